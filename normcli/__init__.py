@@ -1,0 +1,37 @@
+"""Scale tabular data exactly, in flat memory, with readable JSON state.
+
+`__all__` is the whole public surface, with `normcli.sklearn.Scaler`. The rest is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from normcli.errors import DataError, Finding, NormError, NormWarning, UsageError
+from normcli.options import ReadOptions
+
+if TYPE_CHECKING:
+    from normcli.api.stats import Stats, fit, load
+
+__version__ = "0.1.0"
+__all__ = [
+    "DataError",
+    "Finding",
+    "NormError",
+    "NormWarning",
+    "ReadOptions",
+    "Stats",
+    "UsageError",
+    "fit",
+    "load",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `normcli --help` does not wait for Polars.
+    if name in __all__:
+        return getattr(import_module("normcli.api.stats"), name)
+    raise AttributeError(f"module 'normcli' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -1,0 +1,129 @@
+"""Options and their checks. Nothing heavy is imported, so that `--help` stays quick."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from normcli.errors import UsageError, quoted
+
+Format = Literal["csv", "tsv", "parquet"]
+OnInvalid = Literal["error", "missing"]
+Dtype = Literal["float32", "float64"]
+Unseen = Literal["error", "global"]
+SquashKind = Literal["sigmoid", "hard-sigmoid", "tanh", "softsign"]
+SqlDialect = Literal["duckdb", "postgres", "sqlite"]
+Order = Literal["l2", "l1", "max"]
+
+# Pairs of (column selector, value); the selector None stands for every column.
+Assignments = Sequence[tuple[str | None, Any]]
+
+
+def require(holds: object, message: str) -> None:
+    if not holds:
+        raise UsageError(message)
+
+
+def require_choice(option: str, value: str | None, choices: Any) -> None:
+    names = get_args(choices) or tuple(choices)
+    if value is not None and value not in names:
+        raise UsageError(f"{option}: {quoted(str(value))} is not one of {', '.join(names)}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read a table. What is left unset comes from the file."""
+
+    format: Format | None = None
+    separator: str | None = None
+    decimal_comma: bool = False
+    thousands: str | None = None
+    skip_rows: int | None = None
+    header: bool = True
+    encoding: str = "utf-8"
+    na: Sequence[str] = ()
+    on_invalid: OnInvalid = "error"
+
+    def __post_init__(self) -> None:
+        require_choice("--from", self.format, Format)
+        require_choice("--on-invalid", self.on_invalid, OnInvalid)
+        require(not isinstance(self.na, str), "na takes a list of markers")
+        require((self.skip_rows or 0) >= 0, "--skip-rows cannot be negative")
+        if (mark := self.separator) is not None:
+            usable = len(mark.encode()) == 1 and mark not in '"\r\n'
+            require(usable, "--separator takes one ASCII character, such as ';' or '\\t'")
+        if (mark := self.thousands) is not None:
+            usable = len(mark) == 1 and not mark.isalnum() and mark not in "+-"
+            require(usable, "--thousands takes one character, such as ',' or ' '")
+            require(mark != "," or not self.decimal_comma, "a comma cannot mark both "
+                    "thousands and decimals; drop --thousands or --decimal-comma")  # fmt: skip
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise UsageError(f"--encoding: {quoted(self.encoding)} is not known") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteOptions:
+    """How to write a table."""
+
+    format: Format | None = None
+    dtype: Dtype | None = None
+    precision: int | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("--to", self.format, Format)
+        require_choice("--dtype", self.dtype, Dtype)
+        require(0 <= (self.precision or 0) <= 30, "--precision takes 0 to 30 decimals")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The options of `fit` that hold for every column. The stats file keeps them."""
+
+    ddof: int = 0
+    eps: float = 0.0
+    range: tuple[float, float] = (0.0, 1.0)
+    quantile_range: tuple[float, float] = (25.0, 75.0)
+    knots: int = 1000
+
+    def __post_init__(self) -> None:
+        require(self.ddof in (0, 1), "--ddof is 0 (population) or 1 (sample)")
+        require(0 <= self.eps < math.inf, "--eps must be a finite number, 0 or more")
+        low, high = self.range
+        require(0 < high - low < math.inf, "--range takes LOW,HIGH with LOW below HIGH")
+        low, high = self.quantile_range
+        require(0 <= low < high <= 100, "--quantile-range takes LOW,HIGH rising within 0..100")
+        require(2 <= self.knots <= 100_000, "--knots takes 2 to 100000")
+
+
+@dataclass(frozen=True, kw_only=True)
+class After:
+    """What follows one column's method, in this order."""
+
+    clip: bool = False
+    gamma: float = 1.0
+    beta: float = 0.0
+    squash: SquashKind | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What to fit, before the table's columns are known."""
+
+    columns: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    by: Sequence[str] = ()
+    methods: Assignments = ()
+    gamma: Assignments = ()
+    beta: Assignments = ()
+    clip: bool = False
+    squash: SquashKind | None = None
+    activation: str | None = None
+    settings: Settings = Settings()
+
+    def __post_init__(self) -> None:
+        require_choice("--squash", self.squash, SquashKind)
+        numbers = [value for _, value in (*self.gamma, *self.beta)]
+        require(all(map(math.isfinite, numbers)), "--gamma and --beta take finite numbers")
+        require(all(value for _, value in self.gamma), "--gamma 0 would erase the column")
