@@ -1,0 +1,1 @@
+"""Reading and writing tables, whatever state they arrive in."""

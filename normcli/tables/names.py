@@ -1,0 +1,58 @@
+"""Finding columns by name."""
+
+import difflib
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from normcli.errors import UsageError, listed, quoted
+
+
+def _loose(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
+    """Where each wanted name stands: exactly, else by the only loose match on both sides."""
+    exact = {name: index for index, name in enumerate(names)}
+    found = [exact.get(name) for name in wanted]
+    taken = set(found)
+    free: dict[str, list[int]] = defaultdict(list)
+    unmatched: dict[str, list[int]] = defaultdict(list)
+    if None in taken:
+        for index, name in enumerate(names):
+            if index not in taken:
+                free[_loose(name)].append(index)
+        for position, name in enumerate(wanted):
+            if found[position] is None:
+                unmatched[_loose(name)].append(position)
+    for key, positions in unmatched.items():
+        if len(positions) == len(free[key]) == 1:
+            found[positions[0]] = free[key][0]
+    return found
+
+
+def nearest(name: str, names: Sequence[str]) -> str:
+    close = difflib.get_close_matches(name, names, cutoff=0.5)
+    return f"nearest: {listed(close)}" if close else f"the columns are {listed(names, 8)}"
+
+
+def select(selectors: Iterable[str], names: Sequence[str], option: str) -> dict[int, bool]:
+    """The columns that selectors pick, each with whether it was named and not just matched."""
+    picked: dict[int, bool] = {}
+    for selector in selectors:
+        [whole] = match([selector], names)
+        for piece in [selector] if whole is not None else selector.split(","):
+            [index] = match([piece], names)
+            if index is not None:
+                picked[index] = True
+                continue
+            matches = [i for i, name in enumerate(names) if fnmatchcase(name, piece.strip())]
+            if not matches:
+                raise UsageError(
+                    f"{option}: no column matches {quoted(piece)}; {nearest(piece, names)}"
+                )
+            for index in matches:
+                picked.setdefault(index, False)
+    return picked

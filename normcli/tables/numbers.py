@@ -1,0 +1,129 @@
+"""Numbers written as text: decimal marks, thousands, padding and missing markers."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from normcli.errors import flag
+from normcli.options import ReadOptions
+
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?")
+# 1,234 is a thousand or a little over one, and so is 1.234.
+DOUBTFUL = r"^[+-]?[1-9][0-9]{0,2}%s[0-9]{3}$"
+_SPACES = "[ \u00a0\u202f]"
+
+
+@dataclass(frozen=True)
+class NumberStyle:
+    decimal: str = "."
+    thousands: str | None = None
+
+
+PLAIN = NumberStyle()
+
+
+def _grouped(decimal: str, thousands: str) -> str:
+    mark = _SPACES if thousands.isspace() else re.escape(thousands)
+    return rf"^[+-]?[1-9][0-9]{{0,2}}({mark}[0-9]{{2,3}})*{mark}[0-9]{{3}}(\{decimal}[0-9]*)?$"
+
+
+def parse(cells: pl.Series, style: NumberStyle, na: Sequence[str]) -> tuple[pl.Series, pl.Series]:
+    """The cells as numbers, and the positions of those that are neither number nor missing."""
+    quick = cells
+    if style.decimal == ",":
+        # Swapping the marks makes 1.234 fail here, where Polars would take it for a fraction.
+        quick = cells.str.replace_many([",", "."], [".", ","])
+    values = quick.cast(pl.Float64, strict=False)
+    rest = (values.is_null() & cells.is_not_null()).arg_true()
+    if rest.is_empty():
+        return values, rest
+    text = cells.gather(rest).str.strip_chars()
+    missing = text.str.to_lowercase().is_in([*MISSING, *(token.strip().lower() for token in na)])
+    text = text.str.replace("\u2212", "-", literal=True)
+    if style.thousands:
+        bare = text.str.replace_all(rf"[^0-9+\-\{style.decimal}]", "")
+        text = bare.zip_with(text.str.contains(_grouped(style.decimal, style.thousands)), text)
+    if style.decimal == ",":
+        text = text.str.replace_many([",", "."], [".", ","])
+    found = text.cast(pl.Float64, strict=False).set(missing, None)
+    return values.scatter(rest, found), rest.filter(found.is_null() & ~missing)
+
+
+def placeholders(na: Sequence[str], style: NumberStyle) -> pl.Series:
+    """The missing markers that are numbers. They match by value: -200 is also -200.0."""
+    tokens = pl.Series(list(na), dtype=pl.String)
+    plain = parse(tokens, PLAIN, ())[0]
+    return plain.fill_null(parse(tokens, style, ())[0]).drop_nulls()
+
+
+def by_column(columns: Sequence[pl.Series]) -> pl.DataFrame:
+    """Columns one below the other, so that a wide table takes one query and not thousands."""
+    cells = pl.concat([column.cast(pl.String) for column in columns], rechunk=True)
+    height = max(1, len(columns[0]))
+    return cells.to_frame("cell").with_columns(column=pl.int_range(pl.len()) // height)
+
+
+def find_style(head: pl.DataFrame, options: ReadOptions) -> tuple[NumberStyle | None, bool]:
+    """The style that the flags or the cells leave no doubt about, and whether a mark matters."""
+    cell = pl.col("cell")
+    numeric = cell.str.contains(r"^[+-]?[0-9.,' \u00a0\u202f]*[0-9]([eE][+-]?[0-9]+)?$")
+    cells = (
+        by_column(head.get_columns())
+        .with_columns(cell.str.strip_chars())
+        .filter(~cell.str.to_lowercase().is_in(MISSING))
+        .with_columns(numeric=numeric)
+        .filter(pl.col("numeric") & (pl.col("numeric").mean().over("column") >= 0.5))["cell"]
+    )
+
+    def votes(decimal: str, other: str) -> int:
+        fraction = cells.str.contains(rf"^[+-]?[0-9]*\{decimal}[0-9]+([eE][+-]?[0-9]+)?$")
+        sure = fraction & ~cells.str.contains(DOUBTFUL % f"\\{decimal}")
+        for mark in (other, " ", "'"):
+            sure |= cells.str.contains(_grouped(decimal, mark)) & cells.str.contains(f"\\{decimal}")
+        if other == ",":  # the same test on points would count IP addresses
+            sure |= cells.str.contains(r"^[+-]?[1-9][0-9]{0,2}(,[0-9]{3}){2,}$")
+        return int(sure.sum())
+
+    points, commas = votes(".", ","), votes(",", ".")
+    if options.decimal_comma or options.thousands == ".":
+        decimal = ","
+    elif options.thousands == "," or points or commas or options.thousands:
+        decimal = "," if commas > points and options.thousands != "," else "."
+    else:
+        return None, bool(cells.str.contains(",").any())
+    # In a file that uses both decimal marks, 1,234 stays in doubt.
+    thousands = None if (commas if decimal == "." else points) else ",."[decimal == ","]
+    for mark in " '":
+        if (cells.str.contains(_grouped(decimal, mark)) & cells.str.contains(f"\\{decimal}")).any():
+            thousands = mark
+    style = NumberStyle(decimal, options.thousands or thousands)
+    matters = decimal == "," or options.thousands or cells.str.contains("[,' \u00a0\u202f]").any()
+    return style, bool(matters)
+
+
+def remedy(cell: str, style: NumberStyle) -> str | None:
+    """The flag under which a cell that is no number would be one."""
+    cell = cell.strip()
+    if re.match(DOUBTFUL % ",", cell):
+        return "pass --thousands , if the comma groups digits, or --decimal-comma"
+    if style.decimal == "." and re.fullmatch(r"[+-]?[\d.]*,\d+", cell) and cell.count(".") < 5:
+        return "pass --decimal-comma if the file is written so"
+    if style.decimal == "," and re.fullmatch(r"[+-]?\d*\.\d+", cell):
+        return "other numbers here have a decimal comma; pass --thousands . if it groups digits"
+    for mark in ",. '_":
+        if any(re.match(_grouped(decimal, mark), cell) for decimal in ".," if decimal != mark):
+            return f"pass {flag('--thousands', mark)}"
+    return None
+
+
+def looks_like_data(names: Sequence[str]) -> bool:
+    """Whether column names are all numbers, and not a rising series such as years."""
+    values = (
+        pl.Series(list(names), dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
+    )
+    if values.has_nulls() or not values.is_finite().all():
+        return False
+    series = values.is_sorted() and (values == values.round()).all()
+    return not series or (len(values) == 1 and values[0] != 0)

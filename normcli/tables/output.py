@@ -1,0 +1,164 @@
+"""Output that appears whole or not at all."""
+
+import errno
+import io
+import os
+import re
+import secrets
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from normcli.errors import DataError, UsageError
+from normcli.tables import s3
+from normcli.tables.sources import naming, temporary_files
+
+_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
+_unfinished: set[str] = set()
+
+
+def discard_unfinished() -> None:
+    """Remove this process's temporary files, as it is about to end on a signal."""
+    for path in list(_unfinished):
+        shutil.rmtree(path, ignore_errors=True)
+        with suppress(OSError):
+            os.unlink(path)
+
+
+@contextmanager
+def scratch_folder(parent: str) -> Iterator[str]:
+    path = os.path.join(parent, f".normcli-{secrets.token_hex(6)}")
+    _unfinished.add(path)
+    try:
+        with naming(parent):
+            os.mkdir(path)
+        yield path
+    finally:
+        shutil.rmtree(path, ignore_errors=True)
+        _unfinished.discard(path)
+
+
+class Output(io.RawIOBase):
+    """Takes a sink's bytes, and remembers why that failed: Polars keeps no error number."""
+
+    def __init__(self, descriptor: int, label: str) -> None:
+        self.label = label
+        self.failure: BaseException | None = None
+        self._descriptor = descriptor
+        self._written = 0
+
+    def writable(self) -> bool:
+        return True
+
+    def isatty(self) -> bool:
+        return os.isatty(self._descriptor)
+
+    def tell(self) -> int:
+        return self._written
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        try:
+            with naming(self.label):
+                while rest and not self.closed:  # a failed sink may still be writing
+                    rest = rest[os.write(self._descriptor, rest) :]
+        except BaseException as error:
+            self.failure = error
+            raise
+        self._written += size
+        return size
+
+
+@contextmanager
+def _writing(descriptor: int, label: str) -> Iterator[Output]:
+    with Output(descriptor, label) as output:
+        try:
+            yield output
+        except Exception:
+            if output.failure:
+                raise output.failure from None
+            raise
+        if output.failure:
+            raise output.failure
+
+
+@contextmanager
+def open_output(path: str | None) -> Iterator[Output]:
+    """Standard output, a device or pipe, or a file that is replaced when all has gone well."""
+    if path is None or path == "-":
+        with _writing(1, "stdout") as output:
+            yield output
+    elif s3.is_s3(path):
+        yield from _upload(path)
+    elif _DESCRIPTOR.fullmatch(path) or (os.path.exists(path) and not os.path.isfile(path)):
+        with naming(path):
+            device = open(path, "ab", buffering=0)  # noqa: SIM115
+        with device, _writing(device.fileno(), path) as output:
+            yield output
+    elif scheme := re.match(r"\w+://", path):
+        raise UsageError(f"{scheme[0]} addresses are not supported; use a pipe, or s3://")
+    else:
+        yield from _replace(path)
+
+
+def _replace(path: str) -> Iterator[Output]:
+    target = os.path.realpath(path)
+    folder = os.path.dirname(target)
+    temporary = os.path.join(folder, f".normcli-{secrets.token_hex(6)}.tmp")
+    if path.endswith("/") or not os.path.isdir(folder):
+        raise DataError(f"{path}: the folder {os.path.dirname(path)} does not exist")
+    _unfinished.add(temporary)
+    try:
+        with naming(path):
+            file = open(temporary, "xb", buffering=0)  # noqa: SIM115
+        with file:
+            with naming(path), suppress(FileNotFoundError):
+                earlier = os.stat(target)
+                if not os.access(target, os.W_OK):
+                    raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+                with suppress(PermissionError):
+                    os.fchown(file.fileno(), earlier.st_uid, earlier.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(earlier.st_mode))
+            with _writing(file.fileno(), path) as output:
+                yield output
+            with naming(path):
+                os.fsync(file.fileno())
+                os.replace(temporary, target)
+    finally:
+        with suppress(OSError):
+            os.unlink(temporary)
+        _unfinished.discard(temporary)
+
+
+def _upload(url: str) -> Iterator[Output]:
+    # PyArrow completes an upload even when it is abandoned, so it starts only after success.
+    system, path = s3.locate(url)
+    with temporary_files():
+        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+    with file:
+        with _writing(file.fileno(), f"temporary file for {url}") as output:
+            yield output
+        file.seek(0)
+        with naming(url), system.open_output_stream(path, compression=None) as remote:
+            shutil.copyfileobj(file, remote, 8 << 20)
+
+
+def write_bytes(path: str | None, data: bytes) -> None:
+    with open_output(path) as output:
+        output.write(data)
+
+
+def refuse_overwriting(path: str | None, others: Iterable[str], what: str) -> None:
+    """Stop an output from destroying, or feeding, a file that it is made from."""
+    for other in others:
+        same = other == path != "-"
+        with suppress(OSError):
+            written = os.stat(1 if path in (None, "-") else str(path))
+            read = os.stat(0 if other == "-" else other)
+            same = stat.S_ISREG(written.st_mode) and os.path.samestat(written, read)
+        if same:
+            raise UsageError(f"the output is also {what} ({other}); give -o another name")

@@ -1,0 +1,121 @@
+"""Where rows end and how many fields they have, worked out from raw bytes.
+
+Polars pads a short row, miscounts after a stray quote and reports no line, so the
+structure of a CSV is established here and Polars is left to parse the cells.
+"""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+_QUOTE = ord('"')
+Positions = NDArray[np.intp]
+
+
+class Malformed(Exception):
+    """A fault `line` lines into the bytes that were examined."""
+
+    def __init__(self, line: int, what: str) -> None:
+        super().__init__(what)
+        self.line = line
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    eol: str
+
+    def count(self, data: bytes, character: str) -> int:
+        return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+
+    def whole_rows(self, lines: bytes) -> tuple[bytes, bytes]:
+        """Split whole lines into whole rows, and the start of a row whose quote is still open."""
+        if b'"' not in lines:
+            return lines, b""
+        quotes, stray = self._quotes(lines)
+        if stray is not None:
+            lines = self._requote(lines)
+            quotes, stray = self._quotes(lines)
+        if stray is not None:
+            raise Malformed(
+                self.count(lines[:stray], self.eol),
+                "a quote opens here and does not close at the end of a field; "
+                'close it, and write a quote inside a quoted field as ""',
+            )
+        if len(quotes) % 2 == 0:
+            return lines, b""
+        ends = self._unquoted(lines, self.eol)
+        end = int(ends[-1]) + 1 if len(ends) else 0
+        return lines[:end], lines[end:]
+
+    def _quotes(self, lines: bytes) -> tuple[Positions, int | None]:
+        """Every quote's position, and the first opening one whose pair is not a whole field."""
+        codes = np.frombuffer(lines, np.uint8)
+        quotes = np.flatnonzero(codes == _QUOTE)
+        edge = np.zeros(256, bool)
+        edge[list(f'"{self.separator}{self.eol}'.encode())] = True
+        opening, closing = quotes[::2], quotes[1::2]
+        bad = ~edge[codes[opening - 1]]  # position -1 holds the last line end
+        edge[ord("\r")] = True
+        bad[: len(closing)] |= ~edge[codes[closing + 1]]
+        return quotes, int(opening[bad.argmax()]) if bad.any() else None
+
+    def _requote(self, lines: bytes) -> bytes:
+        """Quote fields such as 5" pipe properly, and drop spaces around a quoted field."""
+        stop = re.escape(self.separator + self.eol)
+        pad = "" if self.separator == " " else " *"
+        inside = '"(?:[^"]++|"")*+'
+        field = (
+            rf'(?<![^{stop}])(?:{pad}({inside}(?:"|\Z)){pad}'
+            rf'|([^"{stop}]++"[^{stop}]*?)(?=\r?[{stop}]))'
+        )
+        return re.sub(
+            field.encode(), lambda m: m[1] or b'"' + m[2].replace(b'"', b'""') + b'"', lines
+        )
+
+    def _unquoted(self, data: bytes, character: str) -> Positions:
+        codes = np.frombuffer(data, np.uint8)
+        found = codes == ord(character)
+        if b'"' in data:
+            found &= ~np.logical_xor.accumulate(codes == _QUOTE)
+        return np.flatnonzero(found)
+
+    def row_starts(self, rows: bytes) -> Positions:
+        """Where each row starts, and after those where the last one ends."""
+        return np.concatenate([[0], self._unquoted(rows, self.eol) + 1])
+
+    def line_of(self, rows: bytes, index: int) -> int:
+        return self.count(rows[: self.row_starts(rows)[index]], self.eol)
+
+    def filled_rows(self, rows: bytes, width: int) -> tuple[bytes, NDArray[np.bool_]]:
+        """Drop blank rows, refuse ragged ones, and say which rows were kept."""
+        starts = self.row_starts(rows)
+        codes = np.frombuffer(rows, np.uint8)
+        fields = np.diff(np.searchsorted(self._unquoted(rows, self.separator), starts)) + 1
+        filler = (self.separator + " \t\r\n").encode()
+        keep = np.ones(len(fields), bool)
+        if width > 1:  # in a one-column file a blank row is a missing value
+            bare = np.diff(starts) - (codes[starts[1:] - 2] == ord("\r")) <= fields
+            odd = (fields != width) & np.isin(codes[starts[:-1]], list(filler))
+            keep = ~bare
+            for row in np.flatnonzero(odd & keep):
+                keep[row] = bool(rows[starts[row] : starts[row + 1]].strip(filler))
+        for row in np.flatnonzero(keep & (fields != width))[:1]:
+            cause = "is the file cut off?" if fields[row] < width else "is a quote missing?"
+            raise Malformed(
+                self.line_of(rows, row),
+                f"expected {width} field{'s' * (width > 1)}, found {fields[row]}; {cause}",
+            )
+        return rows if keep.all() else codes[np.repeat(keep, np.diff(starts))].tobytes(), keep
+
+
+def decoded(data: bytes, eol: str) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise Malformed(data[: error.start].count(eol.encode()), NOT_UTF8) from None
+
+
+NOT_UTF8 = "this is not UTF-8 text; name its encoding, such as --encoding cp1252 or utf-16"

@@ -1,0 +1,272 @@
+"""Files, pipes or a frame as one table, read as checked batches."""
+
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import polars as pl
+
+from normcli.errors import DataError, Finding, counted, listed, quoted
+from normcli.options import ReadOptions
+from normcli.tables import numbers
+from normcli.tables.batch import Batch, Invalid, Kind, Part, slot
+from normcli.tables.csv_part import CsvPart
+from normcli.tables.frame_part import FramePart
+from normcli.tables.limits import MOST_COLUMNS
+from normcli.tables.names import match
+from normcli.tables.numbers import NumberStyle
+from normcli.tables.sources import Source, format_of
+from normcli.tables.streams import Opened
+from normcli.tables.totals import Totals
+from normcli.threads import in_order
+
+# Called with the bytes read so far, and with their total where that is known.
+Progress = Callable[[int, int | None], None]
+
+
+@dataclass
+class Ledger:
+    """What reading has noticed and let pass."""
+
+    invalid: dict[int, Invalid] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+
+    def add(self, cells: Invalid) -> None:
+        first = self.invalid.get(cells.column)
+        self.invalid[cells.column] = (
+            replace(first, count=first.count + cells.count) if first else cells
+        )
+
+    def merge(self, other: "Ledger") -> "Ledger":
+        for cells in other.invalid.values():
+            self.add(cells)
+        self.findings += other.findings
+        return self
+
+
+class Table:
+    def __init__(
+        self,
+        sources: Sequence[Source] | pl.DataFrame | pl.LazyFrame,
+        options: ReadOptions,
+        *,
+        style: NumberStyle | None = None,
+        live: bool = False,
+        progress: Progress | None = None,
+        like: tuple[str, list[str]] | None = None,
+    ) -> None:
+        """`style` settles numbers that a file leaves in doubt; `live` delivers rows early.
+
+        `like` is the label and the columns of a larger table, of which this one is a share.
+        """
+        self.options, self.style, self._live, self._progress = options, style, live, progress
+        self.ledger = Ledger()
+        self.sources: Sequence[Source] = []
+        self.first: Part
+        if isinstance(sources, pl.DataFrame | pl.LazyFrame):
+            self.first = self._checked(FramePart(sources))
+        else:
+            self.sources = sources
+            self.first = self._open(sources[0])
+        if isinstance(self.first, CsvPart) and not like:
+            self.style = self.first.notable_style
+        added = self._added(self.first, self.sources[0]) if self.sources else {}
+        self.label, self.names = like or (self.first.label, [*self.first.names, *added])
+        self.kinds: list[Kind] = self.first.kinds + ["other" for _ in added]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.first.close()
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.first, CsvPart)
+
+    def hinted(self, message: str) -> str:
+        """An error, with a word on the header where a title above it would explain the error."""
+        hint = self.first.hint if isinstance(self.first, CsvPart) else ""
+        return f"{message}.{hint}" if hint else message
+
+    @property
+    def can_reread(self) -> bool:
+        """Text is parsed once, and a lazy query need not give the same rows twice."""
+        return bool(self.sources) and not self.is_text and not any(s.is_pipe for s in self.sources)
+
+    def row_groups(self, source: Source) -> list[int]:
+        """The sizes of the pieces in which a file can be read; none for text."""
+        if self.is_text:
+            return []
+        with closing(self._open(source)) as part:
+            return list(getattr(part, "group_rows", []))
+
+    def _open(self, source: Source) -> Part:
+        opened = Opened(source)
+        try:
+            if not opened.start:
+                raise DataError(f"{source.label}: the file is empty")
+            sniffed = "parquet" if opened.start.startswith(b"PAR1\x15") else None
+            form = self.options.format or sniffed or format_of(source.path)
+            if form == "parquet":
+                from normcli.tables.parquet_part import ParquetPart
+
+                return self._checked(ParquetPart(opened))
+            separator = self.options.separator or ("\t" if self.options.format == "tsv" else None)
+            return self._checked(CsvPart(opened, self.options, separator, self.style, self._live))
+        except BaseException:
+            opened.close()
+            raise
+
+    def _checked(self, part: Part) -> Part:
+        if len(part.names) > MOST_COLUMNS:
+            raise DataError(f"{part.label}: more than {MOST_COLUMNS:,} columns, which is the limit")
+        if twice := [name for name, count in Counter(part.names).items() if count > 1]:
+            line, hint = "", ""
+            if isinstance(part, CsvPart):
+                line = f", line {part.header_line}"
+                hint = part.hint or " If this row is data, pass --no-header"
+            raise DataError(
+                f"{part.label}{line}: duplicate column name: {listed(twice)}; "
+                f"give each column a name of its own.{hint}"
+            )
+        return part
+
+    @staticmethod
+    def _added(part: Part, source: Source) -> dict[str, str | None]:
+        return {key: value for key, value in source.partitions.items() if key not in part.names}
+
+    def _parts(self) -> Iterator[tuple[Part, dict[str, str | None]]]:
+        yield self.first, self._added(self.first, self.sources[0]) if self.sources else {}
+        for source in self.sources[1:]:
+            with closing(self._open(source)) as part:
+                if type(part) is not type(self.first):
+                    raise DataError(f"{part.label} and {self.label} have different formats")
+                yield part, self._added(part, source)
+
+    def _positions(self, names: list[str], label: str) -> list[int]:
+        """Where each of the table's columns stands in one of its files."""
+        found = match(self.names, names)
+        lacks = [name for name, position in zip(self.names, found) if position is None]
+        adds = [names[position] for position in sorted(set(range(len(names))) - set(found))]
+        if lacks or adds:
+            how = [
+                f"{verb} {listed(some)}"
+                for verb, some in [("lacks", lacks), ("adds", adds)]
+                if some
+            ]
+            raise DataError(f"{label} has other columns than {self.label}: it {' and '.join(how)}")
+        return [position for position in found if position is not None]
+
+    def read(
+        self,
+        numeric: Sequence[int],
+        other: Sequence[int] = (),
+        *,
+        lenient: Sequence[int] = (),
+        inspect: Callable[[Batch], None] | None = None,
+        prepare: Callable[[Part, list[int]], None] | None = None,
+    ) -> Generator[Batch, None, None]:
+        """Batches with the `numeric` columns as floats and the `other` ones as they are.
+
+        An invalid cell in a `lenient` column is only noted. `inspect` sees each batch on a
+        worker thread, and `prepare` each file with the positions of the table's columns in it.
+        """
+        forgiven = set(lenient if self.options.on_invalid == "error" else numeric)
+
+        def loaders() -> Iterator[tuple[int, Part, dict[str, str | None], Callable[[], Batch]]]:
+            for index, (part, added) in enumerate(self._parts()):
+                names = [*part.names, *added]
+                at = self._positions(names, part.label)
+                if prepare:
+                    prepare(part, at)
+                slots = {at[column]: slot(column) for column in (*numeric, *other)}
+                constant = {slots.pop(p): added[names[p]] for p in list(slots) if names[p] in added}
+                typed = {at[column] for column in set(numeric) - set(lenient)}
+                for load in part.loaders(slots or {0: "unused"}, typed):
+                    yield index, part, constant, load
+
+        def work(job: tuple[int, Part, dict[str, str | None], Callable[[], Batch]]) -> Batch:
+            index, part, constant, load = job
+            batch = load()
+            batch.part, batch.style = index, part.style
+            if constant:
+                keys = {name: pl.lit(value, pl.String) for name, value in constant.items()}
+                batch.frame = batch.frame.with_columns(**keys)
+            self._parse_numbers(batch, numeric, part.label)
+            if inspect:
+                inspect(batch)
+            return batch
+
+        sizes = [source.size for source in self.sources]
+        total = sum(size or 0 for size in sizes) if all(sizes) else None
+        done, part, totals = 0, 0, Totals(numeric)
+        self.ledger = Ledger()
+        with closing(in_order(work, loaders())) as batches:
+            for batch in batches:
+                for cells in sorted(batch.invalid, key=lambda cells: cells.row):
+                    if cells.column not in forgiven:
+                        raise self.refusal(cells)
+                    self.ledger.add(cells)
+                if batch.part != part:
+                    self.ledger.findings += totals.findings()
+                    part, totals = batch.part, Totals(numeric)
+                if self.is_text:
+                    totals.add(batch)
+                done += batch.size
+                if self._progress:
+                    self._progress(done, total)
+                yield batch
+        self.ledger.findings += totals.findings()
+
+    def _parse_numbers(self, batch: Batch, numeric: Sequence[int], label: str) -> None:
+        batch.text = batch.frame
+        na, schema, parsed = self.options.na, batch.frame.schema, []
+        markers = numbers.placeholders(na, batch.style) if na else pl.Series()
+        for column in numeric:
+            dtype = schema[slot(column)]
+            if dtype == pl.Float64 and not len(markers):
+                continue
+            values = batch.frame.get_column(slot(column))
+            if dtype in (pl.String, pl.Categorical, pl.Enum):
+                cells = values.cast(pl.String)
+                values, bad = numbers.parse(cells, batch.style, na)
+                if len(bad):
+                    batch.note(
+                        column, bad, "is not a number", numbers.remedy(cells[bad[0]], batch.style)
+                    )
+            elif not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
+                raise DataError(
+                    f"{label}: column {quoted(self.names[column])} has the type {dtype}, "
+                    "which cannot be scaled"
+                )
+            values = values.cast(pl.Float64)
+            if len(markers):
+                held = markers.cast(dtype).cast(pl.Float64) if dtype.is_float() else markers
+                values = values.set(values.is_in(held.implode()).fill_null(False), None)
+            parsed.append(values)
+        if parsed:
+            batch.frame = batch.frame.with_columns(parsed)
+
+    def refusal(self, cells: Invalid) -> DataError:
+        remedy = cells.remedy or "if it marks a missing value, name it with --na"
+        return DataError(
+            self.hinted(
+                f"{cells.place}, column {quoted(self.names[cells.column])}: {cells.problem}; "
+                f"{remedy}, or pass --on-invalid missing to blank such cells"
+            )
+        )
+
+    def findings(self) -> list[Finding]:
+        blanked = [
+            Finding(
+                "invalid",
+                f"invalid ({counted(cells.count, 'cell')} blanked); the first is at "
+                f"{cells.place}: {cells.problem}",
+                self.names[column],
+            )
+            for column, cells in sorted(self.ledger.invalid.items())
+        ]
+        return [*self.ledger.findings, *blanked]

@@ -1,0 +1,78 @@
+"""Reading a table, changing some of its columns and writing it again."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import polars as pl
+
+from normcli.errors import UsageError
+from normcli.options import Format, WriteOptions
+from normcli.tables.batch import Batch, slot
+from normcli.tables.csv_sink import write_csv
+from normcli.tables.output import open_output, refuse_overwriting
+from normcli.tables.pipeline import Finisher, Rewrite
+from normcli.tables.sources import codec_of, format_of
+from normcli.tables.table import Table
+
+
+def output_format(table: Table, path: str | None, options: WriteOptions) -> Format:
+    """By --to, else by extension, else as the input, but Parquet never goes to a terminal."""
+    form = options.format or format_of(path or "")
+    terminal = path in (None, "-") and os.isatty(1)
+    if form == "parquet" and terminal:
+        raise UsageError("Parquet cannot be shown on a terminal; pass -o FILE, or --to csv")
+    form = form or ("csv" if table.is_text or terminal else "parquet")
+    if form == "parquet" and codec_of(path or ""):
+        raise UsageError(f"{path}: Parquet is compressed inside; drop the last extension")
+    return form
+
+
+def write_table(table: Table, rewrite: Rewrite, path: str | None, options: WriteOptions) -> int:
+    """Returns the number of rows."""
+    form = output_format(table, path, options)
+    if path in (None, "-"):
+        refuse_overwriting(path, [source.path for source in table.sources], "the input")
+    changed = {*rewrite.numeric, *rewrite.vectors}
+    other = sorted(set(range(len(table.names))) - set(rewrite.numeric))
+    prepare = None
+    if table.sources and not table.is_text:
+        from normcli.tables.parquet_sink import same_types
+
+        prepare = same_types(table, [column for column in other if column not in changed], form)
+    rows = 0
+
+    def counted(batches: Iterator[Batch]) -> Iterator[Batch]:
+        nonlocal rows
+        for batch in rewrite.sequence(batches) if rewrite.sequence else batches:
+            rows += batch.frame.height
+            yield batch
+
+    reading = table.read(rewrite.numeric, other, inspect=rewrite.inspect, prepare=prepare)
+    with open_output(path) as output:
+        first, batches = peek(counted(reading))
+        finisher = Finisher(rewrite, options, first)
+        if form == "parquet":
+            from normcli.tables.parquet_sink import write_parquet
+
+            write_parquet(table, first, batches, finisher, output)
+        else:
+            write_csv(table, batches, finisher, output, path or "", options)
+        rewrite.finish()
+    return rows
+
+
+def collect(
+    table: Table, rewrite: Rewrite, options: WriteOptions, keys: Sequence[int]
+) -> pl.DataFrame:
+    """The changed columns in memory, under their own names. `keys` are read and not returned."""
+    first, batches = peek(table.read(rewrite.numeric, keys, inspect=rewrite.inspect))
+    query = Finisher(rewrite, options, first)(pl.concat(batch.frame for batch in batches).lazy())
+    frame = query.select(pl.col(slot(c)).alias(table.names[c]) for c in rewrite.numeric).collect()
+    rewrite.finish()
+    return frame
+
+
+def peek(batches: Iterator[Batch]) -> tuple[Batch, Iterator[Batch]]:
+    first = next(batches)
+    return first, chain([first], batches)
