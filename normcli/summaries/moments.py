@@ -1,0 +1,170 @@
+"""Count, extremes, mean and central moments, for many columns or groups at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+_TILE_CELLS = 1 << 16  # small enough for the processor's cache
+
+
+def unit_of(low: Floats, high: Floats) -> Floats:
+    """1, or a power of two that keeps fourth powers of huge or tiny values finite."""
+    exponent = np.frexp(np.fmax(abs(low), abs(high)))[1]
+    return np.ldexp(1.0, np.where(abs(exponent) > 100, np.clip(exponent, -1021, 1023), 0))
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Of the finite values. `data` has nine rows, and any shape below them.
+
+    Rows 5 to 8 sum the first four powers of (x - mean) / unit. The first of these is not
+    quite 0: it is what the mean lost to rounding, and keeps merges accurate at large offsets.
+    """
+
+    data: Floats
+
+    count = property(lambda self: self.data[0])
+    infinite = property(lambda self: self.data[1])
+    low = property(lambda self: self.data[2])
+    high = property(lambda self: self.data[3])
+    mean = property(lambda self: self.data[4])
+    sums = property(lambda self: self.data[5:])
+
+    @classmethod
+    def empty(cls, *shape: int) -> "Moments":
+        data = np.zeros((9, *shape))
+        data[2:4] = np.nan
+        return cls(data)
+
+    @classmethod
+    def of(cls, values: Floats) -> "Moments":
+        """Of each row of a matrix."""
+        return cls.of_runs(values, np.zeros(1, np.intp))[:, 0]
+
+    @classmethod
+    def of_runs(
+        cls, values: Floats, starts: NDArray[np.intp], order: NDArray[np.intp] | None = None
+    ) -> "Moments":
+        """Of the runs that begin at `starts` in each row, once the row is put in `order`."""
+        result = cls.empty(len(values), len(starts))
+        if values.shape[1]:
+            step = max(1, _TILE_CELLS // values.shape[1])
+            with np.errstate(all="ignore"):
+                for top in range(0, len(values), step):
+                    tile = values[top : top + step]
+                    tile = tile if order is None else tile.take(order, axis=1)
+                    _fill(result.data[:, top : top + step], tile, starts)
+        return result
+
+    @classmethod
+    def stack(cls, parts: Sequence["Moments"]) -> "Moments":
+        return cls(np.stack([part.data for part in parts], axis=-1))
+
+    def __getitem__(self, index: Any) -> "Moments":
+        return Moments(self.data[slice(None), *(index if isinstance(index, tuple) else [index])])
+
+    @property
+    def unit(self) -> Floats:
+        return unit_of(self.low, self.high)
+
+    def merge(self, other: "Moments") -> "Moments":
+        data = np.empty_like(self.data)
+        data[:2] = self.data[:2] + other.data[:2]
+        low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        unit = unit_of(low, high)
+        with np.errstate(all="ignore"):
+            share = other.count / np.maximum(data[0], 1)
+            mean = np.clip(self.mean * (1 - share) + other.mean * share, low, high)
+            mean = np.where(data[0] > 0, mean, 0.0)
+            data[2:5] = low, high, mean
+            data[5:] = self._sums_about(mean, unit) + other._sums_about(mean, unit)
+        return Moments(data)
+
+    def settled(self) -> "Moments":
+        """With the mean rounded to the nearest float, after any number of merges."""
+        data, unit = self.data.copy(), self.unit
+        data[4] = self.mean + self.sums[0] / np.maximum(self.count, 1) * unit
+        data[5:] = self._sums_about(data[4], unit)
+        return Moments(data)
+
+    def _sums_about(self, centre: Floats, unit: Floats) -> Floats:
+        n, (s1, s2, s3, s4) = self.count, self.sums
+        d = self.mean / unit - centre / unit
+        if np.any((ratio := self.unit / unit) != 1):
+            ratio = np.where(self.sums[1] > 0, ratio, 0.0)
+            s1, s2, s3, s4 = s1 * ratio, s2 * ratio**2, s3 * ratio**3, s4 * ratio**4
+        nd = n * d
+        return np.array(
+            [
+                s1 + nd,
+                s2 + d * (2 * s1 + nd),
+                s3 + d * (3 * s2 + d * (3 * s1 + nd)),
+                s4 + d * (4 * s3 + d * (6 * s2 + d * (4 * s1 + nd))),
+            ]
+        )
+
+    def _central(self) -> Floats:
+        """The second to fourth moments about the unrounded mean, in units."""
+        n = np.maximum(self.count, 1)
+        m1, m2, m3, m4 = self.sums / n
+        return np.array(
+            [
+                np.maximum(m2 - m1**2, 0),
+                m3 - m1 * (3 * m2 - 2 * m1**2),
+                m4 - m1 * (4 * m3 - m1 * (6 * m2 - 3 * m1**2)),
+            ]
+        )
+
+    def std(self, ddof: int = 0) -> Floats:
+        """0 where there are too few values."""
+        correction = self.count / np.maximum(self.count - ddof, 1)
+        with np.errstate(over="ignore"):
+            return np.asarray(np.sqrt(self._central()[0] * correction) * self.unit)
+
+    def length(self) -> Floats:
+        with np.errstate(over="ignore"):
+            squares = self._sums_about(np.zeros_like(self.mean), self.unit)[1]
+            return np.asarray(np.sqrt(squares) * self.unit)
+
+    def shape(self) -> tuple[Floats, Floats]:
+        """Skew and excess kurtosis as SciPy gives them by default; NaN without a spread."""
+        m2, m3, m4 = self._central()
+        with np.errstate(all="ignore"):
+            return m3 / m2**1.5, m4 / m2**2 - 3
+
+
+def _fill(data: Floats, x: Floats, starts: NDArray[np.intp]) -> None:
+    # Sums are NumPy's own: those of BLAS and of Polars depend on the number of threads.
+    def total(values: Any) -> Any:
+        return np.add.reduceat(values, starts, axis=1, dtype=np.float64)
+
+    sizes = np.diff(starts, append=x.shape[1])
+
+    def spread(per_run: Floats) -> Floats:
+        return per_run if len(starts) == 1 else np.repeat(per_run, sizes, axis=1)
+
+    data[0], sums, absent = sizes, total(x), None
+    if not np.isfinite(sums).all():
+        absent = ~np.isfinite(x)
+        data[0] -= total(absent)
+        if (infinite := np.isinf(x)).any():
+            data[1], x = total(infinite), np.where(infinite, np.nan, x)
+    # Adding 0 turns -0 into 0; which of the two a minimum gives is up to the processor.
+    low = data[2] = np.fmin.reduceat(x, starts, axis=1) + 0.0
+    high = data[3] = np.fmax.reduceat(x, starts, axis=1) + 0.0
+    unit = unit_of(low, high)
+    if absent is not None or (unit != 1).any():
+        x = np.where(np.isnan(x), 0.0, x / spread(unit))
+        sums = total(x)
+    # Clipping makes a constant column's deviations exactly 0.
+    data[4] = np.where(data[0] > 0, np.clip(sums / data[0] * unit, low, high), 0.0)
+    d = x - spread(data[4] / unit)
+    if absent is not None:
+        np.copyto(d, 0.0, where=absent)
+    squares = d * d
+    data[5], data[6] = total(d), total(squares)
+    data[7], data[8] = total(np.multiply(d, squares, d)), total(np.square(squares, squares))

@@ -1,0 +1,84 @@
+"""A column's distribution in about 120 values, each with its exact place in the sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from normcli.summaries.moments import Floats
+
+_TAIL = np.array([1e-5, 3e-5, 1e-4, 3e-4, 0.001, 0.002, 0.0035, 0.005, 0.0075, 0.015, 0.025])
+
+
+def _levels(points: int) -> Floats:
+    return np.concatenate([np.linspace(0, 1, max(points, 101)), _TAIL, 1 - _TAIL])
+
+
+@dataclass(frozen=True)
+class Percentiles:
+    """Of `size` values, `below[i]` are under `values[i]` and `equal[i]` equal it.
+
+    Counting ties keeps discrete columns exact. The rest lie evenly between their neighbours.
+    """
+
+    values: Floats
+    below: Floats
+    equal: Floats
+
+    @classmethod
+    def of(cls, ascending: Floats, points: int = 0) -> "Percentiles":
+        ranks = np.rint(_levels(points) * (len(ascending) - 1)).astype(np.intp)
+        values = np.unique(ascending[ranks])
+        below, through = (np.searchsorted(ascending, values, side) for side in ("left", "right"))
+        return cls(values, below.astype(float), (through - below).astype(float))
+
+    @classmethod
+    def mixture(
+        cls, tables: Sequence["Percentiles"], counts: Sequence[float], points: int = 0
+    ) -> "Percentiles":
+        """The table of several populations together, each of its own number of values."""
+        values = np.unique(np.concatenate([table.values for table in tables]))
+        places = sum(np.array(t.places(values)) * (n / t.size) for t, n in zip(tables, counts))
+        below, through = np.rint(places)
+        wanted = np.rint(_levels(points) * (through[-1] - 1))
+        keep = np.unique(np.append(np.searchsorted(through, wanted, "right"), len(values) - 1))
+        return cls(values[keep], below[keep], (through - below)[keep])
+
+    @property
+    def size(self) -> float:
+        return float(self.below[-1] + self.equal[-1])
+
+    @property
+    def through(self) -> Floats:
+        return self.below + self.equal
+
+    @property
+    def gaps(self) -> Floats:
+        """How many values lie strictly between each entry and the next."""
+        return self.below[1:] - self.through[:-1]
+
+    def places(self, x: Floats) -> tuple[Floats, Floats]:
+        """How many values lie below each x, and how many up to and including it."""
+        left = np.searchsorted(self.values, x, "right") - 1
+        at, after = np.maximum(left, 0), np.minimum(left + 1, len(self.values) - 1)
+        with np.errstate(all="ignore"):
+            way = (x / 2 - self.values[at] / 2) / (self.values[after] / 2 - self.values[at] / 2)
+        gap = np.append(self.gaps, 0)[at]
+        through = np.where(left < 0, 0, self.through[at] + gap * np.nan_to_num(way).clip(0, 1))
+        return np.where(x == self.values[at], self.below[at], through), through
+
+    def quantiles(self, levels: Sequence[float] | Floats) -> Floats:
+        ranks = np.column_stack([self.below, np.maximum(self.through - 1, self.below)]).ravel()
+        wanted: Floats = np.asarray(levels) * (self.size - 1)
+        return np.interp(wanted, ranks, self.values.repeat(2))
+
+    def weights(self) -> Floats:
+        """Each value's share, with half of the gap on either side."""
+        gaps = np.pad(self.gaps, 1)
+        return np.asarray((self.equal + (gaps[:-1] + gaps[1:]) / 2) / self.size)
+
+    def mapped(self, values: Floats) -> "Percentiles":
+        """The table after a transform that never descends, and that gave these values."""
+        distinct, first = np.unique(np.maximum.accumulate(values), return_index=True)
+        through = self.through[np.append(first[1:], len(values)) - 1]
+        return Percentiles(distinct, self.below[first], through - self.below[first])
