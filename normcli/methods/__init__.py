@@ -1,0 +1,1 @@
+"""Methods: from a column's summaries to its steps."""

@@ -1,0 +1,1 @@
+"""The few primitive steps that every method compiles to."""

@@ -1,0 +1,117 @@
+"""What a step may compute with. Each step is written once, for NumPy, Polars, SQL and ONNX."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+# An array or an expression. It has + - * with its own kind and with floats, and < <= > >= ==.
+Value = Any
+
+# Wichura's algorithm AS 241 (1988), highest power first: numerator, then denominator.
+_MIDDLE = (
+    (2509.0809287301226727, 33430.575583588128105, 67265.770927008700853, 45921.953931549871457,
+     13731.693765509461125, 1971.5909503065514427, 133.14166789178437745, 3.387132872796366608),
+    (5226.495278852854561, 28729.085735721942674, 39307.89580009271061, 21213.794301586595867,
+     5394.1960214247511077, 687.1870074920579083, 42.313330701600911252, 1.0),
+)  # fmt: skip
+_TAILS = (
+    (7.7454501427834140764e-4, 0.0227238449892691845833, 0.24178072517745061177,
+     1.27045825245236838258, 3.64784832476320460504, 5.7694972214606914055,
+     4.6303378461565452959, 1.42343711074968357734),
+    (1.05075007164441684324e-9, 5.475938084995344946e-4, 0.0151986665636164571966,
+     0.14810397642748007459, 0.68976733498510000455, 1.6763848301838038494,
+     2.05319162663775882187, 1.0),
+)  # fmt: skip
+
+
+class Arithmetic(ABC):
+    """A missing value must stay missing: a comparison with it is false, so in `where` a
+    constant belongs in the first branch and the value itself in the second."""
+
+    @property
+    @abstractmethod
+    def undefined(self) -> Value:
+        """The result outside a step's domain."""
+
+    @abstractmethod
+    def parameter(self, value: Any) -> Value:
+        """A float, or an array with a float for each group."""
+
+    @abstractmethod
+    def divide(self, a: Value, b: Value) -> Value: ...
+
+    @abstractmethod
+    def where(self, condition: Value, then: Value, otherwise: Value) -> Value: ...
+
+    @abstractmethod
+    def call(self, name: str, x: Value) -> Value:
+        """One of abs, sqrt, log and exp."""
+
+    @abstractmethod
+    def interpolate(self, x: Value, xs: Any, ys: Any) -> Value:
+        """Between rising knots, and level beyond them. With groups, the knots are lists."""
+
+    def keep(self, x: Value) -> Value:
+        """Name a result that is used more than once."""
+        return x
+
+    def clip(self, x: Value, low: Value, high: Value) -> Value:
+        return self.where(x < low, low, self.where(x > high, high, x))
+
+    def only(self, allowed: Value, x: Value) -> Value:
+        return self.keep(self.where(allowed, x, self.undefined))
+
+    def signed(self, x: Value, magnitude: Value) -> Value:
+        return self.where(x < 0.0, -1.0, 1.0) * magnitude
+
+    def _polynomial(self, x: Value, coefficients: Sequence[float]) -> Value:
+        result = x * coefficients[0] + coefficients[1]
+        for index, coefficient in enumerate(coefficients[2:], 2):
+            result = (result if index % 12 else self.keep(result)) * x + coefficient
+        return result
+
+    # The rest serve targets that lack these functions, to a relative error of about 1e-13.
+
+    def log1p(self, x: Value) -> Value:
+        near = self.clip(x, -1.0, 1.0)
+        series = near * self._polynomial(near, (0.2, -0.25, 1 / 3, -0.5, 1.0))
+        return self.where(self.call("abs", x) < 1e-3, series, self.call("log", x + 1.0))
+
+    def expm1(self, x: Value) -> Value:
+        x = self.keep(x)
+        series = x * self._polynomial(x, (1 / 24, 1 / 6, 0.5, 1.0))
+        return self.where(self.call("abs", x) < 1e-3, series, self.call("exp", x) - 1.0)
+
+    def asinh(self, x: Value) -> Value:
+        size = self.keep(self.call("abs", x))
+        small = self.keep(self.where(size > 1e8, 1e8, size))
+        excess = self.divide(small * small, self.call("sqrt", small * small + 1.0) + 1.0)
+        rest = self.call("log", self.where(size > 1e8, size * 1e-8, 1.0))
+        return self.signed(x, self.log1p(self.keep(small + excess)) + rest)
+
+    def sinh(self, x: Value) -> Value:
+        grown = self.keep(self.expm1(self.call("abs", x)))
+        return self.signed(x, (grown + (1.0 - self.divide(1.0, grown + 1.0))) * 0.5)
+
+    def tanh(self, x: Value) -> Value:
+        grown = self.keep(self.expm1(self.clip(x, -20.0, 20.0) * 2.0))
+        return self.divide(grown, grown + 2.0)
+
+    def probit(self, p: Value) -> Value:
+        """The normal quantile function, for p from 1e-10 to 1 - 1e-10."""
+        q = self.keep(p - 0.5)
+        middle = self.keep(0.180625 - q * q)
+        tail = self.keep(
+            self.call("sqrt", self.call("log", self.where(q > 0.0, 1.0 - p, p)) * -1.0) - 1.6
+        )
+        near = q * self.divide(*(self._polynomial(middle, row) for row in _MIDDLE))
+        far = self.divide(*(self._polynomial(tail, row) for row in _TAILS))
+        return self.where(self.call("abs", q) <= 0.425, near, self.signed(q, far))
+
+    def normal_cdf(self, z: Value) -> Value:
+        """For z from -5.3 to 5.3, as 1/2 + density(z) * (z + z^3/3 + z^5/15 + ...)."""
+        square = self.keep(z * z)
+        terms = [1 / math.prod(range(1, 2 * n + 2, 2)) for n in range(69, -1, -1)]
+        density = self.call("exp", square * -0.5) * (2 * math.pi) ** -0.5
+        return density * z * self._polynomial(square, terms) + 0.5

@@ -1,0 +1,51 @@
+"""Numbers as the stats file holds them: JSON on disk, NumPy in memory."""
+
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+
+T = TypeVar("T")
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        allow_inf_nan=False, defer_build=True, validate_by_name=True, serialize_by_alias=True
+    )
+
+
+def check(model: T, holds: object, message: str) -> T:
+    if not holds:
+        raise ValueError(message)
+    return model
+
+
+def _floats(value: Any, dimensions: tuple[int, ...]) -> Any:
+    array = np.asarray(value)
+    check(None, array.dtype.kind in "iuf" and array.ndim in dimensions, "expected numbers")
+    check(None, np.isfinite(array).all(), "expected finite numbers")
+    return array.astype(float) if array.ndim else float(array)
+
+
+def _knots(value: Any) -> Any:
+    if isinstance(value, list) and value and isinstance(value[0], list | np.ndarray):
+        return [_floats(knots, (1,)) for knots in value]
+    return _floats(value, (1,))
+
+
+def _counts(value: Any) -> Any:
+    counts = _floats(value, (1,))
+    return check(counts, ((counts >= 0) & (counts < 2**62)).all(), "expected counts").astype(
+        np.int64
+    )
+
+
+# Arrays are left as they are in a dump, for the writer to turn into text one at a time.
+_AS_IS = PlainSerializer(lambda value: value, return_type=Any)
+
+# One number, or one for each group.
+Parameter = Annotated[Any, PlainValidator(lambda value: _floats(value, (0, 1))), _AS_IS]
+Numbers = Annotated[Any, PlainValidator(lambda value: _floats(value, (1,))), _AS_IS]
+Counts = Annotated[Any, PlainValidator(_counts), _AS_IS]
+# A list of numbers, or such a list for each group.
+Knots = Annotated[Any, PlainValidator(_knots), _AS_IS]

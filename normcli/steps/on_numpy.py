@@ -1,0 +1,79 @@
+"""Steps on NumPy arrays, where NaN is both missing and undefined."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from normcli.steps.arithmetic import Arithmetic, Value
+from normcli.steps.primitives import Step, run
+
+_TILE = 1 << 14  # long formulas run several times faster on what fits the cache
+
+
+class OnNumpy(Arithmetic):
+    undefined = np.nan
+
+    def __init__(self, groups: Any = slice(None)) -> None:
+        """`groups` holds each value's group. By default there is one value for each group."""
+        self._groups = groups
+
+    def parameter(self, value: Any) -> Value:
+        return value[self._groups] if np.ndim(value) else value
+
+    def divide(self, a: Value, b: Value) -> Value:
+        return np.divide(a, b)
+
+    def where(self, condition: Value, then: Value, otherwise: Value) -> Value:
+        return np.where(condition, then, otherwise)
+
+    def call(self, name: str, x: Value) -> Value:
+        return getattr(np, name)(x)
+
+    def log1p(self, x: Value) -> Value:
+        return np.log1p(x)
+
+    def expm1(self, x: Value) -> Value:
+        return np.expm1(x)
+
+    def asinh(self, x: Value) -> Value:
+        return np.arcsinh(x)
+
+    def probit(self, p: Value) -> Value:
+        return self._tiled(super().probit, p)
+
+    def normal_cdf(self, z: Value) -> Value:
+        return self._tiled(super().normal_cdf, z)
+
+    @staticmethod
+    def _tiled(formula: Any, x: Value) -> Value:
+        if np.size(x) <= _TILE:
+            return formula(x)
+        return np.concatenate([formula(x[top : top + _TILE]) for top in range(0, len(x), _TILE)])
+
+    def interpolate(self, x: Value, xs: Any, ys: Any) -> Value:
+        if not isinstance(xs, list):
+            return np.where(np.isnan(x), np.nan, np.interp(x, xs, ys))
+        groups = np.arange(len(xs))[self._groups]
+        order = np.argsort(groups)
+        result = np.empty(len(order))
+        for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(x) else []:
+            result[rows] = np.interp(x[rows], xs[groups[rows[0]]], ys[groups[rows[0]]])
+        return np.where(np.isnan(x), np.nan, result)
+
+
+def evaluate(
+    steps: Sequence[Step], x: Any, groups: Any = slice(None), inverse: bool = False
+) -> Any:
+    with np.errstate(all="ignore"):
+        return run(steps, np.asarray(x, float), OnNumpy(groups), inverse)
+
+
+def unrecoverable(steps: Sequence[Step], y: Any, groups: Any = slice(None)) -> Any:
+    """Which results stand for many inputs."""
+    lost, on = np.zeros(len(y), bool), OnNumpy(groups)
+    with np.errstate(all="ignore"):
+        for step in reversed(steps):
+            lost |= step.flat(y, on)
+            y = step.inverse(y, on)
+    return lost
