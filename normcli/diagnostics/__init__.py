@@ -1,0 +1,1 @@
+"""Diagnostics: from a column's summaries to findings and advice."""

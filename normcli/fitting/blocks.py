@@ -1,0 +1,117 @@
+"""Numbers in blocks of a fixed row count, so that no result depends on how they arrived."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from normcli.summaries.moments import Floats
+from normcli.summaries.selection import M
+from normcli.tables.sources import temporary_files
+from normcli.threads import in_order
+
+
+class Block(NamedTuple):
+    values: Floats  # one row for each column
+    rows: NDArray[np.int64]  # row numbers, which decide the sample
+    groups: NDArray[np.int32]
+
+
+class Piece(NamedTuple):
+    """Some rows on their way into blocks."""
+
+    columns: Sequence[Floats]
+    first_row: int
+    groups: NDArray[np.int32] | None
+
+
+def block_rows(columns: int, grouped: bool = False) -> int:
+    # Merging costs the same for a group of any size, so groups get longer blocks.
+    return min(max((1 << 20) // columns, 256), 1 << 16) * (2 if grouped else 1)
+
+
+def into_blocks(pieces: Iterable[Piece], columns: int, length: int) -> Iterator[Block]:
+    """At least one block, if an empty one."""
+
+    def new() -> Block:
+        return Block(
+            np.empty((columns, length)), np.empty(length, np.int64), np.zeros(length, np.int32)
+        )
+
+    block, filled, full = new(), 0, False
+    for piece in pieces:
+        start, height = 0, len(piece.columns[0])
+        while start < height:
+            stop = min(height, start + length - filled)
+            into = slice(filled, filled + stop - start)
+            for row, values in zip(block.values, piece.columns):
+                row[into] = values[start:stop]
+            block.rows[into] = np.arange(piece.first_row + start, piece.first_row + stop)
+            if piece.groups is not None:
+                block.groups[into] = piece.groups[start:stop]
+            start, filled = stop, into.stop
+            if filled == length:
+                yield block
+                block, filled, full = new(), 0, True
+    if filled or not full:
+        yield Block(block.values[:, :filled].copy(), block.rows[:filled], block.groups[:filled])
+
+
+def fold_blocks(job: Callable[[Floats], M], matrices: Iterable[Floats]) -> M:
+    with closing(in_order(job, matrices)) as results:
+        return reduce(lambda total, result: total.merge(result), results)
+
+
+class Scratch:
+    """Arrays in a file without a name, which therefore cannot be left behind."""
+
+    def __init__(self) -> None:
+        with temporary_files():
+            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+
+    def write(self, array: NDArray[Any], offset: int) -> None:
+        rest = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+        with temporary_files():
+            while rest:
+                written = os.pwrite(self._file.fileno(), rest, offset)
+                rest, offset = rest[written:], offset + written
+
+    def read(self, offset: int, shape: tuple[int, ...], dtype: Any = np.float64) -> NDArray[Any]:
+        array = np.empty(shape, dtype)
+        with temporary_files():
+            if array.size and os.preadv(self._file.fileno(), [array.data], offset) < array.nbytes:
+                raise OSError("it was cut short")
+        return array
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class Spill(Scratch):
+    """Some rows of every block, so that text is parsed only once."""
+
+    def __init__(self, rows: Sequence[int]) -> None:
+        super().__init__()
+        self._rows = list(rows)
+        self._lengths: list[int] = []
+        self._end = 0
+
+    def add(self, block: Block) -> None:
+        whole = len(self._rows) == len(block.values)
+        for array in (block.values if whole else block.values[self._rows], block.groups):
+            self.write(array, self._end)
+            self._end += array.nbytes
+        self._lengths.append(len(block.groups))
+
+    def blocks(self, rows: Sequence[int]) -> Iterator[tuple[Floats, NDArray[np.int32]]]:
+        offset, wanted = 0, np.searchsorted(self._rows, rows)
+        for length in self._lengths:
+            values = self.read(offset, (len(self._rows), length))
+            groups = self.read(offset + values.nbytes, (length,), np.int32)
+            offset += values.nbytes + groups.nbytes
+            yield values if len(wanted) == len(values) else values[wanted], groups

@@ -1,0 +1,88 @@
+"""A request, resolved against a table's columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from normcli.errors import Finding, UsageError, listed, quoted
+from normcli.methods.registry import ACTIVATIONS, METHODS
+from normcli.options import After, Assignments, Request, Settings, require, require_choice
+from normcli.tables.names import select
+from normcli.tables.survey import Survey
+from normcli.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Plan:
+    survey: Survey
+    columns: list[int]  # that may be numeric; a block has one row for each
+    methods: list[str]
+    afters: list[After]
+    keys: list[int]
+    settings: Settings
+    findings: list[Finding]
+
+    @property
+    def revisited(self) -> list[int]:
+        """The rows of a block that a later pass may ask for."""
+        return [r for r, m in enumerate(self.methods) if m == "auto" or not METHODS[m].one_pass]
+
+
+def validate(request: Request) -> None:
+    """What can be refused before any input is read."""
+    for _, method in request.methods:
+        require_choice("-m", method, [*METHODS, "auto"])
+    require_choice("--for-activation", request.activation, ACTIVATIONS)
+
+
+def resolve(
+    assignments: Assignments, names: Sequence[str], option: str, default: Any
+) -> tuple[Any, dict[int, Any], set[int]]:
+    """The general value, the columns' own, and the columns that were named outright."""
+    matched: dict[int, Any] = {}
+    named: dict[int, Any] = {}
+    for selector, value in assignments:
+        if selector is None:
+            default = value
+        else:
+            for column, outright in select([selector], names, option).items():
+                (named if outright else matched)[column] = value
+    return default, matched | named, set(named)
+
+
+def make_plan(table: Table, request: Request) -> Plan:
+    names = table.names
+    suited = ACTIVATIONS.get(request.activation or "", "standard")
+    method, methods, named = resolve(request.methods, names, "-m", suited)
+    gamma, gammas, named_gamma = resolve(request.gamma, names, "--gamma", 1.0)
+    beta, betas, named_beta = resolve(request.beta, names, "--beta", 0.0)
+    keys = list(select(request.by, names, "--by"))
+    named = {c for c in named if methods[c] != "none"} | named_gamma | named_beta
+    included = select(request.columns, names, "-c")
+    for column in keys:
+        clash = column in named or included.get(column)
+        require(not clash, f"{quoted(names[column])} cannot be both a --by key and scaled")
+    for column in sorted(named.intersection(select(request.exclude, names, "-x"))):
+        raise UsageError(f"{quoted(names[column])} is both excluded by -x and given its own option")
+    survey = Survey(table, request.columns, request.exclude, keys, sorted(named))
+    survey.require_numbers(table)
+    columns = list(survey.candidates)
+
+    def after(column: int) -> After:
+        if methods.get(column, method) == "none" != method:  # singled out to stay as it is
+            return After(gamma=gammas.get(column, 1.0), beta=betas.get(column, 0.0))
+        own = {"gamma": float(gammas.get(column, gamma)), "beta": float(betas.get(column, beta))}
+        return After(clip=request.clip, squash=request.squash, **own)
+
+    findings = []
+    others = [names[c] for c in columns if methods.get(c, method) not in (suited, "none")]
+    if request.activation and others:
+        message = (
+            f"activation ({request.activation} suits {suited}, but -m gives another method to "
+            f"{listed(others)}); drop -m or --for-activation"
+        )
+        findings.append(Finding("activation", message))
+    chosen = [methods.get(column, method) for column in columns]
+    return Plan(
+        survey, columns, chosen, list(map(after, columns)), keys, request.settings, findings
+    )

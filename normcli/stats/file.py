@@ -1,0 +1,85 @@
+"""Reading and writing the stats file."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+from pydantic_core import from_json, to_json
+
+from normcli.errors import DataError, printable
+from normcli.options import After
+from normcli.stats.model import FORMAT, VERSION, StatsFile
+from normcli.tables.limits import LARGEST_STATS_FILE
+from normcli.tables.sources import Source, naming
+
+_TOO_LARGE = f"over the limit of {LARGEST_STATS_FILE >> 20} MB for a stats file"
+# Keys that are left out while they say nothing.
+_USUAL: dict[str, Any] = {
+    "numeric": True, "auto": None, "after": vars(After()), "sampled": False,
+    "approximate": False, "reshaped": None, "groups": None,
+}  # fmt: skip
+
+
+def to_bytes(stats: StatsFile) -> bytes:
+    document = stats.model_dump()
+    columns = list(document["columns"].values())
+    for part in (document, *columns, *(c["groups"] for c in columns if c["groups"])):
+        for key in [key for key in _USUAL if key in part and part[key] == _USUAL[key]]:
+            del part[key]
+    pieces: list[bytes] = []
+    _write(document, b"\n", pieces)
+    data = b"".join([*pieces, b"\n"])
+    if len(data) > LARGEST_STATS_FILE:
+        raise DataError(f"the statistics are {_TOO_LARGE}; use fewer groups, columns or --knots")
+    return data
+
+
+def _write(value: Any, newline: bytes, pieces: list[bytes]) -> None:
+    """Indented JSON, in which a list of numbers or words stays on one line."""
+    if isinstance(value, dict) and value:
+        entries, brackets = [(to_json(key) + b": ", item) for key, item in value.items()], b"{}"
+    elif isinstance(value, list | tuple) and value and not np.isscalar(value[0]):
+        entries, brackets = [(b"", item) for item in value], b"[]"
+    else:
+        pieces.append(to_json(value.tolist() if isinstance(value, np.ndarray) else value))
+        return
+    for index, (key, item) in enumerate(entries):
+        pieces.append((b"," if index else brackets[:1]) + newline + b"  " + key)
+        _write(item, newline + b"  ", pieces)
+    pieces.append(newline + brackets[1:])
+
+
+def from_bytes(data: bytes, label: str) -> StatsFile:
+    try:
+        document = from_json(data.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+    except ValueError as error:
+        raise DataError(
+            f"{label}: not a stats file, or a damaged one ({error}); fit again"
+        ) from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise DataError(f"{label}: not a normcli stats file; make one with normcli fit")
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise DataError(f"{label}: damaged stats file (it has no valid version); fit again")
+    if version > VERSION:
+        raise DataError(
+            f"{label}: stats version {version} is newer than this normcli, which reads up to "
+            f"{VERSION}; upgrade normcli"
+        )
+    try:
+        return StatsFile.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        what = printable(f"{where}: " * bool(where) + first["msg"].removeprefix("Value error, "))
+        raise DataError(f"{label}: damaged stats file ({what}); fit again") from None
+
+
+def read_stats(source: Source) -> StatsFile:
+    size, data = source.size or 0, bytearray()
+    with source.open() as file, naming(source.label):
+        while max(size, len(data)) <= LARGEST_STATS_FILE and (more := file.read(1 << 22)):
+            data += more
+    if max(size, len(data)) > LARGEST_STATS_FILE:
+        raise DataError(f"{source.label}: {_TOO_LARGE}")
+    return from_bytes(bytes(data), source.label)

@@ -1,0 +1,222 @@
+"""What a stats file holds. docs/stats-format.md describes each key."""
+
+import math
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import NonNegativeFloat, NonNegativeInt, model_validator
+
+from normcli.errors import Finding
+from normcli.options import After, Settings
+from normcli.steps.fields import Counts, Model, Numbers, Parameter, check
+from normcli.steps.primitives import Step, join
+from normcli.summaries.moments import Moments
+from normcli.summaries.percentiles import Percentiles
+
+FORMAT = "normcli-stats"
+VERSION = 1
+
+
+def finite_or_none(value: Any) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+class Note(Model):
+    code: str
+    message: str
+
+
+class Distribution(Model):
+    source: Literal["all", "sample", "merged"]
+    values: Numbers
+    below: Counts
+    equal: Counts
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        check(self, len(self.values) == len(self.below) == len(self.equal) > 0, "lengths differ")
+        rising = (self.values[1:] > self.values[:-1]).all() and (self.table.gaps >= 0).all()
+        return check(self, rising and self.table.size > 0, "values and counts must rise")
+
+    @property
+    def table(self) -> Percentiles:
+        return Percentiles(self.values, self.below.astype(float), self.equal.astype(float))
+
+
+class Sums(Model):
+    """Moments, of a column or of each of its groups. Without values, everything is 0."""
+
+    count: Parameter
+    min: Parameter
+    max: Parameter
+    mean: Parameter
+    sums: tuple[Parameter, Parameter, Parameter, Parameter]
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        shapes = {np.shape(v) for v in (self.count, self.min, self.max, self.mean, *self.sums)}
+        return check(self, len(shapes) == 1 and np.all(self.count >= 0), "lengths or counts differ")
+
+    @classmethod
+    def of(cls, moments: Moments) -> "Sums":
+        count, _, low, high, mean, *sums = np.nan_to_num(moments.data)
+        return cls(count=count, min=low, max=high, mean=mean, sums=tuple(sums))
+
+    @property
+    def moments(self) -> Moments:
+        ends = [np.where(self.count > 0, end, np.nan) for end in (self.min, self.max)]
+        return Moments(np.array([self.count, self.count * 0, *ends, self.mean, *self.sums], float))
+
+
+class Summary(Model):
+    count: NonNegativeInt
+    missing: NonNegativeInt
+    infinite: NonNegativeInt
+    mean: float | None
+    std: NonNegativeFloat | None
+    min: float | None
+    max: float | None
+    skew: float | None
+    kurtosis: float | None
+    sums: tuple[float, float, float, float]
+    whole: bool
+    percentiles: Distribution | None
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        present = {value is not None for value in (self.mean, self.min, self.max, self.percentiles)}
+        return check(self, present == {self.count > 0}, "count disagrees with the statistics")
+
+    @classmethod
+    def of(
+        cls, moments: Moments, rows: int, ddof: int, whole: bool, percentiles: Distribution | None
+    ) -> "Summary":
+        count, infinite = int(moments.count), int(moments.infinite)
+        skew, kurtosis = moments.shape()
+        return cls(
+            count=count,
+            missing=rows - count - infinite,
+            infinite=infinite,
+            mean=float(moments.mean) if count else None,
+            std=finite_or_none(moments.std(ddof)) if count > ddof else None,
+            min=finite_or_none(moments.low),
+            max=finite_or_none(moments.high),
+            skew=finite_or_none(skew),
+            kurtosis=finite_or_none(kurtosis),
+            sums=tuple(moments.sums.tolist()),
+            whole=whole,
+            percentiles=percentiles,
+        )
+
+    @property
+    def moments(self) -> Moments:
+        data = [self.count, self.infinite, self.min, self.max, self.mean or 0.0, *self.sums]
+        return Moments(np.array(data, float))
+
+    @property
+    def table(self) -> Percentiles:
+        assert self.percentiles
+        return self.percentiles.table
+
+
+class Choice(Model):
+    """What `auto` saw."""
+
+    reason: str
+    skew_before: float | None
+    skew_after: float | None
+
+
+class ColumnGroups(Model):
+    """Lists in the order of the file's group keys."""
+
+    steps: list[Step]
+    summary: Sums
+    reshaped: Sums | None = None
+    zero_iqr: NonNegativeInt = 0
+
+
+class Column(Model):
+    method: str
+    numeric: bool = True
+    auto: Choice | None = None
+    after: After = After()
+    sampled: bool = False
+    approximate: bool = False
+    steps: list[Step]
+    summary: Summary
+    reshaped: Sums | None = None
+    warnings: list[Note]
+    groups: ColumnGroups | None = None
+
+    @property
+    def reshaping(self) -> list[Step]:
+        """The leading steps, which change the column's shape."""
+        kinds = ("log1p", "asinh", "box-cox", "yeo-johnson", "interpolate", "probit")
+        return [step for step in self.steps if step.op in kinds]
+
+    @property
+    def chain(self) -> list[Step]:
+        """The steps to run. With groups, the global parameters follow the last group's."""
+        return join([self.groups.steps, self.steps]) if self.groups else self.steps
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        check(self, all(step.group_counts() <= {None} for step in self.steps), "expected numbers")
+        check(self, not self.reshaped or not np.ndim(self.reshaped.count), "expected numbers")
+        own = [step.op for step in self.steps]
+        alike = not self.groups or [step.op for step in self.groups.steps] == own
+        return check(self, alike, "the groups have other steps than the column")
+
+
+class Groups(Model):
+    by: list[str]
+    keys: list[tuple[str, ...]]
+    rows: Counts
+
+
+class Reading(Model):
+    """How the training file wrote its numbers, where that was not the plain way."""
+
+    na: list[str]
+    decimal: Literal[".", ","] | None = None
+    thousands: str | None = None
+
+
+class StatsFile(Model):
+    format: str = FORMAT
+    version: int = VERSION
+    rows: NonNegativeInt
+    options: Settings
+    reading: Reading
+    columns: dict[str, Column]
+    warnings: list[Note]
+    groups: Groups | None = None
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        check(self, self.numeric, "there is no column")
+        keys = self.groups.keys if self.groups else []
+        if self.groups:
+            whole = len(set(keys)) == len(keys) == len(self.groups.rows) > 0
+            check(self, whole and {len(k) for k in keys} == {len(self.groups.by)}, "bad group keys")
+        for name, column in self.numeric.items():
+            summary, groups = column.summary, column.groups
+            cells = summary.count + summary.missing + summary.infinite
+            check(self, cells == self.rows, f"the counts of {name!r} do not add up to the rows")
+            check(self, bool(groups) == bool(keys and column.steps), f"{name!r} lacks its groups")
+            if groups:
+                sums = [groups.summary, groups.reshaped or groups.summary]
+                sizes = {np.size(one.count) if np.ndim(one.count) else None for one in sums}
+                sizes = sizes.union(*(step.group_counts() for step in groups.steps))
+                check(self, sizes == {len(keys)}, f"{name!r} has the wrong number of groups")
+        return self
+
+    @property
+    def numeric(self) -> dict[str, Column]:
+        return {name: column for name, column in self.columns.items() if column.numeric}
+
+    def findings(self) -> list[Finding]:
+        """Every warning; of each column's, the most useful comes first."""
+        notes = [(None, self.warnings), *((n, c.warnings) for n, c in self.columns.items())]
+        return [Finding(note.code, note.message, name) for name, some in notes for note in some]
