@@ -1,0 +1,1 @@
+"""`check`: new data against a stats file."""

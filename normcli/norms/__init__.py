@@ -1,0 +1,1 @@
+"""`norm`: scaling by statistics of the input itself, as the layers of a network do."""
