@@ -1,0 +1,1 @@
+"""Fitting and applying on Dask workers, which read the files themselves."""

@@ -1,0 +1,120 @@
+"""Reaching a cluster, and running tasks on it in order."""
+
+import logging
+import os
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import dask.config
+from distributed import Client, KilledWorker, LocalCluster
+from distributed.client import FutureCancelledError
+
+from normcli.errors import DataError, NormError, UsageError
+from normcli.tables.output import scratch_folder
+from normcli.tables.s3 import is_s3
+from normcli.tables.sources import Source
+from normcli.threads import MOST_THREADS
+
+T = TypeVar("T")
+_CONNECT_SECONDS = 5
+_WORKER_SECONDS = 30
+
+
+def shareable(sources: Sequence[Source]) -> list[Source]:
+    """The sources as a worker, in another folder, must name them."""
+    for source in sources:
+        if source.is_pipe:
+            raise UsageError(f"--cluster needs files that its workers can open, not {source.label}")
+    return [replace(source, path=absolute(source.path)) for source in sources]
+
+
+def absolute(path: str) -> str:
+    return path if is_s3(path) else os.path.abspath(path)
+
+
+class Workers:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self.count = max(1, sum(client.nthreads().values()))
+
+    def map(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+        """Results in order. A task is drawn only shortly before it can run, so few results wait.
+
+        Dask runs a lost worker's tasks again elsewhere, so each must be safe to repeat.
+        """
+        running: deque[Any] = deque()
+        for task in tasks:
+            running.append(self._client.submit(_attempt, task, pure=False))
+            if len(running) > self.count:
+                yield self._result(running.popleft())
+        while running:
+            yield self._result(running.popleft())
+
+    @staticmethod
+    def _result(future: Any) -> Any:
+        try:
+            result = future.result()
+        except KilledWorker:
+            raise DataError(
+                "workers keep dying on one task; give them more memory, and see their logs"
+            ) from None
+        except (FutureCancelledError, OSError) as error:
+            raise DataError(f"the cluster was lost: {error}") from None
+        except ImportError as error:
+            raise DataError(f"the workers need the same normcli as this machine: {error}") from None
+        if isinstance(result, NormError):
+            raise result
+        return result
+
+
+def _attempt(task: Callable[[], T]) -> T | NormError:
+    """Bad data is an answer, and not a fault for the worker to log."""
+    try:
+        return task()
+    except NormError as error:
+        return error
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Workers]:
+    with ExitStack() as stack:
+        log = logging.getLogger("distributed")
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL)
+        target: Any = address
+        if address == "local":
+            folder = stack.enter_context(scratch_folder(tempfile.gettempdir()))
+            stack.enter_context(
+                dask.config.set({"temporary-directory": folder, "logging.distributed": "critical"})
+            )
+            target = stack.enter_context(
+                LocalCluster(  # type: ignore[no-untyped-call]
+                    n_workers=min(max(2, os.cpu_count() or 1), 4 * MOST_THREADS),
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address=None,
+                    scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                    silence_logs=logging.CRITICAL,
+                    memory_limit=None,
+                )
+            )
+        try:
+            client = stack.enter_context(
+                Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+            )
+        except (OSError, ValueError) as error:
+            raise DataError(
+                f"no Dask scheduler answers at {address} ({error}); "
+                "check it, or pass --cluster local"
+            ) from None
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError:
+            raise DataError(
+                f"the scheduler at {address} has no workers; start one with dask worker"
+            ) from None
+        yield Workers(client)

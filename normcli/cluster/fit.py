@@ -1,0 +1,112 @@
+"""The passes of a fit, on workers. They send back summaries, samples and brackets."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+
+from normcli.cluster.client import Workers, connect, shareable
+from normcli.fitting.fit import fit
+from normcli.fitting.passes import LocalPasses, Seen
+from normcli.fitting.plan import Plan
+from normcli.fitting.shelves import GroupJob
+from normcli.fitting.study import Study
+from normcli.options import ReadOptions, Request
+from normcli.stats.model import StatsFile
+from normcli.summaries.moments import Floats
+from normcli.summaries.selection import M
+from normcli.tables.sources import Source
+from normcli.tables.table import Table
+
+SHARD_ROWS = 500_000
+
+
+@dataclass
+class Shard:
+    """What one task reads. The shards depend on the files alone, never on the workers."""
+
+    sources: Sequence[Source]
+    start: tuple[int, int] = (0, 0)  # its file's number, and its first row there
+    rows: int | None = None
+
+
+def fit_on_cluster(
+    address: str, sources: Sequence[Source], request: Request, read: ReadOptions
+) -> StatsFile:
+    with Table(shareable(sources), read) as table, connect(address) as workers:
+        return fit(table, request, partial(ClusterPasses, workers))
+
+
+def _shards(table: Table) -> Iterator[Shard]:
+    for number, source in enumerate(table.sources):
+        sizes = table.row_groups(source)
+        if not sizes:
+            yield Shard([source], (number, 0))
+        first = row = rows = 0
+        for group, size in enumerate(sizes, 1):
+            rows += size
+            if rows >= SHARD_ROWS or group == len(sizes):
+                yield Shard([replace(source, row_groups=range(first, group))], (number, row))
+                first, row, rows = group, row + rows, 0
+
+
+def _work(
+    open_table: Callable[..., Table], plan: Plan, shard: Shard, call: Callable[..., Any]
+) -> Any:
+    with open_table(shard.sources) as table:
+        passes = LocalPasses(table, plan, spill=False, start=shard.start, rows=shard.rows)
+        with closing(passes):
+            return call(passes)
+
+
+class ClusterPasses:
+    def __init__(self, workers: Workers, table: Table, plan: Plan) -> None:
+        self._workers, self._sources, self._shards = workers, table.sources, list(_shards(table))
+        opener = partial(
+            Table, options=table.options, style=table.style, like=(table.label, table.names)
+        )
+        self._work = partial(_work, opener, plan)
+
+    def _task(self, shard: Shard, method: str, *arguments: Any) -> Callable[[], Any]:
+        return partial(self._work, shard, methodcaller(method, *arguments))
+
+    def first(self) -> Seen:
+        total: Seen | None = None
+        # Each task is told which rows can still enter the sample, so later ones send little.
+        tasks = (
+            self._task(s, "first", total.sample.limits if total else None) for s in self._shards
+        )
+        for shard, seen in zip(self._shards, self._workers.map(tasks)):
+            shard.rows = seen.rows
+            total = total.merge(seen) if total else seen
+        assert total
+        return total
+
+    def fold(self, job: Callable[[Floats], M], rows: Sequence[int], /) -> M:
+        results: Iterator[M] = self._workers.map(
+            self._task(s, "fold", job, rows) for s in self._shards
+        )
+        return reduce(lambda total, result: total.merge(result), results)
+
+    def per_group(self, job: GroupJob) -> list[Study]:
+        """Each worker reads everything and keeps its share of the groups: no rows are shuffled."""
+        everything = Shard(self._sources, rows=sum(shard.rows or 0 for shard in self._shards))
+        shares = np.array_split(np.arange(len(job.keys)), min(self._workers.count, len(job.keys)))
+        jobs = (
+            replace(
+                job,
+                keys=[job.keys[g] for g in share],
+                sizes=job.sizes[share],
+                moments=job.moments[:, share],
+            )
+            for share in shares
+        )
+        tasks = (self._task(everything, "per_group", one) for one in jobs)
+        return [study for studies in self._workers.map(tasks) for study in studies]
+
+    def close(self) -> None:
+        pass

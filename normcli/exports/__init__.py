@@ -1,0 +1,1 @@
+"""A stats file's steps, for other engines to run."""

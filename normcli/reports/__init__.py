@@ -1,0 +1,1 @@
+"""Statistics for people: tables on a terminal, and an HTML page."""

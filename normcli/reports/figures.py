@@ -1,0 +1,68 @@
+"""Numbers and histograms as both kinds of report show them."""
+
+import numpy as np
+
+from normcli.checking.check import ColumnCheck
+from normcli.stats.model import Column
+from normcli.steps.primitives import Affine
+from normcli.summaries.moments import Floats
+from normcli.summaries.percentiles import Percentiles
+
+CHECK_HEADINGS = ("mean shift", "spread", "PSI", "KS", "outside", "missing")
+
+
+def number(value: float | None, style: str = "") -> str:
+    if value is None:
+        return "-"
+    if style:
+        short = format(value, style)
+        return short if len(short) <= 7 else format(value, ".1e")
+    if 1e4 <= abs(value) < 1e6:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:.4g}" if 1e-2 <= abs(value) < 1e4 else f"{value + 0.0:.2g}"
+
+
+def share(part: float, whole: float) -> str:
+    """Never 0% or 100% unless it is."""
+    if part in (0, whole):
+        return "0" if part == 0 else "100%"
+    return "<1%" if part < whole / 100 else f"{min(part / whole, 0.99):.0%}"
+
+
+def stats_cells(column: Column, rows: int) -> list[str]:
+    """Centre, scale, missing share and skew."""
+    affine = next((step for step in column.steps if isinstance(step, Affine)), None)
+    return [
+        number(affine.center if affine else None),
+        number(affine.scale if affine else None),
+        share(column.summary.missing, rows) if column.numeric else "-",
+        number(column.summary.skew and round(column.summary.skew, 1) + 0.0, ".1f"),
+    ]
+
+
+def check_cells(column: ColumnCheck) -> list[str]:
+    return [
+        number(column.mean_shift, "+.2f"),
+        number(column.spread_ratio, ".2f"),
+        number(column.psi, ".2f"),
+        number(column.ks, ".2f"),
+        number(column.outside_range, ".1%"),
+        number(column.missing_change, "+.1%"),
+    ]
+
+
+def bin_edges(tables: list[Percentiles], bins: int) -> Floats:
+    """Equal bins over all the values, or one for each whole number if there are few."""
+    values = np.concatenate([table.values for table in tables])
+    low, high = values.min(), values.max()
+    if low == high:
+        reach = max(1.0, abs(low) / 100)
+        return np.linspace(low - reach, low + reach, bins + 1)
+    if high / 2 - low / 2 < bins / 2 and abs(low) < 1e15 and (values == np.rint(values)).all():
+        return np.arange(low - 0.5, high + 1)
+    return np.linspace(low / 2, high / 2, bins + 1) * 2
+
+
+def histogram(table: Percentiles, edges: Floats) -> Floats:
+    """The share of the values in each bin."""
+    return np.diff(table.places(edges[1:-1])[0], prepend=0, append=table.size) / table.size

@@ -1,0 +1,108 @@
+"""Tables for a terminal of 80 columns. A user's names are always `Text`, never markup."""
+
+import os
+
+import numpy as np
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from normcli.checking.check import Check
+from normcli.errors import Finding, counted, listed, printable, shown
+from normcli.reports.figures import (
+    CHECK_HEADINGS,
+    bin_edges,
+    check_cells,
+    histogram,
+    number,
+    stats_cells,
+)
+from normcli.stats.model import Column, StatsFile
+from normcli.tables.output import write_bytes
+
+_BARS = " ▁▂▃▄▅▆▇█"
+_BINS = 8
+
+
+def print_out(*parts: RenderableType) -> None:
+    """To stdout. In a pipe nothing is wrapped or cut, so that each line can be searched."""
+    screen = Console(highlight=False, width=None if os.isatty(1) else 10_000)
+    with screen.capture() as captured:
+        screen.print(Group(*parts))
+    lines = "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
+    write_bytes("-", lines.encode(screen.encoding, "replace"))
+
+
+def _table(*figures: str) -> Table:
+    table = Table(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0, header_style="bold"
+    )
+    table.add_column("column", overflow="fold")
+    for heading in figures:
+        left = heading in ("method", "shape", "warnings", "drift")
+        table.add_column(
+            heading, justify="left" if left else "right", no_wrap=heading != "warnings"
+        )
+    return table
+
+
+def _sparkline(column: Column) -> Text:
+    if not column.summary.count:
+        return Text()
+    table = column.summary.table
+    shares = histogram(table, bin_edges([table], _BINS))
+    heights = np.ceil(shares / shares.max() * (len(_BARS) - 1) - 1e-9).astype(int)
+    return Text("".join(_BARS[height] for height in heights), "cyan")
+
+
+def stats_table(stats: StatsFile, most: int | None = None) -> RenderableType:
+    """With `most`, a wide table is cut to that many columns, those with warnings first."""
+    names = list(stats.columns)
+    if most and len(names) > most:
+        kept = set(sorted(names, key=lambda name: not stats.columns[name].warnings)[:most])
+        names = [name for name in names if name in kept]
+    table = _table("method", "centre", "scale", "missing", "skew", "shape", "warnings")
+    notes = []
+    for name in names:
+        column = stats.columns[name]
+        method = printable(column.method) + "*" * (column.sampled or column.approximate)
+        codes = Text(printable(column.warnings[0].code) if column.warnings else "", "yellow")
+        codes.append("+" * (len(column.warnings) > 1))
+        cells = map(Text, [shown(name), method, *stats_cells(column, stats.rows)])
+        table.add_row(*cells, _sparkline(column), codes)
+        if choice := column.auto:
+            skews = [number(skew, ".2f") for skew in (choice.skew_before, choice.skew_after)]
+            notes.append(
+                f"auto: {shown(name)} gets {column.method}: {choice.reason} "
+                f"(skew {' -> '.join(skews)})"
+            )
+    if any(stats.columns[name].sampled for name in names):
+        notes.append("* the power or the knots come from a sample")
+    if any(stats.columns[name].approximate for name in names):
+        notes.append("* merged quantiles are approximate")
+    if len(names) < len(stats.columns):
+        notes.append(f"... and {len(stats.columns) - len(names):,} more columns: see normcli show")
+    title = f"{counted(stats.rows, 'row')}, {counted(len(stats.numeric), 'column')}"
+    if groups := stats.groups:
+        title += (
+            f", {counted(len(groups.keys), 'group')} by {listed(groups.by)} (global figures shown)"
+        )
+    return Group(Text(title, "bold"), table, *(Text(printable(note), "dim") for note in notes))
+
+
+def warning_lines(findings: list[Finding]) -> RenderableType:
+    return Group(*(Text.assemble(("warning: ", "yellow"), printable(str(f))) for f in findings))
+
+
+def check_table(result: Check) -> RenderableType:
+    table = _table(*CHECK_HEADINGS, "drift")
+    for name, column in result.columns.items():
+        verdict = Text(", ".join(column.drift), "bold red")
+        if not column.drift:
+            verdict = Text("skipped", "dim") if column.absent else Text("no", "green")
+        table.add_row(Text(shown(name)), *map(Text, check_cells(column)), verdict)
+    drifted = sum(bool(column.drift) for column in result.columns.values())
+    columns = counted(len(result.columns), "column")
+    title = f"{counted(result.rows, 'row')}: drift in {drifted} of {columns}"
+    return Group(Text(title, "bold"), table)
