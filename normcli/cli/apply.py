@@ -1,0 +1,48 @@
+import normcli
+from normcli.cli import flags
+from normcli.cli.console import Console
+from normcli.errors import counted
+from normcli.options import ReadOptions, WriteOptions
+
+
+def apply(
+    read: ReadOptions,
+    write: WriteOptions,
+    console: Console,
+    stats: flags.StatsOption,
+    inputs: flags.Inputs = None,
+    output: flags.Output = "-",
+    inverse: flags.Inverse = False,
+    allow_missing: flags.AllowMissing = False,
+    unseen: flags.UnseenOption = "error",
+    cluster: flags.Cluster = None,
+) -> None:
+    """Scale a table with fitted statistics.
+
+    Other columns, the row order and the row count stay as they are. With --cluster, the output
+    is a folder that gets one part for each input.
+
+    $ normcli apply test.csv -s stats.json -o scaled.parquet
+    $ normcli apply predictions.csv -s stats.json --inverse --allow-missing
+    """
+    from normcli.tables.output import refuse_overwriting
+
+    inputs = flags.piped(inputs, stats)
+    refuse_overwriting(output, [stats], "the stats file")
+    fitted = normcli.load(stats)
+    with console.progress("Scaling", output) as progress:
+        (fitted.inverse if inverse else fitted.apply)(
+            inputs,
+            output,
+            allow_missing=allow_missing,
+            unseen=unseen,
+            dtype=write.dtype,
+            precision=write.precision,
+            to=write.format,
+            read=read,
+            cluster=cluster,
+            warn=console.warn,
+            progress=progress,
+        )
+    if output != "-":
+        console.done(f"wrote {output}, with statistics from {counted(fitted.rows, 'training row')}")

@@ -1,0 +1,48 @@
+"""Registering commands, whose parameters may each stand for a whole bundle of options."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+_builders: dict[Any, Callable[..., Any]] = {}
+
+
+def bundle(build: Callable[..., Any]) -> Callable[..., Any]:
+    """A parameter of the type that `build` returns will be replaced by the options of `build`."""
+    _builders[inspect.signature(build).return_annotation] = _flattened(build)
+    return build
+
+
+def _flattened(function: Callable[..., Any]) -> Callable[..., Any]:
+    own = inspect.signature(function).parameters.values()
+    builders = {
+        p.name: build for p in own for kind, build in _builders.items() if p.annotation is kind
+    }
+    options = {name: inspect.signature(build).parameters for name, build in builders.items()}
+
+    def run(**given: Any) -> Any:
+        built = {
+            n: builders[n](**{key: given.pop(key) for key in keys}) for n, keys in options.items()
+        }
+        return function(**given, **built)
+
+    flat = [p for p in own if p.name not in builders]
+    flat += [p for parameters in options.values() for p in parameters.values()]
+    signature = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])
+    vars(run)["__signature__"] = signature
+    run.__annotations__ = {p.name: p.annotation for p in flat}
+    return run
+
+
+def example(*lines: str) -> str:
+    return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def command(app: typer.Typer, function: Callable[..., None]) -> None:
+    """The docstring is the help, and its lines that start with `$` are the example."""
+    text, *examples = (inspect.getdoc(function) or "").split("\n$ ")
+    app.command(function.__name__, help=text.strip(), epilog=example(*examples))(
+        _flattened(function)
+    )

@@ -1,0 +1,181 @@
+"""Options that several commands share, each declared once."""
+
+import os
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from normcli.cli.commands import bundle
+from normcli.cli.console import Console
+from normcli.errors import UsageError, quoted
+from normcli.options import Dtype, Format, OnInvalid, ReadOptions, Unseen, WriteOptions
+
+Inputs = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[INPUT]...",
+        help="Files, patterns, folders or s3:// addresses. None, or -, is stdin.",
+        show_default=False,
+    ),
+]
+Output = Annotated[
+    str, Option("-o", "--output", metavar="FILE", help="Where to write; - is stdout.")
+]
+StatsOption = Annotated[
+    str, Option("-s", "--stats", metavar="STATS", help="The stats file; - is stdin.")
+]
+StatsArgument = Annotated[str, Argument(metavar="STATS", help="The stats file; - is stdin.")]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "-c",
+        "--column",
+        metavar="COLUMN",
+        help="A name, comma list or pattern to scale. Default: every numeric column.",
+    ),
+]
+Exclude = Annotated[
+    list[str] | None, Option("-x", "--exclude", metavar="COLUMN", help="Columns to leave out.")
+]
+By = Annotated[
+    list[str] | None,
+    Option("--by", metavar="COLUMN", help="Use separate statistics for each value of this key."),
+]
+Eps = Annotated[float, Option("--eps", metavar="E", help="Divide by sqrt(variance + E).")]
+Gamma = Annotated[
+    list[str] | None, Option("--gamma", metavar="[COLUMN=]G", help="Multiply the result by G.")
+]
+Beta = Annotated[list[str] | None, Option("--beta", metavar="[COLUMN=]B", help="Then add B.")]
+Inverse = Annotated[bool, Option("--inverse", help="Undo the scaling.")]
+AllowMissing = Annotated[
+    bool, Option("--allow-missing", help="Skip fitted columns that the input lacks.")
+]
+UnseenOption = Annotated[
+    Unseen,
+    Option(
+        "--unseen",
+        help="What a group that was not fitted gets: an error, or the global statistics.",
+    ),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Html = Annotated[
+    str | None, Option("--html", metavar="FILE", help="Write a self-contained HTML report.")
+]
+Cluster = Annotated[
+    str | None,
+    Option(
+        "--cluster",
+        metavar="local|ADDRESS",
+        help="Run on Dask: processes on this machine, or a scheduler.",
+    ),
+]
+
+
+@bundle
+def _reading(
+    format: Annotated[
+        Format | None,
+        Option("--from", help="The input's format. Default: by content and extension."),
+    ] = None,
+    separator: Annotated[
+        str | None,
+        Option(metavar="CHAR", help="The field separator; \\t is a tab. Default: from the file."),
+    ] = None,
+    decimal_comma: Annotated[
+        bool, Option("--decimal-comma", help="Read 1,5 as one and a half.")
+    ] = False,
+    thousands: Annotated[
+        str | None, Option(metavar="CHAR", help="The mark that groups digits.")
+    ] = None,
+    skip_rows: Annotated[
+        int | None, Option(metavar="N", help="Skip N lines above the header.")
+    ] = None,
+    no_header: Annotated[
+        bool,
+        Option("--no-header", help="The first row is data; columns are column_1, column_2, ..."),
+    ] = False,
+    encoding: Annotated[str, Option(metavar="NAME", help="The input's text encoding.")] = "utf-8",
+    na: Annotated[
+        list[str] | None,
+        Option(metavar="TOKEN", help="One more marker of a missing value, as in --na=-200."),
+    ] = None,
+    on_invalid: Annotated[
+        OnInvalid, Option(help="What an unusable cell in a numeric column becomes.")
+    ] = "error",
+) -> ReadOptions:
+    return ReadOptions(
+        format=format,
+        separator="\t" if separator in ("\\t", "tab") else separator,
+        decimal_comma=decimal_comma,
+        thousands=thousands,
+        skip_rows=skip_rows,
+        header=not no_header,
+        encoding=encoding,
+        na=na or (),
+        on_invalid=on_invalid,
+    )
+
+
+@bundle
+def _writing(
+    to: Annotated[
+        Format | None, Option(help="The output's format. Default: by extension, else as the input.")
+    ] = None,
+    dtype: Annotated[
+        Dtype | None,
+        Option(help="The type of scaled columns. Default: float64, but float32 stays."),
+    ] = None,
+    precision: Annotated[
+        int | None, Option(metavar="N", help="Round scaled values to N decimals.")
+    ] = None,
+) -> WriteOptions:
+    return WriteOptions(format=to, dtype=dtype, precision=precision)
+
+
+@bundle
+def _console(
+    strict: Annotated[
+        bool, Option("--strict", help="On any warning, write no output file and exit 3.")
+    ] = False,
+    quiet: Annotated[
+        bool, Option("-q", "--quiet", help="Print no warnings, progress or summary.")
+    ] = False,
+) -> Console:
+    return Console(strict, quiet)
+
+
+def piped(inputs: list[str] | None, *others: str) -> list[str]:
+    """The inputs, once it is clear that reading them and `others` will not wait for a keyboard."""
+    inputs = inputs or ["-"]
+    readers = [*inputs, *others].count("-")
+    if readers > 1:
+        raise UsageError(
+            "standard input can serve only one of INPUT and STATS; name a file for the other"
+        )
+    if readers and os.isatty(0):
+        raise typer.BadParameter("name a file, or pipe one in", param_hint="INPUT")
+    return inputs
+
+
+def assignments(
+    option: str, given: list[str] | None, kind: Callable[[str], Any]
+) -> dict[str | None, Any]:
+    """`[COLUMN=]VALUE`, by selector. A name may itself hold an equals sign."""
+    result: dict[str | None, Any] = {}
+    for text in given or []:
+        selector, equals, value = text.rpartition("=")
+        try:
+            result[selector if equals else None] = kind(value)
+        except ValueError:
+            raise UsageError(f"{option}: {quoted(value)} is not a number") from None
+    return result
+
+
+def pair(option: str, text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(","))
+    except ValueError:
+        raise UsageError(f"{option} takes two numbers, LOW,HIGH, not {quoted(text)}") from None
+    return low, high

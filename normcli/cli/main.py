@@ -1,0 +1,76 @@
+"""The process: signals, and the one place where errors become exit codes."""
+
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from typing import NoReturn
+
+import typer
+
+from normcli.cli.app import app
+from normcli.cli.console import Alarm, say
+from normcli.errors import NormError, UsageError
+
+
+def _run() -> int:
+    try:
+        return int(app(prog_name="normcli", standalone_mode=False) or 0)
+    except Alarm:
+        return 3
+    except SystemExit as stop:  # Typer's answer to a closed pipe, and the end of a completion
+        return 141 if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        say("error", getattr(error, "format_message", error.__str__)())
+        if context:
+            pieces = " ".join(context.command.collect_usage_pieces(context))
+            say("usage", f"{context.command_path} {pieces} (see --help)")
+        return 2
+    except (NormError, ImportError, OSError) as error:
+        say("error", str(error))
+        return 2 if isinstance(error, UsageError) else 1
+    except MemoryError:
+        say("error", "out of memory")
+        return 1
+    except BaseException as error:
+        if os.environ.get("NORMCLI_DEBUG"):
+            raise
+        first_line = str(error).partition("\n")[0]
+        say(
+            "error",
+            f"unexpected {type(error).__name__}: {first_line} (NORMCLI_DEBUG=1 shows where)",
+        )
+        return 1
+
+
+def _on_signal(number: int, _: object) -> NoReturn:
+    if output := sys.modules.get("normcli.tables.output"):
+        getattr(output, "discard_unfinished", lambda: None)()
+    if "rich.live" in sys.modules:
+        with suppress(OSError):
+            os.write(2, b"\x1b[?25h\n")  # the progress bar hid the cursor
+    os._exit(128 + number)
+
+
+def main() -> NoReturn:
+    # normcli uses no BLAS, whose idle threads would spin while it starts.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, _on_signal)
+    if sys.stdout:
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Python runs a handler only in the main thread, and only between calls: were that thread
+    # inside a Polars sink, a signal would wait for the whole output.
+    codes: list[int] = []
+    worker = threading.Thread(target=lambda: codes.append(_run()), daemon=True)
+    worker.start()
+    while worker.is_alive():
+        worker.join(0.1)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, AttributeError):
+            stream.flush()
+    # After a failure a reader may still be blocked on a pipe, which a normal exit would trip on.
+    os._exit(codes[0] if codes else 1)

@@ -1,0 +1,27 @@
+from typing import Annotated
+
+from typer import Argument
+
+import normcli
+from normcli.cli import flags
+from normcli.cli.console import Console
+from normcli.cli.fit import deliver
+
+
+def merge(
+    console: Console,
+    stats: Annotated[list[str], Argument(metavar="STATS...", help="Stats files; - is stdin.")],
+    output: flags.Output = "-",
+) -> None:
+    """Combine fits of shards or days, without their data.
+
+    Methods that rest on moments come out as from one fit of all the data. Those that rest on
+    quantiles are marked approximate.
+
+    $ normcli fit today.csv | normcli merge stats.json - -o stats.json
+    """
+    from normcli.merging import merge as combine
+
+    files = [normcli.load(path)._file for path in flags.piped(stats)]
+    labels = ["stdin" if path == "-" else path for path in stats]
+    deliver(normcli.Stats(combine(files, labels)), output, console)
