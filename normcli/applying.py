@@ -120,7 +120,7 @@ class Scaler:
                 "data; pass --unseen global to scale it with the global statistics"
             )
         groups = groups.fill_null(len(index.keys))
-        batch.frame = batch.frame.with_columns(groups.alias(GROUP))
+        batch.put([groups.alias(GROUP)])
         return groups.to_numpy()
 
     def _extremes_pass(self, batch: Batch, column: int, x: Any) -> bool:

@@ -16,18 +16,42 @@ from normcli.tables.sources import temporary_files
 from normcli.threads import in_order
 
 
-class Block(NamedTuple):
-    values: Floats  # one row for each column
-    rows: NDArray[np.int64]  # row numbers, which decide the sample
-    groups: NDArray[np.int32]
-
-
 class Piece(NamedTuple):
     """Some rows on their way into blocks."""
 
     columns: Sequence[Floats]
     first_row: int
     groups: NDArray[np.int32] | None
+
+
+class Block:
+    """It is put together on first use: on a worker's thread, and into that worker's cache."""
+
+    def __init__(self, columns: int) -> None:
+        self._columns = columns
+        self._spans: list[tuple[Piece, int, int]] = []
+        self._values: Floats | None = None
+        self.rows = np.empty(0, np.int64)  # their numbers, which decide the sample
+        self.groups = np.empty(0, np.int32)
+
+    def add(self, piece: Piece, start: int, stop: int) -> None:
+        self._spans.append((piece, start, stop))
+        self.rows = np.append(self.rows, np.arange(piece.first_row + start, piece.first_row + stop))
+        if piece.groups is not None:
+            self.groups = np.append(self.groups, piece.groups[start:stop])
+
+    @property
+    def values(self) -> Floats:
+        """One row for each column."""
+        if self._values is None:
+            self._values, filled = np.empty((self._columns, len(self.rows))), 0
+            for piece, start, stop in self._spans:
+                into = slice(filled, filled + stop - start)
+                for row, values in zip(self._values, piece.columns):
+                    row[into] = values[start:stop]
+                filled = into.stop
+            self._spans = []
+        return self._values
 
 
 def block_rows(columns: int, grouped: bool = False) -> int:
@@ -37,29 +61,18 @@ def block_rows(columns: int, grouped: bool = False) -> int:
 
 def into_blocks(pieces: Iterable[Piece], columns: int, length: int) -> Iterator[Block]:
     """At least one block, if an empty one."""
-
-    def new() -> Block:
-        return Block(
-            np.empty((columns, length)), np.empty(length, np.int64), np.zeros(length, np.int32)
-        )
-
-    block, filled, full = new(), 0, False
+    block, full = Block(columns), False
     for piece in pieces:
         start, height = 0, len(piece.columns[0])
         while start < height:
-            stop = min(height, start + length - filled)
-            into = slice(filled, filled + stop - start)
-            for row, values in zip(block.values, piece.columns):
-                row[into] = values[start:stop]
-            block.rows[into] = np.arange(piece.first_row + start, piece.first_row + stop)
-            if piece.groups is not None:
-                block.groups[into] = piece.groups[start:stop]
-            start, filled = stop, into.stop
-            if filled == length:
+            stop = min(height, start + length - len(block.rows))
+            block.add(piece, start, stop)
+            start = stop
+            if len(block.rows) == length:
                 yield block
-                block, filled, full = new(), 0, True
-    if filled or not full:
-        yield Block(block.values[:, :filled].copy(), block.rows[:filled], block.groups[:filled])
+                block, full = Block(columns), True
+    if len(block.rows) or not full:
+        yield block
 
 
 def fold_blocks(job: Callable[[Floats], M], matrices: Iterable[Floats]) -> M:
@@ -98,7 +111,7 @@ class Spill(Scratch):
     def __init__(self, rows: Sequence[int]) -> None:
         super().__init__()
         self._rows = list(rows)
-        self._lengths: list[int] = []
+        self._lengths: list[tuple[int, int]] = []
         self._end = 0
 
     def add(self, block: Block) -> None:
@@ -106,12 +119,12 @@ class Spill(Scratch):
         for array in (block.values if whole else block.values[self._rows], block.groups):
             self.write(array, self._end)
             self._end += array.nbytes
-        self._lengths.append(len(block.groups))
+        self._lengths.append((len(block.rows), len(block.groups)))
 
     def blocks(self, rows: Sequence[int]) -> Iterator[tuple[Floats, NDArray[np.int32]]]:
         offset, wanted = 0, np.searchsorted(self._rows, rows)
-        for length in self._lengths:
+        for length, keyed in self._lengths:
             values = self.read(offset, (len(self._rows), length))
-            groups = self.read(offset + values.nbytes, (length,), np.int32)
+            groups = self.read(offset + values.nbytes, (keyed,), np.int32)
             offset += values.nbytes + groups.nbytes
             yield values if len(wanted) == len(values) else values[wanted], groups

@@ -89,7 +89,7 @@ def _fit_columns(
             groups = by_group[row] if plan.keys else None
             methods[row], reasons[row] = choose(names[plan.columns[row]], summaries[row], groups)
             summaries[row] = _summary(sample[row], moments[row], seen.rows, plan, methods[row])
-    whole = study(methods, moments, sample, passes.fold, plan.settings)
+    whole = study(methods, moments, sample, passes.fold, plan.settings, seen.guess)
     deep = [row for row in rows if not METHODS[methods[row]].one_pass and moments.count[row]]
     studies: list[Study] = []
     if plan.keys and deep:

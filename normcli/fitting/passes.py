@@ -1,8 +1,10 @@
 """Passes over a table on this machine."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Protocol
 
 import numpy as np
@@ -13,14 +15,16 @@ from normcli.fitting.blocks import Block, Piece, Spill, block_rows, fold_blocks,
 from normcli.fitting.plan import Plan
 from normcli.fitting.shelves import GroupJob, study_groups
 from normcli.fitting.study import Study
+from normcli.methods.linear import robust_levels
 from normcli.methods.registry import METHODS
+from normcli.summaries.brackets import Tally
 from normcli.summaries.groups import GroupMoments
 from normcli.summaries.moments import Floats, Moments
 from normcli.summaries.sample import Hashes, Sample, sample_size
-from normcli.summaries.selection import M
+from normcli.summaries.selection import Guess, M
 from normcli.tables.batch import Batch
 from normcli.tables.keys import KeyIndex, key_cells
-from normcli.tables.survey import Evidence, add_evidence
+from normcli.tables.survey import Evidence, Lookout, add_evidence
 from normcli.tables.table import Ledger, Table
 from normcli.threads import in_order
 
@@ -40,6 +44,7 @@ class Seen:
     rows: int = 0
     evidence: dict[int, Evidence] = field(default_factory=dict)
     ledger: Ledger = field(default_factory=Ledger)
+    guess: Guess | None = None
 
     def merge(self, other: "Seen") -> "Seen":
         self.rows += other.rows
@@ -80,14 +85,15 @@ class LocalPasses:
         plan: Plan,
         *,
         spill: bool,
-        start: tuple[int, int] = (0, 0),
+        start: tuple[int, int] | None = None,
         rows: int | None = None,
     ) -> None:
         """`start` is the file and the row at which this table stands in a larger one.
 
         `rows` is how many an earlier pass found.
         """
-        self._table, self._plan, self._start = table, plan, start
+        self._table, self._plan, self._start = table, plan, start or (0, 0)
+        self._whole = start is None
         self._spill = Spill(plan.revisited) if spill and plan.revisited else None
         self._index = KeyIndex()
         self._rows = rows
@@ -137,27 +143,35 @@ class LocalPasses:
         width, grouped = len(self._plan.columns), bool(self._plan.keys)
         sample = Sample(width, sample_size(width), limits)
         seen = Seen(Moments.empty(width), sample, GroupMoments.empty(width), self._index)
+        lookout = Lookout(self._plan.survey)
 
         def watch(batch: Batch) -> None:
             seen.check_groups()
-            self._plan.survey.watch(batch, seen.evidence)
-
-        def summarise(block: Block) -> tuple[Block, Moments, GroupMoments | None]:
-            groups = GroupMoments.of(block.values, block.groups) if grouped else None
-            return block, Moments.of(block.values), groups
+            lookout.add(batch)
 
         blocks = self._blocks(range(width), self._index if grouped else None, watch)
+        if self._whole:
+            seen.guess, blocks = _guess(blocks, self._plan)
+
+        def summarise(block: Block) -> tuple[Block, Moments, GroupMoments | None, Tally | None]:
+            moments = Moments.of(block.values)
+            tally = seen.guess.count(block.values, moments.infinite.any()) if seen.guess else None
+            groups = GroupMoments.of(block.values, block.groups) if grouped else None
+            return block, moments, groups, tally
+
         with closing(in_order(summarise, blocks)) as summaries:
-            for block, moments, groups in summaries:
+            for block, moments, groups, tally in summaries:
                 seen.rows += len(block.rows)
                 seen.moments = seen.moments.merge(moments)
                 sample.add(block.values, block.rows)
+                if seen.guess:
+                    seen.guess.add(tally)
                 if groups:
                     seen.groups.merge(groups)
                 if self._spill:
                     self._spill.add(block)
         sample.settle()
-        seen.ledger = self._table.ledger
+        seen.evidence, seen.ledger = lookout.evidence(), self._table.ledger
         return seen
 
     def _again(
@@ -177,3 +191,16 @@ class LocalPasses:
     def close(self) -> None:
         if self._spill:
             self._spill.close()
+
+
+def _guess(blocks: Iterator[Block], plan: Plan) -> tuple[Guess | None, Iterator[Block]]:
+    ranked = [
+        row
+        for row in plan.revisited
+        if plan.methods[row] != "auto" and METHODS[plan.methods[row]].quantiles
+    ]
+    if not ranked:
+        return None, blocks
+    head = deque(islice(blocks, 2))
+    guess = Guess(np.hstack([block.values for block in head]), ranked, robust_levels(plan.settings))
+    return guess, chain((head.popleft() for _ in range(len(head))), blocks)

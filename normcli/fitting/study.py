@@ -1,6 +1,6 @@
 """What the methods need beyond the first pass, for a whole table or for one group."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from normcli.options import Settings
 from normcli.steps.on_numpy import evaluate
 from normcli.steps.primitives import Step
 from normcli.summaries.moments import Floats, Moments
-from normcli.summaries.selection import Fold, M, exact_quantiles
+from normcli.summaries.selection import Fold, Guess, exact_quantiles
 
 
 @dataclass(frozen=True)
@@ -43,17 +43,18 @@ def ascending(sample: Floats, moments: Moments) -> Floats:
 
 
 def study(
-    methods: Sequence[str], moments: Moments, sample: Floats, fold: Fold, settings: Settings
+    methods: Sequence[str],
+    moments: Moments,
+    sample: Floats,
+    fold: Fold,
+    settings: Settings,
+    guess: Guess | None = None,
 ) -> Study:
     kinds = [METHODS[method] for method in methods]
     quantiles = np.full((len(kinds), 3), np.nan)
     if ranked := [column for column, kind in enumerate(kinds) if kind.quantiles]:
-
-        def fold_ranked(job: Callable[[Floats], M], rows: Sequence[int]) -> M:
-            return fold(job, [ranked[row] for row in rows])
-
         levels = robust_levels(settings)
-        quantiles[ranked] = exact_quantiles(levels, sample[ranked], moments[ranked], fold_ranked)
+        quantiles[ranked] = exact_quantiles(ranked, levels, sample, moments, fold, guess)
     reshapings = [
         kind.reshape(ascending(sample[column], moments[column]), settings)
         if kind.reshape and moments.count[column]

@@ -67,14 +67,17 @@ class _Runs:
     def _column(self, row: int, x: Floats) -> Floats:
         method, settings = METHODS[self.plan.methods[row]], self.plan.settings
         size = min(self.size, len(x))
-        moments = Moments.of_runs(x[None], np.arange(0, len(x), size))[0].settled()
+        numbers = np.arange(len(x)) // size
+        moments = Moments.of_groups(x[None], numbers)[0].settled()
         quantiles = np.empty(0)
         if method.quantiles:
             runs = np.pad(
                 np.where(np.isinf(x), np.nan, x), (0, -len(x) % size), constant_values=np.nan
             )
             ordered = np.sort(runs.reshape(-1, size), axis=1)
-            quantiles = exact_quantiles(robust_levels(settings), ordered, moments, no_pass)
+            quantiles = exact_quantiles(
+                range(len(ordered)), robust_levels(settings), ordered, moments, no_pass
+            )
         try:
             steps = compile_steps(
                 method, [], moments, Basis(moments, quantiles), settings, self.plan.afters[row]
@@ -82,7 +85,7 @@ class _Runs:
         except ValidationError:
             name = quoted(self.table.names[self.plan.columns[row]])
             raise DataError(f"{self.table.label}: the spread of {name} overflows Float64") from None
-        return np.asarray(evaluate(steps, x, np.arange(len(x)) // size))
+        return np.asarray(evaluate(steps, x, numbers))
 
     def findings(self) -> list[Finding]:
         return small_batch(self.size, "raise --batch-size") or small_batch(

@@ -36,7 +36,9 @@ class Rows:
         return np.cumsum(self.sizes) - self.sizes
 
     def moments(self) -> Moments:
-        return Moments.of_runs(self.values[None], self.starts)[0]
+        return Moments.of_groups(self.values[None], np.arange(len(self.sizes)).repeat(self.sizes))[
+            0
+        ]
 
     def total(self, values: Floats) -> Floats:
         return np.add.reduceat(np.where(np.isfinite(values), values, 0.0), self.starts)
@@ -112,7 +114,7 @@ def normalize_rows(job: Job, request: Request, formula: Formula) -> None:
                 filled = np.flatnonzero(sizes)
                 rows = Rows(lists.gather(filled).explode().to_numpy()[: sizes.sum()], sizes[filled])
                 result = _as_lists(lists, compute(batch, rows, [column], filled).ravel(), sizes)
-                batch.frame = batch.frame.with_columns(result)
+                batch.put([result])
             return batch
 
         def sequence(batches: Iterator[Batch]) -> Iterator[Batch]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from normcli.errors import Finding, counted
 from normcli.summaries.moments import Moments
 from normcli.tables.batch import Batch
-from normcli.tables.survey import Evidence, Survey
+from normcli.tables.survey import Lookout, Survey
 from normcli.tables.table import Table
 
 
@@ -13,18 +13,18 @@ class Watch:
     def __init__(self, table: Table, survey: Survey) -> None:
         self._table, self._survey = table, survey
         self._columns = list(survey.candidates)
-        self._evidence: dict[int, Evidence] = {}
+        self._lookout = Lookout(survey)
         self.moments = Moments.empty(len(self._columns))
 
     def over(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         for batch in batches:
-            self._survey.watch(batch, self._evidence)
+            self._lookout.add(batch)
             if self._columns:
                 self.moments = self.moments.merge(Moments.of(batch.matrix(self._columns)))
             yield batch
 
     def findings(self) -> list[Finding]:
-        self._survey.conclude(self._table, self._evidence)
+        self._survey.conclude(self._table, self._lookout.evidence())
         infinite = [
             Finding(
                 "infinite",

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from normcli.summaries.moments import Floats, Moments
 
 
-def runs_of(groups: NDArray[np.int32]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def runs_of(groups: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The stable order that brings each group's rows together, and how many each has."""
     sizes = np.bincount(groups)
     narrow = groups.astype(np.min_scalar_type(len(sizes)))  # 16 bits sort by radix
@@ -27,10 +27,8 @@ class GroupMoments:
 
     @classmethod
     def of(cls, values: Floats, groups: NDArray[np.int32]) -> "GroupMoments":
-        order, sizes = runs_of(groups)
-        present = np.flatnonzero(sizes)
-        rows = sizes[present]
-        return cls(present, rows, Moments.of_runs(values, np.cumsum(rows) - rows, order))
+        rows = np.bincount(groups)
+        return cls(np.arange(len(rows)), rows, Moments.of_groups(values, groups.astype(np.intp)))
 
     def merge(self, other: "GroupMoments") -> "GroupMoments":
         """Into this one, which must cover the groups 0, 1, 2, ... and grows as needed."""

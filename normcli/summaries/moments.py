@@ -1,6 +1,6 @@
 """Count, extremes, mean and central moments, for many columns or groups at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,9 @@ _TILE_CELLS = 1 << 16  # small enough for the processor's cache
 
 def unit_of(low: Floats, high: Floats) -> Floats:
     """1, or a power of two that keeps fourth powers of huge or tiny values finite."""
-    exponent = np.frexp(np.fmax(abs(low), abs(high)))[1]
+    exponent = np.frexp(np.fmax(-low, high))[1]
+    if abs(exponent).max(initial=0) <= 100:
+        return np.ones_like(low)
     return np.ldexp(1.0, np.where(abs(exponent) > 100, np.clip(exponent, -1021, 1023), 0))
 
 
@@ -43,26 +45,28 @@ class Moments:
     @classmethod
     def of(cls, values: Floats) -> "Moments":
         """Of each row of a matrix."""
-        return cls.of_runs(values, np.zeros(1, np.intp))[:, 0]
+        result = cls.empty(len(values), 1)
+        if values.size:
+            _fill(result.data, values, values.shape[1], _fold_rows, lambda per_row: per_row)
+        return result[:, 0]
 
     @classmethod
-    def of_runs(
-        cls, values: Floats, starts: NDArray[np.intp], order: NDArray[np.intp] | None = None
-    ) -> "Moments":
-        """Of the runs that begin at `starts` in each row, once the row is put in `order`."""
-        result = cls.empty(len(values), len(starts))
-        if values.shape[1]:
-            step = max(1, _TILE_CELLS // values.shape[1])
-            with np.errstate(all="ignore"):
-                for top in range(0, len(values), step):
-                    tile = values[top : top + step]
-                    tile = tile if order is None else tile.take(order, axis=1)
-                    _fill(result.data[:, top : top + step], tile, starts)
+    def of_groups(cls, values: Floats, groups: NDArray[np.intp]) -> "Moments":
+        """Rows by groups, where `groups` numbers each position in a row."""
+        sizes = np.bincount(groups)
+
+        def fold(x: Any, how: np.ufunc) -> Any:
+            if how is np.add:
+                return np.bincount(groups, x[0], len(sizes))[None]
+            extremes = np.full(len(sizes), np.nan)
+            how.at(extremes, groups, x[0])
+            return extremes[None]
+
+        result = cls.empty(len(values), len(sizes))
+        for row in range(len(values) if values.size else 0):
+            one = slice(row, row + 1)
+            _fill(result.data[:, one], values[one], sizes, fold, lambda each: each.take(groups, 1))
         return result
-
-    @classmethod
-    def stack(cls, parts: Sequence["Moments"]) -> "Moments":
-        return cls(np.stack([part.data for part in parts], axis=-1))
 
     def __getitem__(self, index: Any) -> "Moments":
         return Moments(self.data[slice(None), *(index if isinstance(index, tuple) else [index])])
@@ -137,15 +141,23 @@ class Moments:
             return m3 / m2**1.5, m4 / m2**2 - 3
 
 
-def _fill(data: Floats, x: Floats, starts: NDArray[np.intp]) -> None:
+def _fold_rows(x: Any, how: np.ufunc) -> Any:
     # Sums are NumPy's own: those of BLAS and of Polars depend on the number of threads.
+    return how.reduce(x, axis=1, dtype=np.float64, keepdims=True)
+
+
+@np.errstate(all="ignore")
+def _fill(
+    data: Floats,
+    x: Floats,
+    sizes: Any,
+    fold: Callable[[Any, np.ufunc], Any],
+    spread: Callable[[Floats], Floats],
+) -> None:
+    """`fold` reduces values to one for each group; `spread` gives each value its group's."""
+
     def total(values: Any) -> Any:
-        return np.add.reduceat(values, starts, axis=1, dtype=np.float64)
-
-    sizes = np.diff(starts, append=x.shape[1])
-
-    def spread(per_run: Floats) -> Floats:
-        return per_run if len(starts) == 1 else np.repeat(per_run, sizes, axis=1)
+        return fold(values, np.add)
 
     data[0], sums, absent = sizes, total(x), None
     if not np.isfinite(sums).all():
@@ -154,17 +166,22 @@ def _fill(data: Floats, x: Floats, starts: NDArray[np.intp]) -> None:
         if (infinite := np.isinf(x)).any():
             data[1], x = total(infinite), np.where(infinite, np.nan, x)
     # Adding 0 turns -0 into 0; which of the two a minimum gives is up to the processor.
-    low = data[2] = np.fmin.reduceat(x, starts, axis=1) + 0.0
-    high = data[3] = np.fmax.reduceat(x, starts, axis=1) + 0.0
+    low, high = data[2:4] = fold(x, np.fmin) + 0.0, fold(x, np.fmax) + 0.0
     unit = unit_of(low, high)
+    if (unit != 1).any():
+        x = x / spread(unit)
+    if absent is not None:
+        x = np.where(absent, 0.0, x)
     if absent is not None or (unit != 1).any():
-        x = np.where(np.isnan(x), 0.0, x / spread(unit))
         sums = total(x)
     # Clipping makes a constant column's deviations exactly 0.
     data[4] = np.where(data[0] > 0, np.clip(sums / data[0] * unit, low, high), 0.0)
-    d = x - spread(data[4] / unit)
-    if absent is not None:
-        np.copyto(d, 0.0, where=absent)
-    squares = d * d
-    data[5], data[6] = total(d), total(squares)
-    data[7], data[8] = total(np.multiply(d, squares, d)), total(np.square(squares, squares))
+    centres, step = data[4] / unit, max(1, _TILE_CELLS // x.shape[1])
+    for top in range(0, len(x), step):
+        tile = slice(top, top + step)
+        d = x[tile] - spread(centres[tile])
+        if absent is not None:
+            np.copyto(d, 0.0, where=absent[tile])
+        squares = d * d
+        data[5:7, tile] = total(d), total(squares)
+        data[7:, tile] = total(np.multiply(d, squares, d)), total(np.square(squares, squares))

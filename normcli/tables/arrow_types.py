@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -31,6 +32,7 @@ def kind_of(dtype: Any) -> Kind:
     return "text" if _is_text(dtype) else "other"
 
 
+@cache
 def is_native(dtype: Any) -> bool:
     """Whether Polars reads this type and writes it to Parquet as the same thing."""
     if _is_list(dtype):

@@ -1,6 +1,6 @@
 """A run of rows, and what each kind of file must offer to deliver them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
@@ -61,7 +61,11 @@ class Batch:
         )
 
     def replace_values(self, columns: Sequence[int], matrix: NDArray[np.float64]) -> None:
-        self.frame = self.frame.with_columns(map(pl.Series, map(slot, columns), matrix))
+        self.put(map(pl.Series, map(slot, columns), matrix))
+
+    def put(self, columns: Iterable[pl.Series]) -> None:
+        """Add or replace columns, without the cost of a query."""
+        self.frame = pl.DataFrame(list({c.name: c for c in (*self.frame, *columns)}.values()))
 
     def note(self, column: int, rows: Any, problem: str, remedy: str | None = None) -> None:
         row = int(rows[0])

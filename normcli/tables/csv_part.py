@@ -22,7 +22,7 @@ from normcli.tables.streams import Opened, TextStream
 _LAYOUT_LINES = 50
 _HEAD_LINES = 10_000
 _HEAD_BYTES = 4 << 20
-_BLOCK_BYTES = 4 << 20
+_BLOCK_BYTES = 8 << 20
 _PATIENCE = 0.2
 _TOO_LONG = f"this row is over the limit of {LONGEST_ROW >> 20} MB; is a quote left open?"
 
@@ -155,12 +155,12 @@ class CsvPart:
     def _blocks(self) -> Iterator[tuple[bytes, int, int, bool]]:
         eol = self._eol.encode()
         # Work per block grows with the columns, so a wide file gets larger blocks.
-        size = min(max(_BLOCK_BYTES, len(self.names) << 13), 6 * _BLOCK_BYTES)
+        size = min(max(_BLOCK_BYTES, len(self.names) << 13), 3 * _BLOCK_BYTES)
         rest, line, consumed, paused = self._buffer, self._line, 0, True
         wanted = max(0, size - len(rest)) if self._patience is None else 0
         ended = False
         while not ended:
-            data = self._stream.read(wanted, self._patience)
+            data = self._stream.read(self._stream.to_line_end(wanted, eol), self._patience)
             ended = self._stream.ended
             pause = self._patience is not None and not ended and len(data) < max(1, wanted)
             wanted = max(size, len(rest))
@@ -170,7 +170,8 @@ class CsvPart:
                 data += eol
             end = data.rfind(eol) + 1
             with self._located(line):
-                rows, unclosed = self.dialect.whole_rows(b"".join([rest, memoryview(data)[:end]]))
+                lines = b"".join([rest, memoryview(data)[:end]]) if rest else data[:end]
+                rows, unclosed = self.dialect.whole_rows(lines)
             rest = unclosed + data[end:]
             if self.layout.width == 1:  # blank lines are values, unless they end the file
                 filled = rows.rstrip(b"\r\n")
@@ -208,7 +209,8 @@ class CsvPart:
             for name in surplus:
                 for row in (frame[name].str.strip_chars() != "").arg_true()[:1]:
                     raise Malformed(offset(row), "this row has a field that the header lacks.")
-        return Batch(frame.drop(surplus), lambda row: f"{self.label}, line {line + offset(row)}")
+        frame = frame.drop(surplus) if surplus else frame
+        return Batch(frame, lambda row: f"{self.label}, line {line + offset(row)}")
 
     def _rows_are_whole(self, rows: bytes, frame: pl.DataFrame) -> bool:
         """Polars refuses a long row, and a short or blank one leaves the last column null."""

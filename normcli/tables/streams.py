@@ -3,6 +3,7 @@
 import codecs
 import fcntl
 import io
+import os
 import select
 import time
 from contextlib import suppress
@@ -62,6 +63,7 @@ class TextStream:
         self.ended = False
         self._label = opened.source.label
         self._reader: Any = opened
+        self._is_file = opened.source.size is not None
         for magic, what in _FOREIGN.items():
             if opened.start.startswith(magic):
                 raise DataError(f"{self._label}: this is {what}")
@@ -72,6 +74,14 @@ class TextStream:
                 self._reader = pa.CompressedInputStream(pa.PythonFile(opened, "r"), codec)
         self._encoding = codecs.lookup(encoding).name
         self._decoder = codecs.getincrementaldecoder(encoding)()
+
+    def to_line_end(self, size: int, eol: bytes) -> int:
+        """`size`, stretched to a line's end where a file can be peeked into. That saves a copy."""
+        if not size or self._reader is not self.opened or not self._is_file:
+            return size
+        with naming(self._label):
+            ahead = os.pread(self.opened.file.fileno(), 1 << 14, self.opened.consumed + size)
+        return size + ahead.find(eol) + 1
 
     def read(self, size: int, patience: float | None = None) -> bytes:
         """The next `size` bytes, or what a pipe delivers in `patience` seconds."""

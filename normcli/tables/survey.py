@@ -1,7 +1,7 @@
 """Which columns hold numbers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -22,7 +22,7 @@ _DRESSED = (
     rf"\s?({_UNIT})?[-)*\x22]?$"
 )
 _DATE_OR_ADDRESS = r"^[0-9]+(\.[0-9]+)*\.[0-9]{1,2}\.[0-9]+$|^([0-9]+\.){3}[0-9]+$|^[0-9]+\p{Lu}$"
-_WATCHED_ROWS = 64
+_WATCHED_ROWS = 512
 
 
 @dataclass
@@ -57,13 +57,16 @@ class Evidence:
 
 
 def examine(
-    batch: Batch, cells: pl.DataFrame, columns: Sequence[int], na: Sequence[str], weight: int = 1
+    cells: pl.DataFrame,
+    columns: Sequence[int],
+    style: numbers.NumberStyle,
+    na: Sequence[str],
+    place: Callable[[int], str] | None = None,
 ) -> dict[int, Evidence]:
-    """Evidence from `cells`, the first rows of a batch, of which each counts `weight` times."""
     if not columns:
         return {}
     stacked = numbers.by_column([cells.get_column(slot(column)) for column in columns])
-    values, bad = numbers.parse(stacked["cell"], batch.style, na)
+    values, bad = numbers.parse(stacked["cell"], style, na)
     cell = pl.col("cell").str.strip_chars()
     # 1,200 is a number, if of unknown size: the column then fails and names the flags.
     doubtful = pl.col("bad") & cell.str.contains(numbers.DOUBTFUL % ",")
@@ -80,13 +83,13 @@ def examine(
             first=pl.when(text).then("index"),
         )
         .group_by("column")
-        .agg(pl.col("numbers", "text", "dressed", "padded").sum() * weight, pl.col("first").min())
+        .agg(pl.col("numbers", "text", "dressed", "padded").sum(), pl.col("first").min())
     )
     found = {column: Evidence() for column in columns}
     for position, *tallies, first in counts.iter_rows():
         evidence = found[columns[position]] = Evidence(*tallies)
-        if first is not None and (evidence.numbers or evidence.dressed or weight == 1):
-            evidence.first_text = (batch.place(first % cells.height), stacked["cell"][first])
+        if first is not None and place:
+            evidence.first_text = (place(first % cells.height), stacked["cell"][first])
     return found
 
 
@@ -111,10 +114,11 @@ class Survey:
         self.considered = sorted(picked)
         unknown = [c for c in self.considered if not picked[c] and table.kinds[c] == "text"]
         self.evidence: dict[int, Evidence] = {}
+        self.style, self.head_rows = table.first.style, 0
         if unknown:
             head = table.first.head(unknown)
-            head.style = table.first.style
-            self.evidence = examine(head, head.frame, unknown, self.na)
+            self.head_rows = head.frame.height
+            self.evidence = examine(head.frame, unknown, self.style, self.na, head.place)
         verdicts = {c: self.evidence[c].verdict for c in unknown} if self.is_text else {}
         self.undecided = [c for c, verdict in verdicts.items() if verdict == "empty"]
         self.watched = [c for c, verdict in verdicts.items() if verdict in ("text", "mixed")]
@@ -125,19 +129,6 @@ class Survey:
             or table.kinds[column] == "number"
             or verdicts.get(column) in ("numeric", "empty")
         ]
-        self._style = table.first.style
-
-    def watch(self, batch: Batch, evidence: dict[int, Evidence]) -> None:
-        """Add what a batch shows of the columns that were empty or text in the first rows."""
-        cells = batch.text
-        filled = [c for c in self.undecided if cells[slot(c)].null_count() < cells.height]
-        found = examine(batch, cells, filled, self.na)
-        if cells.height > 16 * _WATCHED_ROWS or batch.part:
-            last = cells.tail(_WATCHED_ROWS)
-            found |= examine(
-                batch, last, self.watched, self.na, max(2, cells.height // _WATCHED_ROWS)
-            )
-        add_evidence(evidence, found)
 
     def conclude(self, table: Table, evidence: dict[int, Evidence]) -> list[int]:
         """The candidates that have proved numeric, now that everything has been read."""
@@ -168,7 +159,7 @@ class Survey:
             return f"mixed (numbers stored as text), left alone; scale it with {scale}"
         place, cell = evidence.first_text
         share = evidence.numbers / (evidence.numbers + evidence.text)
-        remedy = numbers.remedy(cell, self._style)
+        remedy = numbers.remedy(cell, self.style)
         if remedy is None and re.search(r"\d", cell) and evidence.dressed:
             remedy = f"strip the sign or unit, or silence this with {flag('-x', name)}"
         return f"mixed ({share:.0%} plain numbers), left alone; {place} holds {quoted(cell)}: " + (
@@ -187,6 +178,44 @@ class Survey:
         ]
         names = listed(self.names[column] for column in self.considered)
         raise DataError(f"{table.label}: no numeric column among {names}; {why[0]}")
+
+
+class Lookout:
+    """Gathers evidence on the columns that were empty or text in the first rows."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._found: dict[int, Evidence] = {}
+        self._cells: list[list[str | None]] = [[] for _ in survey.watched]
+        self._stride, self._rows = 1, 0
+
+    def add(self, batch: Batch) -> None:
+        survey, text = self._survey, batch.text
+        filled = [c for c in survey.undecided if text[slot(c)].null_count() < text.height]
+        add_evidence(self._found, examine(text, filled, batch.style, survey.na, batch.place))
+        # Text columns are many and dull, so only an ever thinner share of their rows is kept.
+        while (self._rows + text.height) // self._stride > _WATCHED_ROWS:
+            self._cells, self._stride = [cells[::2] for cells in self._cells], self._stride * 2
+        for cells, column in zip(self._cells, survey.watched):
+            cells += (
+                text[slot(column)].gather_every(self._stride, -self._rows % self._stride).to_list()
+            )
+        self._rows += text.height
+
+    def evidence(self) -> dict[int, Evidence]:
+        watched = self._survey.watched
+        if watched and self._rows > self._survey.head_rows:
+            kept = pl.DataFrame(
+                {
+                    slot(c): pl.Series(cells, dtype=pl.String)
+                    for c, cells in zip(watched, self._cells)
+                }
+            )
+            for column, seen in examine(kept, watched, self._survey.style, self._survey.na).items():
+                # Weighed as the rows that they stand for, beside the first rows.
+                counts = (seen.numbers, seen.text, seen.dressed, seen.padded)
+                self._found[column] = Evidence(*(count * self._stride for count in counts))  # type: ignore[arg-type]
+        return self._found
 
 
 def add_evidence(into: dict[int, Evidence], more: dict[int, Evidence]) -> None:

@@ -223,13 +223,12 @@ class Table:
 
     def _parse_numbers(self, batch: Batch, numeric: Sequence[int], label: str) -> None:
         batch.text = batch.frame
-        na, schema, parsed = self.options.na, batch.frame.schema, []
+        na, parsed = self.options.na, []
         markers = numbers.placeholders(na, batch.style) if na else pl.Series()
         for column in numeric:
-            dtype = schema[slot(column)]
-            if dtype == pl.Float64 and not len(markers):
-                continue
             values = batch.frame.get_column(slot(column))
+            if (dtype := values.dtype) == pl.Float64 and not na:
+                continue
             if dtype in (pl.String, pl.Categorical, pl.Enum):
                 cells = values.cast(pl.String)
                 values, bad = numbers.parse(cells, batch.style, na)
@@ -248,7 +247,7 @@ class Table:
                 values = values.set(values.is_in(held.implode()).fill_null(False), None)
             parsed.append(values)
         if parsed:
-            batch.frame = batch.frame.with_columns(parsed)
+            batch.put(parsed)
 
     def refusal(self, cells: Invalid) -> DataError:
         remedy = cells.remedy or "if it marks a missing value, name it with --na"

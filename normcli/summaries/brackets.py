@@ -1,0 +1,126 @@
+"""Counting what lies below a bracket of values, and keeping what lies inside it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from normcli.summaries.groups import runs_of
+from normcli.summaries.moments import Floats
+
+_TILE_CELLS = 1 << 16
+Ints = NDArray[np.int64]
+
+
+class Tally:
+    """For each bracket, the counts < low, <= low, < high and <= high, and the values inside."""
+
+    def __init__(self, counts: Ints, owners: Ints, values: Floats, capacity: int) -> None:
+        self.counts = counts
+        self.halvings = 0  # above 0, only a random 1 in 2**halvings of the values is kept
+        self._capacity = capacity
+        self._loose = [(owners, values)]
+        self._kept: dict[int, list[Floats]] = defaultdict(list)
+        self._size = self._loose_size = len(values)
+        self._sorted = -1, np.empty(0)  # the bracket that was last asked for
+
+    def merge(self, other: "Tally") -> "Tally":
+        self.counts = self.counts + other.counts
+        while other.halvings != self.halvings:
+            min(self, other, key=lambda tally: tally.halvings).halve()
+        self._loose += other._loose
+        for bracket, pieces in other._kept.items():
+            self._kept[bracket] += pieces
+        self._size += other._size
+        self._loose_size += other._loose_size
+        if self._loose_size > 256 * max(1024, self.counts.shape[1]):
+            self._sort_out()
+        while self._size > self._capacity:
+            self.halve()
+        return self
+
+    def _sort_out(self) -> None:
+        if self._loose:
+            owners, values = map(np.concatenate, zip(*self._loose))
+            values = values[runs_of(owners)[0]]
+            ends = np.cumsum(np.bincount(owners))
+            for bracket, piece in enumerate(np.split(values, ends[:-1])):
+                self._kept[bracket].append(piece)
+        self._loose, self._loose_size = [], 0
+
+    def halve(self) -> None:
+        random = np.random.default_rng([self._size, self.halvings])
+
+        def coins(size: int) -> NDArray[np.bool_]:
+            return random.integers(0, 2, size, dtype=np.bool_)
+
+        tosses = [coins(len(values)) for _, values in self._loose]
+        self._loose = [(o[heads], v[heads]) for (o, v), heads in zip(self._loose, tosses)]
+        for pieces in self._kept.values():
+            pieces[:] = [piece[coins(len(piece))] for piece in pieces]
+        self._loose_size = sum(len(values) for _, values in self._loose)
+        self._size = self._loose_size + sum(len(p) for ps in self._kept.values() for p in ps)
+        self.halvings += 1
+
+    def value_at(self, bracket: int, rank: int, low: float, high: float) -> float | None:
+        """The value of this rank, if the bracket has caught it."""
+        under_low, to_low, under_high, to_high = self.counts[:, bracket]
+        if not under_low <= rank < to_high:
+            return None
+        if rank < to_low or rank >= under_high:
+            return low if rank < to_low else high
+        return None if self.halvings else float(self.inside(bracket)[rank - to_low])
+
+    def inside(self, bracket: int) -> Floats:
+        self._sort_out()
+        if self._sorted[0] != bracket:
+            self._sorted = bracket, np.sort(np.concatenate([np.empty(0), *self._kept[bracket]]))
+        return self._sorted[1]
+
+
+@dataclass(frozen=True)
+class Brackets:
+    """The job of one pass. Ties with an edge are counted, never kept."""
+
+    rows: Ints  # of the block, one for each bracket
+    low: Floats
+    high: Floats
+    capacity: int
+    has_infinities: bool = False
+    halvings: int = 0  # as foreseen, so that a worker does not send what would be dropped
+
+    def __call__(self, block: Floats) -> Tally:
+        if self.has_infinities:
+            block = np.where(np.isinf(block), np.nan, block)
+        length = max(1, block.shape[1])
+        step = max(1, _TILE_CELLS // length)
+        counts = np.zeros((4, len(self.rows)), np.int64)
+        caught = [(np.empty(0, np.int64), np.empty(0))]
+        for top in range(0, len(self.rows), step):
+            tile = slice(top, top + step)
+            x = block[self.rows[top]][None] if step == 1 else block[self.rows[tile]]
+            low, high = self.low[tile, None], self.high[tile, None]
+            under_low, to_high = x < low, x <= high
+            counts[:, tile] = _count(under_low)
+            if (low == high).all():
+                counts[[1, 3], tile] = _count(to_high)
+            else:
+                at = np.flatnonzero(np.greater(to_high, under_low, to_high))
+                caught.append((top + at // length, x.ravel()[at]))
+        owners, values = map(np.concatenate, zip(*caught))
+        past_low, short_of_high = values > self.low[owners], values < self.high[owners]
+        for row, among in enumerate([owners[~past_low], owners[short_of_high], owners], 1):
+            counts[row] += np.bincount(among, minlength=len(self.rows))
+        inside = past_low & short_of_high
+        tally = Tally(counts, owners[inside], values[inside], self.capacity)
+        for _ in range(self.halvings):
+            tally.halve()
+        return tally
+
+
+def _count(mask: NDArray[np.bool_]) -> Any:
+    if len(mask) == 1:
+        return np.count_nonzero(mask)
+    return np.bitwise_count(np.packbits(mask, axis=1)).sum(axis=1)
