@@ -99,9 +99,8 @@ class Scaler:
     def _inspect(self, batch: Batch) -> None:
         groups = self._number_groups(batch, self._index) if self._index else slice(None)
         for column in self._chains:
-            x = batch.values(column)
-            if len(x) and (self._index or not self._extremes_pass(batch, column, x)):
-                self._check(batch, column, x, groups)
+            if self._index or not self._extremes_pass(batch, column):
+                self._check(batch, column, batch.values(column), groups)
         for column in self.unfitted:
             cells = batch.frame.get_column(slot(column))
             if cells.dtype == pl.String:
@@ -123,11 +122,13 @@ class Scaler:
         batch.put([groups.alias(GROUP)])
         return groups.to_numpy()
 
-    def _extremes_pass(self, batch: Batch, column: int, x: Any) -> bool:
+    def _extremes_pass(self, batch: Batch, column: int) -> bool:
         """Steps are monotonic: if the least and the greatest value are fine, all are."""
-        low, high = np.fmin.reduce(x), np.fmax.reduce(x)
+        cells = batch.frame.get_column(slot(column))
+        low: Any = cells.min()
+        high: Any = cells.max()
         safe = self._safe.get(column, (np.inf, -np.inf))
-        if np.isnan(low) or (safe[0] <= low and high <= safe[1]):
+        if low is None or np.isnan(low) or (safe[0] <= low and high <= safe[1]):
             return True
         ends, chain = np.array([min(low, safe[0]), max(high, safe[1])]), self._chains[column]
         results = abs(evaluate(chain, ends, inverse=self._how.inverse))

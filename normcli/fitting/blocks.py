@@ -56,7 +56,7 @@ class Block:
 
 def block_rows(columns: int, grouped: bool = False) -> int:
     # Merging costs the same for a group of any size, so groups get longer blocks.
-    return min(max((1 << 20) // columns, 256), 1 << 16) * (2 if grouped else 1)
+    return min(max((1 << 20) // columns, 512), 1 << 16) * (2 if grouped else 1)
 
 
 def into_blocks(pieces: Iterable[Piece], columns: int, length: int) -> Iterator[Block]:

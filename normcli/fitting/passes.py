@@ -30,6 +30,7 @@ from normcli.threads import in_order
 
 MOST_GROUPS = 100_000
 MOST_GROUP_COLUMNS = 1_000_000
+_LEAST_TO_GUESS = 8192  # rows in a block; fewer give brackets too wide to help
 _ROWS_PER_FILE = 1 << 40
 
 
@@ -199,7 +200,7 @@ def _guess(blocks: Iterator[Block], plan: Plan) -> tuple[Guess | None, Iterator[
         for row in plan.revisited
         if plan.methods[row] != "auto" and METHODS[plan.methods[row]].quantiles
     ]
-    if not ranked:
+    if not ranked or block_rows(len(plan.columns)) < _LEAST_TO_GUESS:
         return None, blocks
     head = deque(islice(blocks, 2))
     guess = Guess(np.hstack([block.values for block in head]), ranked, robust_levels(plan.settings))

@@ -155,7 +155,7 @@ class CsvPart:
     def _blocks(self) -> Iterator[tuple[bytes, int, int, bool]]:
         eol = self._eol.encode()
         # Work per block grows with the columns, so a wide file gets larger blocks.
-        size = min(max(_BLOCK_BYTES, len(self.names) << 13), 3 * _BLOCK_BYTES)
+        size = min(max(_BLOCK_BYTES, len(self.names) << 13), 5 * _BLOCK_BYTES)
         rest, line, consumed, paused = self._buffer, self._line, 0, True
         wanted = max(0, size - len(rest)) if self._patience is None else 0
         ended = False

@@ -17,6 +17,7 @@ from normcli.tables import s3
 from normcli.tables.sources import naming, temporary_files
 
 _DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
+_FLUSH_BYTES = 32 << 20
 _unfinished: set[str] = set()
 
 
@@ -44,11 +45,12 @@ def scratch_folder(parent: str) -> Iterator[str]:
 class Output(io.RawIOBase):
     """Takes a sink's bytes, and remembers why that failed: Polars keeps no error number."""
 
-    def __init__(self, descriptor: int, label: str) -> None:
+    def __init__(self, descriptor: int, label: str, durable: bool) -> None:
         self.label = label
         self.failure: BaseException | None = None
         self._descriptor = descriptor
-        self._written = 0
+        self._durable = durable and hasattr(os, "posix_fadvise")
+        self._written = self._flushed = 0
 
     def writable(self) -> bool:
         return True
@@ -70,12 +72,16 @@ class Output(io.RawIOBase):
             self.failure = error
             raise
         self._written += size
+        if self._durable and self._written - self._flushed > _FLUSH_BYTES:
+            # This starts the disk writing, so that the final fsync has little left to wait for.
+            os.posix_fadvise(self._descriptor, self._flushed, 0, os.POSIX_FADV_DONTNEED)
+            self._flushed = self._written
         return size
 
 
 @contextmanager
-def _writing(descriptor: int, label: str) -> Iterator[Output]:
-    with Output(descriptor, label) as output:
+def _writing(descriptor: int, label: str, durable: bool = False) -> Iterator[Output]:
+    with Output(descriptor, label, durable) as output:
         try:
             yield output
         except Exception:
@@ -123,7 +129,7 @@ def _replace(path: str) -> Iterator[Output]:
                 with suppress(PermissionError):
                     os.fchown(file.fileno(), earlier.st_uid, earlier.st_gid)
                 os.fchmod(file.fileno(), stat.S_IMODE(earlier.st_mode))
-            with _writing(file.fileno(), path) as output:
+            with _writing(file.fileno(), path, durable=True) as output:
                 yield output
             with naming(path):
                 os.fsync(file.fileno())

@@ -103,7 +103,8 @@ class ParquetPart:
                 yield from self._file.iter_batches(rows, [group], names, use_threads=True)
 
     def _batch(self, arrow: Any, slots: dict[int, str], numeric: set[int], first: int) -> Batch:
-        arrays = {name: arrow.column(self.names[column]) for column, name in slots.items()}
+        by_name = dict(zip(arrow.schema.names, arrow.columns))
+        arrays = {name: by_name[self.names[column]] for column, name in slots.items()}
         with self._reporting():
             for column, name in slots.items():
                 if self.kinds[column] != "number":  # Polars trusts that text is UTF-8
@@ -125,7 +126,7 @@ class ParquetPart:
         leaves = self._file.metadata.row_group(0) if self.group_rows else None
         cells = sum(leaves.column(i).num_values for i in range(leaves.num_columns)) if leaves else 0
         width = max(1, cells // max(1, leaves.num_rows if leaves else 1))
-        rows = min(max(_BATCH_CELLS // width, 512), 1 << 16)
+        rows = min(max(_BATCH_CELLS // width, 1024), 1 << 16)
         first = start = sum(self.group_rows[: self._groups.start])
         for arrow in self._read(list(slots), rows):
             yield partial(self._batch, arrow, slots, numeric, first)
