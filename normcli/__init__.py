@@ -1,6 +1,6 @@
 """Scale tabular data exactly, in flat memory, with readable JSON state.
 
-`__all__` is the whole public surface, with `normcli.sklearn.Scaler`. The rest is internal.
+`__all__` is the whole public surface, with `normcli.sklearn.NormScaler`.
 """
 
 from importlib import import_module

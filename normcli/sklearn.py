@@ -16,11 +16,11 @@ with needs_extra("sklearn"):
     from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
     from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-__all__ = ["Scaler"]
+__all__ = ["NormScaler"]
 _NUMBERS: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
-class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Fits with the options of `normcli.fit`, or takes `stats`: a stats file, or a `Stats`.
 
     With `stats`, `fit` learns nothing and may be skipped, and an array's columns are those of
@@ -103,10 +103,11 @@ class Scaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ig
             dtype.is_numeric() for dtype in to_polars(X.head(1)).collect_schema().dtypes()
         ):
             return result
-        return check_array(result, **_NUMBERS)
+        return check_array(result.to_numpy(), **_NUMBERS)
 
     def _frame(self, X: Any, reset: bool, check_names: bool = True) -> Any:
-        if check_names and all(isinstance(name, str) for name in getattr(X, "columns", [0])):
+        named = all(isinstance(name, str) for name in getattr(X, "columns", [0]))
+        if named and (reset or self.stats is not None or hasattr(self, "feature_names_in_")):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         array = (
             validate_data(self, X, reset=reset, **_NUMBERS)

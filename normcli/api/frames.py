@@ -3,10 +3,11 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from normcli.errors import DataError, listed
 from normcli.tables.names import match
@@ -65,6 +66,23 @@ def to_polars(source: Any, wanted: Sequence[str] | None = None) -> pl.DataFrame 
     return pl.DataFrame(
         {names[at]: column(at) for at in sorted(at for at in found if at is not None)}
     )
+
+
+def lazily(source: pl.LazyFrame, change: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.LazyFrame:
+    """A query that changes the source batch by batch when it runs.
+
+    It is a new source: a query inside `map_batches` can leave Polars waiting for its own threads.
+    """
+
+    def batches(
+        columns: list[str] | None, keep: pl.Expr | None, rows: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        for batch in (source if rows is None else source.head(rows)).collect_batches():
+            frame = change(batch) if keep is None else change(batch).filter(keep)
+            yield frame if columns is None else pl.DataFrame({c: frame[c] for c in columns})
+
+    empty = change(pl.DataFrame(schema=source.collect_schema()))
+    return register_io_source(batches, schema=empty.schema)
 
 
 def put_back(source: Any, changed: pl.DataFrame) -> Any:

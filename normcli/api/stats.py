@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 import polars as pl
 
-from normcli.api.frames import as_paths, put_back, to_polars
+from normcli.api.frames import as_paths, lazily, put_back, to_polars
 from normcli.applying import Application, Scaler, open_table
 from normcli.errors import Finding, NormWarning, Warn, needs_extra
 from normcli.options import (
@@ -143,19 +143,7 @@ class Stats:
 
     def _run_on_frame(self, source: Any, how: Application, read: ReadOptions, warn: Warn) -> Any:
         if isinstance(source, pl.LazyFrame):
-
-            def scale(frame: pl.DataFrame) -> Any:
-                return self._run_on_frame(frame, how, read, warn)
-
-            schema = scale(pl.DataFrame(schema=source.collect_schema())).schema
-            # A filter or a projection must not pass this point: it would see unscaled values.
-            return source.map_batches(
-                scale,
-                schema=schema,
-                streamable=True,
-                predicate_pushdown=False,
-                projection_pushdown=False,
-            )
+            return lazily(source, lambda frame: self._run_on_frame(frame, how, read, warn))
         by = self._file.groups.by if self._file.groups else []
         with open_table(self._file, to_polars(source, [*by, *self.columns]), read) as table:
             scaler = Scaler(self._file, table, how, warn)

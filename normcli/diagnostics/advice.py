@@ -47,6 +47,8 @@ def reshapings(summary: Summary) -> Iterator[tuple[str, Shape]]:
         yield "log", after(Log1p())
     yield "asinh", after(Asinh())
     yield "yeo-johnson", after(*power.yeo_johnson(table.values, Settings(), table.weights()))
+    if table.values[0] > 0:
+        yield "box-cox", after(*power.box_cox(table.values, Settings(), table.weights()))
     middles = (table.below + table.equal / 2) / table.size
     yield "quantile-normal", after(Interpolate.model_construct(x=table.values, y=middles), Probit())
 

@@ -164,11 +164,7 @@ def _mend(name: str, column: Column, skewed: bool) -> str:
             "yeo-johnson" if skewed and not METHODS[column.method].learns else "quantile-normal"
         )
         return f"try {flag('-m', f'{name}={better}')}"
-    shapes = {
-        m: shape
-        for m, shape in reshapings(column.summary)
-        if m in ("yeo-johnson", "quantile-normal")
-    }
+    shapes = {m: shape for m, shape in reshapings(column.summary) if METHODS[m].learns}
     shapes.pop(column.method, None)
     # A margin, since these shapes are foreseen from the percentile table alone.
     level = [

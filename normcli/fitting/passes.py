@@ -138,7 +138,7 @@ class LocalPasses:
                 raise DataError(f"{self._table.label}: the input changed while it was being read")
             self._rows = total
 
-        return into_blocks(pieces(), len(rows), block_rows(len(rows), bool(index)))
+        return into_blocks(pieces(), len(rows), block_rows(len(plan.columns), bool(plan.keys)))
 
     def first(self, limits: Hashes | None = None) -> Seen:
         width, grouped = len(self._plan.columns), bool(self._plan.keys)

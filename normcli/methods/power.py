@@ -15,8 +15,6 @@ _MOST_FLATTENING = 14.0
 _MOST_GROWTH = 150.0
 _MOST_SHIFT = 600.0
 
-Search = Callable[[Callable[[Any], Any], float, float], float]
-
 
 def _brent(cost: Callable[[Any], Any], low: float, high: float) -> float:
     from scipy.optimize import minimize_scalar
@@ -34,10 +32,11 @@ def _grid(cost: Callable[[Any], Any], low: float, high: float) -> float:
     return float(powers[best])
 
 
-def _best_power(
-    near: Floats, far: Floats, origin: float, weights: Floats | None, search: Search
-) -> float:
-    """`near` holds logarithms less the origin. `far` is Yeo-Johnson's side of power 2 - p."""
+def _best_power(near: Floats, far: Floats, origin: float, weights: Floats | None) -> float:
+    """`near` holds logarithms less the origin. `far` is Yeo-Johnson's side of power 2 - p.
+
+    With `weights`, a few values stand for a whole column, and a rough answer will do.
+    """
     tiny = 1e-9
     above, below = near.max(initial=tiny), -near.min(initial=-tiny)
     across, shift = far.max(initial=0.0), max(origin, tiny)
@@ -61,28 +60,27 @@ def _best_power(
         return np.log(mean(deviations * deviations)) / 2 - np.squeeze(power) * tilt
 
     with np.errstate(all="ignore"):
+        search = _brent if weights is None else _grid
         return search(cost, low, high) if low < high else 1.0
 
 
-def box_cox(ascending: Floats, settings: Settings) -> list[Step]:
+def box_cox(ascending: Floats, settings: Settings, weights: Floats | None = None) -> list[Step]:
     if ascending[0] == ascending[-1]:
         return [BoxCox(power=1.0, origin=0.0)]
     logs = np.log(ascending)
-    origin = float(logs.mean())
-    power = _best_power(logs - origin, logs[:0], 0.0, None, _brent)
+    origin = float(np.average(logs, weights=weights))
+    power = _best_power(logs - origin, logs[:0], 0.0, weights)
     return [BoxCox(power=power, origin=origin)]
 
 
 def yeo_johnson(ascending: Floats, settings: Settings, weights: Floats | None = None) -> list[Step]:
-    """With `weights`, the values stand for a whole column and the power is a rough one."""
     if ascending[0] == ascending[-1]:
         return [YeoJohnson(power=1.0, origin=0.0)]
     logs = np.log1p(abs(ascending))
     mirrored = ascending[-1] <= 0
     negative = 0 if mirrored else int(np.searchsorted(ascending, 0))
     origin = 0.0 if negative else float(np.average(logs, weights=weights))
-    search = _brent if weights is None else _grid
-    power = _best_power(logs[negative:] - origin, logs[:negative], origin, weights, search)
+    power = _best_power(logs[negative:] - origin, logs[:negative], origin, weights)
     return [
         YeoJohnson(power=2 - power, origin=-origin)
         if mirrored

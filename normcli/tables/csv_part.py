@@ -177,7 +177,7 @@ class CsvPart:
                 filled = rows.rstrip(b"\r\n")
                 end = rows.find(eol, len(filled)) + 1 if filled else 0
                 rows, rest = rows[:end], rows[end:] + rest
-            if rows or (pause and not paused):
+            if rows or (pause and not paused) or (ended and not consumed):
                 yield rows, line, self._stream.opened.consumed - consumed, pause
                 consumed, paused = self._stream.opened.consumed, pause
             line += self.dialect.count(rows, self._eol)

@@ -33,7 +33,7 @@ def as_lazy(frames: Iterable[pl.DataFrame]) -> pl.LazyFrame:
         for frame in chain([first], rest):
             yield frame if columns is None else frame.select(columns)
 
-    return register_io_source(source, schema=first.schema)
+    return register_io_source(source, schema=first.schema, validate_schema=True)
 
 
 def float_type(read_as: pl.DataType, options: WriteOptions) -> pl.DataType:

@@ -176,13 +176,15 @@ class Table:
         """
         forgiven = set(lenient if self.options.on_invalid == "error" else numeric)
 
+        order = [slot(column) for column in sorted({*numeric, *other})]
+
         def loaders() -> Iterator[tuple[int, Part, dict[str, str | None], Callable[[], Batch]]]:
             for index, (part, added) in enumerate(self._parts()):
                 names = [*part.names, *added]
                 at = self._positions(names, part.label)
                 if prepare:
                     prepare(part, at)
-                slots = {at[column]: slot(column) for column in (*numeric, *other)}
+                slots = {at[column]: slot(column) for column in sorted({*numeric, *other})}
                 constant = {slots.pop(p): added[names[p]] for p in list(slots) if names[p] in added}
                 typed = {at[column] for column in set(numeric) - set(lenient)}
                 for load in part.loaders(slots or {0: "unused"}, typed):
@@ -195,6 +197,8 @@ class Table:
             if constant:
                 keys = {name: pl.lit(value, pl.String) for name, value in constant.items()}
                 batch.frame = batch.frame.with_columns(**keys)
+            if order and batch.frame.columns != order:
+                batch.frame = batch.frame.select(order)  # a sink goes by position
             self._parse_numbers(batch, numeric, part.label)
             if inspect:
                 inspect(batch)
