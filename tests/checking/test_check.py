@@ -1,0 +1,99 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats as scipy_stats
+
+import normcli
+from normcli.applying import open_table
+from normcli.checking.check import check
+from tests.helpers import close, run
+
+
+def draw(rows, seed):
+    random = np.random.default_rng(seed)
+    return pl.DataFrame(
+        {
+            "normal": random.normal(size=rows),
+            "skewed": random.lognormal(size=rows),
+            "counts": random.poisson(2, rows),
+            "flag": random.binomial(1, 0.1, rows),
+            "sparse": random.exponential(size=rows) * (random.random(rows) < 0.05),
+            "gappy": np.where(random.random(rows) < 0.3, np.nan, random.uniform(size=rows)),
+        }
+    )
+
+
+def compare(stats, frame):
+    with open_table(stats._file, frame, normcli.ReadOptions()) as table:
+        return check(stats._file, table, 0.25, False)
+
+
+@pytest.mark.parametrize(("train", "new"), [(40, 40), (40, 20_000), (5000, 40), (300, 300)])
+def test_fresh_draws_raise_no_alarm(train, new):
+    alarms = [
+        compare(normcli.fit(draw(train, 2 * n)), draw(new, 2 * n + 1)).alarms() for n in range(25)
+    ]
+    assert not any(alarms)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [pl.all() + pl.all().fill_nan(None).std(), pl.all() * 1000, pl.all() * np.nan],
+    ids=["shift", "unit", "empty"],
+)
+def test_real_changes_always_do(change):
+    for seed in range(5):
+        result = compare(normcli.fit(draw(2000, seed)), draw(1000, 100 + seed).select(change))
+        assert [name for name, column in result.columns.items() if not column.drift] == []
+
+
+def test_a_certain_but_slight_change_is_not_drift():
+    result = compare(
+        normcli.fit(draw(200_000, 0)), draw(200_000, 1).with_columns(pl.col("normal") + 0.1)
+    )
+    assert result.alarms() == []
+
+
+def test_the_figures_and_exit_codes():
+    train, new = draw(5000, 0), draw(3000, 1)
+    normcli.fit(train).save("s.json")
+    calm = run("check", "-s", "s.json", stdin=new.write_csv())
+    assert (calm.stdout, calm.stderr) == (b"", "")
+    new = new.with_columns(pl.col("normal") * 1.2 + 0.7)
+    done = run("check", "-s", "s.json", "--json", stdin=new.write_csv(), code=3)
+    assert done.stderr.startswith("drift: normal: PSI") and done.stderr.count("\n") == 1
+    report, (a, b) = json.loads(done.stdout), (frame["normal"].to_numpy() for frame in (train, new))
+    found = report["columns"]["normal"]
+    assert report["drift"] is True and found["drift"] == ["values"]
+    outside = np.mean((b < a.min()) | (b > a.max()))
+    figures = [found[key] for key in ("mean_shift", "spread_ratio", "outside_range")]
+    close(figures, [(b.mean() - a.mean()) / a.std(), b.std() / a.std(), outside])
+    p, q = (
+        np.bincount(np.quantile(a, np.arange(1, 10) / 10).searchsorted(x)) / len(x) for x in (a, b)
+    )
+    assert found["psi"] == pytest.approx(((q - p) * np.log(q / p)).sum(), abs=0.06)
+    assert found["ks"] == pytest.approx(scipy_stats.ks_2samp(a, b).statistic, abs=0.01)
+    close(
+        report["columns"]["gappy"]["missing_change"],
+        new["gappy"].is_nan().mean() - train["gappy"].is_nan().mean(),
+    )
+    run("check", "-s", "s.json", "--max-psi", "2", stdin=new.write_csv())
+
+
+def test_absent_columns_and_unseen_groups():
+    frame = draw(400, 0).select("normal", "skewed", shop=pl.lit("a"))
+    normcli.fit(frame, by="shop").save("s.json")
+    lacking = frame.drop("skewed").write_csv()
+    assert "skewed: absent" in run("check", "-s", "s.json", stdin=lacking, code=3).stderr
+    assert run("check", "-s", "s.json", "--allow-missing", stdin=lacking).stderr == ""
+    few = run("check", "-s", "s.json", "--json", stdin=frame.write_csv() + "0,1,new\n")
+    assert json.loads(few.stdout)["unseen_groups"] == {"drift": False, "rows": 1, "keys": [["new"]]}
+    assert few.stderr.startswith("warning: unseen")
+    assert (
+        "'b'"
+        in run(
+            "check", "-s", "s.json", stdin=frame.with_columns(shop=pl.lit("b")).write_csv(), code=3
+        ).stderr
+    )

@@ -1,0 +1,182 @@
+"""What a person, and what cron, gets to see."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import normcli
+from normcli.cli import console
+from tests.helpers import SAMPLES, on_terminal, run, write
+
+TRAIN = SAMPLES / "train.csv"
+
+
+def test_a_clean_run_is_silent():
+    for command in (
+        ["fit", TRAIN, "-c", "height_cm,age", "-o", "s.json"],
+        ["apply", TRAIN, "-s", "s.json", "-o", "o.csv"],
+    ):
+        done = run(*command, "--strict")
+        assert (done.stdout, done.stderr) == (b"", "")
+
+
+def test_one_plain_line_for_each_column_that_needs_one():
+    done = run("fit", TRAIN, env={**os.environ, "FORCE_COLOR": "1"})
+    assert [line.split()[:3] for line in done.stderr.splitlines()] == [
+        ["warning:", "id:", "identifier"],
+        ["warning:", "income:", "skewed"],
+        ["warning:", "basket:", "outliers"],
+    ]
+    assert json.loads(done.stdout)["rows"] == 800
+    assert run("fit", TRAIN, "-q").stderr == ""
+
+
+def test_a_long_list_is_folded():
+    frame = pl.DataFrame(np.random.default_rng(0).lognormal(size=(500, 12)), list("abcdefghijkl"))
+    [line] = run("fit", stdin=frame.write_csv()).stderr.splitlines()
+    assert line.startswith("warning: 12 columns are skewed: a, b, c, d, e, ...")
+
+
+def test_strict_writes_no_file():
+    assert "--strict" in run("fit", TRAIN, "-o", "s.json", "--strict", "-q", code=3).stderr
+    assert os.listdir() == []
+    run("fit", "-o", "s.json", stdin="x\n1\n3\n")
+    run("apply", "-s", "s.json", "-o", "o.csv", "--strict", stdin="x\ninf\n", code=3)
+    assert os.listdir() == ["s.json"]
+
+
+def test_the_table_on_a_terminal():
+    code, shown = on_terminal("fit", TRAIN, "-m", "auto", "-o", "s.json")
+    assert code == 0 and "\x1b[" in shown
+    _, plain = on_terminal("show", "s.json", TERM="dumb")
+    assert max(map(len, plain.splitlines())) <= 80
+    assert plain.splitlines()[1].split() == [
+        "column",
+        "method",
+        "centre",
+        "scale",
+        "missing",
+        "skew",
+        "shape",
+        "warnings",
+    ]
+    assert "█" in plain and "auto: income gets log" in plain
+    assert "\x1b[3" not in on_terminal("fit", TRAIN, "-o", "s.json", NO_COLOR="1")[1]
+    assert "drift in 0 of 5" in on_terminal("check", TRAIN, "-s", "s.json")[1]
+    assert (
+        run("show", "-", "--json", stdin=Path("s.json").read_bytes()).stdout
+        == Path("s.json").read_bytes()
+    )
+
+
+def test_progress_appears_once_work_is_long(monkeypatch, capfd):
+    monkeypatch.setattr(console, "_PROGRESS_AFTER", 0)
+    monkeypatch.setattr(console.Console, "watched", True)
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    with console.Console(strict=False, quiet=False).progress("Fitting") as progress:
+        normcli.fit(TRAIN, progress=progress)
+    assert "Fitting" in capfd.readouterr().err
+
+
+def test_names_print_as_text():
+    write("t.csv", "[/b],\x1b[2Jx,:smile:\n1,1,1\n1,1,1\n")
+    shown = on_terminal("fit", "t.csv", "-o", "s.json")[1]
+    for text in (shown, run("fit", "t.csv").stderr, run("show", "s.json").stdout.decode()):
+        assert (
+            "[/b]" in text and ":smile:" in text and "\\x1b[2Jx" in text and "\x1b[2J" not in text
+        )
+    assert "\x1b" not in run("fit", "\x1b[2J.csv", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    "command", [["fit"], ["apply", "-s", "s.json"], ["show", "-"], ["norm", "unit"]], ids=" ".join
+)
+def test_it_never_waits_for_a_keyboard(command):
+    code, shown = on_terminal(*command)
+    assert code == 2 and f"usage: normcli {command[0]}" in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "words"),
+    [
+        ([], 2, "Commands"),
+        (["norm"], 2, "usage"),
+        (["fit", "--nope"], 2, "--nope"),
+        (["fit", TRAIN, "-c", "incom"], 2, "nearest: income"),
+        (["fit", TRAIN, "--range", "1"], 2, "LOW,HIGH"),
+        (["fit", TRAIN, "--gamma", "age=x"], 2, "not a number"),
+        (["fit", TRAIN, "--encoding", "klingon"], 2, "--encoding"),
+        (["fit", TRAIN, "--separator", "ab"], 2, "--separator"),
+        (["fit", TRAIN, "--squash", "relu"], 2, "sigmoid"),
+        (["apply", TRAIN], 2, "--stats"),
+        (["apply", "-s", "-"], 2, "only one"),
+        (["fit", "absent.csv"], 1, "absent.csv: No such file"),
+        (["fit", TRAIN, "-o", "absent/s.json"], 1, "folder absent"),
+        (["fit", TRAIN, "-o", "."], 1, "directory"),
+        (["fit", TRAIN, "-c", "region"], 1, "line 2"),
+        (["apply", TRAIN, "-s", TRAIN], 1, "not a stats file"),
+        (["show", "."], 1, "directory"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_exit_codes(arguments, code, words):
+    assert words in run(*arguments, code=code).stderr
+
+
+def test_version_and_completion():
+    assert run("--version").stdout.decode() == f"normcli {normcli.__version__}\n"
+    asked = {
+        "_NORMCLI_COMPLETE": "complete_bash",
+        "COMP_WORDS": "normcli fit --squ",
+        "COMP_CWORD": "2",
+    }
+    assert run(env=asked).stdout == b"--squash\n"
+
+
+def run_without(modules, *arguments):
+    """The command, where importing some modules fails."""
+    script = f"import sys; sys.modules.update(dict.fromkeys({modules!r}))\n"
+    script += "from normcli.cli.main import main; main()"
+    return subprocess.run(
+        [sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True
+    )
+
+
+def test_start_up_loads_only_what_it_needs():
+    assert run_without(["polars", "numpy"], "fit", "--help").returncode == 0
+    heavy = [
+        "scipy",
+        "pyarrow",
+        "pandas",
+        "rich.table",
+        "matplotlib",
+        "distributed",
+        "onnx",
+        "sklearn",
+    ]
+    assert (
+        run_without(heavy, "fit", TRAIN, "-m", "income=quantile-normal", "-o", "s.json").returncode
+        == 0
+    )
+    assert run_without(heavy, "apply", TRAIN, "-s", "s.json").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("module", "extra", "arguments"),
+    [
+        ("jinja2", "report", ["show", "s.json", "--html", "r.html"]),
+        ("onnx", "onnx", ["export", "s.json", "--to", "onnx"]),
+        ("dask", "cluster", ["fit", TRAIN, "--cluster", "local"]),
+    ],
+)
+def test_a_missing_extra_gives_its_install_line(module, extra, arguments):
+    normcli.fit(TRAIN).save("s.json")
+    done = run_without([module], *arguments)
+    assert done.returncode == 1 and f"pip install 'normcli[{extra}]'" in done.stderr

@@ -1,0 +1,136 @@
+"""Real worker processes, on loopback."""
+
+import json
+import logging
+import os
+import signal
+import socket
+from pathlib import Path
+
+import polars as pl
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+from polars.testing import assert_frame_equal
+
+import normcli
+from normcli.cluster import fit as cluster_fit
+from tests.helpers import close, positive_frame, run, write
+
+# Dask leaves sockets and event loops to the garbage collector.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+METHODS = {
+    "bell": "standard",
+    "skewed": "robust",
+    "counts": "log",
+    "power": "yeo-johnson",
+    "ranks": "quantile",
+}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "silence_logs": logging.CRITICAL,
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        yield cluster
+
+
+def make_files(extension, rows=60_000):
+    for day in range(3):
+        frame = (positive_frame(rows, day) + day).with_columns(
+            power=pl.col("skewed"),
+            ranks=pl.col("bell"),
+            shop=pl.format("s{}", pl.int_range(rows) % 4 + day),
+        )
+        os.makedirs("in", exist_ok=True)
+        if extension == "csv":
+            frame.select(frame.columns[:: -1 if day else 1]).write_csv(f"in/{day}.csv")
+        else:
+            frame.write_parquet(f"in/{day}.parquet", row_group_size=9000)
+
+
+def assert_same_fit(remote, local):
+    remote.save("remote.json")
+    local.save("local.json")
+    a, b = (json.loads(Path(name).read_text())["columns"] for name in ("remote.json", "local.json"))
+    for name in ("skewed", "ranks"):
+        assert a[name]["steps"] == b[name]["steps"]
+        assert a[name].get("groups", {}).get("steps") == b[name].get("groups", {}).get("steps")
+    assert remote.rows == local.rows
+    close(remote.apply("in").drop("shop"), local.apply("in").drop("shop"))
+
+
+@pytest.mark.parametrize(("extension", "by"), [("csv", ()), ("parquet", ()), ("parquet", "shop")])
+def test_a_fit_equals_the_local_one(cluster, monkeypatch, extension, by):
+    monkeypatch.setattr(cluster_fit, "SHARD_ROWS", 25_000)
+    make_files(extension)
+    remote = normcli.fit("in", method=METHODS, by=by, cluster=cluster.scheduler_address)
+    assert_same_fit(remote, normcli.fit("in", method=METHODS, by=by))
+
+
+class DieOnce(WorkerPlugin):
+    """Kills the first worker that has run a task and starts on another."""
+
+    def __init__(self, marker):
+        self.marker, self.started = marker, 0
+
+    def transition(self, key, start, finish, **_):
+        self.started += finish == "executing"
+        if self.started > 1 and not os.path.exists(self.marker):
+            Path(self.marker).touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+@pytest.mark.parametrize("job", ["fit", "apply"])
+def test_a_worker_that_is_killed_midway_changes_nothing(cluster, job):
+    make_files("parquet")
+    local, address = normcli.fit("in", method=METHODS), cluster.scheduler_address
+    with Client(address, set_as_default=False) as client:
+        client.wait_for_workers(2)
+        client.register_plugin(DieOnce(os.path.abspath("died")), name="die")
+        if job == "fit":
+            assert_same_fit(normcli.fit("in", method=METHODS, cluster=address), local)
+        else:
+            local.apply("in", "out", cluster=address)
+            assert_frame_equal(pl.read_parquet("out/part-*"), local.apply("in"), check_exact=True)
+        client.unregister_worker_plugin("die")
+    assert os.path.exists("died")
+
+
+def test_the_folder_is_marked_complete_only_at_the_end(cluster):
+    paths = [write("in/a.csv", "x\n1\n"), write("in/b.csv", "x\n3\n")]
+    stats, address = normcli.fit(paths), cluster.scheduler_address
+    stats.apply(paths, "out", cluster=address)
+    whole = ["_SUCCESS", "part-00000-a.csv", "part-00001-b.csv"]
+    bad = [write("in/a.csv", "x\n5\n"), write("in/c.csv", "x\noops\n")]
+    for folder in ("out", "new"):
+        with pytest.raises(normcli.DataError, match=r"c.csv, line 2"):
+            stats.apply(bad, folder, cluster=address)
+    assert (sorted(os.listdir("out")), os.listdir("new")) == (whole, [])
+    assert Path("out/part-00000-a.csv").read_text() == "x\n-1.0\n"
+    stats.apply(paths[:1], "out", cluster=address)
+    assert sorted(os.listdir("out")) == whole[:2]
+    with pytest.raises(normcli.UsageError, match="holds other files"):
+        stats.apply(paths, "in", cluster=address)
+
+
+def test_the_command_starts_its_own_workers_in_silence():
+    write("in/a.csv", "x\n1\n")
+    write("in/b.csv", "x\n3\n")
+    assert run("fit", "in", "--cluster", "local", "-o", "s.json").stderr == ""
+    assert run("apply", "in", "-s", "s.json", "--cluster", "local", "-o", "out").stderr == ""
+    assert Path("out/part-00001-b.csv").read_text() == "x\n1.0\n"
+    assert "not stdin" in run("fit", "--cluster", "local", stdin="x\n1\n", code=2).stderr
+
+
+def test_an_unreachable_scheduler():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        done = run("fit", write("t.csv", "x\n1\n"), "--cluster", address, code=1)
+    assert f"no Dask scheduler answers at {address}" in done.stderr and done.stderr.count("\n") == 1

@@ -1,0 +1,32 @@
+import pytest
+
+from normcli.fitting import passes, shelves
+from normcli.summaries import selection
+from normcli.tables import csv_part
+
+
+@pytest.fixture(autouse=True)
+def _in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("NORMCLI_DEBUG", raising=False)
+
+
+@pytest.fixture
+def tiny_blocks(monkeypatch):
+    """Makes a small CSV cross many block boundaries."""
+    monkeypatch.setattr(csv_part, "_BLOCK_BYTES", 16)
+    monkeypatch.setattr(csv_part, "_HEAD_LINES", 60)
+    monkeypatch.setattr(csv_part.CsvPart, "_fill", _fill_slowly)
+
+
+def _fill_slowly(part):
+    part._buffer += part._stream.read(7)
+
+
+@pytest.fixture
+def tiny_memory(monkeypatch):
+    """Makes a modest table far larger than the sample, the brackets and a shelf."""
+    for module in (passes, shelves):
+        monkeypatch.setattr(module, "sample_size", lambda columns: 200)
+    monkeypatch.setattr(selection, "CAPACITY", 500)
+    monkeypatch.setattr(shelves, "SHELF_CELLS", 4000)

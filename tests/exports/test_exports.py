@@ -1,0 +1,172 @@
+"""Exports run on the real engines, and match `apply`."""
+
+import os
+import sqlite3
+from contextlib import closing
+
+import duckdb
+import numpy as np
+import onnx
+import onnxruntime
+import polars as pl
+import psycopg
+import pytest
+
+import normcli
+from normcli.exports.onnx import to_onnx
+from normcli.exports.sql import to_sql
+from normcli.methods.registry import METHODS
+from tests.helpers import close, positive_frame, run
+
+TRAIN = positive_frame(1200).with_columns(signed=pl.col("skewed") - 4, negative=-pl.col("skewed"))
+TEST = positive_frame(80, seed=1).with_columns(
+    signed=pl.col("skewed") * 3 - 9, negative=1 - pl.col("skewed")
+)
+CASES = [{"method": method} for method in METHODS] + [
+    {"method": "minmax", "range": (-1, 2), "clip": True},
+    {"read": normcli.ReadOptions(na=["3"])},
+    *(
+        {"squash": kind, "gamma": -0.5, "beta": 0.1}
+        for kind in ["sigmoid", "hard-sigmoid", "tanh", "softsign"]
+    ),
+]
+BLANKING = {"read": normcli.ReadOptions(on_invalid="missing"), "warn": len}
+
+
+def fit(options, frame=TRAIN):
+    bounded = options.get("method") in ("log", "box-cox")
+    return normcli.fit(frame, exclude=["signed", "negative"] if bounded else [], **options)
+
+
+def directions(stats, test):
+    """Inputs and expected results, forward and back, some of them outside the domain."""
+    test = pl.concat([test, test.head(2).with_columns(pl.col(pl.Float64) * -2)])
+    scaled = stats.apply(test, **BLANKING)
+    back = pl.concat([scaled, scaled.head(9).with_columns(pl.col(pl.Float64) * 1.7)])
+    return [(False, test, scaled), (True, back, stats.inverse(back, **BLANKING))]
+
+
+def quote(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+@pytest.fixture(params=["duckdb", "sqlite", "postgres"])
+def database(request):
+    """Runs the export of some statistics on a frame."""
+    dialect, mark = request.param, "?"
+    if dialect == "postgres":
+        if not (address := os.environ.get("NORMCLI_TEST_POSTGRES")):
+            pytest.skip("no PostgreSQL server: set NORMCLI_TEST_POSTGRES to a connection string")
+        connection, mark = (
+            psycopg.connect(address, autocommit=True, cursor_factory=psycopg.RawCursor),
+            "${}",
+        )
+    else:
+        connection = duckdb.connect() if dialect == "duckdb" else sqlite3.connect(":memory:")
+
+    def query(stats, frame, inverse=False, unseen="error", keep=()):
+        types = [
+            f"{quote(c.name)} {'TEXT' if c.dtype == pl.String else 'DOUBLE PRECISION'}"
+            for c in frame
+        ]
+        connection.execute('DROP TABLE IF EXISTS "my ""table"""')
+        connection.execute(f'CREATE TEMPORARY TABLE "my ""table""" ({", ".join(types)})')
+        marks = ", ".join(mark.format(n + 1) for n in range(frame.width))
+        cursor = connection.cursor() if dialect == "postgres" else connection
+        cursor.executemany(f'INSERT INTO "my ""table""" VALUES ({marks})', frame.rows())
+        result = connection.execute(
+            to_sql(stats._file, dialect, 'my "table"', keep, inverse, unseen)
+        )
+        names = [column[0] for column in result.description]
+        return pl.DataFrame(result.fetchall(), names, orient="row", infer_schema_length=None)
+
+    with closing(connection):
+        yield query
+
+
+@pytest.mark.parametrize("options", CASES, ids=str)
+def test_sql(database, options):
+    stats = fit(options)
+    for inverse, given, expected in directions(stats, TEST.vstack(TEST.head(1) * np.nan)):
+        close(database(stats, given, inverse), expected.select(list(stats.columns)), 1e-9)
+
+
+@pytest.mark.parametrize("method", ["standard", "robust", "yeo-johnson", "quantile-normal"])
+def test_sql_with_groups_and_awkward_names(database, method):
+    keys = ["o'hara", "a\\'); DROP TABLE x; --", None, "v1 {} %s ?"]
+
+    def awkward(frame, keys):
+        shops = pl.Series('the "shop"', keys).gather(np.arange(frame.height) % len(keys))
+        return frame.with_columns(shops).rename({"bell": 'v0"; --', "counts": "select"})
+
+    stats = normcli.fit(awkward(TRAIN, keys), method=method, by='the "shop"', knots=50)
+    for inverse, given, expected in directions(stats, awkward(TEST, keys)):
+        close(database(stats, given, inverse), expected.select(list(stats.columns)), 1e-9)
+    strange = awkward(TEST, [*keys, "north"])
+    close(
+        database(stats, strange, unseen="global"),
+        stats.apply(strange, unseen="global").drop('the "shop"'),
+        1e-9,
+    )
+    with pytest.raises((duckdb.Error, sqlite3.Error, psycopg.Error), match=r"unseen group.*north"):
+        database(stats, strange)
+
+
+def test_sql_through_the_command():
+    run("fit", "-o", "s.json", stdin="x\n1\n3\n")
+    query = run(
+        "export",
+        "s.json",
+        "--to",
+        "sql",
+        "--dialect",
+        "sqlite",
+        "--table",
+        "main.t",
+        "--keep",
+        "id",
+    ).stdout.decode()
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.executescript(
+            "CREATE TABLE t (id, x TEXT); INSERT INTO t VALUES (1, '3'), (2, 'NA')"
+        )
+        assert connection.execute(query).fetchall() == [(1, 1.0), (2, None)]
+        connection.execute("ALTER TABLE t RENAME x TO y")
+        with pytest.raises(sqlite3.Error, match="no such column"):
+            connection.execute(query)
+    run("fit", "-o", "s.json", stdin="x,X\n1,1\n3,3\n")
+    assert "cannot tell 'x' from 'X'" in run("export", "s.json", "--to", "sql", code=1).stderr
+
+
+def run_model(model, frame):
+    onnx.checker.check_model(model, full_check=True)
+    [result] = onnxruntime.InferenceSession(model).run(
+        None, {"input": frame.to_numpy().astype(float)}
+    )
+    return result
+
+
+@pytest.mark.parametrize("options", CASES, ids=str)
+def test_onnx(options):
+    stats = fit(options)
+    for inverse, given, expected in directions(stats, TEST.vstack(TEST.head(1) * np.inf)):
+        names = list(stats.columns)
+        close(
+            run_model(to_onnx(stats._file, inverse), given.select(names)),
+            expected.select(names),
+            1e-9,
+        )
+
+
+def test_onnx_through_the_command():
+    run("fit", "-o", "s.json", stdin="x,y\n1,10\n3,30\n")
+    close(
+        run_model(
+            run("export", "s.json", "--to", "onnx").stdout, pl.DataFrame({"x": [3], "y": [0]})
+        ),
+        [[1, -2]],
+    )
+    run("fit", "-o", "s.json", "--by", "y", stdin="x,y\n1,10\n3,30\n")
+    assert (
+        "--by y cannot be written as ONNX" in run("export", "s.json", "--to", "onnx", code=1).stderr
+    )

@@ -1,0 +1,88 @@
+"""What holds for every method."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import normcli
+from normcli.methods.registry import METHODS
+from tests.helpers import close, codes, positive_frame
+
+pytestmark = pytest.mark.parametrize("method", [*METHODS, "auto"])
+TRAIN = positive_frame()
+QUIET = {"warn": lambda findings: None}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"gamma": -0.5, "beta": 0.2},
+        {"squash": "softsign"},
+        {"clip": True, "range": (-1, 3)},
+        {"by": "shop"},
+    ],
+    ids=str,
+)
+def test_round_trip(method, options):
+    train = TRAIN.with_columns(shop=(pl.int_range(pl.len()) % 3).cast(pl.String))
+    stats = normcli.fit(train, method=method, **options)
+    close(stats.inverse(stats.apply(train), **QUIET).drop("shop"), TRAIN, 1e-9)
+
+
+def test_a_value_scales_to_the_same_bits_anywhere(method):
+    stats = normcli.fit(TRAIN, method=method)
+    alone = pl.concat(stats.apply(row) for row in TRAIN.head(12).iter_slices(1))
+    assert_frame_equal(alone, stats.apply(TRAIN).head(12), check_exact=True)
+    many = stats.apply(pl.concat([TRAIN] * 300, rechunk=True))
+    assert_frame_equal(many.tail(300).head(12), alone, check_exact=True)
+
+
+def test_missing_and_infinite_values_take_no_part(method):
+    extra = pl.DataFrame({name: [None, np.nan, np.inf] for name in TRAIN.columns})
+    stats = normcli.fit(pl.concat([TRAIN, extra]), method=method)
+    close(stats.apply(TRAIN), normcli.fit(TRAIN, method=method).apply(TRAIN), 1e-7)
+    assert "infinite" in codes(stats, "bell")
+    assert np.isnan(stats.apply(extra.head(2)).to_numpy()).all()
+
+
+@pytest.mark.parametrize("rows", [1, 7])
+def test_a_constant_column_stays_finite_and_is_warned_of(method, rows):
+    stats = normcli.fit(pl.DataFrame({"x": [0.1] * rows}), method=method, ddof=1)
+    same, more = stats.apply(pl.DataFrame({"x": [0.1, 0.6]}))["x"]
+    assert codes(stats, "x") == ([] if method == "none" else ["constant"])
+    assert 0 < more - same < 6
+    assert same == 0 or method in ("maxabs", "l2", "none")
+
+
+def test_an_empty_column_is_left_alone(method):
+    stats = normcli.fit(pl.DataFrame({"x": [np.nan, None]}), method=method, beta=1.0)
+    assert codes(stats, "x") == ["empty"]
+    assert stats.apply(pl.DataFrame({"x": [5.0]}), **QUIET)["x"].to_list() == [5]
+
+
+def test_the_file_is_the_whole_transform(method):
+    stats = normcli.fit(TRAIN, method=method, gamma=2.0, squash="tanh", clip=True)
+    stats.save("s.json")
+    test = positive_frame(seed=1)
+    assert_frame_equal(normcli.load("s.json").apply(test), stats.apply(test), check_exact=True)
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_each_group_is_fitted_as_a_table_of_its_own(method, large, request):
+    if method == "auto" or (large and METHODS[method].learns):
+        method = "robust"  # auto picks one method for all groups, and samples differ by design
+    if large:
+        request.getfixturevalue("tiny_memory")
+    sizes = {"a": 3000 if large else 40, "b": 25, "": 60, "NA": 1500 if large else 30}
+    parts = {
+        key: positive_frame(size, seed) * (seed + 1)
+        for seed, (key, size) in enumerate(sizes.items())
+    }
+    mixed = pl.concat(part.with_columns(k=pl.lit(key)) for key, part in parts.items())
+    mixed = mixed.with_row_index().sample(fraction=1, shuffle=True, seed=0)
+    scaled = normcli.fit(mixed, method=method, by="k", exclude="index").apply(mixed)
+    assert scaled["index"].equals(mixed["index"])
+    alone = pl.concat(normcli.fit(part, method=method).apply(part) for part in parts.values())
+    close(scaled.sort("index").drop("index", "k"), alone, 1e-9)

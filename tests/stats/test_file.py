@@ -1,0 +1,130 @@
+import json
+import os
+import random
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats as scipy_stats
+
+import normcli
+from normcli.stats import file
+from tests.helpers import close, positive_frame, run, write
+
+FROZEN = Path(__file__).with_name("frozen")
+
+
+def test_the_contract_keys():
+    frame = positive_frame()
+    document = json.loads(run("fit", "--ddof", "1", stdin=frame.write_csv()).stdout)
+    assert (document["format"], document["version"], document["rows"]) == ("normcli-stats", 1, 300)
+    x, column = frame["bell"].drop_nulls().to_numpy(), document["columns"]["bell"]
+    keys = ["count", "missing", "mean", "std", "min", "max", "skew", "kurtosis"]
+    expected = [
+        len(x),
+        300 - len(x),
+        x.mean(),
+        x.std(ddof=1),
+        x.min(),
+        x.max(),
+        scipy_stats.skew(x),
+        scipy_stats.kurtosis(x),
+    ]
+    close([column["summary"][key] for key in keys], expected)
+    assert column["steps"] == [
+        {"op": "affine", "center": column["summary"]["mean"], "scale": column["summary"]["std"]}
+    ]
+    assert column["summary"]["percentiles"]["source"] == "all"
+
+
+@pytest.mark.parametrize("by", [[], ["--by", "shop"]])
+def test_the_same_bytes_at_any_thread_count_and_from_any_format(by):
+    frame = positive_frame(300_000).with_columns(shop=pl.format("s{}", pl.int_range(pl.len()) % 7))
+    frame.write_csv("t.csv")
+    frame.write_parquet("t.parquet", row_group_size=77_777)
+    methods = ["-m", "skewed=yeo-johnson", "-m", "counts=robust", *by]
+    results = {
+        run(
+            "fit",
+            source,
+            *methods,
+            stdin=Path("t.csv").read_bytes() * (source == "-"),
+            env={**os.environ, "POLARS_MAX_THREADS": threads},
+        ).stdout
+        for source, threads in [("t.csv", "1"), ("t.csv", "5"), ("-", "2"), ("t.parquet", "3")]
+    }
+    [result] = results
+    columns = json.loads(result)["columns"]
+    assert columns["skewed"]["sampled"] and "sampled" not in columns["counts"]
+    assert columns["bell"]["summary"]["percentiles"]["source"] == "sample"
+
+
+def test_no_path_is_stored():
+    path = Path(write("secret/t.csv", "x,y\n1,5%\n2,6%\n4,7%\nTotal,\n")).absolute()
+    normcli.fit(path, columns=["*", "x"], read=normcli.ReadOptions(on_invalid="missing")).save(
+        "s.json"
+    )
+    assert len(normcli.load("s.json").warnings) >= 2
+    assert "secret" not in Path("s.json").read_text()
+
+
+@pytest.mark.parametrize("name", ["v1-methods", "v1-groups"])
+def test_released_files_open_whole(name):
+    """The frozen files are never regenerated. A new version adds its own."""
+    stats = normcli.load(FROZEN / f"{name}.json")
+    stats.save("again.json")
+    assert json.loads(Path("again.json").read_text()) == json.loads(
+        (FROZEN / f"{name}.json").read_text()
+    )
+    scaled, expected = stats.apply(FROZEN / "input.csv"), pl.read_csv(FROZEN / f"{name}.csv")
+    close(scaled.select(list(stats.columns)), expected.select(list(stats.columns)))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"version": 1', '"version": 2', "newer.*upgrade"),
+        ('"version": 1', '"version": true', "damaged"),
+        ("normcli-stats", "other", "not a normcli stats file"),
+        ('"scale": 1.0', '"scale": 0', "scale must be above 0"),
+        ('"scale": 1.0', '"scale": NaN', "damaged"),
+        ('"scale": 1.0', '"scale": 1e999', "damaged"),
+        ('"scale": 1.0', '"scale": "1"', "expected numbers"),
+        ('"scale": 1.0', '"scale": [1, 2]', "expected numbers"),
+        ('"affine"', '"exec"', "damaged"),
+        ('"steps"', '"stairs"', "steps"),
+        ("}\n", "", "damaged"),
+    ],
+)
+def test_a_damaged_file_gets_a_one_line_refusal(old, new, words):
+    normcli.fit(pl.DataFrame({"x": [1, 3]})).save("s.json")
+    with pytest.raises(normcli.DataError, match=f"^s.json: .*{words}.*$"):
+        normcli.load(write("s.json", Path("s.json").read_text().replace(old, new)))
+
+
+def test_any_wrong_value_is_refused_or_harmless():
+    text, rng = (FROZEN / "v1-groups.json").read_text(), random.Random(0)
+    refused = 0
+    for _ in range(200):
+        document = parent = json.loads(text)
+        key = rng.choice(["columns"] * 5 + list(document))
+        while isinstance(parent[key], dict | list) and parent[key] and rng.random() < 0.85:
+            parent = parent[key]
+            key = rng.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
+        parent[key] = rng.choice([None, -1, "x", [], {}, [[1]], [1, 2], True])
+        try:
+            stats = normcli.load(write("s.json", json.dumps(document)))
+            scaled = stats.apply(FROZEN / "input.csv", warn=len)
+            assert not np.isinf(scaled.select(list(stats.columns)).to_numpy()).any()
+        except normcli.DataError:
+            refused += 1
+    assert refused > 100
+
+
+def test_the_size_limit(monkeypatch):
+    monkeypatch.setattr(file, "LARGEST_STATS_FILE", 100)
+    with pytest.raises(normcli.DataError, match="over the limit"):
+        normcli.load(FROZEN / "v1-groups.json")
+    with pytest.raises(normcli.DataError, match="over the limit"):
+        normcli.fit(positive_frame()).save("s.json")

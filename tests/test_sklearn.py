@@ -1,0 +1,70 @@
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.datasets import load_wine
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import RobustScaler
+from sklearn.utils import estimator_checks as checks
+
+import normcli
+from normcli.sklearn import NormScaler
+from tests.helpers import SAMPLES, close
+
+X, Y = load_wine(return_X_y=True, as_frame=True)
+
+
+@checks.parametrize_with_checks([NormScaler(), NormScaler("yeo-johnson")])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.parametrize(
+    "check",
+    [
+        checks.check_set_output_transform,
+        checks.check_set_output_transform_pandas,
+        checks.check_set_output_transform_polars,
+        checks.check_transformer_get_feature_names_out_pandas,
+        checks.check_dataframe_column_names_consistency,
+    ],
+)
+def test_checks_on_names_and_output(check):
+    check("NormScaler", NormScaler())
+
+
+def test_under_cross_validation():
+    ours, theirs = (
+        cross_val_predict(make_pipeline(scaler, LogisticRegression()), X, Y, method="predict_proba")
+        for scaler in (NormScaler("robust"), RobustScaler())
+    )
+    close(ours, theirs, 1e-8)
+
+
+def test_a_stats_file_is_used_and_never_refitted():
+    stats = normcli.fit(X, method="minmax")
+    stats.save("s.json")
+    expected = stats.apply(X.head())
+    close(clone(NormScaler(stats="s.json")).fit(X.tail()).transform(X.head()), expected)
+    close(NormScaler(stats="s.json").transform(X.head().to_numpy()), expected)
+    scaler = NormScaler(stats=stats).fit(X)
+    close(scaler.inverse_transform(expected.to_numpy()), X.head())
+    with pytest.raises(ValueError, match="2 columns, but 13"):
+        NormScaler(stats="s.json").transform([[1, 2]])
+
+
+def test_text_columns_and_groups():
+    frame = pd.read_csv(SAMPLES / "train.csv")
+    expected = normcli.fit(frame, by="region", exclude="id").apply(frame)
+    scaler = NormScaler(by="region", exclude="id")
+    pd.testing.assert_frame_equal(
+        scaler.set_output(transform="pandas").fit_transform(frame), expected
+    )
+    assert (
+        scaler.set_output(transform="polars")
+        .fit_transform(pl.from_pandas(frame))
+        .equals(pl.from_pandas(expected))
+    )
