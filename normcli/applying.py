@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from threading import Lock
 from typing import Any
 
@@ -34,12 +35,18 @@ class Application:
 
 
 def open_table(
-    stats: StatsFile, sources: Any, options: ReadOptions, progress: Progress | None = None
+    stats: StatsFile,
+    sources: Any,
+    options: ReadOptions,
+    progress: Progress | None = None,
+    *,
+    scaled: bool = False,
 ) -> Table:
     """New data, read with the training data's missing markers and number style."""
     reading = stats.reading
     style = NumberStyle(reading.decimal, reading.thousands) if reading.decimal else None
-    options = replace(options, na=[*reading.na, *options.na])
+    if not scaled:  # among scaled values, a marker such as -1 is an ordinary number
+        options = replace(options, na=[*reading.na, *options.na])
     return Table(sources, options, style=style, live=True, progress=progress)
 
 
@@ -65,7 +72,10 @@ def refuse_absent(stats: StatsFile, table: Table, found: dict[str, int], allowed
     if not found:
         remedies.append("check --separator, --skip-rows and --no-header")
     problem = f"lacks {counted(len(absent), 'fitted column')}: {listed(absent)}"
-    seen = "" if found else f" (it has {listed(table.names)})"
+    taken = set(found.values())
+    spare = [name for at, name in enumerate(table.names) if at not in taken]
+    near = get_close_matches(absent[0], spare) if found else spare
+    seen = f" (it has {listed(near)})" if near else ""
     raise DataError(table.hinted(f"{table.label} {problem}{seen}; {', or '.join(remedies)}"))
 
 

@@ -85,3 +85,8 @@ def test_dtype_and_precision():
     )
     assert stats.apply(frame(1), precision=2)["x"].to_list() == [0.33]
     assert stats.apply(frame(1).cast(pl.Float32), dtype="float64")["x"].to_list() == [1 / 3]
+
+
+def test_a_marker_is_not_looked_for_among_scaled_values():
+    stats = normcli.fit(frame(1, -1, 3), read=normcli.ReadOptions(na=["-1"]))
+    assert stats.inverse(stats.apply(frame(1, -1, 3)))["x"].to_list() == [1, None, 3]

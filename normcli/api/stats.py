@@ -136,7 +136,9 @@ class Stats:
                 from normcli.cluster.apply import apply_on_cluster
             apply_on_cluster(cluster, self._file, sources, os.fspath(output), read, how, warn)
             return output
-        with open_table(self._file, sources, read, options.get("progress")) as table:
+        with open_table(
+            self._file, sources, read, options.get("progress"), scaled=inverse
+        ) as table:
             rewrite = Scaler(self._file, table, how, warn).rewrite()
             write_table(table, rewrite, os.fspath(output), how.write)
         return output
@@ -145,7 +147,8 @@ class Stats:
         if isinstance(source, pl.LazyFrame):
             return lazily(source, lambda frame: self._run_on_frame(frame, how, read, warn))
         by = self._file.groups.by if self._file.groups else []
-        with open_table(self._file, to_polars(source, [*by, *self.columns]), read) as table:
+        frame = to_polars(source, [*by, *self.columns])
+        with open_table(self._file, frame, read, scaled=how.inverse) as table:
             scaler = Scaler(self._file, table, how, warn)
             changed = collect(table, scaler.rewrite(), how.write, [*scaler.keys, *scaler.unfitted])
         return put_back(source, changed)

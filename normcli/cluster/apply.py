@@ -84,7 +84,7 @@ def _write_part(
     stats: StatsFile, source: Source, number: int, folder: str, read: ReadOptions, how: Application
 ) -> tuple[str, list[Finding]]:
     findings: list[Finding] = []
-    with open_table(stats, [source], read) as table:
+    with open_table(stats, [source], read, scaled=how.inverse) as table:
         form = how.write.format or format_of(source.path) or ("csv" if table.is_text else "parquet")
         name = f"part-{number:05d}-{os.path.basename(source.path).partition('.')[0][:100]}.{form}"
         write_table(

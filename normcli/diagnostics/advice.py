@@ -11,6 +11,7 @@ from normcli.options import Settings
 from normcli.stats.model import Summary
 from normcli.steps.primitives import Asinh, Interpolate, Log1p, Probit, Step
 from normcli.summaries.moments import Moments
+from normcli.summaries.percentiles import Percentiles
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid)$|^id[\W_]|^unnamed: 0$|^$)|[a-z](Id|ID)$")
 _COUNTER_NAME = re.compile(r"(?i:(^|[\W_])(index|idx|key|row|no|nr)$)")
@@ -49,8 +50,15 @@ def reshapings(summary: Summary) -> Iterator[tuple[str, Shape]]:
     yield "yeo-johnson", after(*power.yeo_johnson(table.values, Settings(), table.weights()))
     if table.values[0] > 0:
         yield "box-cox", after(*power.box_cox(table.values, Settings(), table.weights()))
-    middles = (table.below + table.equal / 2) / table.size
-    yield "quantile-normal", after(Interpolate.model_construct(x=table.values, y=middles), Probit())
+    yield "quantile-normal", after(mid_ranks(table), Probit())
+
+
+def mid_ranks(table: Percentiles) -> Step:
+    """A quantile map to judge a shape by. A real one puts its two ends at 5.2 deviations, which
+    in a small column would pass for heavy tails."""
+    return Interpolate.model_construct(
+        x=table.values, y=(table.below + table.equal / 2) / table.size
+    )
 
 
 def choose(name: str, summary: Summary, groups: Moments | None) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
 
 SIGNIFICANCE = 0.01
+_SMALL = 150
 _LEAST_FOR_SKEW = 8
 _LEAST_FOR_KURTOSIS = 20  # below this, K² is not valid
 
@@ -90,7 +91,15 @@ class Shape:
 
     def non_normal(self, margin: float = 1.0) -> bool:
         material = self.distance > 0.05 * margin or abs(self.kurtosis) > margin
-        return material and self.count >= _LEAST_FOR_KURTOSIS and self.p < SIGNIFICANCE
+        # In a small sample K² fires twice as often as its p says, so the distance must also be
+        # more than chance usually gives. Within groups there is no distance, shown as 0.
+        by_chance = self.count < _SMALL and 0 < self.distance < 0.7 / math.sqrt(self.count)
+        return (
+            material
+            and not by_chance
+            and self.count >= _LEAST_FOR_KURTOSIS
+            and self.p < SIGNIFICANCE
+        )
 
     def near_bell(self) -> bool:
         return not self.skewed(0.5) and not self.non_normal()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from normcli.diagnostics.advice import is_binary, is_identifier, reshapings
+from normcli.diagnostics.advice import is_binary, is_identifier, mid_ranks, reshapings
 from normcli.diagnostics.shape import Shape
 from normcli.errors import counted, flag
 from normcli.methods.linear import robust_levels
@@ -119,11 +119,9 @@ def _shape_findings(name: str, column: Column) -> Iterator[tuple[str, str]]:
     if method.by_rank and column.groups:
         return
     shape, found = shape_left(column), []
-    # The ends of a normal quantile map stand at 5.2, which a small column shows as heavy tails.
-    if method.by_rank and column.summary.table.equal.max() <= max(
-        1, column.summary.table.size / 20
-    ):
-        return
+    if method.by_rank:
+        table = column.summary.table
+        shape = Shape.foreseen(shape.count, table, [mid_ranks(table), *column.reshaping[1:]])
     skewed, non_normal = shape.skewed(), method.bell and shape.non_normal()
     if skewed or non_normal:
         mend = _mend(name, column, skewed)

@@ -36,7 +36,7 @@ class Symbolic(Arithmetic):
         return self.binary("/", a, b)
 
     def scale(self, x: Symbol, column: Column, markers: list[float], inverse: bool) -> Value:
-        for marker in markers if column.steps else []:
+        for marker in markers if column.steps and not inverse else []:
             x = self.where(self.keep(x) == marker, self.undefined, self.keep(x))
         return run(column.chain, x, self, inverse)
 

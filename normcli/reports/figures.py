@@ -36,7 +36,7 @@ def stats_cells(column: Column, rows: int) -> list[str]:
         number(affine.center if affine else None),
         number(affine.scale if affine else None),
         share(column.summary.missing, rows) if column.numeric else "-",
-        number(column.summary.skew and round(column.summary.skew, 1) + 0.0, ".1f"),
+        number(column.summary.skew, "z.1f"),
     ]
 
 

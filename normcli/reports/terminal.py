@@ -72,7 +72,7 @@ def stats_table(stats: StatsFile, most: int | None = None) -> RenderableType:
         cells = map(Text, [shown(name), method, *stats_cells(column, stats.rows)])
         table.add_row(*cells, _sparkline(column), codes)
         if choice := column.auto:
-            skews = [number(skew, ".2f") for skew in (choice.skew_before, choice.skew_after)]
+            skews = [number(skew, "z.2f") for skew in (choice.skew_before, choice.skew_after)]
             notes.append(
                 f"auto: {shown(name)} gets {column.method}: {choice.reason} "
                 f"(skew {' -> '.join(skews)})"

@@ -23,20 +23,27 @@ _GROUP_CELLS = 2 << 20
 
 
 def same_types(
-    table: Table, carried: Sequence[int], form: str
+    table: Table, carried: Sequence[int], form: str, narrowed: Sequence[int]
 ) -> Callable[[Part, list[int]], None]:
-    """A check that each file can give up its untouched columns, in the first file's types."""
+    """A check that each file can give up its untouched columns, in the first file's types.
+
+    The `narrowed` columns are scaled, and written as Float32 if the first file has them so.
+    """
+
+    scaled = set(narrowed)
 
     def check(part: Part, positions: list[int]) -> None:
         assert isinstance(part, ParquetPart) and isinstance(table.first, ParquetPart)
         part.keep_times()
-        for column in carried:
-            if form != "parquet" or max(column, positions[column]) >= len(part.names):
+        for column in (*(carried if form == "parquet" else ()), *narrowed):
+            if max(column, positions[column]) >= len(part.names):
                 continue
             want, have = (
                 table.first.schema.field(column).type,
                 part.schema.field(positions[column]).type,
             )
+            if column in scaled and want != pa.float32():
+                continue
             if have != want and not kind_of(have) == kind_of(want) == "text":
                 raise DataError(
                     f"column {quoted(table.names[column])} is {want} in {table.label} but "
@@ -59,7 +66,8 @@ def write_parquet(
     if isinstance(table.first, ParquetPart):
         finished = finisher(first.frame.clear().lazy()).select(slots).collect().to_arrow().schema
         schema = _schema(table.first.schema, table.names, finished, finisher)
-        if not all(is_native(field.type) for field in schema):
+        # Polars also makes the items of every list nullable.
+        if not all(is_native(dtype) and "not null" not in str(dtype) for dtype in schema.types):
             _write_with_arrow(batches, finisher, schema, output)
             return
         metadata = {k.decode(): v.decode() for k, v in (schema.metadata or {}).items()}

@@ -39,7 +39,12 @@ def write_table(table: Table, rewrite: Rewrite, path: str | None, options: Write
     if table.sources and not table.is_text:
         from normcli.tables.parquet_sink import same_types
 
-        prepare = same_types(table, [column for column in other if column not in changed], form)
+        prepare = same_types(
+            table,
+            [column for column in other if column not in changed],
+            form,
+            () if options.dtype else rewrite.numeric,
+        )
     rows = 0
 
     def counted(batches: Iterator[Batch]) -> Iterator[Batch]:

@@ -84,6 +84,13 @@ def test_a_suggested_method_removes_its_warning(method):
 def test_warnings_describe_what_the_method_leaves():
     assert codes(normcli.fit(SHAPES, method="yeo-johnson"), "lognormal") == []
     assert codes(normcli.fit(SHAPES, method="minmax"), "two_humps") == []
+    assert (
+        normcli.fit(
+            SHAPES.head(300).select(pl.col("two_humps").round()), method="quantile"
+        ).warnings
+        == []
+    )
+    assert normcli.fit(SHAPES.head(60).select("two_humps"), method="quantile-normal").warnings == []
     assert "outliers" not in codes(normcli.fit(SHAPES, method="robust"), "spiked")
     shops = pl.DataFrame(
         {

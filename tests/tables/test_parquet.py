@@ -32,6 +32,7 @@ CARRIED = {
         pa.array([1, 0], pa.int8()), ["z", "a"], ordered=True
     ),
     "list": pa.array([["a", None], None]),
+    "strict_list": pa.array([[1], []], pa.list_(pa.field("element", pa.int32(), False))),
     "array": pa.array([[1.0, 2.0], [3.0, 4.0]], pa.list_(pa.float32(), 2)),
     "map": pa.array([[("a", 1)], []], pa.map_(pa.string(), pa.int32())),
     "struct": pa.array([{"a": "x"}, None]),

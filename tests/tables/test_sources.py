@@ -66,3 +66,12 @@ def test_packed_output(name, codec, mark):
     normcli.fit(write("t.csv", "k,x\na,1\nb,3\n")).apply("t.csv", name)
     text = pa.input_stream(pa.py_buffer(Path(name).read_bytes()), codec).read().decode()
     assert text == "k,x\na,-1.0\nb,1.0\n".replace(",", mark)
+
+
+def test_a_float32_file_does_not_narrow_the_next_one():
+    pl.DataFrame({"x": [0.0]}, {"x": pl.Float32}).write_parquet("a.parquet")
+    pl.DataFrame({"x": [1.0, 3.0]}).write_parquet("b.parquet")
+    stats = normcli.fit("*.parquet", method="maxabs")
+    with pytest.raises(normcli.DataError, match="'x' is float in"):
+        stats.apply("*.parquet")
+    assert stats.apply("*.parquet", dtype="float64")["x"].to_list() == [0, 1 / 3, 1]
