@@ -1,5 +1,6 @@
 """The process: signals, and the one place where errors become exit codes."""
 
+import ctypes
 import os
 import signal
 import sys
@@ -12,6 +13,8 @@ import typer
 from normcli.cli.app import app
 from normcli.cli.console import Alarm, say
 from normcli.errors import NormError, UsageError
+
+_M_ARENA_MAX = -8
 
 
 def _run() -> int:
@@ -57,6 +60,9 @@ def _on_signal(number: int, _: object) -> NoReturn:
 def main() -> NoReturn:
     # normcli uses no BLAS, whose idle threads would spin while it starts.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # With a heap for each thread, glibc holds on to more and more freed blocks as rows go by.
+    with suppress(AttributeError):  # other C libraries
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, _on_signal)

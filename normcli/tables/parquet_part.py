@@ -31,7 +31,8 @@ class ParquetPart:
         self._opened = opened
         self._bytes = source.size or 0
         if opened.is_pipe:  # the footer comes last
-            self._handle = spool(opened.file, opened.start)
+            with spool(opened.file, opened.start) as copy:
+                self._handle = pa.OSFile(f"/dev/fd/{copy.fileno()}")
         elif source.copy or is_s3(source.path):
             self._handle = opened.file
         else:
