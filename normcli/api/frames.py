@@ -58,9 +58,7 @@ def to_polars(source: Any, wanted: Sequence[str] | None = None) -> pl.DataFrame 
                 array = pa.array(source.iloc[:, index])
             except pa.ArrowException:  # objects of several types
                 array = pa.array(source.iloc[:, index].astype("string"))
-        series = arrow_types.to_polars(names[index], array, numeric=False)
-        number = arrow_types.kind_of(array.type) == "number"
-        return series.cast(pl.Float64) if number and series.dtype == pl.String else series
+        return arrow_types.to_polars(names[index], array, numeric=True)
 
     found = range(len(names)) if wanted is None else match(wanted, names)
     return pl.DataFrame(

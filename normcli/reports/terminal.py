@@ -27,7 +27,8 @@ _BINS = 8
 
 def print_out(*parts: RenderableType) -> None:
     """To stdout. In a pipe nothing is wrapped or cut, so that each line can be searched."""
-    screen = Console(highlight=False, width=None if os.isatty(1) else 10_000)
+    terminal = os.isatty(1)
+    screen = Console(highlight=False, force_terminal=terminal, width=None if terminal else 10_000)
     with screen.capture() as captured:
         screen.print(Group(*parts))
     lines = "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())

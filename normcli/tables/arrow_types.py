@@ -46,8 +46,10 @@ def is_native(dtype: Any) -> bool:
 def to_polars(name: str, array: Any, numeric: bool) -> pl.Series:
     """The array, or its text where Polars cannot hold it, or an unusable type where it has none."""
     dtype = array.type
-    # Through text, a decimal becomes the nearest float, as it would from a CSV.
-    if is_native(dtype) and not (numeric and _is.is_decimal(dtype)):
+    if numeric and _is.is_decimal(dtype):
+        # Through text, a decimal becomes the nearest float, as it would from a CSV.
+        return pl.Series(name, array.cast(pa.large_string())).cast(pl.Float64)
+    if is_native(dtype):
         return pl.Series(name, array)
     if isinstance(dtype, pa.UuidType):
         return pl.Series(name, [value and str(value) for value in array.to_pylist()], pl.String)

@@ -1,6 +1,6 @@
 """A Polars frame as a part of a table."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 import polars as pl
@@ -25,10 +25,12 @@ class FramePart:
             for dtype in schema.dtypes()
         ]
 
-    def _batch(self, frame: pl.DataFrame, first: int) -> Batch:
+    def _batch(self, frame: pl.DataFrame, first: int, numeric: Collection[str] = ()) -> Batch:
+        batch = Batch(frame, lambda row: f"{self.label}, row {first + row + 1}")
         # Through text, a decimal becomes the nearest float, as it would from a CSV.
-        frame = pl.DataFrame([c.cast(pl.String) if c.dtype.is_decimal() else c for c in frame])
-        return Batch(frame, lambda row: f"{self.label}, row {first + row + 1}")
+        decimals = [frame[name] for name in numeric if frame[name].dtype.is_decimal()]
+        batch.put(column.cast(pl.String).cast(pl.Float64) for column in decimals)
+        return batch
 
     def _select(self, slots: dict[int, str]) -> pl.LazyFrame:
         return self._frame.lazy().select(pl.nth(c).alias(name) for c, name in slots.items())
@@ -46,7 +48,7 @@ class FramePart:
         else:
             frames = query.collect().iter_slices(rows)
         for frame in frames:
-            yield partial(self._batch, frame, first)
+            yield partial(self._batch, frame, first, [slots[column] for column in numeric])
             first += frame.height
         if not first:
             yield partial(self._batch, pl.DataFrame(schema=query.collect_schema()), 0)

@@ -12,6 +12,7 @@ from normcli.options import ReadOptions
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?")
 # 1,234 is a thousand or a little over one, and so is 1.234.
 DOUBTFUL = r"^[+-]?[1-9][0-9]{0,2}%s[0-9]{3}$"
+_LIST = r"^[0-9]+,([0-9]|[0-9]{4,})?,[0-9,]+$"  # such as 1,2,3: its column's commas prove nothing
 _SPACES = "[ \u00a0\u202f]"
 
 
@@ -22,6 +23,12 @@ class NumberStyle:
 
 
 PLAIN = NumberStyle()
+
+
+def flagged_style(options: ReadOptions) -> NumberStyle:
+    """For numbers held as text in a typed table, where nothing is inferred."""
+    comma = options.decimal_comma or options.thousands == "."
+    return NumberStyle("," if comma else ".", options.thousands)
 
 
 def _grouped(decimal: str, thousands: str) -> str:
@@ -73,6 +80,7 @@ def find_style(head: pl.DataFrame, options: ReadOptions) -> tuple[NumberStyle | 
         by_column(head.get_columns())
         .with_columns(cell.str.strip_chars())
         .filter(~cell.str.to_lowercase().is_in(MISSING))
+        .filter(~cell.str.contains(_LIST).any().over("column"))
         .with_columns(numeric=numeric)
         .filter(pl.col("numeric") & (pl.col("numeric").mean().over("column") >= 0.5))["cell"]
     )

@@ -168,7 +168,9 @@ def _tables(folder: str) -> list[str]:
 def _hidden(path: str, base: str) -> bool:
     """Markers such as _SUCCESS and .crc files, and the work folders of other writers."""
     parts = path.removeprefix(base).split("/")
-    return any(part.startswith(".") or (part.startswith("_") and "=" not in part) for part in parts)
+    marked = parts[:-1] if format_of(path) else parts  # _2020.csv is a table like any other
+    working = any(part.startswith("_") and "=" not in part for part in marked)
+    return working or any(part.startswith(".") for part in parts)
 
 
 def _partitions(path: str, base: str | None) -> dict[str, str | None]:

@@ -121,6 +121,8 @@ class Table:
             raise
 
     def _checked(self, part: Part) -> Part:
+        if not isinstance(part, CsvPart):
+            part.style = numbers.flagged_style(self.options)
         if len(part.names) > MOST_COLUMNS:
             raise DataError(f"{part.label}: more than {MOST_COLUMNS:,} columns, which is the limit")
         if twice := [name for name, count in Counter(part.names).items() if count > 1]:

@@ -142,6 +142,10 @@ def test_untouched_cells_and_the_dialect_stay():
     )
 
 
+def test_a_column_of_lists_is_no_sign_of_decimal_commas():
+    assert apply('tags,x\n"1,2",1\n"1,2,3",3\n') == 'tags,x\n"1,2",-1.0\n"1,2,3",1.0\n'
+
+
 def test_missing_markers():
     cells = ["1", "", "NA", " n/a ", "#N/A", "nan", "NULL", "None", "?", "-200.0", "-", "3"]
     text = "k,x\n" + "".join(f"NA,{cell}\n" for cell in cells)

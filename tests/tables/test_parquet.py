@@ -152,6 +152,16 @@ def test_numbers_stored_as_text_get_a_word_and_can_be_named():
     ]
 
 
+def test_the_number_flags_serve_text_and_leave_decimals_be():
+    pq.write_table(
+        pa.table({"t": ["1.000,5", "2.001"], "d": [Decimal("1.500"), Decimal("0.75")]}), "t.parquet"
+    )
+    read = normcli.ReadOptions(thousands=".")
+    for source in ("t.parquet", pl.read_parquet("t.parquet"), pq.read_table("t.parquet")):
+        stats = normcli.fit(source, columns="t,d", method="maxabs", read=read)
+        assert pl.DataFrame(stats.apply(source, read=read)).rows() == [(0.5, 1), (1, 0.5)]
+
+
 def test_a_marker_matches_a_float32():
     frame = pl.DataFrame({"x": np.array([1, -999.9, 3], np.float32)})
     assert normcli.fit(frame, read=normcli.ReadOptions(na=["-999.9"])).apply(frame)[

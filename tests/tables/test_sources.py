@@ -10,8 +10,9 @@ from tests.helpers import write
 
 
 def test_several_files_are_one_table_whatever_their_dialects():
-    paths = [write("d/a.csv", "k,x\na,1\n"), write("d/b.csv.gz", gzip.compress(b"X;k\n3,0;b\n"))]
+    paths = [write("d/_a.csv", "k,x\na,1\n"), write("d/b.csv.gz", gzip.compress(b"X;k\n3,0;b\n"))]
     write("d/_SUCCESS", "")
+    write("d/_temporary/c.csv", "k,x\nc,9\n")
     write("d/.a.csv.crc", b"\xff")
     for source in (paths, "d", "d/*"):
         assert normcli.fit(source).apply(source).rows() == [("a", -1), ("b", 1)]
