@@ -1,0 +1,87 @@
+"""The documentation's examples run, and show what really happens."""
+
+import os
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from tests.helpers import NORMCLI, ROOT, SAMPLES, run, write
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture(autouse=True)
+def _like_a_checkout(_in_empty_folder, monkeypatch):
+    shutil.copytree(SAMPLES, "sample_data")
+    monkeypatch.setenv("PATH", f"{Path(NORMCLI).parent}:{os.environ['PATH']}")
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE
+    )
+
+
+def shell(command):
+    return subprocess.run(
+        command, shell=True, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+
+
+def test_the_readme():
+    first = blocks("README.md", "sh")[0].splitlines()[0]
+    after_installing = first[first.index(".venv/bin/normcli") :].replace(".venv/bin/", "")
+    assert shell(after_installing).returncode == 0
+    assert pl.read_csv("scaled.csv").height == 200
+    examples = re.split(r"^\$ ", "".join(blocks("README.md", "console")), flags=re.MULTILINE)[1:]
+    assert examples
+    for example in examples:
+        command, _, shown = example.partition("\n")
+        assert shell(command).stdout == shown
+
+
+def test_the_python_examples():
+    names = {}
+    exec("".join(blocks("docs/python.md", "python")), names)
+    assert names["original"]["income"].round().equals(pl.read_csv("sample_data/test.csv")["income"])
+    assert names["scores"].mean() > 0.9 and names["scaled"].shape == (178, 13)
+
+
+def test_the_nightly_script():
+    write("nightly.sh", blocks("docs/cron.md", "sh")[0])
+    run("fit", "sample_data/train.csv", "-x", "id", "-o", "s.json")
+    pl.read_csv("sample_data/test.csv").with_columns(pl.col("income") / 1000).write_csv(
+        "drifted.csv"
+    )
+    job = "ALERT='tee alert' sh nightly.sh {} s.json out.csv".format
+    assert shell(job("absent.csv")).returncode == 1 and not os.path.exists("alert")
+    assert shell(job("drifted.csv")).returncode == 3 and not os.path.exists("out.csv")
+    assert Path("alert").read_text().startswith("drift: income")
+    calm = shell(job("sample_data/test.csv"))
+    assert (calm.returncode, calm.stdout, pl.read_csv("out.csv").height) == (0, "", 200)
+
+
+def test_the_reference_is_current_and_every_help_has_an_example():
+    made = subprocess.check_output([sys.executable, ROOT / "docs/make_cli.py"], text=True)
+    assert made.split() == (ROOT / "docs/cli.md").read_text().split()
+    assert all("Example:" in text for text in blocks("docs/cli.md", "text"))
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_sample_data_is_what_its_script_makes():
+    made = runpy.run_path(str(SAMPLES / "make.py"))["customers"]()
+    for read, extension in [(pl.read_csv, "csv"), (pl.read_parquet, "parquet")]:
+        assert pl.concat(
+            read(SAMPLES / f"{name}.{extension}") for name in ("train", "test")
+        ).equals(made)
