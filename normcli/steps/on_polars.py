@@ -46,13 +46,16 @@ class OnPolars(Arithmetic):
         return pl.when(condition).then(then).otherwise(otherwise)
 
     def call(self, name: str, x: Value) -> Value:
-        return getattr(x, name)()
+        return _as_in_fit(x, np.log) if name == "log" else getattr(x, name)()
 
     def log1p(self, x: Value) -> Value:
-        return x.log1p()
+        return _as_in_fit(x, np.log1p)
+
+    def expm1(self, x: Value) -> Value:
+        return _as_in_fit(x, np.expm1)
 
     def asinh(self, x: Value) -> Value:
-        return x.arcsinh()
+        return _as_in_fit(x, np.arcsinh)
 
     def sinh(self, x: Value) -> Value:
         return x.sinh()
@@ -81,9 +84,15 @@ def _through_numpy(x: pl.Expr, function: Callable[[pl.Series], Any]) -> pl.Expr:
     """For what Polars lacks, or would gather the whole input for."""
 
     def apply(cells: pl.Series) -> pl.Series:
-        return pl.Series(function(cells), dtype=pl.Float64, nan_to_null=True)
+        with np.errstate(all="ignore"):
+            return pl.Series(function(cells), dtype=pl.Float64, nan_to_null=True)
 
     return x.map_batches(apply, pl.Float64, is_elementwise=True)
+
+
+def _as_in_fit(x: pl.Expr, function: np.ufunc) -> pl.Expr:
+    """On some processors Polars' last bit differs from NumPy's, which the fit was made with."""
+    return _through_numpy(x, lambda cells: function(cells.to_numpy()))
 
 
 def stages(chains: Mapping[str, Sequence[Step]], inverse: bool) -> list[list[pl.Expr]]:

@@ -1,5 +1,7 @@
 """What holds for every method."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,6 +9,8 @@ from polars.testing import assert_frame_equal
 
 import normcli
 from normcli.methods.registry import METHODS
+from normcli.stats.file import from_bytes
+from normcli.steps.on_numpy import evaluate
 from tests.helpers import close, codes, positive_frame
 
 pytestmark = pytest.mark.parametrize("method", [*METHODS, "auto"])
@@ -37,6 +41,14 @@ def test_a_value_scales_to_the_same_bits_anywhere(method):
     assert_frame_equal(alone, stats.apply(TRAIN).head(12), check_exact=True)
     many = stats.apply(pl.concat([TRAIN] * 300, rechunk=True))
     assert_frame_equal(many.tail(300).head(12), alone, check_exact=True)
+
+
+def test_apply_computes_the_very_bits_that_fit_saw(method):
+    stats = normcli.fit(TRAIN, method=method)
+    stats.save("s.json")
+    scaled = stats.apply(TRAIN)
+    for name, column in from_bytes(Path("s.json").read_bytes(), "s.json").columns.items():
+        np.testing.assert_array_equal(scaled[name], evaluate(column.chain, TRAIN[name]))
 
 
 def test_missing_and_infinite_values_take_no_part(method):
