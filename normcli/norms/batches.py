@@ -68,7 +68,7 @@ class _Runs:
         method, settings = METHODS[self.plan.methods[row]], self.plan.settings
         size = min(self.size, len(x))
         numbers = np.arange(len(x)) // size
-        moments = Moments.of_groups(x[None], numbers)[0].settled()
+        moments = Moments.of_runs(x[None], np.bincount(numbers))[0].settled()
         quantiles = np.empty(0)
         if method.quantiles:
             runs = np.pad(

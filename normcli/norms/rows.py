@@ -36,9 +36,7 @@ class Rows:
         return np.cumsum(self.sizes) - self.sizes
 
     def moments(self) -> Moments:
-        return Moments.of_groups(self.values[None], np.arange(len(self.sizes)).repeat(self.sizes))[
-            0
-        ]
+        return Moments.of_runs(self.values[None], self.sizes)[0]
 
     def total(self, values: Floats) -> Floats:
         return np.add.reduceat(np.where(np.isfinite(values), values, 0.0), self.starts)

@@ -9,6 +9,7 @@ from typing import Any
 Value = Any
 
 # Wichura's algorithm AS 241 (1988), highest power first: numerator, then denominator.
+MIDDLE_REACH = 0.425
 _MIDDLE = (
     (2509.0809287301226727, 33430.575583588128105, 67265.770927008700853, 45921.953931549871457,
      13731.693765509461125, 1971.5909503065514427, 133.14166789178437745, 3.387132872796366608),
@@ -101,13 +102,16 @@ class Arithmetic(ABC):
     def probit(self, p: Value) -> Value:
         """The normal quantile function, for p from 1e-10 to 1 - 1e-10."""
         q = self.keep(p - 0.5)
-        middle = self.keep(0.180625 - q * q)
-        tail = self.keep(
-            self.call("sqrt", self.call("log", self.where(q > 0.0, 1.0 - p, p)) * -1.0) - 1.6
-        )
-        near = q * self.divide(*(self._polynomial(middle, row) for row in _MIDDLE))
-        far = self.divide(*(self._polynomial(tail, row) for row in _TAILS))
-        return self.where(self.call("abs", q) <= 0.425, near, self.signed(q, far))
+        return self.where(self.call("abs", q) <= MIDDLE_REACH, self._middle(q), self._tails(p, q))
+
+    def _middle(self, q: Value) -> Value:
+        r = self.keep(0.180625 - q * q)
+        return q * self.divide(*(self._polynomial(r, row) for row in _MIDDLE))
+
+    def _tails(self, p: Value, q: Value) -> Value:
+        beyond = self.where(q > 0.0, 1.0 - p, p)
+        r = self.keep(self.call("sqrt", self.call("log", beyond) * -1.0) - 1.6)
+        return self.signed(q, self.divide(*(self._polynomial(r, row) for row in _TAILS)))
 
     def normal_cdf(self, z: Value) -> Value:
         """For z from -5.3 to 5.3, as 1/2 + density(z) * (z + z^3/3 + z^5/15 + ...)."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from normcli.steps.arithmetic import Arithmetic, Value
+from normcli.steps.arithmetic import MIDDLE_REACH, Arithmetic, Value
 from normcli.steps.primitives import Step, run
 
 _TILE = 1 << 14  # long formulas run several times faster on what fits the cache
@@ -40,7 +40,13 @@ class OnNumpy(Arithmetic):
         return np.arcsinh(x)
 
     def probit(self, p: Value) -> Value:
-        return self._tiled(super().probit, p)
+        def tile(p: Value) -> Value:
+            z = self._middle(q := p - 0.5)
+            far = np.flatnonzero(abs(q) > MIDDLE_REACH)
+            z[far] = self._tails(p[far], q[far])
+            return z
+
+        return self._tiled(tile, np.ravel(p)).reshape(np.shape(p))
 
     def normal_cdf(self, z: Value) -> Value:
         return self._tiled(super().normal_cdf, z)
@@ -53,7 +59,7 @@ class OnNumpy(Arithmetic):
 
     def interpolate(self, x: Value, xs: Any, ys: Any) -> Value:
         if not isinstance(xs, list):
-            return _interpolate(x, xs, ys)
+            return self._tiled(lambda tile: _interpolate(tile, xs, ys), x)
         groups = np.arange(len(xs))[self._groups]
         order = np.argsort(groups)
         result = np.empty(len(order))

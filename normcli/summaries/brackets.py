@@ -24,7 +24,6 @@ class Tally:
         self._loose = [(owners, values)]
         self._kept: dict[int, list[Floats]] = defaultdict(list)
         self._size = self._loose_size = len(values)
-        self._sorted = -1, np.empty(0)  # the bracket that was last asked for
 
     def merge(self, other: "Tally") -> "Tally":
         self.counts = self.counts + other.counts
@@ -71,13 +70,13 @@ class Tally:
             return None
         if rank < to_low or rank >= under_high:
             return low if rank < to_low else high
-        return None if self.halvings else float(self.inside(bracket)[rank - to_low])
+        if self.halvings:
+            return None
+        return float(np.partition(self.inside(bracket), rank - to_low)[rank - to_low])
 
     def inside(self, bracket: int) -> Floats:
         self._sort_out()
-        if self._sorted[0] != bracket:
-            self._sorted = bracket, np.sort(np.concatenate([np.empty(0), *self._kept[bracket]]))
-        return self._sorted[1]
+        return np.concatenate([np.empty(0), *self._kept[bracket]])
 
 
 @dataclass(frozen=True)

@@ -27,8 +27,8 @@ class GroupMoments:
 
     @classmethod
     def of(cls, values: Floats, groups: NDArray[np.int32]) -> "GroupMoments":
-        rows = np.bincount(groups)
-        return cls(np.arange(len(rows)), rows, Moments.of_groups(values, groups.astype(np.intp)))
+        order, rows = runs_of(groups)
+        return cls(np.arange(len(rows)), rows, Moments.of_runs(values, rows, order))
 
     def merge(self, other: "GroupMoments") -> "GroupMoments":
         """Into this one, which must cover the groups 0, 1, 2, ... and grows as needed."""

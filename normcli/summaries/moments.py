@@ -51,21 +51,22 @@ class Moments:
         return result[:, 0]
 
     @classmethod
-    def of_groups(cls, values: Floats, groups: NDArray[np.intp]) -> "Moments":
-        """Rows by groups, where `groups` numbers each position in a row."""
-        sizes = np.bincount(groups)
+    def of_runs(
+        cls, values: Floats, sizes: NDArray[np.intp], order: Any = slice(None)
+    ) -> "Moments":
+        """Rows by runs: each row, taken in `order`, is cut into runs of these sizes."""
+        result, filled = cls.empty(len(values), len(sizes)), np.flatnonzero(sizes)
+        if len(filled) < len(sizes):
+            result.data[..., filled] = cls.of_runs(values, sizes[filled], order).data
+            return result
+        starts = np.cumsum(sizes) - sizes
 
         def fold(x: Any, how: np.ufunc) -> Any:
-            if how is np.add:
-                return np.bincount(groups, x[0], len(sizes))[None]
-            extremes = np.full(len(sizes), np.nan)
-            how.at(extremes, groups, x[0])
-            return extremes[None]
+            return how.reduceat(x, starts, axis=1, dtype=np.float64)
 
-        result = cls.empty(len(values), len(sizes))
         for row in range(len(values) if values.size else 0):
-            one = slice(row, row + 1)
-            _fill(result.data[:, one], values[one], sizes, fold, lambda each: each.take(groups, 1))
+            x = values[row][order][None]
+            _fill(result.data[:, row : row + 1], x, sizes, fold, lambda each: each.repeat(sizes, 1))
         return result
 
     def __getitem__(self, index: Any) -> "Moments":

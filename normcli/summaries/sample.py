@@ -31,6 +31,7 @@ class Sample:
         self._values: list[Floats] = [np.empty(0)] * columns
         self.limits = np.full(columns, _OPEN, np.uint64) if limits is None else limits.copy()
         self._waiting: list[tuple[Hashes, Floats]] = []
+        self._last_cut: tuple[Hashes, np.uint64] = np.empty(0, np.uint64), np.uint64(0)
 
     def add(self, values: Floats, rows: NDArray[np.int64]) -> None:
         hashes = _hash(rows)
@@ -52,7 +53,9 @@ class Sample:
         hashes = np.concatenate([self._hashes[column], hashes])
         values = np.concatenate([self._values[column], values])
         if len(hashes) > self._size:
-            self.limits[column] = np.partition(hashes, self._size)[self._size]
+            if not np.array_equal(hashes, self._last_cut[0]):  # columns without gaps share it
+                self._last_cut = hashes, np.partition(hashes, self._size)[self._size]
+            self.limits[column] = self._last_cut[1]
             lowest = np.flatnonzero(hashes < self.limits[column])
             hashes, values = hashes[lowest], values[lowest]
         self._hashes[column], self._values[column] = hashes, values

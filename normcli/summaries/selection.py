@@ -136,7 +136,7 @@ def _select(
                     wanted[row, high, moments.high[row]].append((level, side))
                 else:
                     if level not in narrower:  # both neighbours of a quantile share a bracket
-                        inside, among = tally.inside(bracket), under_high - to_low
+                        inside, among = np.sort(tally.inside(bracket)), under_high - to_low
                         narrower[level] = _bracket(inside, rank - to_low, among, low, high)
                         foreseen += narrower[level][2]
                     wanted[row, *narrower[level][:2]].append((level, side))

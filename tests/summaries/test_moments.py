@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from normcli.summaries.groups import GroupMoments
 from normcli.summaries.moments import Moments
 from tests.helpers import close
 
@@ -32,11 +33,12 @@ def test_merged_equals_whole_equals_scipy(seed):
 
 def test_groups_equal_their_own_rows():
     random = np.random.default_rng(0)
-    x, groups = random.exponential(size=(2, 2000)), random.integers(0, 5, 2000)
+    x, groups = random.exponential(size=(2, 2000)), random.choice([0, 1, 3, 4], 2000)
     x[1, ::7] = np.nan
-    moments = Moments.of_groups(x, groups)
+    moments = GroupMoments.of(x, groups).moments
+    assert not moments.count[:, 2].any()
     for row in range(2):
-        for group in range(5):
+        for group in (0, 1, 3, 4):
             close(figures(moments[row, group]), reference(x[row, groups == group]))
 
 
