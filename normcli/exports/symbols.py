@@ -1,12 +1,13 @@
 """Values that record the arithmetic done on them, for an exporter to write out."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
 
 from normcli.stats.model import Column, StatsFile
 from normcli.steps.arithmetic import Arithmetic, Value
-from normcli.steps.primitives import run
+from normcli.steps.primitives import Affine, run
 from normcli.tables.numbers import PLAIN, NumberStyle, placeholders
 
 
@@ -38,7 +39,13 @@ class Symbolic(Arithmetic):
     def scale(self, x: Symbol, column: Column, markers: list[float], inverse: bool) -> Value:
         for marker in markers if column.steps and not inverse else []:
             x = self.where(self.keep(x) == marker, self.undefined, self.keep(x))
-        return run(column.chain, x, self, inverse)
+        y = run(column.chain, x, self, inverse)
+        if all(isinstance(step, Affine) for step in column.chain):
+            return y
+        # Powers and exponentials overflow on values of ordinary size, which `apply` refuses.
+        y = self.keep(y)
+        unbounded = self.where(self.call("abs", x) == math.inf, y, self.undefined)
+        return self.where(self.call("abs", y) == math.inf, unbounded, y)
 
 
 def missing_markers(stats: StatsFile) -> list[float]:

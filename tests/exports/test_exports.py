@@ -158,6 +158,20 @@ def test_onnx(options):
         )
 
 
+@pytest.mark.parametrize("method", ["log", "asinh"])
+def test_an_overflow_gives_no_number(database, method, request):
+    stats = fit({"method": method}, TRAIN.select("skewed", "signed", "negative"))
+    given = pl.DataFrame({name: [0.5, 5000.0] for name in stats.columns})
+    expected = stats.inverse(given, **BLANKING)
+    assert expected["skewed"].is_null().to_list() == [False, True]
+    close(run_model(to_onnx(stats._file, True), given), expected, 1e-9)
+    if request.node.callspec.params["database"] == "postgres":
+        with pytest.raises(psycopg.Error, match="overflow"):
+            database(stats, given, True)
+    else:
+        close(database(stats, given, True), expected, 1e-9)
+
+
 def test_onnx_through_the_command():
     run("fit", "-o", "s.json", stdin="x,y\n1,10\n3,30\n")
     close(
