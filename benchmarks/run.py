@@ -122,6 +122,9 @@ def memory(small, large, *_):
         "`apply`, csv pipe": f"{piped} apply -s ours.json -o /dev/null",
         "`fit -m robust`, parquet": fit("{parquet}", "-m robust"),
         "`apply`, parquet": f"{NORMCLI} apply {{parquet}} -s ours.json -o /dev/null",
+        "`apply`, parquet, into a slow pipe": (
+            f"{NORMCLI} apply {{parquet}} -s ours.json | gzip -1 >/dev/null"
+        ),
         "`check`, parquet": f"{NORMCLI} check {{parquet}} -s ours.json",
         "`fit -m yeo-johnson`, parquet": fit("{parquet}", "-m yeo-johnson"),
         "`fit -m robust --by`, parquet": fit("{parquet}", "-m robust --by shop"),

@@ -13,7 +13,7 @@ import polars as pl
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Each thread holds a batch or two, so this cap is what bounds memory on a large machine.
+# Each thread holds a batch or two, so this cap bounds the memory of reading on a large machine.
 MOST_THREADS = 6
 
 

@@ -57,12 +57,20 @@ def _on_signal(number: int, _: object) -> NoReturn:
     os._exit(128 + number)
 
 
-def main() -> NoReturn:
+def _tune_libraries() -> None:
+    """Before any of them loads. The Python API leaves its host process as it is."""
     # normcli uses no BLAS, whose idle threads would spin while it starts.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # With a heap for each thread, glibc holds on to more and more freed blocks as rows go by.
     with suppress(AttributeError):  # other C libraries
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    # Behind a slow disk or pipe, Polars fills a queue of several batches for each of its threads.
+    for queue in ("DISTRIBUTOR", "LINEARIZER"):
+        os.environ.setdefault(f"POLARS_DEFAULT_{queue}_BUFFER_SIZE", "1")
+
+
+def main() -> NoReturn:
+    _tune_libraries()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, _on_signal)
