@@ -67,6 +67,8 @@ def _tune_libraries() -> None:
     # Behind a slow disk or pipe, Polars fills a queue of several batches for each of its threads.
     for queue in ("DISTRIBUTOR", "LINEARIZER"):
         os.environ.setdefault(f"POLARS_DEFAULT_{queue}_BUFFER_SIZE", "1")
+    # After a signal, a helper process frees a local cluster's semaphores, and need not say so.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
 
 
 def main() -> NoReturn:

@@ -96,6 +96,16 @@ def test_a_signal_while_the_input_is_open(command, number, monkeypatch):
         assert_untouched()
 
 
+def test_a_signal_ends_a_local_cluster_in_silence():
+    write("in/a.csv", HEAD + ROWS * 500_000)
+    with start(*APPLY, "in", "--cluster", "local", "-o", "parts") as process:
+        wait_until(lambda: any(Path().glob("parts/.*")))
+        process.terminate()
+        assert process.wait(30) == 143
+        assert process.stderr.read() == b""  # it ends when the last worker has gone
+    assert os.listdir("parts") == []
+
+
 def test_two_runs_on_one_output_leave_one_whole_result():
     with start(*APPLY, "-o", "out/result") as slow:
         slow.stdin.write((HEAD + ROWS * 100).encode())
