@@ -15,10 +15,21 @@ from normcli.tables.pipeline import Finisher, Rewrite
 from normcli.tables.sources import codec_of, format_of
 from normcli.tables.table import Table
 
+# Under one of these names, CSV or Parquet would mislead whatever opens it next.
+_NOT_WRITTEN = (
+    ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".arrow", ".feather", ".ipc", ".orc",
+    ".avro", ".npy", ".npz", ".pkl", ".h5", ".zip", ".bz2", ".xz", ".lz4", ".7z",
+)  # fmt: skip
+
 
 def output_format(table: Table, path: str | None, options: WriteOptions) -> Format:
     """By --to, else by extension, else as the input, but Parquet never goes to a terminal."""
     form = options.format or format_of(path or "")
+    if not form and path and path.lower().endswith(_NOT_WRITTEN):
+        raise UsageError(
+            f"{path}: normcli writes .csv, .tsv (either with .gz or .zst) and .parquet; "
+            "choose one, or pass --to to keep this name"
+        )
     terminal = path in (None, "-") and os.isatty(1)
     if form == "parquet" and terminal:
         raise UsageError("Parquet cannot be shown on a terminal; pass -o FILE, or --to csv")

@@ -106,6 +106,14 @@ def test_a_signal_ends_a_local_cluster_in_silence():
     assert os.listdir("parts") == []
 
 
+@pytest.mark.parametrize("name", ["o.XLSX", "o.csv.bz2", "o.jsonl"])
+def test_an_output_is_not_named_as_another_format(name):
+    assert "pass --to" in run(*APPLY, "t.csv", "-o", name, code=2).stderr
+    assert not os.path.exists(name)
+    run(*APPLY, "t.csv", "-o", name, "--to", "csv")
+    assert Path(name).read_text() == SCALED
+
+
 def test_two_runs_on_one_output_leave_one_whole_result():
     with start(*APPLY, "-o", "out/result") as slow:
         slow.stdin.write((HEAD + ROWS * 100).encode())
