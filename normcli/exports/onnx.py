@@ -7,7 +7,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from normcli.errors import DataError, listed
-from normcli.exports.symbols import Symbol, Symbolic, missing_markers
+from normcli.exports.symbols import Symbol, Symbolic, as_float32, missing_markers, with_float32
 from normcli.stats.model import StatsFile
 from normcli.steps.arithmetic import Value
 
@@ -18,6 +18,8 @@ _OPERATORS = {
 
 
 class OnOnnx(Symbolic):
+    """Writes arithmetic as the nodes and constants of an ONNX graph."""
+
     def __init__(self) -> None:
         self.nodes: list[NodeProto] = []
         self.constants: dict[tuple[Any, ...], TensorProto] = {}
@@ -46,6 +48,13 @@ class OnOnnx(Symbolic):
         return float(value)
 
     def binary(self, sign: str, a: Value, b: Value) -> Symbol:
+        # ONNX Runtime's optimiser drops a sum with 0 and a product with 1, and tests the constant
+        # as a Float32: it would drop x + 1e-60 and x * 1.00000001 too.
+        if isinstance(b, float) and (rounded := as_float32(b)) != b:
+            if rounded == 0 and sign in ("+", "-"):
+                return self.node("Sum", a, b if sign == "+" else -b)
+            if rounded == 1 and sign in ("*", "/"):
+                return self.binary(sign, self.binary(sign, a, b * 2), 0.5)
         return self.node(_OPERATORS[sign], a, b)
 
     def where(self, condition: Value, then: Value, otherwise: Value) -> Value:
@@ -55,7 +64,7 @@ class OnOnnx(Symbolic):
         return self.node(name.capitalize(), x)
 
     def interpolate(self, x: Value, xs: Any, ys: Any) -> Value:
-        """A binary search, unrolled, in knots that are padded to a power of two."""
+        """Find each value's segment by an unrolled binary search, and interpolate in it."""
         x = self.clip(x, float(xs[0]), float(xs[-1]))
         rounds = max(1, (len(xs) - 1).bit_length())
         padded = np.pad(xs, (0, 2**rounds - len(xs)), constant_values=np.inf)
@@ -63,9 +72,12 @@ class OnOnnx(Symbolic):
         for power in reversed(range(rounds)):
             ahead = at + 2**power
             at = self.where(x >= self.node("Gather", padded, ahead), ahead, at)
-        slopes = np.append(np.diff(ys) / np.diff(xs), 0.0)
-        start, slope, base = (self.node("Gather", table, at) for table in (padded, slopes, ys))
-        return (x - start) * slope + base
+        # A slope would overflow between knots that are very close.
+        widths, rises = np.append(np.diff(xs), 1.0), np.append(np.diff(ys), 0.0)
+        start, width, rise, base = (
+            self.node("Gather", table, at) for table in (padded, widths, rises, ys)
+        )
+        return self.divide(x - start, width) * rise + base
 
 
 def to_onnx(stats: StatsFile, inverse: bool) -> bytes:
@@ -74,7 +86,7 @@ def to_onnx(stats: StatsFile, inverse: bool) -> bytes:
             f"statistics --by {listed(stats.groups.by)} cannot be written as ONNX: a tensor of "
             "numbers holds no group keys; export --to sql, or fit without --by"
         )
-    on, markers = OnOnnx(), missing_markers(stats)
+    on, markers = OnOnnx(), with_float32(missing_markers(stats, inverse))
     results = [
         on.scale(on.node("Gather", Symbol("input", on), [index], axis=1), column, markers, inverse)
         for index, column in enumerate(stats.numeric.values())

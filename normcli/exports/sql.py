@@ -1,18 +1,19 @@
-"""One SELECT, for DuckDB, PostgreSQL or SQLite."""
+"""A stats file's transform as one SELECT, for DuckDB, PostgreSQL or SQLite."""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from normcli.errors import DataError, quoted
-from normcli.exports.symbols import Symbol, Symbolic, missing_markers
+from normcli.exports.sql_dialects import DIALECTS, Dialect
+from normcli.exports.sql_groups import join_groups, key_columns
+from normcli.exports.symbols import Symbol, Symbolic, as_float32, missing_markers, with_float32
 from normcli.options import SqlDialect, Unseen
-from normcli.stats.model import Groups, StatsFile
+from normcli.stats.model import StatsFile
 from normcli.steps.arithmetic import Value
 
 _MOST_KNOTS = 100_000  # of one column, over all its groups
@@ -20,50 +21,11 @@ _BRANCHES = 8  # a wide tree of CASEs stays within SQLite's depth limit
 _OWN_NAME = re.compile(r"\bv\d+\b")
 
 
-@dataclass(frozen=True)
-class Dialect:
-    name: str
-    number: str  # a column as a double, NULL where it is missing
-    infinity: str
-    fence: str  # stops the planner from pasting a result into each place that uses it
-    fail: str  # raises an error with a message
-    most_columns: int
-
-    def identifier(self, name: str) -> str:
-        too_long = self.name == "postgres" and len(name.encode()) > 63
-        if not name or "\0" in name or too_long:
-            raise DataError(f"{self.name} cannot have a column or table named {quoted(name)}")
-        return '"' + name.replace('"', '""') + '"'
-
-    def string(self, text: str) -> str:
-        if "\0" in text:
-            raise DataError(f"{self.name} cannot hold the group key {quoted(text)}")
-        text = text.replace("'", "''")
-        if self.name == "postgres" and "\\" in text:  # right under any server setting
-            return "E'" + text.replace("\\", "\\\\") + "'"
-        return f"'{text}'"
-
-    def literal(self, value: float) -> str:
-        text = self.infinity if math.isinf(value) else repr(abs(float(value)))
-        text += "" if math.isinf(value) or "e" in text else "e0"  # else DuckDB reads a decimal
-        return f"(-{text})" if value < 0 else text
-
-
-_DOUBLE = "NULLIF(CAST({0} AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION))"
-_INFINITY = "CAST('Infinity' AS DOUBLE PRECISION)"
-# SQLite casts any text to 0; the comparison holds only for text that is a number.
-_REAL = "CASE WHEN typeof({0}) = 'integer' OR CAST({0} AS REAL) = {0} THEN CAST({0} AS REAL) END"
-DIALECTS = {
-    "duckdb": Dialect("duckdb", _DOUBLE, _INFINITY, "", "error({})", 100_000),
-    "postgres": Dialect("postgres", _DOUBLE, _INFINITY, " OFFSET 0", "CAST({} AS INTEGER)", 1600),
-    "sqlite": Dialect(
-        "sqlite", _REAL, "9e999", " LIMIT -1 OFFSET 0", "json_extract('{{}}', {})", 2000
-    ),
-}
-
-
 class OnSql(Symbolic):
-    """Each kept result is a column `v<n>` of a layer, above the layers of those that it uses."""
+    """Writes arithmetic as SQL, in layers of subqueries that each select from the one below.
+
+    A result that is used more than once becomes a column `v<n>` of a layer.
+    """
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
@@ -82,8 +44,20 @@ class OnSql(Symbolic):
         return self._kept[text]
 
     def source(self, text: str) -> Symbol:
-        """A result of the lowest layer, the only one that holds a user's names and keys."""
+        """Define a column of the lowest layer, the only one whose SQL holds a user's names."""
         return self._define(text, 0)
+
+    def markers(self, cell: str, markers: list[float]) -> list[Value]:
+        """The missing markers as a cell's column holds them, which in Float32 is rounded."""
+        if not self.dialect.is_float32:
+            return with_float32(markers)
+        is_float32 = Symbol(self.dialect.is_float32.format(cell), self)
+        return [
+            marker
+            if as_float32(marker) == marker
+            else self.source(self.where(is_float32, as_float32(marker), marker).text)
+            for marker in markers
+        ]
 
     def keep(self, x: Value) -> Value:
         if x.text in self._depths:
@@ -118,9 +92,15 @@ class OnSql(Symbolic):
         )
 
     def call(self, name: str, x: Value) -> Value:
-        if name == "exp":  # PostgreSQL raises an error where the result would underflow
-            x = self.where(x < -700.0, -700.0, x)
-        return Symbol(f"{'ln' if name == 'log' else name}({x.text})", self)
+        result = Symbol(f"{'ln' if name == 'log' else name}({x.text})", self)
+        # PostgreSQL raises an error where the result would underflow.
+        return self.where(x < -745.0, 0.0, result) if name == "exp" else result
+
+    def asinh(self, x: Value) -> Value:
+        return self.call("asinh", x)
+
+    def negligible_as_zero(self, x: Value) -> Value:
+        return self.keep(self.where(self.call("abs", x) < 1e-20, 0.0, x))
 
     def interpolate(self, x: Value, xs: Any, ys: Any) -> Value:
         x = self.keep(x)
@@ -134,13 +114,16 @@ class OnSql(Symbolic):
         return Symbol(self._search(self.group, np.arange(1, len(maps)), maps), self)
 
     def _segments(self, x: Symbol, xs: Any, ys: Any) -> Symbol:
-        slopes = np.diff(ys) / np.diff(xs)
-        lines = [((x - float(a)) * float(s) + float(b)).text for a, b, s in zip(xs, ys, slopes)]
+        # A slope would overflow between knots that are very close.
+        lines = [
+            (self.divide(x - start, width) * rise + base).text
+            for start, base, width, rise in zip(xs, ys, np.diff(xs), np.diff(ys))
+        ]
         last = self.where(x >= float(xs[-1]), float(ys[-1]), self.undefined).text
         return Symbol(self._search(x.text, xs, [self._text(ys[0]), *lines, last]), self)
 
     def _search(self, x: str, cuts: Any, results: Sequence[str]) -> str:
-        """results[i] serves where x is below cuts[i] and not below the cut before it."""
+        """A CASE that gives results[i] where cuts[i - 1] <= x < cuts[i]."""
         if len(results) == 1:
             return results[0]
         step = math.ceil(len(results) / _BRANCHES)
@@ -164,7 +147,8 @@ def to_sql(
     unseen: Unseen,
 ) -> str:
     dialect = DIALECTS[dialect_name]
-    on, name_of, markers = OnSql(dialect), dialect.identifier, missing_markers(stats)
+    on, name_of = OnSql(dialect), dialect.identifier
+    markers = missing_markers(stats, inverse)
     names = [*(name for name in dict.fromkeys(keep) if name not in stats.numeric), *stats.numeric]
     folded = Counter(name if dialect.name == "postgres" else name.lower() for name in names)
     if twins := [name for name in names if folded[name.lower()] > 1]:
@@ -181,26 +165,27 @@ def to_sql(
         cell, column = f"t.{name_of(name)}", stats.numeric.get(name)
         try:
             if column and column.steps:
-                outputs[name] = on.scale(
-                    on.source(dialect.number.format(cell)), column, markers, inverse
-                ).text
+                x = on.source(dialect.number.format(cell))
+                outputs[name] = on.scale(x, column, on.markers(cell, markers), inverse).text
             else:
                 outputs[name] = on.source(cell).text
         except DataError as error:
             raise DataError(f"column {quoted(name)} cannot be written as SQL: {error}") from None
-    queries = []
-    if stats.groups:
-        queries.append(_group_table(stats.groups, on))
-        keys = [f"COALESCE(CAST(t.{name_of(by)} AS TEXT), '')" for by in stats.groups.by]
+    queries: list[str] = []
+    if groups := stats.groups:
+        cells = [
+            f"t.{name_of(name)} AS {name_of(name)}" for name in dict.fromkeys(names + groups.by)
+        ]
+        cells += key_columns(groups, dialect)
         if not keep:  # a join may reorder rows, and no id would say which is which
-            origin = f"(SELECT *, row_number() OVER () AS normcli_row FROM {origin}) AS t"
+            cells.append("row_number() OVER () AS normcli_row")
             order = on.source("t.normcli_row").text
-        origin += " LEFT JOIN normcli_groups AS g ON " + " AND ".join(
-            f"g.k{i} = {key}" for i, key in enumerate(keys)
-        )
+        queries, joins = join_groups(groups, on.parameters, dialect)
+        origin = f"(SELECT {', '.join(cells)} FROM {origin}{dialect.fence}) AS t{joins}"
         if unseen == "error":
+            key = f"COALESCE({dialect.text.format(f't.{name_of(groups.by[0])}')}, '')"
             failure = dialect.fail.format(
-                f"'normcli: unseen group (see --unseen global): ' || {keys[0]}"
+                f"'normcli: unseen group (see --unseen global): ' || {key}"
             )
             # Naming a column of each side keeps the test from being moved below the join.
             guard = f"\n  WHERE CASE WHEN g.n IS NULL THEN {failure} ELSE g.n END >= 0"
@@ -214,24 +199,8 @@ def to_sql(
     )  # fmt: skip
 
 
-def _group_table(groups: Groups, on: OnSql) -> str:
-    dialect = on.dialect
-    names = ["n", *(f"k{i}" for i in range(len(groups.by))), *on.parameters]
-    rows = (
-        ", ".join(
-            [
-                str(n),
-                *map(dialect.string, key),
-                *(dialect.literal(p[n]) for p in on.parameters.values()),
-            ]
-        )
-        for n, key in enumerate(groups.keys)
-    )
-    return f"normcli_groups ({', '.join(names)}) AS (VALUES\n  (" + "),\n  (".join(rows) + ")\n)"
-
-
 def _layers(on: OnSql, results: list[str], origin: str) -> list[str]:
-    """Each layer selects what the layers above it use, and no more."""
+    """The subquery of each layer, which selects only what the layers above it use."""
     queries, uses = [], Counter(_OWN_NAME.findall(" ".join(results)))
     for depth, layer in reversed(list(enumerate(on.layers))):
         if len(uses) > on.dialect.most_columns:

@@ -5,6 +5,8 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from normcli.stats.model import Column, StatsFile
 from normcli.steps.arithmetic import Arithmetic, Value
 from normcli.steps.primitives import Affine, run
@@ -19,6 +21,8 @@ def _operator(sign: str, reflected: bool = False) -> Callable[["Symbol", Any], A
 
 
 class Symbol:
+    """An SQL expression or the name of an ONNX tensor, with Python's operators."""
+
     def __init__(self, text: str, on: "Symbolic") -> None:
         self.text, self.on = text, on
 
@@ -30,14 +34,17 @@ class Symbol:
 
 
 class Symbolic(Arithmetic):
+    """Arithmetic that writes formulas down for another engine to compute."""
+
     @abstractmethod
     def binary(self, sign: str, a: Value, b: Value) -> Symbol: ...
 
     def divide(self, a: Value, b: Value) -> Value:
         return self.binary("/", a, b)
 
-    def scale(self, x: Symbol, column: Column, markers: list[float], inverse: bool) -> Value:
-        for marker in markers if column.steps and not inverse else []:
+    def scale(self, x: Symbol, column: Column, markers: list[Value], inverse: bool) -> Value:
+        """A column's whole transform. A value equal to one of the markers is missing."""
+        for marker in markers if column.steps else []:
             x = self.where(self.keep(x) == marker, self.undefined, self.keep(x))
         y = run(column.chain, x, self, inverse)
         if all(isinstance(step, Affine) for step in column.chain):
@@ -48,7 +55,28 @@ class Symbolic(Arithmetic):
         return self.where(self.call("abs", y) == math.inf, unbounded, y)
 
 
-def missing_markers(stats: StatsFile) -> list[float]:
+def missing_markers(stats: StatsFile, inverse: bool) -> list[float]:
+    """The numbers that stand for a missing value. Scaled data has none."""
+    if inverse:
+        return []
     reading = stats.reading
     style = NumberStyle(reading.decimal, reading.thousands) if reading.decimal else PLAIN
     return placeholders(reading.na, style).drop_nans().to_list()
+
+
+def as_float32(number: float) -> float:
+    with np.errstate(over="ignore"):
+        return float(np.float32(number))
+
+
+def with_float32(markers: list[float]) -> list[float]:
+    """The markers and their Float32 roundings, for an engine that sees only doubles.
+
+    A rounding that could be real data is left out: 999999999 rounds to 1000000000.
+    """
+    rounded = [
+        number
+        for number in map(as_float32, markers)
+        if not number.is_integer() or abs(number) > 2**53
+    ]
+    return list(dict.fromkeys([*markers, *filter(math.isfinite, rounded)]))

@@ -27,8 +27,11 @@ _TAILS = (
 
 
 class Arithmetic(ABC):
-    """A missing value must stay missing: a comparison with it is false, so in `where` a
-    constant belongs in the first branch and the value itself in the second."""
+    """The operations that formulas are written in. Each engine has a subclass.
+
+    A comparison with a missing value is false. So that it stays missing, give `where` the
+    constant as its first branch and the value as its second.
+    """
 
     @property
     @abstractmethod
@@ -37,7 +40,7 @@ class Arithmetic(ABC):
 
     @abstractmethod
     def parameter(self, value: Any) -> Value:
-        """A float, or an array with a float for each group."""
+        """A step's parameter for each row, from a float or an array with one for each group."""
 
     @abstractmethod
     def divide(self, a: Value, b: Value) -> Value: ...
@@ -47,23 +50,35 @@ class Arithmetic(ABC):
 
     @abstractmethod
     def call(self, name: str, x: Value) -> Value:
-        """One of abs, sqrt, log and exp."""
+        """Apply the function with this name: abs, sqrt, log or exp."""
 
     @abstractmethod
     def interpolate(self, x: Value, xs: Any, ys: Any) -> Value:
-        """Between rising knots, and level beyond them. With groups, the knots are lists."""
+        """Interpolate linearly between rising knots, and hold the end values beyond them.
+
+        With groups, `xs` and `ys` are lists with an array of knots for each group.
+        """
 
     def keep(self, x: Value) -> Value:
         """Name a result that is used more than once."""
+        return x
+
+    def negligible_as_zero(self, x: Value) -> Value:
+        """The argument of a power series, with 0 for a value too small to change the sum.
+
+        Only SQL needs to replace it: PostgreSQL raises an error when a product underflows.
+        """
         return x
 
     def clip(self, x: Value, low: Value, high: Value) -> Value:
         return self.where(x < low, low, self.where(x > high, high, x))
 
     def only(self, allowed: Value, x: Value) -> Value:
+        """The value where the condition holds, and undefined elsewhere."""
         return self.keep(self.where(allowed, x, self.undefined))
 
     def signed(self, x: Value, magnitude: Value) -> Value:
+        """The magnitude with the sign of x."""
         return self.where(x < 0.0, -1.0, 1.0) * magnitude
 
     def _polynomial(self, x: Value, coefficients: Sequence[float]) -> Value:
@@ -75,13 +90,12 @@ class Arithmetic(ABC):
     # The rest serve targets that lack these functions, to a relative error of about 1e-13.
 
     def log1p(self, x: Value) -> Value:
-        near = self.clip(x, -1.0, 1.0)
-        series = near * self._polynomial(near, (0.2, -0.25, 1 / 3, -0.5, 1.0))
+        series = x * self._polynomial(self.negligible_as_zero(x), (0.2, -0.25, 1 / 3, -0.5, 1.0))
         return self.where(self.call("abs", x) < 1e-3, series, self.call("log", x + 1.0))
 
     def expm1(self, x: Value) -> Value:
         x = self.keep(x)
-        series = x * self._polynomial(x, (1 / 24, 1 / 6, 0.5, 1.0))
+        series = x * self._polynomial(self.negligible_as_zero(x), (1 / 24, 1 / 6, 0.5, 1.0))
         return self.where(self.call("abs", x) < 1e-3, series, self.call("exp", x) - 1.0)
 
     def asinh(self, x: Value) -> Value:
@@ -93,7 +107,8 @@ class Arithmetic(ABC):
 
     def sinh(self, x: Value) -> Value:
         grown = self.keep(self.expm1(self.call("abs", x)))
-        return self.signed(x, (grown + (1.0 - self.divide(1.0, grown + 1.0))) * 0.5)
+        ratio = self.where(grown > 1e20, 1.0, self.divide(grown, grown + 1.0))  # not inf / inf
+        return self.signed(x, (grown + ratio) * 0.5)
 
     def tanh(self, x: Value) -> Value:
         grown = self.keep(self.expm1(self.clip(x, -20.0, 20.0) * 2.0))
@@ -114,7 +129,11 @@ class Arithmetic(ABC):
         return self.signed(q, self.divide(*(self._polynomial(r, row) for row in _TAILS)))
 
     def normal_cdf(self, z: Value) -> Value:
-        """For z from -5.3 to 5.3, as 1/2 + density(z) * (z + z^3/3 + z^5/15 + ...)."""
+        """The normal distribution function, for z from -5.3 to 5.3.
+
+        It sums the series 1/2 + density(z) * (z + z^3/3 + z^5/15 + ...).
+        """
+        z = self.negligible_as_zero(z)
         square = self.keep(z * z)
         terms = [1 / math.prod(range(1, 2 * n + 2, 2)) for n in range(69, -1, -1)]
         density = self.call("exp", square * -0.5) * (2 * math.pi) ** -0.5

@@ -65,7 +65,7 @@ class Affine(_Step):
 
 
 class Range(_Step):
-    """From 0..1 to low..high, with both ends exact."""
+    """Maps 0..1 to low..high, with both ends exact."""
 
     op: Literal["range"] = "range"
     low: Parameter
@@ -140,7 +140,7 @@ class Asinh(_Step):
 
 
 def _nonzero(power: Any) -> Any:
-    """So near 0, expm1(power * u) / power is u to the last bit, and needs no case of its own."""
+    """The power, with 0 replaced by one so small that expm1(power * u) / power is exactly u."""
     return np.where(power == 0, 2.0**-100, power)
 
 
@@ -171,14 +171,17 @@ class BoxCox(_Step):
 
 
 class YeoJohnson(_Step):
-    """With an origin as in Box-Cox, on the scale of sign(x) * log(1 + |x|)."""
+    """The Yeo-Johnson transform, with an origin as in Box-Cox on sign(x) * log(1 + |x|)."""
 
     op: Literal["yeo-johnson"] = "yeo-johnson"
     power: Parameter = Field(serialization_alias="lambda", validation_alias="lambda")
     origin: Parameter
 
     def _sides(self, on: Arithmetic) -> list[Value]:
-        """The origin's side of 0 is called near, and is mirrored to be the positive one."""
+        """The constants of the curve's two halves, which meet at 0.
+
+        The half that holds the origin is `near`, and `sign` mirrors it to be the positive one.
+        """
         sign = np.where(self.origin < 0, -1.0, 1.0)
         near = _nonzero(np.where(sign > 0, self.power, 2 - self.power))
         origin = abs(self.origin)
@@ -201,7 +204,7 @@ class YeoJohnson(_Step):
 
 
 class Interpolate(_Step):
-    """From values to shares of the training data."""
+    """Maps a value to the share of the training data below it, linearly between knots."""
 
     op: Literal["interpolate"] = "interpolate"
     x: Knots
@@ -233,7 +236,7 @@ class Interpolate(_Step):
 
 
 class Probit(_Step):
-    """From shares to a standard normal, which ends at 5.1993."""
+    """Maps a share to its standard normal quantile, within -5.1993 to 5.1993."""
 
     op: Literal["probit"] = "probit"
 

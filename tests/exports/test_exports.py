@@ -1,21 +1,17 @@
 """Exports run on the real engines, and match `apply`."""
 
-import os
 import sqlite3
 from contextlib import closing
 
-import duckdb
 import numpy as np
-import onnx
-import onnxruntime
 import polars as pl
 import psycopg
 import pytest
 
 import normcli
 from normcli.exports.onnx import to_onnx
-from normcli.exports.sql import to_sql
 from normcli.methods.registry import METHODS
+from tests.exports.engines import ERRORS, run_model
 from tests.helpers import close, positive_frame, run
 
 TRAIN = positive_frame(1200).with_columns(signed=pl.col("skewed") - 4, negative=-pl.col("skewed"))
@@ -46,49 +42,11 @@ def directions(stats, test):
     return [(False, test, scaled), (True, back, stats.inverse(back, **BLANKING))]
 
 
-def quote(name):
-    return '"' + name.replace('"', '""') + '"'
-
-
-@pytest.fixture(params=["duckdb", "sqlite", "postgres"])
-def database(request):
-    """Runs the export of some statistics on a frame."""
-    dialect, mark = request.param, "?"
-    if dialect == "postgres":
-        if not (address := os.environ.get("NORMCLI_TEST_POSTGRES")):
-            pytest.skip("no PostgreSQL server: set NORMCLI_TEST_POSTGRES to a connection string")
-        connection, mark = (
-            psycopg.connect(address, autocommit=True, cursor_factory=psycopg.RawCursor),
-            "${}",
-        )
-    else:
-        connection = duckdb.connect() if dialect == "duckdb" else sqlite3.connect(":memory:")
-
-    def query(stats, frame, inverse=False, unseen="error", keep=()):
-        types = [
-            f"{quote(c.name)} {'TEXT' if c.dtype == pl.String else 'DOUBLE PRECISION'}"
-            for c in frame
-        ]
-        connection.execute('DROP TABLE IF EXISTS "my ""table"""')
-        connection.execute(f'CREATE TEMPORARY TABLE "my ""table""" ({", ".join(types)})')
-        marks = ", ".join(mark.format(n + 1) for n in range(frame.width))
-        cursor = connection.cursor() if dialect == "postgres" else connection
-        cursor.executemany(f'INSERT INTO "my ""table""" VALUES ({marks})', frame.rows())
-        result = connection.execute(
-            to_sql(stats._file, dialect, 'my "table"', keep, inverse, unseen)
-        )
-        names = [column[0] for column in result.description]
-        return pl.DataFrame(result.fetchall(), names, orient="row", infer_schema_length=None)
-
-    with closing(connection):
-        yield query
-
-
 @pytest.mark.parametrize("options", CASES, ids=str)
 def test_sql(database, options):
     stats = fit(options)
     for inverse, given, expected in directions(stats, TEST.vstack(TEST.head(1) * np.nan)):
-        close(database(stats, given, inverse), expected.select(list(stats.columns)), 1e-9)
+        close(database.scale(stats, given, inverse), expected.select(list(stats.columns)), 1e-9)
 
 
 @pytest.mark.parametrize("method", ["standard", "robust", "yeo-johnson", "quantile-normal"])
@@ -101,15 +59,15 @@ def test_sql_with_groups_and_awkward_names(database, method):
 
     stats = normcli.fit(awkward(TRAIN, keys), method=method, by='the "shop"', knots=50)
     for inverse, given, expected in directions(stats, awkward(TEST, keys)):
-        close(database(stats, given, inverse), expected.select(list(stats.columns)), 1e-9)
+        close(database.scale(stats, given, inverse), expected.select(list(stats.columns)), 1e-9)
     strange = awkward(TEST, [*keys, "north"])
     close(
-        database(stats, strange, unseen="global"),
-        stats.apply(strange, unseen="global").drop('the "shop"'),
+        database.scale(stats, strange, unseen="global"),
+        stats.apply(strange, unseen="global", warn=len).drop('the "shop"'),
         1e-9,
     )
-    with pytest.raises((duckdb.Error, sqlite3.Error, psycopg.Error), match=r"unseen group.*north"):
-        database(stats, strange)
+    with pytest.raises(ERRORS, match=r"unseen group.*north"):
+        database.scale(stats, strange)
 
 
 def test_sql_through_the_command():
@@ -138,14 +96,6 @@ def test_sql_through_the_command():
     assert "cannot tell 'x' from 'X'" in run("export", "s.json", "--to", "sql", code=1).stderr
 
 
-def run_model(model, frame):
-    onnx.checker.check_model(model, full_check=True)
-    [result] = onnxruntime.InferenceSession(model).run(
-        None, {"input": frame.to_numpy().astype(float)}
-    )
-    return result
-
-
 @pytest.mark.parametrize("options", CASES, ids=str)
 def test_onnx(options):
     stats = fit(options)
@@ -159,17 +109,17 @@ def test_onnx(options):
 
 
 @pytest.mark.parametrize("method", ["log", "asinh"])
-def test_an_overflow_gives_no_number(database, method, request):
+def test_an_overflow_gives_no_number(database, method):
     stats = fit({"method": method}, TRAIN.select("skewed", "signed", "negative"))
     given = pl.DataFrame({name: [0.5, 5000.0] for name in stats.columns})
     expected = stats.inverse(given, **BLANKING)
     assert expected["skewed"].is_null().to_list() == [False, True]
     close(run_model(to_onnx(stats._file, True), given), expected, 1e-9)
-    if request.node.callspec.params["database"] == "postgres":
+    if database.dialect == "postgres":
         with pytest.raises(psycopg.Error, match="overflow"):
-            database(stats, given, True)
+            database.scale(stats, given, True)
     else:
-        close(database(stats, given, True), expected, 1e-9)
+        close(database.scale(stats, given, True), expected, 1e-9)
 
 
 def test_onnx_through_the_command():

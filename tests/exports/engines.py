@@ -1,0 +1,54 @@
+"""Runs exports on the real engines."""
+
+import sqlite3
+
+import duckdb
+import numpy as np
+import onnx
+import onnxruntime
+import polars as pl
+import psycopg
+
+from normcli.exports.sql import to_sql
+
+ERRORS = (duckdb.Error, sqlite3.Error, psycopg.Error)
+
+
+def quote(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+class Database:
+    def __init__(self, dialect, connection):
+        self.dialect, self.connection = dialect, connection
+
+    def scale(self, stats, frame, inverse=False, unseen="error", keep=(), types=None):
+        """The result of the exported query on a frame. `types` names some columns' SQL types."""
+        types = {c.name: "TEXT" if c.dtype == pl.String else "DOUBLE PRECISION" for c in frame} | (
+            types or {}
+        )
+        columns = ", ".join(f"{quote(name)} {kind}" for name, kind in types.items())
+        self.connection.execute('DROP TABLE IF EXISTS "my ""table"""')
+        self.connection.execute(f'CREATE TEMPORARY TABLE "my ""table""" ({columns})')
+        postgres = self.dialect == "postgres"
+        marks = ", ".join(f"${n + 1}" if postgres else "?" for n in range(frame.width))
+        cursor = self.connection.cursor() if postgres else self.connection
+        cursor.executemany(f'INSERT INTO "my ""table""" VALUES ({marks})', frame.rows())
+        result = self.connection.execute(
+            to_sql(stats._file, self.dialect, 'my "table"', keep, inverse, unseen)
+        )
+        names = [column[0] for column in result.description]
+        return pl.DataFrame(result.fetchall(), names, orient="row", infer_schema_length=None)
+
+
+def run_model(model, frame):
+    """The model's output, which must not depend on ONNX Runtime's optimiser."""
+    onnx.checker.check_model(model, full_check=True)
+    levels, results = onnxruntime.GraphOptimizationLevel, []
+    for level in (levels.ORT_ENABLE_ALL, levels.ORT_DISABLE_ALL):
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level, options.intra_op_num_threads = level, 1
+        session = onnxruntime.InferenceSession(model, options)
+        results += session.run(None, {"input": frame.to_numpy().astype(float)})
+    np.testing.assert_allclose(*results, rtol=1e-12)
+    return results[0]
