@@ -13,6 +13,7 @@ import typer
 from normcli.cli.app import app
 from normcli.cli.console import Alarm, say
 from normcli.errors import NormError, UsageError
+from normcli.tables.cleanup import discard_unfinished
 
 _M_ARENA_MAX = -8
 
@@ -49,12 +50,22 @@ def _run() -> int:
 
 
 def _on_signal(number: int, _: object) -> NoReturn:
-    if output := sys.modules.get("normcli.tables.output"):
-        getattr(output, "discard_unfinished", lambda: None)()
+    sys.stderr = None  # the work is still running, and may trip over the clean-up
+    discard_unfinished()
     if "rich.live" in sys.modules:
         with suppress(OSError):
             os.write(2, b"\x1b[?25h\n")  # the progress bar hid the cursor
-    os._exit(128 + number)
+    # A shell stops its loop only if the command died by the signal.
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    os._exit(128 + number)  # a container's first process outlives its own signal
+
+
+def _reserve_standard_descriptors() -> None:
+    """Otherwise the next file to be opened would become a closed stdin, stdout or stderr."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
 
 
 def _tune_libraries() -> None:
@@ -72,6 +83,7 @@ def _tune_libraries() -> None:
 
 
 def main() -> NoReturn:
+    _reserve_standard_descriptors()
     _tune_libraries()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup

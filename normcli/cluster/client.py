@@ -1,12 +1,16 @@
 """Reaching a cluster, and running tasks on it in order."""
 
+import hashlib
 import logging
+import multiprocessing
 import os
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import dask.config
@@ -22,6 +26,14 @@ from normcli.threads import MOST_THREADS
 T = TypeVar("T")
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 30
+_OTHER_NORMCLI = (
+    "a worker does not run the same normcli as this machine; install this one on every worker, "
+    "and restart them"
+)
+_NO_MAIN_GUARD = (
+    'cluster="local" starts workers that import your script again; put its work under '
+    '`if __name__ == "__main__":`, in a file'
+)
 
 
 def shareable(sources: Sequence[Source]) -> list[Source]:
@@ -29,7 +41,11 @@ def shareable(sources: Sequence[Source]) -> list[Source]:
     for source in sources:
         if source.is_pipe:
             raise UsageError(f"--cluster needs files that its workers can open, not {source.label}")
-    return [replace(source, path=absolute(source.path)) for source in sources]
+    return [
+        # Size and time are the same on every machine that mounts a file; its inode need not be.
+        replace(source, path=absolute(source.path), version=source.version and source.version[:2])
+        for source in sources
+    ]
 
 
 def absolute(path: str) -> str:
@@ -48,7 +64,7 @@ class Workers:
         """
         running: deque[Any] = deque()
         for task in tasks:
-            running.append(self._client.submit(_attempt, task, pure=False))
+            running.append(self._client.submit(_attempt, task, _code_digest(), pure=False))
             if len(running) > self.count:
                 yield self._result(running.popleft())
         while running:
@@ -64,15 +80,22 @@ class Workers:
             ) from None
         except (FutureCancelledError, OSError) as error:
             raise DataError(f"the cluster was lost: {error}") from None
-        except ImportError as error:
-            raise DataError(f"the workers need the same normcli as this machine: {error}") from None
         if isinstance(result, NormError):
             raise result
         return result
 
 
-def _attempt(task: Callable[[], T]) -> T | NormError:
+@cache
+def _code_digest() -> str:
+    """A hash of normcli's source, since two installs from git can share a version number."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256("".join(file.read_text("utf-8") for file in files).encode()).hexdigest()
+
+
+def _attempt(task: Callable[[], T], digest: str) -> T | NormError:
     """Bad data is an answer, and not a fault for the worker to log."""
+    if digest != _code_digest():  # a worker may join at any time
+        return DataError(_OTHER_NORMCLI)
     try:
         return task()
     except NormError as error:
@@ -87,21 +110,7 @@ def connect(address: str) -> Iterator[Workers]:
         log.setLevel(logging.CRITICAL)
         target: Any = address
         if address == "local":
-            folder = stack.enter_context(scratch_folder(tempfile.gettempdir()))
-            stack.enter_context(
-                dask.config.set({"temporary-directory": folder, "logging.distributed": "critical"})
-            )
-            target = stack.enter_context(
-                LocalCluster(  # type: ignore[no-untyped-call]
-                    n_workers=min(max(2, os.cpu_count() or 1), 4 * MOST_THREADS),
-                    threads_per_worker=1,
-                    host="127.0.0.1",
-                    dashboard_address=None,
-                    scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-                    silence_logs=logging.CRITICAL,
-                    memory_limit=None,
-                )
-            )
+            target = stack.enter_context(_local_cluster())
         try:
             client = stack.enter_context(
                 Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
@@ -117,4 +126,34 @@ def connect(address: str) -> Iterator[Workers]:
             raise DataError(
                 f"the scheduler at {address} has no workers; start one with dask worker"
             ) from None
+        try:
+            client.run(_code_digest)  # a worker that lacks this function could not load a task
+        except (ImportError, AttributeError):
+            raise DataError(_OTHER_NORMCLI) from None
+        except OSError as error:
+            raise DataError(f"the cluster was lost: {error}") from None
         yield Workers(client)
+
+
+@contextmanager
+def _local_cluster() -> Iterator[Any]:
+    if getattr(multiprocessing.current_process(), "_inheriting", False):
+        os._exit(1)  # this is a worker that runs the script again; its parent reports that
+    with (
+        scratch_folder(tempfile.gettempdir()) as folder,
+        dask.config.set({"temporary-directory": folder, "logging.distributed": "critical"}),
+    ):
+        try:
+            cluster = LocalCluster(  # type: ignore[no-untyped-call]
+                n_workers=min(max(2, os.cpu_count() or 1), 4 * MOST_THREADS),
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                silence_logs=logging.CRITICAL,
+                memory_limit=None,
+            )
+        except RuntimeError as error:
+            raise UsageError(f"the workers did not start ({error}). {_NO_MAIN_GUARD}") from None
+        with cluster:
+            yield cluster

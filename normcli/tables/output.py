@@ -4,42 +4,33 @@ import errno
 import io
 import os
 import re
-import secrets
+import select
 import shutil
 import stat
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from normcli.errors import DataError, UsageError
 from normcli.tables import s3
+from normcli.tables.cleanup import cleaning_up, temporary_name
 from normcli.tables.sources import naming, temporary_files
 
 _DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
 _FLUSH_BYTES = 32 << 20
-_unfinished: set[str] = set()
-
-
-def discard_unfinished() -> None:
-    """Remove this process's temporary files, as it is about to end on a signal."""
-    for path in list(_unfinished):
-        shutil.rmtree(path, ignore_errors=True)
-        with suppress(OSError):
-            os.unlink(path)
 
 
 @contextmanager
 def scratch_folder(parent: str) -> Iterator[str]:
-    path = os.path.join(parent, f".normcli-{secrets.token_hex(6)}")
-    _unfinished.add(path)
-    try:
+    """A hidden local folder that lasts as long as the block."""
+    path = temporary_name(parent)
+    with cleaning_up(partial(shutil.rmtree, path, ignore_errors=True)):
         with naming(parent):
             os.mkdir(path)
         yield path
-    finally:
-        shutil.rmtree(path, ignore_errors=True)
-        _unfinished.discard(path)
 
 
 class Output(io.RawIOBase):
@@ -67,7 +58,10 @@ class Output(io.RawIOBase):
         try:
             with naming(self.label):
                 while rest and not self.closed:  # a failed sink may still be writing
-                    rest = rest[os.write(self._descriptor, rest) :]
+                    try:
+                        rest = rest[os.write(self._descriptor, rest) :]
+                    except BlockingIOError:  # another process has made the pipe non-blocking
+                        select.select([], [self._descriptor], [])
         except BaseException as error:
             self.failure = error
             raise
@@ -95,6 +89,8 @@ def _writing(descriptor: int, label: str, durable: bool = False) -> Iterator[Out
 @contextmanager
 def open_output(path: str | None) -> Iterator[Output]:
     """Standard output, a device or pipe, or a file that is replaced when all has gone well."""
+    if path in (None, "-", "/dev/stdout") and sys.__stdout__ is None:
+        raise DataError("stdout is closed; open it, or pass -o FILE")
     if path is None or path == "-":
         with _writing(1, "stdout") as output:
             yield output
@@ -114,11 +110,10 @@ def open_output(path: str | None) -> Iterator[Output]:
 def _replace(path: str) -> Iterator[Output]:
     target = os.path.realpath(path)
     folder = os.path.dirname(target)
-    temporary = os.path.join(folder, f".normcli-{secrets.token_hex(6)}.tmp")
+    temporary = temporary_name(folder) + ".tmp"
     if path.endswith("/") or not os.path.isdir(folder):
         raise DataError(f"{path}: the folder {os.path.dirname(path)} does not exist")
-    _unfinished.add(temporary)
-    try:
+    with cleaning_up(partial(os.unlink, temporary)):
         with naming(path):
             file = open(temporary, "xb", buffering=0)  # noqa: SIM115
         with file:
@@ -134,23 +129,33 @@ def _replace(path: str) -> Iterator[Output]:
             with naming(path):
                 os.fsync(file.fileno())
                 os.replace(temporary, target)
-    finally:
-        with suppress(OSError):
-            os.unlink(temporary)
-        _unfinished.discard(temporary)
+                _sync_folder(folder)
+
+
+def _sync_folder(folder: str) -> None:
+    """Make a rename in this folder outlast a power cut."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        # A drop folder cannot be opened, and some network file systems cannot sync one.
+        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
+            raise
 
 
 def _upload(url: str) -> Iterator[Output]:
-    # PyArrow completes an upload even when it is abandoned, so it starts only after success.
-    system, path = s3.locate(url)
+    s3.locate(url)  # refuses a bad address before any work is done
     with temporary_files():
         file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
     with file:
         with _writing(file.fileno(), f"temporary file for {url}") as output:
             yield output
         file.seek(0)
-        with naming(url), system.open_output_stream(path, compression=None) as remote:
-            shutil.copyfileobj(file, remote, 8 << 20)
+        with naming(url):
+            s3.upload(file, url)
 
 
 def write_bytes(path: str | None, data: bytes) -> None:

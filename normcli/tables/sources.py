@@ -1,8 +1,9 @@
-"""From the INPUT arguments to the files that they stand for."""
+"""The files, pipes and objects that a run reads."""
 
-import glob
+import io
 import os
 import re
+import select
 import shutil
 import stat
 import tempfile
@@ -10,29 +11,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
 from normcli.errors import DataError, UsageError
-from normcli.options import Format
 from normcli.tables import s3
+from normcli.tables.extensions import codec_of as codec_of
+from normcli.tables.extensions import format_of as format_of
+from normcli.tables.listing import Version, expand, refuse_table_formats, version_of
 
-_FORMATS: dict[str, Format] = {
-    ".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".parquet": "parquet", ".pq": "parquet",
-    ".parq": "parquet",
-}  # fmt: skip
-_CODECS = {".gz": "gzip", ".zst": "zstd"}
-_WILDCARD = re.compile(r"[*?\[]")
-
-
-def codec_of(path: str) -> str | None:
-    return _CODECS.get(os.path.splitext(path)[1].lower())
-
-
-def format_of(path: str) -> Format | None:
-    stem = os.path.splitext(path)[0] if codec_of(path) else path
-    return _FORMATS.get(os.path.splitext(stem)[1].lower())
+# What Spark and Hadoop leave beside the data, and so a shell's `*` passes along with it.
+_JOB_MARKER = re.compile(r"_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\w+)")
 
 
 @contextmanager
@@ -60,6 +49,15 @@ def spool(file: Any, start: bytes = b"") -> Any:
     return copy
 
 
+class _BlockingFile(io.FileIO):
+    """Waits for data even where another process has made the pipe non-blocking."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        while (data := super().read(size)) is None:
+            select.select([self], [], [])
+        return data
+
+
 @dataclass(frozen=True)
 class Source:
     """One file, pipe or object; `-` is standard input."""
@@ -68,6 +66,8 @@ class Source:
     partitions: dict[str, str | None] = field(default_factory=dict)
     row_groups: range | None = None
     copy: Any = None
+    version: Version | None = None  # as the run found it
+    alone: bool = True  # the run's only input, given by its own name
 
     @property
     def label(self) -> str:
@@ -87,16 +87,26 @@ class Source:
         return self.copy is None and self.size is None and not s3.is_s3(self.path)
 
     def open(self) -> Any:
+        self.require_unchanged()
         with naming(self.label):
             if self.copy is not None:
                 os.lseek(self.copy.fileno(), 0, os.SEEK_SET)
                 return open(self.copy.fileno(), "rb", buffering=0, closefd=False)
             if s3.is_s3(self.path):
-                system, path = s3.locate(self.path)
-                return system.open_input_file(path)
+                version = s3.Version(*self.version or s3.version_of(self.path))
+                return s3.Reader(self.path, version)
             if self.path == "-":
-                return open(0, "rb", buffering=0, closefd=False)
-            return open(self.path, "rb", buffering=0)
+                return _BlockingFile(0, closefd=False)
+            return _BlockingFile(self.path)
+
+    def require_unchanged(self) -> None:
+        """Fail if the file is no longer the one that this run began with."""
+        if self.version is None or s3.is_s3(self.path):  # S3 checks the version at every read
+            return
+        with naming(self.label):
+            now = version_of(self.path) or ()
+        if now[: len(self.version)] != self.version:
+            raise DataError(f"{self.label}: {s3.CHANGED}")
 
     def rereadable(self) -> "Source":
         if not self.is_pipe:
@@ -106,75 +116,35 @@ class Source:
 
 
 def find_sources(inputs: Sequence[str]) -> list[Source]:
-    """Expand folders and patterns. A name that exists is never taken for a pattern."""
+    """The files of the table, with folders and patterns expanded."""
     if list(inputs).count("-") > 1:
         raise UsageError("standard input (-) can be read only once")
-    sources, plain = [], []
-    for given in inputs or ["-"]:
+    wanted = [given for given in inputs if not _JOB_MARKER.fullmatch(os.path.basename(given))]
+    wanted = wanted or list(inputs) or ["-"]
+    files: list[tuple[str, Version | None]] = []
+    folders, seen = [], set(wanted)
+    for given in wanted:
         with naming(given):
-            base, paths = _expand(given)
-        sources += [Source(path, _partitions(path, base)) for path in paths]
-        if base is None:
-            plain.append(given)
-    if len(plain) == len(sources) > 1:
-        # The shell has expanded a pattern: its fixed part is what the files have in common.
-        levels = takewhile(lambda names: len(set(names)) == 1, zip(*(p.split("/") for p in plain)))
-        common = "".join(f"{names[0]}/" for names in levels)
-        return [Source(path, _partitions(path, common)) for path in plain]
-    return sources
-
-
-def _expand(given: str) -> tuple[str | None, list[str]]:
-    remote = s3.is_s3(given)
-    if not remote and (scheme := re.match(r"\w+://", given)):
-        raise UsageError(f"{scheme[0]} addresses are not supported; pipe the file in, or use s3://")
-    wildcard = _WILDCARD.search(given)
-    if wildcard and not os.path.lexists(given):
-        base = given[: given.rfind("/", 0, wildcard.start()) + 1]
-        if remote:
-            depth = given.count("/")
-            found = [
-                path
-                for path in s3.files_under(base) or []
-                if path == given or (path.count("/") == depth and PurePosixPath(path).match(given))
-            ]
-        else:
-            found = glob.glob(given, recursive=True)
-            inside = [file for path in found if os.path.isdir(path) for file in _tables(path)]
-            found = [path for path in found if os.path.isfile(path)] + inside
-        paths = sorted({path for path in found if not _hidden(path, base)})
-        if not paths:
-            raise DataError(f"{given}: no file has this name or matches this pattern")
-        return base, paths
-    below = s3.files_under(given) if remote else _tables(given) if os.path.isdir(given) else None
-    if below is None:
-        return None, [given]
-    paths = sorted(path for path in below if format_of(path) and not _hidden(path, given))
-    if not paths:
-        raise DataError(f"{given}: this folder holds no .csv, .tsv or .parquet file")
-    return given, paths
-
-
-def _tables(folder: str) -> list[str]:
-    def fail(error: OSError) -> None:
-        raise error  # a subfolder that cannot be listed would be rows silently left out
-
-    walk = os.walk(folder, onerror=fail, followlinks=True)
+            folder, found = expand(given)
+        folders.append(folder)
+        # A shell's `**` names both a folder and the files in it.
+        files += [item for item in found.items() if item[0] == given or item[0] not in seen]
+        seen.update(found)
+    alone = [path for path, _ in files] == list(inputs or ["-"])[:1]
+    if not alone:
+        refuse_table_formats(path for path, version in files if version and path != "-")
+    # Where a shell has expanded a pattern, its fixed part is what the inputs have in common.
+    levels = zip(*(folder.split("/")[:-1] for folder in folders))
+    base = "".join(f"{names[0]}/" for names in takewhile(lambda n: len(set(n)) == 1, levels))
     return [
-        os.path.join(root, name) for root, _, names in walk for name in names if format_of(name)
+        Source(path, _partitions(path, base), version=version, alone=alone)
+        for path, version in files
     ]
 
 
-def _hidden(path: str, base: str) -> bool:
-    """Markers such as _SUCCESS and .crc files, and the work folders of other writers."""
-    parts = path.removeprefix(base).split("/")
-    marked = parts[:-1] if format_of(path) else parts  # _2020.csv is a table like any other
-    working = any(part.startswith("_") and "=" not in part for part in marked)
-    return working or any(part.startswith(".") for part in parts)
-
-
-def _partitions(path: str, base: str | None) -> dict[str, str | None]:
-    folders = [] if base is None else path.removeprefix(base).split("/")[:-1]
+def _partitions(path: str, base: str) -> dict[str, str | None]:
+    """The keys and values of the Hive folders between `base` and the file."""
+    folders = path.removeprefix(base).split("/")[:-1]
     pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
     return {
         unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)

@@ -1,7 +1,6 @@
 """A source's bytes, unpacked and as UTF-8, the same from a file and from a pipe."""
 
 import codecs
-import fcntl
 import io
 import os
 import select
@@ -12,7 +11,12 @@ from typing import Any
 from normcli.errors import DataError
 from normcli.tables.sources import Source, naming
 
-_PACKED = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+_PACKED = {
+    b"\x1f\x8b": "gzip",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    # pzstd starts with a skippable frame.
+    **{b"%c\x2a\x4d\x18" % first: "zstd" for first in range(0x50, 0x60)},
+}
 _FOREIGN = {
     **{b"BZh%d1AY" % level: "a bzip2 archive; pipe it through bzcat" for level in range(1, 10)},
     b"\xfd7zXZ\x00": "an xz archive; pipe it through xzcat",
@@ -37,7 +41,10 @@ class Opened(io.RawIOBase):
                 self.start += more
         self.unread = self.start
         if self.is_pipe:
-            with suppress(OSError, AttributeError):  # a wider pipe is faster, where allowed
+            # A wider pipe is faster, where the system has such a thing and allows it.
+            with suppress(ImportError, AttributeError, OSError):
+                import fcntl
+
                 fcntl.fcntl(self.file, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
     def readable(self) -> bool:

@@ -10,9 +10,9 @@ from normcli.errors import UsageError
 from normcli.options import Format, WriteOptions
 from normcli.tables.batch import Batch, slot
 from normcli.tables.csv_sink import write_csv
+from normcli.tables.extensions import codec_of, extension_of, format_of
 from normcli.tables.output import open_output, refuse_overwriting
 from normcli.tables.pipeline import Finisher, Rewrite
-from normcli.tables.sources import codec_of, format_of
 from normcli.tables.table import Table
 
 # Under one of these names, CSV or Parquet would mislead whatever opens it next.
@@ -25,7 +25,7 @@ _NOT_WRITTEN = (
 def output_format(table: Table, path: str | None, options: WriteOptions) -> Format:
     """By --to, else by extension, else as the input, but Parquet never goes to a terminal."""
     form = options.format or format_of(path or "")
-    if not form and path and path.lower().endswith(_NOT_WRITTEN):
+    if not form and path and extension_of(path) in _NOT_WRITTEN:
         raise UsageError(
             f"{path}: normcli writes .csv, .tsv (either with .gz or .zst) and .parquet; "
             "choose one, or pass --to to keep this name"
@@ -42,8 +42,9 @@ def output_format(table: Table, path: str | None, options: WriteOptions) -> Form
 def write_table(table: Table, rewrite: Rewrite, path: str | None, options: WriteOptions) -> int:
     """Returns the number of rows."""
     form = output_format(table, path, options)
-    if path in (None, "-"):
-        refuse_overwriting(path, [source.path for source in table.sources], "the input")
+    # One file may be scaled in place. Among several, the output is likely an earlier run's.
+    inputs = [source.path for source in table.sources if path in (None, "-") or not source.alone]
+    refuse_overwriting(path, inputs, "an input")
     changed = {*rewrite.numeric, *rewrite.vectors}
     other = sorted(set(range(len(table.names))) - set(rewrite.numeric))
     prepare = None

@@ -1,12 +1,15 @@
 """Unattended runs, through the real process."""
 
 import contextlib
+import fcntl
 import os
 import resource
 import select
 import signal
 import stat
 import subprocess
+import sys
+import termios
 import time
 from pathlib import Path
 
@@ -88,7 +91,7 @@ def test_a_signal_while_the_input_is_open(command, number, monkeypatch):
             lambda: command != APPLY or sum(p.stat().st_size for p in Path("out").iterdir()) > 99
         )
         process.send_signal(number)
-        assert process.wait(30) == (-number if number == signal.SIGKILL else 128 + number)
+        assert process.wait(30) == -number
         assert process.stderr.read() == b""
     assert Path("out/result").read_text() == "earlier"
     assert os.listdir("tmp") == []
@@ -101,7 +104,7 @@ def test_a_signal_ends_a_local_cluster_in_silence():
     with start(*APPLY, "in", "--cluster", "local", "-o", "parts") as process:
         wait_until(lambda: any(Path().glob("parts/.*")))
         process.terminate()
-        assert process.wait(30) == 143
+        assert process.wait(30) == -signal.SIGTERM
         assert process.stderr.read() == b""  # it ends when the last worker has gone
     assert os.listdir("parts") == []
 
@@ -112,6 +115,58 @@ def test_an_output_is_not_named_as_another_format(name):
     assert not os.path.exists(name)
     run(*APPLY, "t.csv", "-o", name, "--to", "csv")
     assert Path(name).read_text() == SCALED
+
+
+def test_compression_does_not_hide_another_format():
+    assert "pass --to" in run(*APPLY, "t.csv", "-o", "o.jsonl.gz", code=2).stderr
+    assert not os.path.exists("o.jsonl.gz")
+
+
+@pytest.mark.parametrize("output", ["-", "/dev/stdout"])
+def test_a_closed_stdout(output):
+    done = run(*APPLY, "t.csv", "-o", output, code=1, preexec_fn=lambda: os.close(1))
+    assert "stdout is closed" in done.stderr
+
+
+def test_a_job_that_needs_no_standard_stream_runs_without_them():
+    run(*APPLY, "t.csv", "-o", "out/result", preexec_fn=lambda: os.closerange(0, 3))
+    assert Path("out/result").read_text() == SCALED
+
+
+def test_a_non_blocking_stdout():
+    write("big.csv", HEAD + ROWS * 100_000)
+    with start(*APPLY, "big.csv", preexec_fn=lambda: os.set_blocking(1, False)) as process:
+        received = b"".join(iter(lambda: process.stdout.read(64), b""))
+    assert process.returncode == 0
+    assert received.decode() == HEAD + SCALED[4:] * 100_000
+
+
+@pytest.mark.parametrize("command", [APPLY, ["norm", "batch", "-q", "--eps", "0"]], ids=" ".join)
+def test_a_non_blocking_stdin(command):
+    with start(*command, preexec_fn=lambda: os.set_blocking(0, False)) as process:
+        process.stdin.write(HEAD.encode())
+        for _ in range(20):  # each piece is sent only when the pipe has run dry
+            wait_until(lambda: not any(fcntl.ioctl(process.stdin, termios.FIONREAD, bytes(4))))
+            process.stdin.write(ROWS.encode())
+        assert process.communicate()[0].decode() == HEAD + SCALED[4:] * 20
+    assert process.returncode == 0
+
+
+def test_the_folder_is_synced_after_the_rename(monkeypatch):
+    synced = []
+    monkeypatch.setattr(
+        os, "fsync", lambda file: synced.append((os.fstat(file).st_ino, os.path.exists("out/o")))
+    )
+    normcli.load("s.json").apply("t.csv", "out/o")
+    assert synced == [(os.stat("out/o").st_ino, False), (os.stat("out").st_ino, True)]
+
+
+def test_a_system_without_fcntl():
+    script = "import sys; sys.modules['fcntl'] = None; from normcli.cli.main import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-c", script, *APPLY], input=HEAD + ROWS, capture_output=True, text=True
+    )
+    assert (done.stdout, done.stderr) == (SCALED, "")
 
 
 def test_two_runs_on_one_output_leave_one_whole_result():

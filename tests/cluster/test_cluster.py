@@ -5,6 +5,8 @@ import logging
 import os
 import signal
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -13,6 +15,7 @@ from distributed import Client, LocalCluster, WorkerPlugin
 from polars.testing import assert_frame_equal
 
 import normcli
+from normcli.cluster import client as cluster_client
 from normcli.cluster import fit as cluster_fit
 from tests.helpers import close, positive_frame, run, write
 
@@ -97,7 +100,7 @@ def test_a_worker_that_is_killed_midway_changes_nothing(cluster, job):
             assert_same_fit(normcli.fit("in", method=METHODS, cluster=address), local)
         else:
             local.apply("in", "out", cluster=address)
-            assert_frame_equal(pl.read_parquet("out/part-*"), local.apply("in"), check_exact=True)
+            assert_frame_equal(pl.read_parquet("out"), local.apply("in"), check_exact=True)
         client.unregister_worker_plugin("die")
     assert os.path.exists("died")
 
@@ -106,7 +109,8 @@ def test_the_folder_is_marked_complete_only_at_the_end(cluster):
     paths = [write("in/a.csv", "x\n1\n"), write("in/b.csv", "x\n3\n")]
     stats, address = normcli.fit(paths), cluster.scheduler_address
     stats.apply(paths, "out", cluster=address)
-    whole = ["_SUCCESS", "part-00000-a.csv", "part-00001-b.csv"]
+    first = [".part-00000-a.csv.normcli", "_SUCCESS", "part-00000-a.csv"]
+    whole = sorted([*first, ".part-00001-b.csv.normcli", "part-00001-b.csv"])
     bad = [write("in/a.csv", "x\n5\n"), write("in/c.csv", "x\noops\n")]
     for folder in ("out", "new"):
         with pytest.raises(normcli.DataError, match=r"c.csv, line 2"):
@@ -114,9 +118,74 @@ def test_the_folder_is_marked_complete_only_at_the_end(cluster):
     assert (sorted(os.listdir("out")), os.listdir("new")) == (whole, [])
     assert Path("out/part-00000-a.csv").read_text() == "x\n-1.0\n"
     stats.apply(paths[:1], "out", cluster=address)
-    assert sorted(os.listdir("out")) == whole[:2]
+    assert sorted(os.listdir("out")) == first
     with pytest.raises(normcli.UsageError, match="holds other files"):
         stats.apply(paths, "in", cluster=address)
+
+
+JOB = "0f8fad5b-d9cb-469f-a165-70867728950e"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"part-00000-{JOB}-c000.snappy.parquet", "_SUCCESS"],
+        [f"part-00000-{JOB}-c000.csv", "_SUCCESS"],
+        [f"part-00000-tid-12-{JOB}-1-c000.csv", "_SUCCESS"],
+        ["part-00000-mine.csv"],
+        ["part-00000-a.csv", "part-00007-mine.csv", "_SUCCESS"],
+        ["part-00000-a.csv", ".part-00000-a.csv.normcli", "part-00001-mine.csv", "_SUCCESS"],
+        ["_2020.csv"],
+    ],
+)
+def test_other_peoples_parts_are_never_replaced(cluster, names):
+    for name in names:
+        write(f"out/{name}", "")
+    stats = normcli.fit(write("a.csv", "x\n1\n3\n"))
+    with pytest.raises(normcli.UsageError, match="holds other files"):
+        stats.apply("a.csv", "out", cluster=cluster.scheduler_address)
+    assert sorted(os.listdir("out")) == sorted(names)
+
+
+def test_a_folder_from_the_first_release_is_replaced(cluster):
+    for name in ("part-00000-old.csv", f"part-00001-part-00000-{JOB}-c000.parquet", "_SUCCESS"):
+        write(f"out/{name}", "")
+    path = write(f"{JOB}-c000.csv", "x\n1\n3\n")
+    for _ in range(2):  # the new part is named like Spark's, and is known by its tag
+        normcli.fit(path).apply(path, "out", cluster=cluster.scheduler_address)
+        assert [part.name for part in Path("out").glob("part-*")] == [f"part-00000-{path}"]
+
+
+def test_the_parts_are_not_taken_for_input(cluster):
+    stats = normcli.fit(write("d/a.csv", "x\n1\n3\n"))
+    stats.apply("d", "d/out", cluster=cluster.scheduler_address)
+    with pytest.raises(normcli.UsageError, match="holds an input"):
+        stats.apply("d", "d/out", cluster=cluster.scheduler_address)
+
+
+def test_a_worker_notices_a_changed_input(cluster, monkeypatch):
+    def change_and_connect(address):
+        write("a.csv", "x\n1\n")
+        return cluster_client.connect(address)
+
+    monkeypatch.setattr(cluster_fit, "connect", change_and_connect)
+    with pytest.raises(normcli.DataError, match=r"a.csv: the file changed"):
+        normcli.fit(write("a.csv", "x\n1\n3\n"), cluster=cluster.scheduler_address)
+
+
+def test_workers_with_other_code_are_refused(cluster, monkeypatch):
+    monkeypatch.setattr(cluster_client, "_code_digest", lambda: "another")
+    with pytest.raises(normcli.DataError, match="the same normcli"):
+        normcli.fit(write("a.csv", "x\n1\n"), cluster=cluster.scheduler_address)
+
+
+def test_a_script_without_a_main_guard():
+    write("a.csv", "x\n1\n")
+    script = write("job.py", "import normcli\nnormcli.fit('a.csv', cluster='local')\n")
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 1
+    assert 'if __name__ == "__main__"' in done.stderr.splitlines()[-1]
+    assert done.stderr.count("Traceback") == 1
 
 
 def test_the_command_starts_its_own_workers_in_silence():

@@ -1,3 +1,5 @@
+import bz2
+import glob
 import gzip
 from pathlib import Path
 
@@ -6,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import normcli
-from tests.helpers import write
+from tests.helpers import run, write
 
 
 def test_several_files_are_one_table_whatever_their_dialects():
@@ -76,3 +78,72 @@ def test_a_float32_file_does_not_narrow_the_next_one():
     with pytest.raises(normcli.DataError, match="'x' is float in"):
         stats.apply("*.parquet")
     assert stats.apply("*.parquet", dtype="float64")["x"].to_list() == [0, 1 / 3, 1]
+
+
+@pytest.mark.parametrize("pattern", ["h/day=*", "h/*", "h/*/", "h/*/*", "h/day=*/*.csv"])
+def test_a_pattern_gives_the_folders_table_whoever_expands_it(pattern):
+    write("h/day=1/a.csv", "x\n1\n")
+    write("h/day=2/a.csv", "x\n3\n")
+    write("h/_SUCCESS", "")
+    for source in ("h", pattern, sorted(glob.glob(pattern))):
+        assert normcli.fit(source, columns="x").apply(source).rows() == [(-1, 1), (1, 2)]
+
+
+def test_a_file_is_read_once_though_its_folder_is_named_too():
+    write("h/a/t.csv", "x\n1\n")
+    assert normcli.fit(glob.glob("h/**", recursive=True)).rows == 1
+
+
+def test_a_folders_data_files_are_read_or_named():
+    write("d/a.csv", "x\n1\n")
+    write("d/000000_0", "x\n2\n")
+    write("d/000001_0.gz", gzip.compress(b"x\n3\n"))
+    for name, content in {"README": "Sales.", "stats.json": "{}", "DONE": ""}.items():
+        write(f"d/{name}", content)
+    assert normcli.fit("d").rows == 3
+    write("d/b.csv.bz2", bz2.compress(b"x\n4\n"))
+    assert "d/b.csv.bz2: this is a bzip2" in run("fit", "d", code=1).stderr
+
+
+def test_a_broken_link_in_a_folder_is_named():
+    Path(write("d/a.csv", "x\n1\n")).with_name("b.csv").symlink_to("absent")
+    with pytest.raises(normcli.DataError, match=r"d/b.csv: No such file"):
+        normcli.fit("d")
+
+
+@pytest.mark.parametrize(
+    ("log", "name"),
+    [
+        ("_delta_log/0.json", "Delta"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+    ],
+)
+def test_a_table_with_a_log_is_refused_by_name(log, name):
+    paths = ["lake/t/data/old.parquet", "lake/t/data/new.parquet"]
+    for path in paths:
+        pl.DataFrame({"x": [1, 3]}).write_parquet(path, mkdir=True)
+    write("lake/t/metadata/notes.md", "")
+    assert normcli.fit("lake/t").rows == 4
+    write(f"lake/t/{log}", "{}")
+    for source in ("lake", "lake/t", "lake/t/data", "lake/**/*.parquet", paths):
+        with pytest.raises(normcli.DataError, match=f"lake/t is an? {name}.*current rows"):
+            normcli.fit(source)
+    assert normcli.fit(paths[0]).rows == 2
+
+
+@pytest.mark.parametrize("inputs", [["d"], ["d/*.csv"], ["d/a.csv", "d/scaled.csv"]], ids=" ".join)
+def test_an_earlier_output_is_not_read_as_input(inputs):
+    stats = normcli.fit(write("d/a.csv", "x\n1\n3\n"))
+    stats.save("s.json")
+    stats.apply("d", "d/scaled.csv")
+    done = run("apply", *inputs, "-s", "s.json", "-o", "./d/scaled.csv", code=2)
+    assert "also an input (d/scaled.csv)" in done.stderr
+    assert Path("d/scaled.csv").read_text() == "x\n-1.0\n1.0\n"
+
+
+def test_zstd_with_skippable_frames():
+    frames = [pa.compress(text, "zstd", asbytes=True) for text in (b"x\n1\n", b"3\n")]
+    # As pzstd writes it: before each frame, a skippable one that holds its length.
+    data = b"".join(b"P*M\x18\4\0\0\0" + len(f).to_bytes(4, "little") + f for f in frames)
+    assert normcli.fit(write("t.csv.zst", data)).rows == 2

@@ -1,0 +1,94 @@
+"""The folder of parts that a cluster writes, on disk or in S3."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from normcli.errors import UsageError
+from normcli.options import require
+from normcli.tables import s3
+from normcli.tables.cleanup import cleaning_up, temporary_name
+from normcli.tables.output import scratch_folder, write_bytes
+from normcli.tables.sources import naming
+
+_SUCCESS = "_SUCCESS"
+# Marks a part as normcli's. It is empty because Polars reads every other file in a folder.
+_TAG = ".{}.normcli"
+# Spark's names differ from an untagged part's by the job's UUID after the number.
+_UNTAGGED_PART = re.compile(
+    r"part-(\d{5,})-(?!tid-\d|[0-9a-f]{8}(-[0-9a-f]{4}){3}-)[^.]*\.(csv|tsv|parquet)"
+)
+
+
+@dataclass(frozen=True)
+class PartsFolder:
+    """An output folder in which normcli replaces its own parts, and nothing else."""
+
+    path: str
+
+    def holds(self, path: str) -> bool:
+        """Whether a file lies in this folder."""
+        resolve = str if s3.is_s3(path) else os.path.realpath
+        return resolve(path).startswith(resolve(self.path) + "/")
+
+    def own_parts(self) -> set[str]:
+        """The names of an earlier run's parts. Fails if the folder holds anything else."""
+        names = self._names()
+        parts = {name for name in names if not name.startswith(".")} - {_SUCCESS}
+        others = sorted(name for name in parts if _TAG.format(name) not in names)
+        if others and not (_SUCCESS in names and _is_untagged_output(parts, others)):
+            raise UsageError(
+                f"{self.path} holds other files, such as {others[0]}; give -o a folder of its own"
+            )
+        return parts
+
+    @contextmanager
+    def staging(self) -> Iterator[str]:
+        """A hidden folder for the parts, so that a failed run leaves the earlier ones whole."""
+        if s3.is_s3(self.path):
+            staging = temporary_name(self.path)
+            with cleaning_up(lambda: s3.delete_folder(staging)):
+                yield staging
+        else:
+            with naming(self.path):
+                os.makedirs(self.path, exist_ok=True)
+            with scratch_folder(self.path) as staging:
+                yield staging
+
+    def publish(self, staging: str, names: Sequence[str]) -> None:
+        """Move the staged parts in, drop the earlier ones, and mark the folder complete."""
+        earlier = self.own_parts()
+        move, delete = (s3.copy, s3.delete) if s3.is_s3(self.path) else (os.replace, os.unlink)
+        # Tags come first and go last, so that the next run knows whatever this one leaves.
+        for name in sorted({*earlier, *names}):
+            write_bytes(f"{self.path}/{_TAG.format(name)}", b"")
+        with naming(self.path):
+            with suppress(FileNotFoundError):
+                delete(f"{self.path}/{_SUCCESS}")
+            for name in names:
+                move(f"{staging}/{name}", f"{self.path}/{name}")
+            for name in earlier.difference(names):
+                delete(f"{self.path}/{name}")
+                delete(f"{self.path}/{_TAG.format(name)}")
+        write_bytes(f"{self.path}/{_SUCCESS}", b"")
+
+    def _names(self) -> set[str]:
+        prefix = f"{self.path}/"
+        with naming(self.path):
+            if s3.is_s3(self.path):
+                urls = {url for url, _ in s3.objects(self.path)}
+                is_file = self.path in urls
+                names = {url.removeprefix(prefix) for url in urls if url.startswith(prefix)}
+            else:
+                is_file = os.path.isfile(self.path)
+                names = set(os.listdir(self.path) if os.path.isdir(self.path) else ())
+        require(not is_file, f"{self.path} is a file; with --cluster, -o names a folder")
+        return names
+
+
+def _is_untagged_output(parts: set[str], untagged: Sequence[str]) -> bool:
+    """Whether the parts are what normcli 0.1.0 writes: no tags, and numbers from 0 with no gap."""
+    numbers = [int(found[1]) for name in untagged if (found := _UNTAGGED_PART.fullmatch(name))]
+    return sorted(numbers) == list(range(len(parts)))

@@ -1,0 +1,35 @@
+"""What a file's name says about its content."""
+
+import os
+import re
+
+from normcli.options import Format
+
+_FORMATS: dict[str, Format] = {
+    ".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".parquet": "parquet", ".pq": "parquet",
+    ".parq": "parquet",
+}  # fmt: skip
+_CODECS = {".gz": "gzip", ".zst": "zstd"}
+_COMPRESSED = re.compile(r"\.(gz|zst|bz2|xz|lz4|lzo|snappy|deflate)$")
+# Hive writes 000000_0, and Spark writes part-00000-ID.c000 into a Hive table.
+_BARE = re.compile(r"(?!(readme|licen[cs]e|notice|makefile)$)[^.]+(\.c\d+)?")
+
+
+def codec_of(path: str) -> str | None:
+    return _CODECS.get(os.path.splitext(path)[1].lower())
+
+
+def extension_of(path: str) -> str:
+    """In lower case, and looking past .gz or .zst."""
+    stem = os.path.splitext(path)[0] if codec_of(path) else path
+    return os.path.splitext(stem)[1].lower()
+
+
+def format_of(path: str) -> Format | None:
+    return _FORMATS.get(extension_of(path))
+
+
+def may_hold_rows(path: str, size: int) -> bool:
+    """Whether a file in a folder belongs to its table, and so must be read or refused by name."""
+    name = _COMPRESSED.sub("", os.path.basename(path).lower())
+    return bool(format_of(name.removesuffix(".zip")) or (size and _BARE.fullmatch(name)))
