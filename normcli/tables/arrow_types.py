@@ -10,8 +10,10 @@ import polars as pl
 import pyarrow as pa
 
 from normcli.tables.batch import Kind
+from normcli.tables.cell_text import as_text, beyond_calendar
 
 _is = pa.types
+_OFFSET = re.compile(r"[+-][0-9]{2}:?[0-9]{2}")
 
 
 def _is_list(dtype: Any) -> bool:
@@ -32,13 +34,41 @@ def kind_of(dtype: Any) -> Kind:
     return "text" if _is_text(dtype) else "other"
 
 
+def with_known_zones(dtype: Any) -> Any:
+    """The type with UTC in place of each time zone that Polars does not know, such as Z."""
+
+    def known(field: Any) -> Any:
+        return field.with_type(with_known_zones(field.type))
+
+    if _is.is_struct(dtype):
+        return pa.struct(map(known, dtype))
+    if _is.is_map(dtype):
+        return pa.map_(known(dtype.key_field), known(dtype.item_field), dtype.keys_sorted)
+    if _is_list(dtype):
+        return list_like(dtype, known(dtype.value_field))
+    if _is.is_timestamp(dtype):
+        try:
+            pl.Series(pa.nulls(0, dtype))
+        except pl.exceptions.ComputeError:
+            return pa.timestamp(dtype.unit, "UTC")
+    return dtype
+
+
+def list_like(dtype: Any, item: Any) -> Any:
+    """The same kind of list type, with another field for its items."""
+    if _is.is_large_list(dtype):
+        return pa.large_list(item)
+    return pa.list_(item, getattr(dtype, "list_size", -1))
+
+
 @cache
 def is_native(dtype: Any) -> bool:
     """Whether Polars reads this type and writes it to Parquet as the same thing."""
     if _is_list(dtype):
         return is_native(dtype.value_type)
     if _is.is_timestamp(dtype):
-        return not re.match(r"[+-]", dtype.tz or "")  # Polars panics on +05:30, renames +01:00
+        # Polars renames +01:00.
+        return with_known_zones(dtype) == dtype and not _OFFSET.match(dtype.tz or "")
     simple = (_is.is_integer, _is.is_floating, _is.is_boolean, _is.is_date32, _is.is_decimal128)
     return _is_text(dtype) or any(test(dtype) for test in (*simple, _is.is_binary, _is.is_null))
 
@@ -51,6 +81,12 @@ def to_polars(name: str, array: Any, numeric: bool) -> pl.Series:
         return pl.Series(name, array.cast(pa.large_string())).cast(pl.Float64)
     if is_native(dtype):
         return pl.Series(name, array)
+    if _is.is_timestamp(dtype):
+        times = pl.Series(name, array.cast(with_known_zones(dtype)))
+        if not _OFFSET.fullmatch(dtype.tz):
+            return times
+        local = pl.Series(array.cast(pa.large_string()))
+        return as_text(times).zip_with(beyond_calendar(times), local)
     if isinstance(dtype, pa.UuidType):
         return pl.Series(name, [value and str(value) for value in array.to_pylist()], pl.String)
     if not _is.is_duration(dtype):

@@ -40,6 +40,7 @@ class ParquetPart:
         with self._reporting():
             self._file = self._open("ns")
             self.schema = self._file.schema_arrow
+            self.parquet_schema = self._file.schema
             self.names: list[str] = self.schema.names
             index = (self.schema.pandas_metadata or {}).get("index_columns", [])
         self.kinds = ["other" if f.name in index else kind_of(f.type) for f in self.schema]
@@ -71,10 +72,7 @@ class ParquetPart:
 
     def keep_times(self) -> None:
         """Choose a unit that holds every int96 time: nanoseconds wrap silently past 2262."""
-        leaves = self._file.schema
-        old = [
-            leaf for leaf in map(leaves.column, range(len(leaves))) if "96" in leaf.physical_type
-        ]
+        old = [leaf for leaf in self.parquet_schema if "96" in leaf.physical_type]
         names = [leaf.path for leaf in old if leaf.path in self.names]
         if not names:
             return

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from normcli.errors import DataError, quoted
-from normcli.tables.arrow_types import is_native, kind_of, true_notes
+from normcli.tables.arrow_types import is_native, kind_of, list_like, true_notes
 from normcli.tables.batch import Batch, Part, slot
+from normcli.tables.logical_types import refuse_lost_types, utc_times
 from normcli.tables.natural import NaturalTypes
 from normcli.tables.output import Output
 from normcli.tables.parquet_part import ParquetPart
@@ -20,6 +21,7 @@ from normcli.tables.sources import temporary_files
 from normcli.tables.table import Table
 
 _GROUP_CELLS = 2 << 20
+_FIELD_ID = "PARQUET:field_id"
 
 
 def same_types(
@@ -34,6 +36,7 @@ def same_types(
 
     def check(part: Part, positions: list[int]) -> None:
         assert isinstance(part, ParquetPart) and isinstance(table.first, ParquetPart)
+        refuse_lost_types(part.parquet_schema, table.first.parquet_schema, part.label, form)
         part.keep_times()
         for column in (*(carried if form == "parquet" else ()), *narrowed):
             if max(column, positions[column]) >= len(part.names):
@@ -61,14 +64,17 @@ def write_parquet(
     rows = min(max(_GROUP_CELLS // len(slots), 1024), 1 << 17)
     frames: Iterator[pl.DataFrame] = (batch.frame for batch in batches)
     if table.is_text:
-        frames = _with_natural_types(frames, [name for name in slots if name not in finisher.types])
+        untouched = [name for name in slots if name not in finisher.types]
+        frames = _with_natural_types(frames, untouched, finisher.keys)
     metadata = None
     if isinstance(table.first, ParquetPart):
         finished = finisher(first.frame.clear().lazy()).select(slots).collect().to_arrow().schema
         schema = _schema(table.first.schema, table.names, finished, finisher)
-        # Polars also makes the items of every list nullable.
-        if not all(is_native(dtype) and "not null" not in str(dtype) for dtype in schema.types):
-            _write_with_arrow(batches, finisher, schema, output)
+        # Polars also makes the items of every list nullable, and drops field ids.
+        native = all(is_native(dtype) and "not null" not in str(dtype) for dtype in schema.types)
+        if not native or _FIELD_ID in schema.to_string(show_schema_metadata=False):
+            in_utc = any(utc_times(table.first.parquet_schema).values())
+            _write_with_arrow(batches, finisher, schema, output, in_utc)
             return
         metadata = {k.decode(): v.decode() for k, v in (schema.metadata or {}).items()}
         # Readers restore types such as string, against Polars' large_string, from this key.
@@ -77,12 +83,14 @@ def write_parquet(
     query.sink_parquet(output, metadata=metadata, row_group_size=rows)  # type: ignore[call-overload]
 
 
-def _with_natural_types(frames: Iterator[pl.DataFrame], slots: list[str]) -> Iterator[pl.DataFrame]:
+def _with_natural_types(
+    frames: Iterator[pl.DataFrame], slots: list[str], keys: set[str]
+) -> Iterator[pl.DataFrame]:
     """A column's last cell may decide its type, so the rows wait on disk."""
     if not slots:
         yield from frames
         return
-    types, sizes = NaturalTypes(slots), []
+    types, sizes = NaturalTypes(slots, keys), []
     with temporary_files(), tempfile.TemporaryFile() as file:
         for frame in frames:
             types.observe(frame)
@@ -102,21 +110,28 @@ def _schema(source: Any, names: list[str], finished: Any, finisher: Finisher) ->
             continue
         field = source.field(column).with_nullable(True)
         if slot(column) in finisher.types:
-            dtype = finished.field(column).type
-            field = pa.field(
-                name, pa.list_(dtype.value_type) if pa.types.is_list(field.type) else dtype
-            )
+            field = _retyped(field, finished.field(column).type)
             changed.append(name)
         fields.append(field)
     return pa.schema(fields, true_notes(pa.schema(fields, source.metadata), changed))
 
 
+def _retyped(field: Any, dtype: Any) -> Any:
+    """A field of a new type, which keeps its id and that of a list's items."""
+    if pa.types.is_nested(dtype):
+        dtype = list_like(field.type, _retyped(field.type.value_field, dtype.value_type))
+    field_id = (field.metadata or {}).get(_FIELD_ID.encode())
+    return pa.field(field.name, dtype, metadata=field_id and {_FIELD_ID: field_id})
+
+
 def _write_with_arrow(
-    batches: Iterator[Batch], finisher: Finisher, schema: Any, output: Output
+    batches: Iterator[Batch], finisher: Finisher, schema: Any, output: Output, in_utc: bool
 ) -> None:
     """The slower way, for types that Polars would change: those columns go around it."""
     plain = [field.name for field in schema if not pa.types.is_floating(field.type)]
-    with pq.ParquetWriter(output, schema, compression="zstd", use_dictionary=plain) as writer:
+    with pq.ParquetWriter(
+        output, schema, compression="zstd", use_dictionary=plain, write_time_adjusted_to_utc=in_utc
+    ) as writer:
         for batch in batches:
             frame = finisher(batch.frame.lazy()).collect()
             arrays = [
