@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from normcli.api.frames import to_polars
+from normcli.api.frames import na_as_nan, to_polars
 from normcli.api.stats import Stats, fit, load
 from normcli.errors import DataError, listed, needs_extra
 from normcli.options import SquashKind, Unseen
@@ -72,6 +72,14 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         tags.requires_fit = self.stats is None
         return tags
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Giving or removing `stats` discards the statistics in use."""
+        if "stats" in params and (params["stats"] is not None or self.stats is not None):
+            for fitted in ("stats_", "n_features_in_", "feature_names_in_"):
+                self.__dict__.pop(fitted, None)
+        super().set_params(**params)
+        return self
+
     def fit(self, X: Any, y: Any = None) -> Self:
         frame = self._frame(X, reset=True)
         if self.stats is None:
@@ -100,15 +108,18 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         frame = self._frame(X, reset=False, check_names=not inverse or hasattr(X, "columns"))
         result = (self.stats_.inverse if inverse else self.stats_.apply)(frame, unseen=self.unseen)
         if frame is X and not all(
-            dtype.is_numeric() for dtype in to_polars(X.head(1)).collect_schema().dtypes()
+            dtype.is_numeric() or dtype == pl.Null
+            for dtype in to_polars(X).collect_schema().dtypes()
         ):
             return result
-        return check_array(result.to_numpy(), **_NUMBERS)
+        floats = to_polars(result).lazy().cast({~pl.selectors.float(): pl.Float64}).collect()
+        return check_array(floats.to_numpy(writable=True), **_NUMBERS)
 
     def _frame(self, X: Any, reset: bool, check_names: bool = True) -> Any:
         named = all(isinstance(name, str) for name in getattr(X, "columns", [0]))
         if named and (reset or self.stats is not None or hasattr(self, "feature_names_in_")):
             return validate_data(self, X, reset=reset, skip_check_array=True)
+        X = na_as_nan(X)
         array = (
             validate_data(self, X, reset=reset, **_NUMBERS)
             if check_names

@@ -1,8 +1,10 @@
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_wine
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -68,3 +70,35 @@ def test_text_columns_and_groups():
         .fit_transform(pl.from_pandas(frame))
         .equals(pl.from_pandas(expected))
     )
+
+
+def test_new_stats_take_effect_after_use():
+    narrow, wide = (normcli.fit(pl.DataFrame({"x": [0, top]}), method="minmax") for top in (2, 4))
+    scaler = NormScaler().fit([[0, 0], [1, 1]])
+    assert scaler.set_params(stats=narrow).transform([[1]]).tolist() == [[0.5]]
+    assert scaler.set_params(stats=wide).transform([[1]]).tolist() == [[0.25]]
+    with pytest.raises(NotFittedError):
+        scaler.set_params(stats=None).transform([[1]])
+
+
+def test_sparse_and_big_endian_columns_are_scaled():
+    frame = pd.DataFrame({"s": pd.arrays.SparseArray([0, 2]), "b": np.array([1, 3], ">f8")})
+    assert NormScaler().fit_transform(frame).tolist() == [[-1, -1], [1, 1]]
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "Float64", object])
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda frame: frame,
+        lambda frame: frame.set_axis([0, 1], axis=1),
+        lambda frame: frame.to_numpy(object),
+        lambda frame: frame.to_numpy(object).tolist(),
+    ],
+    ids=["frame", "unnamed", "array", "list"],
+)
+def test_pandas_na_is_missing(dtype, form):
+    data = form(pd.DataFrame({"x0": [pd.NA, 1, 3], "x1": [5, pd.NA, 7]}, dtype=dtype))
+    scaled = NormScaler(exclude="x1").fit_transform(data)
+    assert isinstance(scaled, np.ndarray)
+    np.testing.assert_array_equal(scaled, [[np.nan, 5], [-1, np.nan], [1, 7]])

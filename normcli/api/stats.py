@@ -4,12 +4,13 @@ import os
 import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 import polars as pl
 
-from normcli.api.frames import as_paths, lazily, put_back, to_polars
-from normcli.applying import Application, Scaler, open_table
+from normcli.api.frames import as_paths, lazily, put_back, read_parquet, to_polars
+from normcli.applying import Application, Scaler, locate, open_table
 from normcli.errors import Finding, NormWarning, Warn, needs_extra
 from normcli.options import (
     Assignments,
@@ -129,7 +130,7 @@ class Stats:
             with tempfile.TemporaryDirectory() as folder:
                 options = {**options, "to": "parquet"}
                 result = self._run(paths, os.path.join(folder, "scaled"), inverse, options)
-                return pl.read_parquet(result, glob=False)
+                return read_parquet(result)
         sources = find_sources(paths)
         if cluster:
             with needs_extra("cluster"):
@@ -145,13 +146,31 @@ class Stats:
 
     def _run_on_frame(self, source: Any, how: Application, read: ReadOptions, warn: Warn) -> Any:
         if isinstance(source, pl.LazyFrame):
-            return lazily(source, lambda frame: self._run_on_frame(frame, how, read, warn))
+            return self._run_lazily(source, how, read, warn)
         by = self._file.groups.by if self._file.groups else []
         frame = to_polars(source, [*by, *self.columns])
         with open_table(self._file, frame, read, scaled=how.inverse) as table:
             scaler = Scaler(self._file, table, how, warn)
             changed = collect(table, scaler.rewrite(), how.write, [*scaler.keys, *scaler.unfitted])
         return put_back(source, changed)
+
+    def _run_lazily(
+        self, source: pl.LazyFrame, how: Application, read: ReadOptions, warn: Warn
+    ) -> pl.LazyFrame:
+        # A run on no rows gives the output's types, and refuses a source that lacks a column.
+        empty = self._run_on_frame(pl.DataFrame(schema=source.collect_schema()), how, read, warn)
+        with open_table(self._file, empty, read) as table:
+            found, keys = locate(self._file, table)
+        names, methods = empty.columns, self.columns
+        by = self._file.groups.by if self._file.groups else []
+        partly = replace(how, allow_missing=True)
+        return lazily(
+            source,
+            lambda frame: self._run_on_frame(frame, partly, read, warn),
+            empty.schema,
+            scaled={names[at]: name for name, at in found.items() if methods[name] != "none"},
+            keys={names[at]: name for name, at in zip(by, keys)},
+        )
 
 
 def load(path: Path) -> Stats:

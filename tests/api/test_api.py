@@ -1,11 +1,15 @@
 import os
 import subprocess
 import sys
+from decimal import Decimal
+from fractions import Fraction
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from polars.io.plugins import register_io_source
 from polars.testing import assert_frame_equal
 
 import normcli
@@ -107,3 +111,72 @@ assert stats.apply(pl.scan_csv(path)).collect().equals(stats.apply(path))
     assert (
         subprocess.run([sys.executable, "-c", script], env=environment, timeout=60).returncode == 0
     )
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        lambda frame: frame.select(pl.len()),
+        lambda frame: frame.with_columns(one=1).select("one"),
+        lambda frame: frame.with_row_index().select("index"),
+        lambda frame: frame.head(5).with_row_index().select("index"),
+        lambda frame: frame.filter(pl.col("income") > 0).select(pl.len()),
+        lambda frame: frame.filter(pl.col("income") > 0).with_row_index().select("index"),
+        lambda frame: frame.select("income", "id"),
+        lambda frame: frame.select("region"),
+    ],
+)
+def test_a_lazy_query_gives_what_the_eager_one_does(query):
+    stats = normcli.fit(FRAME, exclude="id", by="region")
+    assert_frame_equal(query(stats.apply(FRAME.lazy())).collect(), query(stats.apply(FRAME)))
+
+
+def test_a_lazy_query_reads_only_the_columns_that_it_needs():
+    frame = pl.DataFrame({"k": [*"aa"], "x": [1, 3], "y": [2, 6], "note": [*"pq"]})
+    stats, read = normcli.fit(frame, by="k"), []
+
+    def batches(columns, *_):
+        read.append(set(columns or frame.columns))
+        yield frame.select(columns or frame.columns)
+
+    scaled = stats.apply(register_io_source(batches, schema=frame.schema))
+    assert scaled.select("x").collect().rows() == [(-1,), (1,)]
+    assert scaled.select("note").collect().rows() == [("p",), ("q",)]
+    assert scaled.filter(pl.col("y") > 0).select("note").collect().rows() == [("q",)]
+    assert read == [{"k", "x"}, {"note"}, {"k", "y", "note"}]
+    with pytest.raises(normcli.DataError, match="lacks 1 fitted column: y"):
+        stats.apply(frame.lazy().drop("y"))
+
+
+def test_a_lazy_query_matches_names_against_the_whole_source():
+    stats = normcli.fit(pl.DataFrame({"x": [1, 3], "y": [1, 3], "*": [1, 3]}))
+    scaled = stats.apply(pl.LazyFrame({"x": [3], "X": [3], " Y": [3], "*": [3]}))
+    assert scaled.select("X", " Y").collect().rows() == [(3, 1)]
+    assert scaled.collect().rows() == [(1, 3, 1, 1)]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.arrays.SparseArray([0.0, None, 2.0], fill_value=0.0),
+        pd.arrays.SparseArray([1, np.nan, 3], dtype=pd.SparseDtype(int, np.nan)),
+        np.array([1, np.nan, 3], ">f8"),
+        np.array([1, np.nan, 3], ">f4"),
+        np.array([1, np.nan, 3], np.longdouble),
+        [1, pd.NA, 3],
+        [Decimal(1), pd.NA, 3.0],
+        [Fraction(1, 2), None, Fraction(3, 2)],
+        [0, pd.NA, 2**70],
+        [0, None, 2**200],
+    ],
+)
+def test_numbers_are_scaled_however_pandas_holds_them(column):
+    frame = pd.DataFrame({"x": column, "y": np.array([1, 2, 3], ">i4")})
+    scaled = normcli.fit(frame, method="minmax").apply(frame)
+    np.testing.assert_array_equal(scaled, [[0, 0], [np.nan, 0.5], [1, 1]])
+
+
+@pytest.mark.parametrize("kind", [int, Decimal])
+def test_huge_pandas_keys_stay_apart(kind):
+    frame = pd.DataFrame({"k": [kind(2**70)] * 2 + [kind(2**70 + 1)] * 2, "x": [1, 3, 10, 30]})
+    assert normcli.fit(frame, by="k").apply(frame)["x"].tolist() == [-1, 1, -1, 1]
