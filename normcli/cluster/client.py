@@ -128,10 +128,10 @@ def connect(address: str) -> Iterator[Workers]:
             ) from None
         try:
             client.run(_code_digest)  # a worker that lacks this function could not load a task
-        except (ImportError, AttributeError):
-            raise DataError(_OTHER_NORMCLI) from None
         except OSError as error:
             raise DataError(f"the cluster was lost: {error}") from None
+        except Exception as error:  # Dask does not keep the type of a failure to unpickle
+            raise DataError(f"{_OTHER_NORMCLI} ({error})") from None
         yield Workers(client)
 
 

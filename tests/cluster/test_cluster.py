@@ -173,8 +173,15 @@ def test_a_worker_notices_a_changed_input(cluster, monkeypatch):
         normcli.fit(write("a.csv", "x\n1\n3\n"), cluster=cluster.scheduler_address)
 
 
-def test_workers_with_other_code_are_refused(cluster, monkeypatch):
-    monkeypatch.setattr(cluster_client, "_code_digest", lambda: "another")
+@pytest.mark.parametrize("name", ["_code_digest", "_absent_on_workers"])
+def test_workers_with_other_code_are_refused(cluster, monkeypatch, name):
+    def digest():
+        return "another"
+
+    # Functions travel by name, so each worker looks this one up in its own normcli.
+    digest.__module__, digest.__qualname__ = cluster_client.__name__, name
+    monkeypatch.setattr(cluster_client, name, digest, raising=False)
+    monkeypatch.setattr(cluster_client, "_code_digest", digest)
     with pytest.raises(normcli.DataError, match="the same normcli"):
         normcli.fit(write("a.csv", "x\n1\n"), cluster=cluster.scheduler_address)
 
