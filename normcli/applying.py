@@ -16,11 +16,14 @@ from normcli.stats.model import StatsFile
 from normcli.steps.on_numpy import evaluate, unrecoverable
 from normcli.steps.on_polars import GROUP, stages
 from normcli.tables.batch import Batch, slot
-from normcli.tables.keys import KeyIndex, describe, key_cells
+from normcli.tables.keys import Key, TrainedKeys, describe, key_cells
+from normcli.tables.marks import TRAINING, MarkEvidence
 from normcli.tables.names import match, nearest
 from normcli.tables.numbers import NumberStyle, parse
 from normcli.tables.pipeline import Rewrite, largest_value
 from normcli.tables.table import Progress, Table
+
+_NAMED_KEYS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +50,16 @@ def open_table(
     style = NumberStyle(reading.decimal, reading.thousands) if reading.decimal else None
     if not scaled:  # among scaled values, a marker such as -1 is an ordinary number
         options = replace(options, na=[*reading.na, *options.na])
-    return Table(sources, options, style=style, live=True, progress=progress)
+    marks = MarkEvidence(doubtful=TRAINING if reading.doubtful_points else None)
+    return Table(
+        sources,
+        options,
+        style=style,
+        style_separator=reading.separator,
+        marks=marks,
+        live=True,
+        progress=progress,
+    )
 
 
 def locate(stats: StatsFile, table: Table) -> tuple[dict[str, int], list[int]]:
@@ -92,18 +104,23 @@ class Scaler:
         self.unfitted = [
             at for at, c in columns.items() if not c.summary.count and c.method != "none"
         ]
-        self._index = KeyIndex(stats.groups.keys) if stats.groups else None
+        self._index = TrainedKeys(stats.groups.keys) if stats.groups else None
         self._safe: dict[int, tuple[float, float]] = {}
         self._counts: Counter[tuple[int, str]] = Counter()
+        self._unseen_rows = 0
+        self._unseen: list[Key] = []  # the first few in sorted order
         self._lock = Lock()
 
     def rewrite(self) -> Rewrite:
         chains = {slot(column): chain for column, chain in self._chains.items()}
         return Rewrite(
             sorted(self._chains),
+            keys=self.keys,
             inspect=self._inspect,
             stages=stages(chains, self._how.inverse),
-            finish=lambda: self._warn([*self._table.findings(), *self._findings()]),
+            finish=lambda: self._warn(
+                [*self._table.findings(), *self._findings(), *self._unseen_findings()]
+            ),
         )
 
     def _inspect(self, batch: Batch) -> None:
@@ -118,7 +135,7 @@ class Scaler:
             if cells.dtype.is_numeric():
                 self._count(column, "empty", cells.cast(pl.Float64).is_finite().sum())
 
-    def _number_groups(self, batch: Batch, index: KeyIndex) -> Any:
+    def _number_groups(self, batch: Batch, index: TrainedKeys) -> Any:
         cells = key_cells(batch, self.keys)
         groups = index.find(cells)
         if groups.has_nulls() and self._how.unseen == "error":
@@ -128,6 +145,11 @@ class Scaler:
                 f"{listed(self._table.names[key] for key in self.keys)} was not in the training "
                 "data; pass --unseen global to scale it with the global statistics"
             )
+        if groups.has_nulls():
+            new = cells.filter(groups.is_null()).unique().sort(cells.columns).head(_NAMED_KEYS)
+            with self._lock:
+                self._unseen_rows += groups.null_count()
+                self._unseen = sorted({*self._unseen, *new.rows()})[:_NAMED_KEYS]
         groups = groups.fill_null(len(index.keys))
         batch.put([groups.alias(GROUP)])
         return groups.to_numpy()
@@ -167,6 +189,13 @@ class Scaler:
     def _count(self, column: int, code: str, count: Any) -> None:
         with self._lock:
             self._counts[column, code] += int(count)
+
+    def _unseen_findings(self) -> list[Finding]:
+        message = (
+            f"unseen ({counted(self._unseen_rows, 'row')} in groups that the training data lacks, "
+            f"such as {', '.join(map(describe, self._unseen))}); they got the global statistics"
+        )
+        return [Finding("unseen", message)] if self._unseen else []
 
     def _findings(self) -> Sequence[Finding]:
         texts = {

@@ -11,12 +11,12 @@ from normcli.fitting.assemble import Facts, assemble, left_alone, notes, small_g
 from normcli.methods.linear import Basis, robust_levels
 from normcli.methods.registry import METHODS
 from normcli.options import Settings
-from normcli.stats.model import Column, Distribution, Groups, StatsFile, Summary
+from normcli.stats.model import Column, Distribution, Groups, Reading, StatsFile, Summary
 from normcli.steps.primitives import Step
 from normcli.summaries.groups import GroupMoments
 from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
-from normcli.tables.keys import KeyIndex
+from normcli.tables.keys import distinct_groups
 from normcli.tables.names import match
 
 
@@ -34,11 +34,10 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str]) -> StatsFile:
             columns[name] = _merge_column(name, parts, rows, first.options, groups, places)
         else:
             columns[name] = left_alone(column.warnings, rows)
-    reading = next((file.reading for file in files if file.reading.decimal), first.reading)
     return StatsFile(
         rows=rows,
         options=first.options,
-        reading=reading,
+        reading=_merge_reading(files, labels),
         columns=columns,
         warnings=notes(small_groups(groups)),
         groups=groups,
@@ -76,17 +75,28 @@ def _aligned(first: StatsFile, other: StatsFile, first_label: str, label: str) -
     return columns
 
 
+def _merge_reading(files: Sequence[StatsFile], labels: Sequence[str]) -> Reading:
+    doubtful = [label for label, file in zip(labels, files) if file.reading.doubtful_points]
+    commas = [label for label, file in zip(labels, files) if file.reading.decimal == ","]
+    if doubtful and commas:
+        raise DataError(
+            f"cannot merge {doubtful[0]} with {commas[0]}: one read numbers such as 2.000 as "
+            "fractions, and the other has decimal commas; fit the first again with --thousands . "
+            "if its dots group digits, or --thousands , if they are decimal points"
+        )
+    reading = next((file.reading for file in files if file.reading.decimal), files[0].reading)
+    return reading.model_copy(update={"doubtful_points": bool(doubtful) and not reading.decimal})
+
+
 def _merge_keys(files: Sequence[StatsFile]) -> tuple[Groups | None, list[Any]]:
     """The groups of all files, and where each file's own stand among them."""
     parts = [file.groups for file in files if file.groups]
     if not parts:
         return None, []
-    index = KeyIndex(sorted({key for part in parts for key in part.keys}))
-    places = [index.numbers(part.keys) for part in parts]
-    rows = np.zeros(len(index.keys), np.int64)
-    for part, at in zip(parts, places):
-        rows[at] += part.rows
-    return Groups(by=parts[0].by, keys=index.keys, rows=rows), places
+    keys, numbers = distinct_groups([key for part in parts for key in part.keys])
+    rows = np.bincount(numbers, np.concatenate([part.rows for part in parts]))
+    places = np.split(numbers, np.cumsum([len(part.keys) for part in parts])[:-1])
+    return Groups(by=parts[0].by, keys=keys, rows=rows), places
 
 
 def _total(parts: Sequence[Moments]) -> Moments:
@@ -135,7 +145,7 @@ def _merge_column(
 
 def _shared_reshaping(name: str, parts: list[Column], raw: Moments) -> list[Step]:
     reshaping = parts[0].reshaping
-    unlearned = METHODS[parts[0].method].learns and not reshaping and raw.low < raw.high
+    unlearned = METHODS[parts[0].method].learns and not reshaping and not raw.constant
     if unlearned or any(part.reshaping != reshaping for part in parts):
         raise DataError(
             f"cannot merge {quoted(name)}: each fit chose its own {parts[0].method} power; fit the "
@@ -151,6 +161,7 @@ def _merge_groups(
     for part, at in zip(parts, places):
         if groups := part.groups:
             pair = [groups.summary.moments.data, (groups.reshaped or groups.summary).moments.data]
-            total.merge(GroupMoments(at, np.zeros_like(at), Moments(np.stack(pair, axis=1))))
+            own = GroupMoments(at, np.zeros_like(at), Moments(np.stack(pair, axis=1)))
+            total.merge(own.regrouped(at))
     moments = total.moments.settled()
     return Facts(moments[0], reshaping, Basis(moments[1], np.full((count, 3), np.nan)))

@@ -43,6 +43,7 @@ class ReadOptions:
     encoding: str = "utf-8"
     na: Sequence[str] = ()
     on_invalid: OnInvalid = "error"
+    keep_empty_rows: bool = False
 
     def __post_init__(self) -> None:
         require_choice("--from", self.format, Format)

@@ -21,6 +21,7 @@ def tiny_blocks(monkeypatch):
 
 def _fill_slowly(part):
     part._buffer += part._stream.read(7)
+    return True
 
 
 @pytest.fixture

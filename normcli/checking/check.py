@@ -17,7 +17,7 @@ from normcli.stats.model import StatsFile, Summary, finite_or_none
 from normcli.summaries.moments import Floats, Moments
 from normcli.summaries.percentiles import Percentiles
 from normcli.summaries.sample import Sample, sample_size
-from normcli.tables.keys import Key, KeyIndex, describe, key_cells
+from normcli.tables.keys import Key, TrainedKeys, describe, key_cells
 from normcli.tables.table import Table
 from normcli.threads import in_order
 
@@ -100,7 +100,7 @@ def check(stats: StatsFile, table: Table, max_psi: float, allow_missing: bool) -
     summaries = [stats.columns[name].summary for name in found]
     # A column that was empty in training may well be one of text.
     lenient = [at for at, summary in zip(found.values(), summaries) if not summary.count]
-    index = KeyIndex(stats.groups.keys) if stats.groups else None
+    index = TrainedKeys(stats.groups.keys) if stats.groups else None
     unseen: Counter[Key] = Counter()
     rows = strangers = 0
 

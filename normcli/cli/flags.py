@@ -104,6 +104,10 @@ def _reading(
     on_invalid: Annotated[
         OnInvalid, Option(help="What an unusable cell in a numeric column becomes.")
     ] = "error",
+    keep_empty_rows: Annotated[
+        bool,
+        Option("--keep-empty-rows", help="Read a row of bare separators as missing values."),
+    ] = False,
 ) -> ReadOptions:
     return ReadOptions(
         format=format,
@@ -115,6 +119,7 @@ def _reading(
         encoding=encoding,
         na=na or (),
         on_invalid=on_invalid,
+        keep_empty_rows=keep_empty_rows,
     )
 
 

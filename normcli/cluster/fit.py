@@ -67,7 +67,11 @@ class ClusterPasses:
     def __init__(self, workers: Workers, table: Table, plan: Plan) -> None:
         self._workers, self._sources, self._shards = workers, table.sources, list(_shards(table))
         opener = partial(
-            Table, options=table.options, style=table.style, like=(table.label, table.names)
+            Table,
+            options=table.options,
+            style=table.style,
+            style_separator=table.style_separator,
+            like=(table.label, table.names),
         )
         self._work = partial(_work, opener, plan)
 
@@ -95,11 +99,11 @@ class ClusterPasses:
     def per_group(self, job: GroupJob) -> list[Study]:
         """Each worker reads everything and keeps its share of the groups: no rows are shuffled."""
         everything = Shard(self._sources, rows=sum(shard.rows or 0 for shard in self._shards))
-        shares = np.array_split(np.arange(len(job.keys)), min(self._workers.count, len(job.keys)))
+        shares = np.array_split(np.arange(len(job.sizes)), min(self._workers.count, len(job.sizes)))
         jobs = (
             replace(
                 job,
-                keys=[job.keys[g] for g in share],
+                numbers=np.where(np.isin(job.numbers, share), job.numbers - share[0], len(share)),
                 sizes=job.sizes[share],
                 moments=job.moments[:, share],
             )

@@ -18,7 +18,7 @@ _COUNTER_NAME = re.compile(r"(?i:(^|[\W_])(index|idx|key|row|no|nr)$)")
 
 
 def is_identifier(name: str, summary: Summary) -> bool:
-    if not summary.whole or summary.count < 3 or summary.min == summary.max:
+    if not summary.whole or summary.count < 3 or summary.moments.constant:
         return False
     table = summary.table
     unique = table.equal.max() <= np.ceil(summary.count / table.size)
@@ -69,7 +69,7 @@ def choose(name: str, summary: Summary, groups: Moments | None) -> tuple[str, st
         return "none", "looks like a row id"
     if is_binary(summary):
         return "none", "looks like a label"
-    if summary.min == summary.max:
+    if summary.moments.constant:
         return "standard", "constant"
     shape = Shape.within(groups) if groups else Shape.of(summary.moments, summary.table)
     if shape.near_bell():

@@ -63,7 +63,7 @@ def _scaling_findings(name: str, column: Column, settings: Settings) -> Iterator
                 f"subtract an offset first, or leave it out with {leave}"
             ),
         )
-    if low == high:
+    if summary.moments.constant:
         yield "constant", f"(every value is {low:.15g}); it tells a model nothing, try {leave}"
     elif is_identifier(name, summary):
         yield (
@@ -87,8 +87,7 @@ def _spread_findings(name: str, column: Column, settings: Settings) -> Iterator[
             yield "zero-iqr", f"(most values are {median:.15g}); centred and not scaled, try {mend}"
         return
     groups = column.groups.summary.moments
-    flat = groups.low == groups.high
-    if count := int((flat & (groups.count > 1)).sum()):
+    if count := int((groups.constant & (groups.count > 1)).sum()):
         yield "constant", f"(in {counted(count, 'group')}); there is no spread to scale by there"
     if count := int((groups.count == 0).sum()):
         yield "empty", f"(in {counted(count, 'group')}); the global statistics serve there"

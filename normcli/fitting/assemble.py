@@ -12,7 +12,7 @@ from normcli.methods.registry import METHODS, compile_steps
 from normcli.options import After, Settings
 from normcli.stats.model import Choice, Column, ColumnGroups, Groups, Note, Summary, Sums
 from normcli.steps.primitives import Step
-from normcli.summaries.moments import Moments
+from normcli.summaries.moments import Moments, same_but_for_rounding
 from normcli.tables.keys import describe
 
 
@@ -37,7 +37,7 @@ def assemble(
 ) -> Column:
     kind = METHODS[method]
     column = Column(method=method, after=after, steps=[], summary=summary, warnings=[])
-    if kind.learns and summary.min == summary.max:
+    if kind.learns and (facts.raw.constant or not summary.count):
         facts = Facts(facts.raw, [], facts.basis._replace(moments=facts.raw))
         groups = groups and Facts(groups.raw, [], groups.basis._replace(moments=groups.raw))
 
@@ -61,7 +61,7 @@ def assemble(
             steps=steps(_or_global(groups, facts)),
             summary=Sums.of(groups.raw),
             reshaped=reshaped(groups),
-            zero_iqr=int(((low == high) & (groups.raw.low < groups.raw.high)).sum()),
+            zero_iqr=int((same_but_for_rounding(low, high) & ~groups.raw.constant).sum()),
         )
     column.warnings = diagnose(name, column, settings)
     if reason:

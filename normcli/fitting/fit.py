@@ -4,8 +4,10 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from normcli.diagnostics.advice import choose
 from normcli.errors import DataError, Finding, quoted
@@ -17,10 +19,12 @@ from normcli.fitting.study import Study, ascending, study
 from normcli.methods.linear import Basis
 from normcli.methods.registry import METHODS
 from normcli.options import After, Request
+from normcli.stats.file import KnotBudget
 from normcli.stats.model import Column, Distribution, Groups, Reading, StatsFile, Summary
 from normcli.steps.primitives import join
 from normcli.summaries.moments import Floats, Moments
 from normcli.summaries.percentiles import Percentiles
+from normcli.tables.keys import distinct_groups
 from normcli.tables.numbers import looks_like_data
 from normcli.tables.table import Table
 
@@ -30,32 +34,36 @@ def _here(table: Table, plan: Plan) -> Passes:
 
 
 def fit(
-    table: Table, request: Request, where: Callable[[Table, Plan], Passes] = _here
+    table: Table,
+    request: Request,
+    where: Callable[[Table, Plan], Passes] = _here,
+    stored: bool = True,
 ) -> StatsFile:
-    plan = make_plan(table, request)
+    plan, budget = make_plan(table, request), KnotBudget(stored)
     with closing(where(table, plan)) as passes:
         seen = passes.first()
         if not seen.rows:
             raise DataError(f"{table.label}: there are no rows to fit")
         table.ledger = seen.ledger
+        table.ledger.marks.require_agreement()
         numeric = set(plan.survey.conclude(table, seen.evidence))
         plan.survey.require_numbers(table)
         findings = [*plan.findings, *_header_findings(table, plan), *table.findings()]
-        order = sorted(range(len(seen.index.keys)), key=seen.index.keys.__getitem__)
-        columns = _fit_columns(table.names, plan, numeric, seen, order, passes)
+        keys, numbers = distinct_groups(seen.index.keys)
+        seen.groups = seen.groups.regrouped(numbers)
+        columns = _fit_columns(table.names, plan, numeric, seen, numbers, passes, budget)
     groups = None
     if plan.keys:
-        keys = [seen.index.keys[group] for group in order]
-        groups = Groups(
-            by=[table.names[c] for c in plan.keys], keys=keys, rows=seen.groups.rows[order]
-        )
+        groups = Groups(by=[table.names[c] for c in plan.keys], keys=keys, rows=seen.groups.rows)
     findings = [_without_folders(finding, table) for finding in findings + plan.survey.findings()]
     for finding in findings:
         if finding.column in columns:
             columns[finding.column].warnings[:0] = notes([finding])
         elif finding.column is not None:
             columns[finding.column] = left_alone(notes([finding]), seen.rows)
-    style = vars(table.style) if table.style else {}
+    style: dict[str, Any] = {"doubtful_points": table.ledger.marks.in_doubt}
+    if table.style:
+        style |= {**vars(table.style), "separator": table.style_separator}
     return StatsFile(
         rows=seen.rows,
         options=request.settings,
@@ -71,8 +79,9 @@ def _fit_columns(
     plan: Plan,
     numeric: set[int],
     seen: Seen,
-    order: list[int],
+    numbers: NDArray[np.intp],
     passes: Passes,
+    budget: KnotBudget,
 ) -> dict[str, Column]:
     moments, sample, by_group = (
         seen.moments.settled(),
@@ -89,16 +98,22 @@ def _fit_columns(
             groups = by_group[row] if plan.keys else None
             methods[row], reasons[row] = choose(names[plan.columns[row]], summaries[row], groups)
             summaries[row] = _summary(sample[row], moments[row], seen.rows, plan, methods[row])
-    whole = study(methods, moments, sample, passes.fold, plan.settings, seen.guess)
+    whole = study(methods, moments, sample, passes.fold, plan.settings, budget, seen.guess)
     deep = [row for row in rows if not METHODS[methods[row]].one_pass and moments.count[row]]
     studies: list[Study] = []
     if plan.keys and deep:
         chosen = [methods[row] for row in deep]
         job = GroupJob(
-            deep, chosen, plan.settings, seen.index.keys, seen.groups.rows, by_group[deep]
+            deep,
+            chosen,
+            plan.settings,
+            seen.index.keys,
+            numbers,
+            seen.groups.rows,
+            by_group[deep],
+            budget,
         )
-        found = passes.per_group(job)
-        studies = [found[group] for group in order]
+        studies = passes.per_group(job)
     columns = {}
     for row in rows:
         name, summary = names[plan.columns[row]], summaries[row]
@@ -106,7 +121,7 @@ def _fit_columns(
         facts, of_groups = Facts(moments[row], whole.reshapings[row], basis), None
         if plan.keys:
             at = deep.index(row) if row in deep else None
-            of_groups = _group_facts(by_group[row, order], facts, studies, at)
+            of_groups = _group_facts(by_group[row], facts, studies, at)
         after = After() if row in reasons and methods[row] == "none" else plan.afters[row]
         column = columns[name] = assemble(
             name, methods[row], after, summary, facts, of_groups, plan.settings, reasons.get(row)

@@ -186,7 +186,6 @@ class LocalPasses:
         return fold_blocks(job, (values for values, _ in self._again(rows, None)))
 
     def per_group(self, job: GroupJob) -> list[Study]:
-        # A spill holds the numbers of the first pass, which are those of a job for all groups.
         return study_groups(job, self._again(job.rows, KeyIndex(job.keys)))
 
     def close(self) -> None:

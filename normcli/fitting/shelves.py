@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from normcli.fitting.blocks import Scratch, block_rows, fold_blocks
 from normcli.fitting.study import Study, study
 from normcli.options import Settings
+from normcli.stats.file import KnotBudget
 from normcli.summaries.groups import runs_of
 from normcli.summaries.moments import Floats, Moments
 from normcli.summaries.sample import Sample, sample_size
@@ -26,14 +27,16 @@ SHELF_CELLS = 1 << 21
 
 @dataclass(frozen=True)
 class GroupJob:
-    """Rows of any group beyond these keys are ignored."""
+    """Rows whose key has a number beyond these groups are ignored."""
 
     rows: list[int]  # of the plan's blocks
     methods: list[str]
     settings: Settings
-    keys: list[Key]
+    keys: list[Key]  # as they are spelled in the input
+    numbers: NDArray[np.intp]  # the group of each
     sizes: NDArray[np.intp]
     moments: Moments  # columns by groups
+    budget: KnotBudget
 
 
 def study_groups(job: GroupJob, blocks: Iterable[tuple[Floats, NDArray[np.int32]]]) -> list[Study]:
@@ -44,7 +47,8 @@ def study_groups(job: GroupJob, blocks: Iterable[tuple[Floats, NDArray[np.int32]
     studies: list[Study] = []
     with closing(Scratch()) as file:
         filled = starts[bounds[:-1]]
-        for values, groups in blocks:
+        for values, spellings in blocks:
+            groups = job.numbers[spellings]
             order, sizes = runs_of(groups)
             edges = np.concatenate([[0], np.cumsum(sizes)])[np.minimum(bounds, len(sizes))]
             records = np.vstack([values, groups]).T.take(order[: edges[-1]], axis=0)
@@ -67,7 +71,9 @@ def study_groups(job: GroupJob, blocks: Iterable[tuple[Floats, NDArray[np.int32]
                 whole = np.ascontiguousarray(values[:, start:stop])
                 whole.sort(axis=1)
                 studies.append(
-                    study(job.methods, job.moments[:, group], whole, no_pass, job.settings)
+                    study(
+                        job.methods, job.moments[:, group], whole, no_pass, job.settings, job.budget
+                    )
                 )
     return studies
 
@@ -100,4 +106,6 @@ def _study_large(
     sample = Sample(columns, sample_size(columns))
     for top, values in zip(range(0, size, step), blocks(range(columns))):
         sample.add(values, np.arange(top, top + values.shape[1]))
-    return study(job.methods, job.moments[:, group], sample.sorted(), fold, job.settings)
+    return study(
+        job.methods, job.moments[:, group], sample.sorted(), fold, job.settings, job.budget
+    )

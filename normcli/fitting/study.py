@@ -8,6 +8,7 @@ import numpy as np
 from normcli.methods.linear import robust_levels
 from normcli.methods.registry import METHODS
 from normcli.options import Settings
+from normcli.stats.file import KnotBudget
 from normcli.steps.on_numpy import evaluate
 from normcli.steps.primitives import Step
 from normcli.summaries.moments import Floats, Moments
@@ -48,6 +49,7 @@ def study(
     sample: Floats,
     fold: Fold,
     settings: Settings,
+    budget: KnotBudget,
     guess: Guess | None = None,
 ) -> Study:
     kinds = [METHODS[method] for method in methods]
@@ -55,12 +57,14 @@ def study(
     if ranked := [column for column, kind in enumerate(kinds) if kind.quantiles]:
         levels = robust_levels(settings)
         quantiles[ranked] = exact_quantiles(ranked, levels, sample, moments, fold, guess)
-    reshapings = [
-        kind.reshape(ascending(sample[column], moments[column]), settings)
-        if kind.reshape and moments.count[column]
-        else []
-        for column, kind in enumerate(kinds)
-    ]
+    reshapings: list[list[Step]] = [[] for _ in kinds]
+    for column, kind in enumerate(kinds):
+        if kind.reshape and moments.count[column]:
+            values = ascending(sample[column], moments[column])
+            if moments[column].constant:
+                values = np.full_like(values, moments.mean[column])
+            reshapings[column] = kind.reshape(values, settings)
+            budget.spend(reshapings[column])
     reshaped = Moments(moments.data.copy())
     if scaled := [c for c, kind in enumerate(kinds) if reshapings[c] and kind.scale]:
         job = Reshape([reshapings[column] for column in scaled])

@@ -6,7 +6,7 @@ import numpy as np
 
 from normcli.options import Settings
 from normcli.steps.primitives import Affine, Range, Step
-from normcli.summaries.moments import Floats, Moments
+from normcli.summaries.moments import Floats, Moments, same_but_for_rounding
 
 
 class Basis(NamedTuple):
@@ -14,6 +14,7 @@ class Basis(NamedTuple):
 
     moments: Moments
     quantiles: Floats  # low, median and high along the last axis, where the method needs them
+    constant: Any = False  # whether the values before reshaping have no spread
 
 
 def _affine(center: Any, spread: Any) -> list[Step]:
@@ -23,13 +24,15 @@ def _affine(center: Any, spread: Any) -> list[Step]:
 
 
 def standard(basis: Basis, settings: Settings) -> list[Step]:
-    spread = np.hypot(basis.moments.std(settings.ddof), np.sqrt(settings.eps))
+    spread = np.hypot(
+        np.where(basis.constant, 0, basis.moments.std(settings.ddof)), np.sqrt(settings.eps)
+    )
     return _affine(basis.moments.mean, spread)
 
 
 def minmax(basis: Basis, settings: Settings) -> list[Step]:
     moments = basis.moments
-    steps = _affine(moments.low, moments.high - moments.low)
+    steps = _affine(moments.low, np.where(basis.constant, 0, moments.high - moments.low))
     if settings.range != (0, 1):
         low, high = (np.full_like(moments.low, end) for end in settings.range)
         steps.append(Range(low=low, high=high))
@@ -38,7 +41,7 @@ def minmax(basis: Basis, settings: Settings) -> list[Step]:
 
 def robust(basis: Basis, settings: Settings) -> list[Step]:
     low, median, high = np.moveaxis(basis.quantiles, -1, 0)
-    return _affine(median, high - low)
+    return _affine(median, np.where(same_but_for_rounding(low, high), 0, high - low))
 
 
 def maxabs(basis: Basis, settings: Settings) -> list[Step]:

@@ -75,7 +75,10 @@ def compile_steps(
     # A constant column has no shape to learn, and is only centred.
     scale = linear.standard if method.learns and not reshaping else method.scale
     with np.errstate(over="ignore"):
-        steps = [*reshaping, *(scale(basis, settings) if scale else [])]
+        steps = [
+            *reshaping,
+            *(scale(basis._replace(constant=raw.constant), settings) if scale else []),
+        ]
     if after.clip:
         steps.append(Clip(low=evaluate(steps, raw.low), high=evaluate(steps, raw.high)))
     if (after.gamma, after.beta) != (1, 0):

@@ -55,8 +55,9 @@ def layer(eps: float) -> Formula:
     def formula(rows: Rows) -> Floats:
         moments = rows.moments().settled()
         unit = moments.unit
+        spread = np.hypot(np.where(moments.constant, 0, moments.std()), np.sqrt(eps))
         centred = rows.divided(rows.values, unit) - rows.each(moments.mean / unit)
-        return rows.divided(centred, np.hypot(moments.std(), np.sqrt(eps)) / unit)
+        return rows.divided(centred, np.where(spread > 0, spread, 1.0) / unit)
 
     return formula
 

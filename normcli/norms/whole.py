@@ -59,7 +59,7 @@ def normalize(
             if source.copy:
                 stack.callback(source.copy.close)
         with Table(sources, job.read, progress=job.progress) as table:
-            stats = fit(table, request)
+            stats = fit(table, request, stored=False)
         if adjust:
             adjust(stats)
         findings = [finding for finding in stats.findings() if finding.code in _RELEVANT]

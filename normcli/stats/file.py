@@ -9,28 +9,50 @@ from pydantic_core import from_json, to_json
 from normcli.errors import DataError, printable
 from normcli.options import After
 from normcli.stats.model import FORMAT, VERSION, StatsFile
+from normcli.steps.primitives import Interpolate, Step
 from normcli.tables.limits import LARGEST_STATS_FILE
 from normcli.tables.sources import Source, naming
 
 _TOO_LARGE = f"over the limit of {LARGEST_STATS_FILE >> 20} MB for a stats file"
+_REFUSAL = f"the statistics are {_TOO_LARGE}; use fewer groups, columns or --knots"
 # Keys that are left out while they say nothing.
 _USUAL: dict[str, Any] = {
     "numeric": True, "auto": None, "after": vars(After()), "sampled": False,
-    "approximate": False, "reshaped": None, "groups": None,
+    "approximate": False, "reshaped": None, "groups": None, "separator": None,
+    "doubtful_points": False,
 }  # fmt: skip
+
+
+class KnotBudget:
+    """Counts the bytes of quantile maps as they are made, to refuse an oversized fit early."""
+
+    def __init__(self, stored: bool) -> None:
+        self._left = LARGEST_STATS_FILE if stored else np.inf
+
+    def spend(self, steps: list[Step]) -> None:
+        for step in steps:
+            if isinstance(step, Interpolate):
+                self._left -= len(to_json([step.x.tolist(), step.y.tolist()]))
+        if self._left < 0:
+            raise DataError(_REFUSAL)
 
 
 def to_bytes(stats: StatsFile) -> bytes:
     document = stats.model_dump()
     columns = list(document["columns"].values())
-    for part in (document, *columns, *(c["groups"] for c in columns if c["groups"])):
+    for part in (
+        document,
+        document["reading"],
+        *columns,
+        *(c["groups"] for c in columns if c["groups"]),
+    ):
         for key in [key for key in _USUAL if key in part and part[key] == _USUAL[key]]:
             del part[key]
     pieces: list[bytes] = []
     _write(document, b"\n", pieces)
     data = b"".join([*pieces, b"\n"])
     if len(data) > LARGEST_STATS_FILE:
-        raise DataError(f"the statistics are {_TOO_LARGE}; use fewer groups, columns or --knots")
+        raise DataError(_REFUSAL)
     return data
 
 

@@ -181,6 +181,8 @@ class Reading(Model):
     na: list[str]
     decimal: Literal[".", ","] | None = None
     thousands: str | None = None
+    separator: str | None = None  # of the file that the marks were inferred from
+    doubtful_points: bool = False  # every dotted value, such as 2.000, could have been thousands
 
 
 class StatsFile(Model):

@@ -30,6 +30,15 @@ class GroupMoments:
         order, rows = runs_of(groups)
         return cls(np.arange(len(rows)), rows, Moments.of_runs(values, rows, order))
 
+    def regrouped(self, numbers: NDArray[np.intp]) -> "GroupMoments":
+        """With group i as group numbers[i]. Groups that get the same number are merged."""
+        total, left = GroupMoments.empty(len(self.moments.count)), np.arange(len(numbers))
+        while len(left):
+            targets, first = np.unique(numbers[left], return_index=True)
+            total.merge(GroupMoments(targets, self.rows[left[first]], self.moments[:, left[first]]))
+            left = np.delete(left, first)
+        return total
+
     def merge(self, other: "GroupMoments") -> "GroupMoments":
         """Into this one, which must cover the groups 0, 1, 2, ... and grows as needed."""
         known, columns = len(self.groups), len(self.moments.count)

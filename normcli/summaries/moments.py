@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 _TILE_CELLS = 1 << 16  # small enough for the processor's cache
+_ROUNDING_UNITS = 4
 
 
 def unit_of(low: Floats, high: Floats) -> Floats:
@@ -17,6 +18,18 @@ def unit_of(low: Floats, high: Floats) -> Floats:
     if abs(exponent).max(initial=0) <= 100:
         return np.ones_like(low)
     return np.ldexp(1.0, np.where(abs(exponent) > 100, np.clip(exponent, -1021, 1023), 0))
+
+
+def same_but_for_rounding(low: Floats, high: Floats) -> NDArray[np.bool_]:
+    """Whether two values are at most a few units in the last place apart.
+
+    Small values that are both exactly Float32 were stored so, and its last place counts.
+    """
+    with np.errstate(all="ignore"):
+        size = np.maximum(abs(low), abs(high))
+        single = (np.float32(low) == low) & (np.float32(high) == high) & (size < 1024)
+        last_place = np.where(single, np.spacing(np.float32(size)), np.spacing(size))
+        return np.asarray(high - low <= _ROUNDING_UNITS * last_place)
 
 
 @dataclass(frozen=True)
@@ -75,6 +88,11 @@ class Moments:
     @property
     def unit(self) -> Floats:
         return unit_of(self.low, self.high)
+
+    @property
+    def constant(self) -> NDArray[np.bool_]:
+        """Whether there are values, and they differ by rounding at most."""
+        return same_but_for_rounding(self.low, self.high)
 
     def merge(self, other: "Moments") -> "Moments":
         data = np.empty_like(self.data)

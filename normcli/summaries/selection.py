@@ -14,10 +14,12 @@ from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
+from normcli.errors import DataError
 from normcli.summaries.brackets import Brackets, Ints, Tally
 from normcli.summaries.moments import Floats, Moments
 
 CAPACITY = 12_000_000  # values kept in one pass, over all brackets
+MOST_PASSES = 40  # each narrows a bracket many times over; terabytes need about 4
 _HUGE = float(np.finfo(float).max)
 _SIGMAS = 3.6  # a bracket misses about once in 3,000
 
@@ -115,7 +117,12 @@ def _select(
             foreseen += load
     if guess:
         guess.close()
+    passes = 0
     while wanted:
+        if (passes := passes + 1) > MOST_PASSES:
+            raise DataError(
+                f"the quantiles did not settle in {MOST_PASSES} passes; is the input changing?"
+            )
         owners, lows, highs = map(np.array, zip(*wanted))
         rows, positions = np.unique(owners, return_inverse=True)
         capacity = max(CAPACITY, 200 * len(wanted))

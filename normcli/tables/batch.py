@@ -9,6 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normcli.errors import quoted
+from normcli.tables.empty_rows import EmptyRows
+from normcli.tables.marks import MarkEvidence
 from normcli.tables.numbers import PLAIN, NumberStyle
 
 Kind = Literal["number", "text", "vector", "other"]
@@ -42,6 +44,8 @@ class Batch:
     style: NumberStyle = PLAIN
     text: pl.DataFrame = field(default_factory=pl.DataFrame)  # before numbers were parsed
     invalid: list[Invalid] = field(default_factory=list)
+    marks: MarkEvidence = field(default_factory=MarkEvidence)
+    empty_rows: EmptyRows | None = None
 
     def values(self, column: int) -> NDArray[np.float64]:
         """A numeric column, with NaN for what is missing."""

@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from normcli.errors import DataError
 from normcli.options import ReadOptions
 from normcli.tables.batch import Batch, Kind, slot
+from normcli.tables.empty_rows import EmptyRows
 from normcli.tables.layout import find_layout
 from normcli.tables.limits import LONGEST_ROW
-from normcli.tables.numbers import PLAIN, NumberStyle, find_style
+from normcli.tables.marks import MarkEvidence, find_style
+from normcli.tables.numbers import PLAIN, NumberStyle
 from normcli.tables.records import NOT_UTF8, Malformed, decoded
 from normcli.tables.streams import Opened, TextStream
 
-# Every decision rests on a number of lines, never on what a pipe happens to have delivered.
 _LAYOUT_LINES = 50
 _HEAD_LINES = 10_000
 _HEAD_BYTES = 4 << 20
@@ -34,6 +34,7 @@ class CsvPart:
         options: ReadOptions,
         separator: str | None,
         usual_style: NumberStyle | None,
+        usual_separator: str | None,
         live: bool,
     ) -> None:
         """`usual_style` settles what the file leaves in doubt. `live` delivers rows early."""
@@ -44,6 +45,7 @@ class CsvPart:
         self._line = 1  # of the buffer's first byte
         self.hint = ""  # for errors that a title above the header would explain
         self._typed = True
+        self._keep_empty = options.keep_empty_rows
         with self._located(1):
             self._find_line_end()
         self._skip(options.skip_rows or 0)
@@ -59,7 +61,7 @@ class CsvPart:
             self.hint = f" If line {line} is the header, pass --skip-rows {line - 1}"
         self._check_header(layout.header_line, layout.body_line)
         self._skip(layout.body_line)
-        self._find_style(options, usual_style, live)
+        self._find_style(options, usual_style, usual_separator)
 
     @contextmanager
     def _located(self, line: int) -> Iterator[None]:
@@ -69,8 +71,11 @@ class CsvPart:
             hint = self.hint if "field" in str(fault) else ""
             raise DataError(f"{self.label}, line {line + fault.line}: {fault}{hint}") from None
 
-    def _fill(self) -> None:
-        self._buffer += self._stream.read(max(1 << 16, len(self._buffer)), _PATIENCE)
+    def _fill(self) -> bool:
+        """Read on, and say whether the input kept up."""
+        wanted = max(1 << 16, len(self._buffer))
+        self._buffer += (more := self._stream.read(wanted, _PATIENCE))
+        return len(more) >= wanted or self._stream.ended or not self._stream.opened.is_pipe
 
     def _find_line_end(self) -> None:
         unquoted = re.compile(rb'(?:"[^"]*+"(?=[,;|\t\r\n"])|[^\r\n])*+(\r*\n|\r+[^\r\n])')
@@ -84,9 +89,12 @@ class CsvPart:
             raise Malformed(0, NOT_UTF8)
         self._buffer = self._buffer.removeprefix(codecs.BOM_UTF8)
 
-    def _first_lines(self, count: int) -> bytes:
-        """The next lines, or fewer if they are very long, without consuming them."""
-        eol = self._eol.encode()
+    def _first_lines(self, count: int, wait: bool = True) -> bytes:
+        """The next lines, without consuming them.
+
+        There are fewer if they are very long, or if a pipe falls silent and `wait` is false.
+        """
+        eol, flowing = self._eol.encode(), True
         end = lines = 0
         while lines < count and (end < _HEAD_BYTES or lines < 3):
             if (found := self._buffer.find(eol, end)) >= 0:
@@ -94,7 +102,9 @@ class CsvPart:
             elif len(self._buffer) - end > LONGEST_ROW:
                 raise Malformed(lines, _TOO_LONG)
             elif not self._stream.ended:
-                self._fill()
+                if not (wait or flowing):
+                    break
+                flowing = self._fill()
             elif end < len(self._buffer):
                 self._buffer += eol
             else:
@@ -114,20 +124,39 @@ class CsvPart:
             if self.dialect.whole_rows(header)[1]:
                 raise Malformed(0, "a quote opens in this row and never closes")
 
-    def _find_style(self, options: ReadOptions, usual: NumberStyle | None, live: bool) -> None:
-        commas_separate = self.dialect.separator == ","
-        for lines in (_LAYOUT_LINES, _HEAD_LINES)[not live :]:
+    def _find_style(
+        self, options: ReadOptions, usual: NumberStyle | None, usual_separator: str | None
+    ) -> None:
+        commas_separate, marks = self.dialect.separator == ",", ""
+        for lines in (_LAYOUT_LINES, _HEAD_LINES)[self._patience is None :]:
             with self._located(self._line):
-                rows = self.dialect.whole_rows(self._first_lines(lines))[0]
+                # Whole numbers read the same under any marks, so a pipe of them need not wait.
+                wait = self._patience is None or lines == _LAYOUT_LINES or bool(marks)
+                rows = self.dialect.whole_rows(self._first_lines(lines, wait))[0]
             self._head = self._parse(rows, self._line, dict.fromkeys(self._all, pl.String()))
-            style, matters = find_style(self._head.frame, options)
-            if style or (commas_separate and b'"' not in rows):
+            style, marks = find_style(self._head.frame, options, usual)
+            if style or (commas_separate and b'"' not in rows and not usual):
                 break
-        if style is None and usual and (matters or not commas_separate or usual.decimal == "."):
-            style, matters = usual, True
-        self.style = style or PLAIN
+        self._marks = MarkEvidence(point=bool(style and style.decimal == "."))
+        if style and style.decimal == ",":
+            self._marks = MarkEvidence(
+                comma=MarkEvidence.of(self._head.frame, set(), self._head.place).comma
+            )
+        elif not style and usual and usual.decimal == "," and commas_separate and "," not in marks:
+            if usual_separator not in (None, ",") and marks:
+                raise DataError(
+                    f"{self.label}: its numbers have dots, as in 2.000, and those of the training "
+                    "data had decimal commas; pass --thousands . if the dots group digits, or "
+                    "--thousands , if they are decimal points"
+                )
+            # Decimal commas would have to be quoted here, so they need a reason.
+            usual = usual if marks or usual_separator == "," else None
+        # Evidence is gathered row by row only where the marks are merely assumed.
+        self._assumed = not style and not usual
+        self.style = style or usual or PLAIN
         # A plain file says nothing on how the next one writes its numbers.
-        self.notable_style = style if matters else None
+        plain = self.style.decimal == "." and not (options.thousands or marks.strip("."))
+        self.notable_style = None if plain else style
 
     @property
     def _all(self) -> list[str]:
@@ -144,9 +173,17 @@ class CsvPart:
             for column in range(len(self.names))
         }
 
+        as_text: dict[str, pl.DataType] = dict.fromkeys(schema, pl.String())
+        scaled = {slots[column] for column in numeric if column in slots}
+
         def load(rows: bytes, line: int, size: int, pause: bool) -> Batch:
-            batch = self._parse(rows, line, schema)
-            batch.size, batch.pause = size, pause
+            watch = self._assumed and not self._marks.point
+            batch = self._parse(rows, line, as_text if watch and b"." in rows else schema)
+            batch.size, batch.pause, batch.marks = size, pause, self._marks
+            if watch:
+                batch.marks = MarkEvidence.of(batch.frame, scaled, batch.place)
+                if batch.marks.point:
+                    self._marks = MarkEvidence(point=True)
             return batch
 
         for block in self._blocks():
@@ -191,13 +228,16 @@ class CsvPart:
         width, dialect = self.layout.width, self.dialect
         surplus = [f"surplus{column}" for column in range(len(schema), width)]
         schema = schema | dict.fromkeys(surplus, pl.String())
-        kept = None
+        kept, empty = None, None
         with self._located(line):
             frame = self._read(rows, schema)
             if frame is None or not self._rows_are_whole(rows, frame):
                 decoded(rows, self._eol)
-                filled, keep = dialect.filled_rows(rows, width)
-                kept = np.flatnonzero(keep)
+                filled, kept, dropped = dialect.filled_rows(rows, width, self._keep_empty)
+                if len(dropped):
+                    place = f"{self.label}, line {line + dialect.line_of(rows, dropped[0])}"
+                    trailing = int((dropped > kept.max(initial=-1)).sum())
+                    empty = EmptyRows(place, len(dropped), trailing)
                 if frame is None or len(filled) < len(rows):
                     frame = self._read(filled, schema)
                 if frame is None or frame.height != len(kept):
@@ -210,7 +250,9 @@ class CsvPart:
                 for row in (frame[name].str.strip_chars() != "").arg_true()[:1]:
                     raise Malformed(offset(row), "this row has a field that the header lacks.")
         frame = frame.drop(surplus) if surplus else frame
-        return Batch(frame, lambda row: f"{self.label}, line {line + offset(row)}")
+        return Batch(
+            frame, lambda row: f"{self.label}, line {line + offset(row)}", empty_rows=empty
+        )
 
     def _rows_are_whole(self, rows: bytes, frame: pl.DataFrame) -> bool:
         """Polars refuses a long row, and a short or blank one leaves the last column null."""

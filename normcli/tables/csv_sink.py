@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import nullcontext
+from io import BytesIO
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from normcli.errors import DataError, quoted
@@ -11,7 +13,8 @@ from normcli.options import WriteOptions
 from normcli.tables.batch import Batch, slot
 from normcli.tables.csv_part import CsvPart
 from normcli.tables.output import Output
-from normcli.tables.pipeline import Finisher, as_lazy
+from normcli.tables.pipeline import Finisher
+from normcli.tables.records import Dialect
 from normcli.tables.sources import codec_of, format_of
 from normcli.tables.table import Table
 
@@ -27,29 +30,33 @@ def write_csv(
     separator = _separator(table, path, options)
     header = table.options.header or not table.is_text
     slots = [slot(column) for column in range(len(table.names))]
-    # A missing value alone in its row is written as "", since a blank line may be dropped.
-    null = '""' if len(slots) == 1 else ""
-
-    def until_pause(batch: Batch | None) -> Iterator[pl.DataFrame]:
-        while batch is not None:
-            yield _as_text(table, batch, finisher)
-            batch = None if batch.pause else next(batches, None)
-
     with _packed(output, codec_of(path)) as file:
-        # A sink holds rows back until more come, so it ends whenever a pipe falls silent.
         for batch in batches:
-            query = finisher(as_lazy(until_pause(batch)), rounded=False).select(slots)
+            query = finisher(_as_text(table, batch, finisher).lazy(), rounded=False)
+            frame = query.select(slots).collect()
             if header:
-                file.write(pl.DataFrame(schema=table.names).write_csv(separator=separator).encode())
+                names = pl.DataFrame([[name or None for name in table.names]], orient="row")
+                file.write(names.write_csv(include_header=False, separator=separator).encode())
                 header = False
-            query.sink_csv(
-                file,
+            text = BytesIO()
+            frame.write_csv(
+                text,
                 include_header=False,
                 separator=separator,
                 decimal_comma=table.first.style.decimal == ",",
                 float_precision=options.precision,
-                null_value=null,
             )
+            marked = slots.index(next(iter(finisher.types), slots[0]))
+            file.write(_mark_empty_rows(text.getvalue(), frame, separator, marked))
+
+
+def _mark_empty_rows(text: bytes, frame: pl.DataFrame, separator: str, column: int) -> bytes:
+    """Write "" in one cell of each row that is all missing, since readers drop a bare one."""
+    if not all(cells.has_nulls() for cells in frame):
+        return text
+    starts = Dialect(separator, "\n").row_starts(text)
+    cells = starts[:-1][np.diff(starts) == frame.width] + column
+    return np.insert(np.frombuffer(text, np.uint8), cells.repeat(2), ord('"')).tobytes()
 
 
 def _separator(table: Table, path: str, options: WriteOptions) -> str:

@@ -1,7 +1,8 @@
-"""Group keys. They compare as text, so that CSV and Parquet agree; an absent key is empty."""
+"""Group keys. They are held as text, so that CSV and Parquet agree; an absent key is empty."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from normcli.errors import DataError, quoted
 from normcli.tables.batch import Batch, slot
+from normcli.tables.key_values import by_value, key_value, usual_spellings
 
 Key = tuple[str, ...]
 
@@ -61,3 +63,36 @@ class KeyIndex:
         known = {key: number for number, key in enumerate(self.keys)}
         self.add([key for key in keys if key not in known])
         return np.array([known.setdefault(key, len(known)) for key in keys], np.intp)
+
+
+def distinct_groups(spelled: Sequence[Key]) -> tuple[list[Key], NDArray[np.intp]]:
+    """The sorted keys of the groups that training keys stand for, and each one's place in them."""
+    usual = [usual_spellings(column) for column in zip(*spelled)]
+    keys = [tuple(texts[text] for texts, text in zip(usual, key)) for key in spelled]
+    places = {key: place for place, key in enumerate(sorted(set(keys)))}
+    return list(places), np.array([places[key] for key in keys], np.intp)
+
+
+class TrainedKeys:
+    """Finds each row's group: by its exact text, else by the one trained key of the same value."""
+
+    def __init__(self, keys: Sequence[Key]) -> None:
+        self.keys = keys
+        self._exact = KeyIndex(keys)
+
+    @cached_property
+    def _spellings(self) -> list[dict[Hashable, list[str]]]:
+        return [by_value(column) for column in zip(*self.keys)]
+
+    def find(self, cells: pl.DataFrame) -> pl.Series:
+        """Each row's group number, or null for a group that training lacked."""
+        found = self._exact.find(cells)
+        if not found.has_nulls():
+            return found
+        respelled = []
+        for column, spellings in zip(cells, self._spellings):
+            texts = column.filter(found.is_null()).unique()
+            alike = {text: spellings.get(key_value(text), []) for text in texts}
+            only = {text: trained[0] for text, trained in alike.items() if len(trained) == 1}
+            respelled.append(column.replace(only) if only else column)
+        return self._exact.find(pl.DataFrame(respelled))

@@ -65,12 +65,13 @@ def find_layout(text: str, eol: str, options: ReadOptions, separator: str | None
     other = next((row for row in body if len(row.cells) == usual and row.filled > 1), None)
     if other and (other.filled <= header.filled or other.numbers == other.filled):
         other = None
+    blank_lines = text.count(eol, 0, len(text) - len(text.lstrip(" \r\n")))
     return Layout(
         Dialect(separator, eol),
         names,
         usual if trailing else len(names),
         skipped + header.line,
-        skipped + (header.end if options.header else header.line),
+        skipped + (header.end if options.header else blank_lines),
         other and skipped + other.line,
     )
 

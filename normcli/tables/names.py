@@ -10,7 +10,8 @@ from normcli.errors import UsageError, listed, quoted
 
 
 def _loose(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
+    # column_0 is what Polars calls the unnamed first column that pandas and R write.
+    return unicodedata.normalize("NFKC", name).strip().casefold() or "column_0"
 
 
 def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:

@@ -1,6 +1,6 @@
 """The Parquet type of a CSV column that passes through, where one loses nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import polars as pl
 
@@ -49,7 +49,9 @@ _TYPES: list[tuple[Conversion, Conversion]] = [
 class NaturalTypes:
     """Narrows each column's possible types as its cells go by."""
 
-    def __init__(self, slots: Sequence[str]) -> None:
+    def __init__(self, slots: Sequence[str], keys: Collection[str] = ()) -> None:
+        """Among group `keys`, a marker such as NA is a value like any other."""
+        self._keys = keys
         self._possible = {name: list(_TYPES) for name in slots}
         self._filled: set[str] = set()
 
@@ -58,7 +60,8 @@ class NaturalTypes:
             if not types:
                 continue
             cell = pl.col(name)
-            cells = frame.select(cell).filter(~cell.str.to_lowercase().is_in(MISSING))
+            markers = [""] if name in self._keys else MISSING
+            cells = frame.select(cell).filter(~cell.str.to_lowercase().is_in(markers))
             if cells.height:
                 self._filled.add(name)
                 for some in (cells.head(1), cells):  # one cell rules out most types

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from normcli.errors import flag
-from normcli.options import ReadOptions
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?")
 # 1,234 is a thousand or a little over one, and so is 1.234.
 DOUBTFUL = r"^[+-]?[1-9][0-9]{0,2}%s[0-9]{3}$"
-_LIST = r"^[0-9]+,([0-9]|[0-9]{4,})?,[0-9,]+$"  # such as 1,2,3: its column's commas prove nothing
 _SPACES = "[ \u00a0\u202f]"
 
 
@@ -25,13 +23,7 @@ class NumberStyle:
 PLAIN = NumberStyle()
 
 
-def flagged_style(options: ReadOptions) -> NumberStyle:
-    """For numbers held as text in a typed table, where nothing is inferred."""
-    comma = options.decimal_comma or options.thousands == "."
-    return NumberStyle("," if comma else ".", options.thousands)
-
-
-def _grouped(decimal: str, thousands: str) -> str:
+def grouped(decimal: str, thousands: str) -> str:
     mark = _SPACES if thousands.isspace() else re.escape(thousands)
     return rf"^[+-]?[1-9][0-9]{{0,2}}({mark}[0-9]{{2,3}})*{mark}[0-9]{{3}}(\{decimal}[0-9]*)?$"
 
@@ -51,7 +43,7 @@ def parse(cells: pl.Series, style: NumberStyle, na: Sequence[str]) -> tuple[pl.S
     text = text.str.replace("\u2212", "-", literal=True)
     if style.thousands:
         bare = text.str.replace_all(rf"[^0-9+\-\{style.decimal}]", "")
-        text = bare.zip_with(text.str.contains(_grouped(style.decimal, style.thousands)), text)
+        text = bare.zip_with(text.str.contains(grouped(style.decimal, style.thousands)), text)
     if style.decimal == ",":
         text = text.str.replace_many([",", "."], [".", ","])
     found = text.cast(pl.Float64, strict=False).set(missing, None)
@@ -72,45 +64,6 @@ def by_column(columns: Sequence[pl.Series]) -> pl.DataFrame:
     return cells.to_frame("cell").with_columns(column=pl.int_range(pl.len()) // height)
 
 
-def find_style(head: pl.DataFrame, options: ReadOptions) -> tuple[NumberStyle | None, bool]:
-    """The style that the flags or the cells leave no doubt about, and whether a mark matters."""
-    cell = pl.col("cell")
-    numeric = cell.str.contains(r"^[+-]?[0-9.,' \u00a0\u202f]*[0-9]([eE][+-]?[0-9]+)?$")
-    cells = (
-        by_column(head.get_columns())
-        .with_columns(cell.str.strip_chars())
-        .filter(~cell.str.to_lowercase().is_in(MISSING))
-        .filter(~cell.str.contains(_LIST).any().over("column"))
-        .with_columns(numeric=numeric)
-        .filter(pl.col("numeric") & (pl.col("numeric").mean().over("column") >= 0.5))["cell"]
-    )
-
-    def votes(decimal: str, other: str) -> int:
-        fraction = cells.str.contains(rf"^[+-]?[0-9]*\{decimal}[0-9]+([eE][+-]?[0-9]+)?$")
-        sure = fraction & ~cells.str.contains(DOUBTFUL % f"\\{decimal}")
-        for mark in (other, " ", "'"):
-            sure |= cells.str.contains(_grouped(decimal, mark)) & cells.str.contains(f"\\{decimal}")
-        if other == ",":  # the same test on points would count IP addresses
-            sure |= cells.str.contains(r"^[+-]?[1-9][0-9]{0,2}(,[0-9]{3}){2,}$")
-        return int(sure.sum())
-
-    points, commas = votes(".", ","), votes(",", ".")
-    if options.decimal_comma or options.thousands == ".":
-        decimal = ","
-    elif options.thousands == "," or points or commas or options.thousands:
-        decimal = "," if commas > points and options.thousands != "," else "."
-    else:
-        return None, bool(cells.str.contains(",").any())
-    # In a file that uses both decimal marks, 1,234 stays in doubt.
-    thousands = None if (commas if decimal == "." else points) else ",."[decimal == ","]
-    for mark in " '":
-        if (cells.str.contains(_grouped(decimal, mark)) & cells.str.contains(f"\\{decimal}")).any():
-            thousands = mark
-    style = NumberStyle(decimal, options.thousands or thousands)
-    matters = decimal == "," or options.thousands or cells.str.contains("[,' \u00a0\u202f]").any()
-    return style, bool(matters)
-
-
 def remedy(cell: str, style: NumberStyle) -> str | None:
     """The flag under which a cell that is no number would be one."""
     cell = cell.strip()
@@ -121,7 +74,7 @@ def remedy(cell: str, style: NumberStyle) -> str | None:
     if style.decimal == "," and re.fullmatch(r"[+-]?\d*\.\d+", cell):
         return "other numbers here have a decimal comma; pass --thousands . if it groups digits"
     for mark in ",. '_":
-        if any(re.match(_grouped(decimal, mark), cell) for decimal in ".," if decimal != mark):
+        if any(re.match(grouped(decimal, mark), cell) for decimal in ".," if decimal != mark):
             return f"pass {flag('--thousands', mark)}"
     return None
 

@@ -18,6 +18,7 @@ class Rewrite:
 
     numeric: Sequence[int]
     vectors: Sequence[int] = ()
+    keys: Sequence[int] = ()
     inspect: Callable[[Batch], None] | None = None  # on any thread, in any order
     sequence: Callable[[Iterator[Batch]], Iterator[Batch]] | None = None
     stages: Sequence[Sequence[pl.Expr]] = ()  # one `with_columns` each
@@ -51,6 +52,7 @@ class Finisher:
 
     def __init__(self, rewrite: Rewrite, options: WriteOptions, first: Batch) -> None:
         self._stages, self._precision = rewrite.stages, options.precision
+        self.keys = set(map(slot, rewrite.keys))
         read_as = first.text.schema
         changed = map(slot, (*rewrite.numeric, *rewrite.vectors))
         self.types = {name: float_type(read_as[name], options) for name in changed}

@@ -89,8 +89,13 @@ class Dialect:
     def line_of(self, rows: bytes, index: int) -> int:
         return self.count(rows[: self.row_starts(rows)[index]], self.eol)
 
-    def filled_rows(self, rows: bytes, width: int) -> tuple[bytes, NDArray[np.bool_]]:
-        """Drop blank rows, refuse ragged ones, and say which rows were kept."""
+    def filled_rows(
+        self, rows: bytes, width: int, keep_empty: bool
+    ) -> tuple[bytes, Positions, Positions]:
+        """Drop blank rows and refuse ragged ones.
+
+        Gives the rest, their row numbers, and those of dropped rows of `width` empty fields.
+        """
         starts = self.row_starts(rows)
         codes = np.frombuffer(rows, np.uint8)
         fields = np.diff(np.searchsorted(self._unquoted(rows, self.separator), starts)) + 1
@@ -99,7 +104,7 @@ class Dialect:
         if width > 1:  # in a one-column file a blank row is a missing value
             bare = np.diff(starts) - (codes[starts[1:] - 2] == ord("\r")) <= fields
             odd = (fields != width) & np.isin(codes[starts[:-1]], list(filler))
-            keep = ~bare
+            keep = ~bare | (keep_empty & (fields == width))
             for row in np.flatnonzero(odd & keep):
                 keep[row] = bool(rows[starts[row] : starts[row + 1]].strip(filler))
         for row in np.flatnonzero(keep & (fields != width))[:1]:
@@ -108,7 +113,8 @@ class Dialect:
                 self.line_of(rows, row),
                 f"expected {width} field{'s' * (width > 1)}, found {fields[row]}; {cause}",
             )
-        return rows if keep.all() else codes[np.repeat(keep, np.diff(starts))].tobytes(), keep
+        filled = rows if keep.all() else codes[np.repeat(keep, np.diff(starts))].tobytes()
+        return filled, np.flatnonzero(keep), np.flatnonzero(~keep & (fields == width))
 
 
 def decoded(data: bytes, eol: str) -> str:

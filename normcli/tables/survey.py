@@ -23,6 +23,7 @@ _DRESSED = (
 )
 _DATE_OR_ADDRESS = r"^[0-9]+(\.[0-9]+)*\.[0-9]{1,2}\.[0-9]+$|^([0-9]+\.){3}[0-9]+$|^[0-9]+\p{Lu}$"
 _WATCHED_ROWS = 512
+_FEW_CELLS = 20
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Evidence:
     text: int = 0
     dressed: int = 0
     padded: int = 0
+    unpadded: int = 0  # numbers that a column of padded codes would not hold
     first_text: tuple[str, str] | None = None  # its place and itself
 
     def merge(self, other: "Evidence") -> "Evidence":
@@ -41,6 +43,7 @@ class Evidence:
             self.text + other.text,
             self.dressed + other.dressed,
             self.padded + other.padded,
+            self.unpadded + other.unpadded,
             self.first_text or other.first_text,
         )
 
@@ -49,7 +52,10 @@ class Evidence:
         cells = self.numbers + self.text
         if not cells:
             return "empty"
-        if self.padded and self.padded >= self.dressed:
+        # Codes are padded as a rule: all to one width, or many of them.
+        uniform = not self.unpadded and (self.padded > 1 or cells <= _FEW_CELLS)
+        often = self.padded > 1 and 20 * self.padded >= cells
+        if self.padded >= max(1, self.dressed) and (uniform or often):
             return "code"
         if self.numbers > 0.9 * cells:
             return "numeric"
@@ -71,6 +77,8 @@ def examine(
     # 1,200 is a number, if of unknown size: the column then fails and names the flags.
     doubtful = pl.col("bad") & cell.str.contains(numbers.DOUBTFUL % ",")
     text = pl.col("bad") & ~doubtful
+    padded, length = cell.str.contains("^0[0-9]+$"), cell.str.len_bytes()
+    short = length < pl.when(padded).then(length).min().over("column")
     counts = (
         stacked.with_row_index()
         .with_columns(number=values.is_not_nan(), bad=pl.col("index").is_in(bad.implode()))
@@ -79,11 +87,14 @@ def examine(
             numbers=pl.col("number").fill_null(False) | doubtful,
             text=text,
             dressed=text & cell.str.contains(_DRESSED) & ~cell.str.contains(_DATE_OR_ADDRESS),
-            padded=cell.str.contains("^0[0-9]+$"),
+            padded=padded,
+            unpadded=pl.col("number") & (~cell.str.contains("^[0-9]+$") | short),
             first=pl.when(text).then("index"),
         )
         .group_by("column")
-        .agg(pl.col("numbers", "text", "dressed", "padded").sum(), pl.col("first").min())
+        .agg(
+            pl.col("numbers", "text", "dressed", "padded", "unpadded").sum(), pl.col("first").min()
+        )
     )
     found = {column: Evidence() for column in columns}
     for position, *tallies, first in counts.iter_rows():
@@ -109,6 +120,8 @@ class Survey:
         every = dict.fromkeys(range(len(table.names)), False)
         picked = select(include, table.names, "-c") if include else every
         picked |= dict.fromkeys(named, True)
+        if len(table.names) > 1 and not table.names[0] and not picked.get(0):
+            picked.pop(0, None)  # the row labels that pandas and R write
         for column in (*select(exclude, table.names, "-x"), *keys):
             picked.pop(column, None)
         self.considered = sorted(picked)
@@ -213,7 +226,7 @@ class Lookout:
             )
             for column, seen in examine(kept, watched, self._survey.style, self._survey.na).items():
                 # Weighed as the rows that they stand for, beside the first rows.
-                counts = (seen.numbers, seen.text, seen.dressed, seen.padded)
+                counts = (seen.numbers, seen.text, seen.dressed, seen.padded, seen.unpadded)
                 self._found[column] = Evidence(*(count * self._stride for count in counts))  # type: ignore[arg-type]
         return self._found
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -13,8 +13,10 @@ from normcli.options import ReadOptions
 from normcli.tables import numbers
 from normcli.tables.batch import Batch, Invalid, Kind, Part, slot
 from normcli.tables.csv_part import CsvPart
+from normcli.tables.empty_rows import EmptyRowCounter
 from normcli.tables.frame_part import FramePart
 from normcli.tables.limits import MOST_COLUMNS
+from normcli.tables.marks import MarkEvidence, find_style, flagged_style
 from normcli.tables.names import match
 from normcli.tables.numbers import NumberStyle
 from normcli.tables.sources import Source, format_of
@@ -32,6 +34,7 @@ class Ledger:
 
     invalid: dict[int, Invalid] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    marks: MarkEvidence = field(default_factory=MarkEvidence)
 
     def add(self, cells: Invalid) -> None:
         first = self.invalid.get(cells.column)
@@ -43,6 +46,7 @@ class Ledger:
         for cells in other.invalid.values():
             self.add(cells)
         self.findings += other.findings
+        self.marks = self.marks.merge(other.marks)
         return self
 
 
@@ -53,6 +57,8 @@ class Table:
         options: ReadOptions,
         *,
         style: NumberStyle | None = None,
+        style_separator: str | None = None,
+        marks: MarkEvidence | None = None,
         live: bool = False,
         progress: Progress | None = None,
         like: tuple[str, list[str]] | None = None,
@@ -63,6 +69,7 @@ class Table:
         """
         self.options, self.style, self._live, self._progress = options, style, live, progress
         self.ledger = Ledger()
+        self.style_separator, self._marks = style_separator, marks or MarkEvidence()
         self.sources: Sequence[Source] = []
         self.first: Part
         if isinstance(sources, pl.DataFrame | pl.LazyFrame):
@@ -70,8 +77,11 @@ class Table:
         else:
             self.sources = sources
             self.first = self._open(sources[0])
-        if isinstance(self.first, CsvPart) and not like:
-            self.style = self.first.notable_style
+        if not like and not style:
+            self.style = flagged_style(options)
+            if isinstance(self.first, CsvPart):
+                self.style, separator = self.first.notable_style, self.first.dialect.separator
+                self.style_separator = separator if self.style else None
         added = self._added(self.first, self.sources[0]) if self.sources else {}
         self.label, self.names = like or (self.first.label, [*self.first.names, *added])
         self.kinds: list[Kind] = self.first.kinds + ["other" for _ in added]
@@ -115,14 +125,24 @@ class Table:
 
                 return self._checked(ParquetPart(opened))
             separator = self.options.separator or ("\t" if self.options.format == "tsv" else None)
-            return self._checked(CsvPart(opened, self.options, separator, self.style, self._live))
+            return self._checked(
+                CsvPart(
+                    opened, self.options, separator, self.style, self.style_separator, self._live
+                )
+            )
         except BaseException:
             opened.close()
             raise
 
     def _checked(self, part: Part) -> Part:
         if not isinstance(part, CsvPart):
-            part.style = numbers.flagged_style(self.options)
+            style = flagged_style(self.options)
+            texts = [column for column, kind in enumerate(part.kinds) if kind == "text"]
+            if self.style and texts and not style:
+                style = (
+                    find_style(part.head(texts).frame, self.options, self.style)[0] or self.style
+                )
+            part.style = style or numbers.PLAIN
         if len(part.names) > MOST_COLUMNS:
             raise DataError(f"{part.label}: more than {MOST_COLUMNS:,} columns, which is the limit")
         if twice := [name for name, count in Counter(part.names).items() if count > 1]:
@@ -208,24 +228,41 @@ class Table:
 
         sizes = [source.size for source in self.sources]
         total = sum(size or 0 for size in sizes) if all(sizes) else None
-        done, part, totals = 0, 0, Totals(numeric)
-        self.ledger = Ledger()
-        with closing(in_order(work, loaders())) as batches:
+        done, part, totals, empty = 0, 0, Totals(numeric), EmptyRowCounter()
+        self.ledger = Ledger(marks=self._marks)
+        with self._unchanged(), closing(in_order(work, loaders())) as batches:
             for batch in batches:
+                self.ledger.marks = self.ledger.marks.merge(batch.marks)
+                if batch.style.decimal == ",":
+                    self.ledger.marks.require_agreement()
                 for cells in sorted(batch.invalid, key=lambda cells: cells.row):
                     if cells.column not in forgiven:
                         raise self.refusal(cells)
                     self.ledger.add(cells)
                 if batch.part != part:
-                    self.ledger.findings += totals.findings()
-                    part, totals = batch.part, Totals(numeric)
+                    self.ledger.findings += totals.findings() + empty.findings()
+                    part, totals, empty = batch.part, Totals(numeric), EmptyRowCounter()
                 if self.is_text:
                     totals.add(batch)
+                    empty.add(batch.frame.height, batch.empty_rows)
                 done += batch.size
                 if self._progress:
                     self._progress(done, total)
                 yield batch
-        self.ledger.findings += totals.findings()
+        self.ledger.marks.require_agreement()
+        self.ledger.findings += totals.findings() + empty.findings()
+
+    @contextmanager
+    def _unchanged(self) -> Iterator[None]:
+        """Around a pass. A file that changed under it is also the true cause of any bad row."""
+        try:
+            yield
+        except DataError:
+            for source in self.sources:
+                source.require_unchanged()
+            raise
+        for source in self.sources:
+            source.require_unchanged()
 
     def _parse_numbers(self, batch: Batch, numeric: Sequence[int], label: str) -> None:
         batch.text = batch.frame

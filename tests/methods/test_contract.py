@@ -98,3 +98,14 @@ def test_each_group_is_fitted_as_a_table_of_its_own(method, large, request):
     assert scaled["index"].equals(mixed["index"])
     alone = pl.concat(normcli.fit(part, method=method).apply(part) for part in parts.values())
     close(scaled.sort("index").drop("index", "k"), alone, 1e-9)
+
+
+@pytest.mark.parametrize("by", [(), "k"])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_spread_in_the_last_place_is_no_spread(method, by, dtype):
+    x = np.array([0.3, np.nextafter(dtype(0.3), 1)] * 5 + [5, 9] * bool(by), dtype)
+    train = pl.DataFrame({"x": x, "k": ["a"] * 10 + ["b"] * (len(x) - 10)})
+    stats = normcli.fit(train, method=method, by=by)
+    scaled = stats.apply(pl.DataFrame({"x": [0.3, 0.31], "k": "a"}))["x"]
+    assert ("constant" in codes(stats, "x")) == (method != "none")
+    assert abs(scaled[1] - scaled[0]) < 0.04

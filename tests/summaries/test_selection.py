@@ -83,3 +83,11 @@ def test_a_sample_is_the_same_however_it_is_gathered():
     late.add(values[:, 3000:], rows[3000:])
     assert np.isfinite(whole.sorted()).all()
     assert (early.merge(late).sorted() == whole.sorted()).all()
+
+
+def test_the_passes_are_bounded(tiny_memory, monkeypatch):
+    """Each later pass finds the values gone, as if the file had been cut short."""
+    empty = lambda self, rows, index: iter([(np.empty((len(rows), 0)), None)])  # noqa: E731
+    monkeypatch.setattr(LocalPasses, "_again", empty)
+    with pytest.raises(normcli.DataError, match="did not settle"):
+        normcli.fit(hard_columns(150_000).select("sorted"), method="robust")

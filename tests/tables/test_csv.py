@@ -9,7 +9,7 @@ import pytest
 import normcli
 from normcli import DataError, ReadOptions
 from normcli.tables import csv_part
-from tests.helpers import close, codes, write, zscore
+from tests.helpers import close, codes, run, write, zscore
 
 CLEAN = "name,x,y\nann,1.5,1200\nbo,2.25,800\ncy,7,3000.5\n"
 EXPECTED = zscore([[1.5, 1200], [2.25, 800], [7, 3000.5]])
@@ -33,7 +33,7 @@ SAME = {
     "space before quotes": "".join(
         '"' + line.replace(",", '", "') + '"\n' for line in CLEAN.split()
     ),
-    "blank rows": "\n" + CLEAN.replace("\nbo", "\n\n,,\n  \nbo") + "\n\n",
+    "blank rows": "\n" + CLEAN.replace("\nbo", "\n\n  \nbo") + "\n,,\n\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing in the header": CLEAN.replace("\n", ",\n", 1),
     "trailing in the rows": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
@@ -242,3 +242,55 @@ def test_limits(monkeypatch):
     for content in ("x" * (3 << 20), ROWS + '"' + "a,1\n" * (6 << 20)):
         with pytest.raises(DataError, match="over the limit"):
             normcli.fit(write("t.csv", content))
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_our_own_rows_of_gaps_come_back(header, separator, tiny_blocks):
+    rows = ["k,a,b"] * header + [",NA,NA", '"\n,,\n",1,10', ",NA,NA", "z,3,30", ",NA,NA"]
+    read = ReadOptions(header=header)
+    stats = normcli.fit(write("t.csv", "\n".join(rows).replace(",", separator)), read=read)
+    back = stats.inverse(stats.apply("t.csv", "scaled.csv", read=read), read=read)
+    gap = (None, None, None)
+    assert back.rows() == [gap, (f"\n{separator * 2}\n", 1, 10), gap, ("z", 3, 30), gap]
+
+
+@pytest.mark.parametrize("blocks", ["whole", "tiny"])
+def test_rows_of_bare_separators_inside_a_file_are_reported_or_kept(blocks, request):
+    if blocks == "tiny":
+        request.getfixturevalue("tiny_blocks")
+    path = write("t.csv", ROWS + ",\n" * 30 + "\na,1\nb,3\n" + ",\n" * 40)
+    stats = normcli.fit(path)
+    with pytest.warns(normcli.NormWarning, match="30 rows.*line 102.*--keep-empty-rows"):
+        assert stats.apply(path).height == stats.rows == 102
+    assert codes(stats, None) == ["empty-rows"]
+    kept = run("apply", path, "-s", "-", "--keep-empty-rows", stdin=run("fit", path).stdout)
+    assert (kept.stdout.count(b"\n"), kept.stderr) == (173, "")
+
+
+@pytest.mark.parametrize(
+    ("cells", "scaled"),
+    [
+        (["71.5", "72.5"] * 200 + ["072"], True),
+        (["171", "172"] * 200 + ["072"], True),
+        (["71", "172"] * 200 + ["072", "085"], True),
+        (["71.5", "80", "072"], True),
+        (["94107", "10001"] * 200 + ["02134", "01002"], False),
+        (["0171234", "44171234", "555"] * 50, False),
+        (["007", "120"], False),
+    ],
+)
+def test_codes_are_padded_as_a_rule(cells, scaled):
+    path = write("t.csv", "x,w\n" + "".join(f"1,{cell}\n" for cell in cells))
+    assert ("w" in normcli.fit(path).columns) == scaled
+
+
+@pytest.mark.parametrize("header", [",a", '"","a"'])
+def test_an_unnamed_first_column_stays_as_it_is(header):
+    text = header + "\n0,1\n1,3\n"
+    for options in ({}, {"columns": "*"}, {"exclude": "column_0"}, {"exclude": ""}):
+        assert apply(text, fit=options) == ",a\n0,-1.0\n1,1.0\n"
+    assert apply(text, fit={"columns": ""}) == ",a\n-1.0,1\n1.0,3\n"
+    stats = normcli.fit("train.csv", columns="")
+    assert stats.inverse(write("old.csv", "column_0,a\n1.0,3\n")).row(0) == (1, 3)
+    assert stats.apply("train.csv").columns == ["", "a"]
