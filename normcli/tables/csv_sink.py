@@ -11,6 +11,7 @@ import polars as pl
 from normcli.errors import DataError, quoted
 from normcli.options import WriteOptions
 from normcli.tables.batch import Batch, slot
+from normcli.tables.cell_text import as_text
 from normcli.tables.csv_part import CsvPart
 from normcli.tables.output import Output
 from normcli.tables.pipeline import Finisher
@@ -92,7 +93,7 @@ def _as_text(table: Table, batch: Batch, finisher: Finisher) -> pl.DataFrame:
             if cells.dtype.is_nested():
                 raise pl.exceptions.InvalidOperationError
             timed = cells.dtype == pl.Duration
-            texts.append(cells.dt.to_string("iso") if timed else cells.cast(pl.String))
+            texts.append(cells.dt.to_string("iso") if timed else as_text(cells))
         except pl.exceptions.PolarsError:
             raise DataError(
                 f"{table.label}: CSV cannot hold the nested or binary column {quoted(name)}; "

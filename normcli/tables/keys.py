@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from normcli.errors import DataError, quoted
 from normcli.tables.batch import Batch, slot
+from normcli.tables.cell_text import as_text
 from normcli.tables.key_values import by_value, key_value, usual_spellings
 
 Key = tuple[str, ...]
@@ -17,7 +18,7 @@ Key = tuple[str, ...]
 
 def key_cells(batch: Batch, columns: Sequence[int]) -> pl.DataFrame:
     try:
-        return batch.frame.select(pl.col(slot(c)).cast(pl.String).fill_null("") for c in columns)
+        return pl.DataFrame([as_text(batch.frame[slot(c)]).fill_null("") for c in columns])
     except pl.exceptions.PolarsError:
         raise DataError(f"{batch.place(0)}: a --by column has a type with no text form") from None
 

@@ -159,3 +159,14 @@ def test_infinite_and_distant_times_have_a_text():
     assert as_text(days).to_list() == ["infinity", "-infinity", "275760-09-13", "1970-01-01", None]
     times = pl.Series([2**63 - 1, 10**18]).cast(pl.Datetime("us", "UTC"))
     assert as_text(times).to_list() == ["infinity", "33658-09-27T01:46:40.000000Z"]
+
+
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz"])
+def test_infinity_is_a_group_key_and_goes_to_csv(kind):
+    write_with_duckdb(f"if(x = 1, 'infinity', '-infinity')::{kind} as c")
+    stats = normcli.fit("t.parquet", by="c")
+    stats.apply("t.parquet", "out.csv")
+    assert Path("out.csv").read_text() == "c,x\ninfinity,0.0\n-infinity,0.0\n"
+    stats.apply("t.parquet", "out.parquet")
+    assert typed_cells("out.parquet") == typed_cells("t.parquet")
+    assert stats.apply(pl.read_parquet("t.parquet"))["x"].to_list() == [0, 0]
