@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from normcli.columns.keys import Key, TrainedKeys, describe
+from normcli.columns.marks import TRAINING, MarkEvidence
+from normcli.columns.names import match, nearest
+from normcli.columns.numbers import NumberStyle, parse
 from normcli.errors import DataError, Finding, Warn, counted, listed
+from normcli.formats.batch import Batch, slot
 from normcli.options import ReadOptions, Unseen, WriteOptions, require_choice
 from normcli.stats.model import StatsFile
 from normcli.steps.on_numpy import evaluate, unrecoverable
 from normcli.steps.on_polars import GROUP, stages
-from normcli.tables.batch import Batch, slot
-from normcli.tables.keys import Key, TrainedKeys, describe, key_cells
-from normcli.tables.marks import TRAINING, MarkEvidence
-from normcli.tables.names import match, nearest
-from normcli.tables.numbers import NumberStyle, parse
 from normcli.tables.pipeline import Rewrite, largest_value
 from normcli.tables.table import Progress, Table
 
@@ -136,7 +136,7 @@ class Scaler:
                 self._count(column, "empty", cells.cast(pl.Float64).is_finite().sum())
 
     def _number_groups(self, batch: Batch, index: TrainedKeys) -> Any:
-        cells = key_cells(batch, self.keys)
+        cells = batch.keys(self.keys)
         groups = index.find(cells)
         if groups.has_nulls() and self._how.unseen == "error":
             row = groups.is_null().arg_true()[0]

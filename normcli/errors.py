@@ -1,13 +1,67 @@
 """What normcli tells its caller: errors that stop a run, and findings that do not."""
 
+import json
+import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
+
+_MARKED_OPTION = re.compile(r"\0(\w+)=([^\0]*)\0")
+_SHORT_FLAGS = {
+    "columns": "-c",
+    "exclude": "-x",
+    "method": "-m",
+    "output": "-o",
+    "format": "--from",
+}
+_READ_OPTIONS = (
+    "format", "separator", "decimal_comma", "thousands", "skip_rows", "header", "encoding", "na",
+    "on_invalid", "keep_empty_rows",
+)  # fmt: skip
+
+
+def option(keyword: str, value: Any = None) -> str:
+    """An option inside an error's message, by its Python keyword and perhaps with a value.
+
+    The command line spells it as a flag, and Python as a keyword argument.
+    """
+    return f"\0{keyword}={json.dumps(value)}\0"
+
+
+def as_flags(message: str) -> str:
+    """A message with its options spelled so that they can be pasted into a shell."""
+
+    def spell(found: re.Match[str]) -> str:
+        keyword, value = found[1], json.loads(found[2])
+        name = _SHORT_FLAGS.get(keyword, f"--{'no-' * (value is False)}{keyword.replace('_', '-')}")
+        if value is None or isinstance(value, bool):
+            return name
+        values = value if isinstance(value, list) else [value]
+        return " ".join(flag(name, str(one)) for one in values)
+
+    return _MARKED_OPTION.sub(spell, message)
+
+
+def _as_keyword(found: re.Match[str]) -> str:
+    keyword, value = found[1], json.loads(found[2])
+    if keyword not in _READ_OPTIONS:
+        return f"{keyword}=" if value is None else f"{keyword}={value!r}"
+    return f"ReadOptions({keyword}={'...' if value is None else repr(value)})"
 
 
 class NormError(ValueError):
     """A failure whose message names the cause and the way out."""
+
+    def __init__(self, message: str = "", *more: object) -> None:
+        self._message = str(message)  # with its options still unspelled
+        super().__init__(_MARKED_OPTION.sub(_as_keyword, self._message), *more)
+
+
+def message_of(error: BaseException) -> str:
+    """An error's message with its options still unspelled, for `as_flags` or another error."""
+    return error._message if isinstance(error, NormError) else str(error)
 
 
 class DataError(NormError):
@@ -29,6 +83,10 @@ class Finding:
     code: str
     message: str
     column: str | None = None
+
+    def __post_init__(self) -> None:
+        # A warning is stored in the stats file, and so has one spelling everywhere.
+        object.__setattr__(self, "message", as_flags(self.message))
 
     def __str__(self) -> str:
         return self.message if self.column is None else f"{shown(self.column)}: {self.message}"
@@ -59,9 +117,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def flag(option: str, value: str) -> str:
+def flag(name: str, value: str) -> str:
     """An option as it can be pasted into a shell."""
-    return f"{option} {shlex.quote(value)}"
+    return f"{name}{'=' if value.startswith('-') and name[1] == '-' else ' '}{shlex.quote(value)}"
 
 
 @contextmanager

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from normcli.columns.keys import distinct_groups
+from normcli.columns.names import match
 from normcli.errors import DataError, listed, quoted
 from normcli.fitting.assemble import Facts, assemble, left_alone, notes, small_groups
 from normcli.methods.linear import Basis, robust_levels
@@ -16,8 +18,6 @@ from normcli.steps.primitives import Step
 from normcli.summaries.groups import GroupMoments
 from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
-from normcli.tables.keys import distinct_groups
-from normcli.tables.names import match
 
 
 def merge(files: Sequence[StatsFile], labels: Sequence[str]) -> StatsFile:

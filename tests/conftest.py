@@ -1,8 +1,8 @@
 import pytest
 
-from normcli.fitting import passes, shelves
+from normcli.fitting import group_spill, passes
+from normcli.formats.csv import reader as csv_reader
 from normcli.summaries import selection
-from normcli.tables import csv_part
 
 
 @pytest.fixture(autouse=True)
@@ -14,9 +14,9 @@ def _in_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def tiny_blocks(monkeypatch):
     """Makes a small CSV cross many block boundaries."""
-    monkeypatch.setattr(csv_part, "_BLOCK_BYTES", 16)
-    monkeypatch.setattr(csv_part, "_HEAD_LINES", 60)
-    monkeypatch.setattr(csv_part.CsvPart, "_fill", _fill_slowly)
+    monkeypatch.setattr(csv_reader, "_BLOCK_BYTES", 16)
+    monkeypatch.setattr(csv_reader, "_HEAD_LINES", 60)
+    monkeypatch.setattr(csv_reader.CsvReader, "_fill", _fill_slowly)
 
 
 def _fill_slowly(part):
@@ -27,7 +27,7 @@ def _fill_slowly(part):
 @pytest.fixture
 def tiny_memory(monkeypatch):
     """Makes a modest table far larger than the sample, the brackets and a shelf."""
-    for module in (passes, shelves):
+    for module in (passes, group_spill):
         monkeypatch.setattr(module, "sample_size", lambda columns: 200)
     monkeypatch.setattr(selection, "CAPACITY", 500)
-    monkeypatch.setattr(shelves, "SHELF_CELLS", 4000)
+    monkeypatch.setattr(group_spill, "SHELF_CELLS", 4000)

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 import polars as pl
 
-from normcli.api.frames import as_paths, lazily, put_back, read_parquet, to_polars
 from normcli.applying import Application, Scaler, locate, open_table
 from normcli.errors import Finding, NormWarning, Warn, needs_extra
+from normcli.formats.frames.conversion import as_paths, lazily, put_back, read_parquet, to_polars
 from normcli.options import (
     Assignments,
     Dtype,
@@ -26,10 +26,10 @@ from normcli.options import (
 )
 from normcli.stats.file import read_stats, to_bytes
 from normcli.stats.model import StatsFile
-from normcli.tables.output import write_bytes
-from normcli.tables.sources import Source, find_sources
+from normcli.storage.output import write_bytes
+from normcli.storage.sources import Source, find_sources
+from normcli.tables.runner import collect, write_table
 from normcli.tables.table import Progress, Table
-from normcli.tables.writing import collect, write_table
 
 Path = str | os.PathLike[str]
 Paths = Path | Sequence[Path]

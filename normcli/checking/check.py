@@ -10,6 +10,7 @@ import numpy as np
 
 from normcli.applying import locate, refuse_absent
 from normcli.checking.drift import Judge
+from normcli.columns.keys import Key, TrainedKeys, describe
 from normcli.errors import DataError, Finding, counted
 from normcli.fitting.blocks import Block, Piece, block_rows, into_blocks
 from normcli.fitting.study import ascending
@@ -17,7 +18,6 @@ from normcli.stats.model import StatsFile, Summary, finite_or_none
 from normcli.summaries.moments import Floats, Moments
 from normcli.summaries.percentiles import Percentiles
 from normcli.summaries.sample import Sample, sample_size
-from normcli.tables.keys import Key, TrainedKeys, describe, key_cells
 from normcli.tables.table import Table
 from normcli.threads import in_order
 
@@ -108,7 +108,7 @@ def check(stats: StatsFile, table: Table, max_psi: float, allow_missing: bool) -
         nonlocal rows, strangers
         for batch in table.read(list(found.values()), keys, lenient=lenient):
             if index:
-                cells = key_cells(batch, keys)
+                cells = batch.keys(keys)
                 new = cells.filter(index.find(cells).is_null())
                 strangers += new.height
                 if len(unseen) < _NAMED_GROUPS:
@@ -138,7 +138,7 @@ def check(stats: StatsFile, table: Table, max_psi: float, allow_missing: bool) -
     if not rows:
         raise DataError(f"{table.label}: there are no rows to check")
     for at in lenient:
-        table.ledger.invalid.pop(at, None)
+        table.log.invalid.pop(at, None)
 
     judge = Judge(max_psi, len(stats.numeric))
     columns = {

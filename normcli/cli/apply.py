@@ -25,7 +25,7 @@ def apply(
     $ normcli apply test.csv -s stats.json -o scaled.parquet
     $ normcli apply predictions.csv -s stats.json --inverse --allow-missing
     """
-    from normcli.tables.output import refuse_overwriting
+    from normcli.storage.output import refuse_overwriting
 
     inputs = flags.piped(inputs, stats)
     refuse_overwriting(output, [stats], "the stats file")

@@ -31,8 +31,8 @@ def check(
     """
     from normcli.applying import open_table
     from normcli.checking.check import check as compare
-    from normcli.tables.output import refuse_overwriting, write_bytes
-    from normcli.tables.sources import find_sources
+    from normcli.storage.output import refuse_overwriting, write_bytes
+    from normcli.storage.sources import find_sources
 
     require(0 <= max_psi < float("inf"), "--max-psi must be a finite number, 0 or more")
     require(not (json and html == "-"), "--json and --html cannot both use stdout")

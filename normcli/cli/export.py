@@ -29,7 +29,7 @@ def export(
     $ normcli export stats.json --to sql --dialect postgres --table sales --keep id
     $ normcli export stats.json --to onnx -o scaler.onnx
     """
-    from normcli.tables.output import refuse_overwriting, write_bytes
+    from normcli.storage.output import refuse_overwriting, write_bytes
 
     refuse_overwriting(output, [stats], "the stats file")
     fitted = normcli.load(*flags.piped([stats]))._file

@@ -51,7 +51,7 @@ def fit(
 
     $ normcli fit train.csv -x id -m income=robust -o stats.json
     """
-    from normcli.tables.output import refuse_overwriting
+    from normcli.storage.output import refuse_overwriting
 
     inputs = flags.piped(inputs)
     refuse_overwriting(output, inputs, "the training data")

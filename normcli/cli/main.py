@@ -12,8 +12,8 @@ import typer
 
 from normcli.cli.app import app
 from normcli.cli.console import Alarm, say
-from normcli.errors import NormError, UsageError
-from normcli.tables.cleanup import discard_unfinished
+from normcli.errors import NormError, UsageError, as_flags, message_of
+from normcli.storage.cleanup import discard_unfinished
 
 _M_ARENA_MAX = -8
 
@@ -33,7 +33,7 @@ def _run() -> int:
             say("usage", f"{context.command_path} {pieces} (see --help)")
         return 2
     except (NormError, ImportError, OSError) as error:
-        say("error", str(error))
+        say("error", as_flags(message_of(error)))
         return 2 if isinstance(error, UsageError) else 1
     except MemoryError:
         say("error", "out of memory")

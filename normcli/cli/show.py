@@ -10,7 +10,7 @@ def show(stats: flags.StatsArgument, json: flags.Json = False, html: flags.Html 
     $ normcli show stats.json
     $ normcli show stats.json --html report.html
     """
-    from normcli.tables.output import refuse_overwriting, write_bytes
+    from normcli.storage.output import refuse_overwriting, write_bytes
 
     require(not (json and html == "-"), "--json and --html cannot both use stdout")
     fitted = normcli.load(*flags.piped([stats]))

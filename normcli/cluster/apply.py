@@ -10,9 +10,9 @@ from normcli.cluster.parts import PartsFolder
 from normcli.errors import Finding, Warn
 from normcli.options import ReadOptions, require
 from normcli.stats.model import StatsFile
-from normcli.tables.extensions import format_of
-from normcli.tables.sources import Source
-from normcli.tables.writing import write_table
+from normcli.storage.extensions import format_of
+from normcli.storage.sources import Source
+from normcli.tables.runner import write_table
 
 
 def apply_on_cluster(

@@ -18,9 +18,9 @@ from distributed import Client, KilledWorker, LocalCluster
 from distributed.client import FutureCancelledError
 
 from normcli.errors import DataError, NormError, UsageError
-from normcli.tables.output import scratch_folder
-from normcli.tables.s3 import is_s3
-from normcli.tables.sources import Source
+from normcli.storage.output import scratch_folder
+from normcli.storage.s3 import is_s3
+from normcli.storage.sources import Source
 from normcli.threads import MOST_THREADS
 
 T = TypeVar("T")

@@ -11,15 +11,15 @@ import numpy as np
 
 from normcli.cluster.client import Workers, connect, shareable
 from normcli.fitting.fit import fit
+from normcli.fitting.group_spill import GroupJob
 from normcli.fitting.passes import LocalPasses, Seen
 from normcli.fitting.plan import Plan
-from normcli.fitting.shelves import GroupJob
 from normcli.fitting.study import Study
 from normcli.options import ReadOptions, Request
 from normcli.stats.model import StatsFile
+from normcli.storage.sources import Source
 from normcli.summaries.moments import Floats
 from normcli.summaries.selection import M
-from normcli.tables.sources import Source
 from normcli.tables.table import Table
 
 SHARD_ROWS = 500_000

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from normcli.errors import UsageError
 from normcli.options import require
-from normcli.tables import s3
-from normcli.tables.cleanup import cleaning_up, temporary_name
-from normcli.tables.output import scratch_folder, write_bytes
-from normcli.tables.sources import naming
+from normcli.storage import s3
+from normcli.storage.cleanup import cleaning_up, temporary_name
+from normcli.storage.output import scratch_folder, write_bytes
+from normcli.storage.sources import naming
 
 _SUCCESS = "_SUCCESS"
 # Marks a part as normcli's. It is empty because Polars reads every other file in a folder.

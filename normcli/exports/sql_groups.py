@@ -11,9 +11,9 @@ from typing import Any
 
 import polars as pl
 
+from normcli.columns.key_values import by_value, key_value
 from normcli.exports.sql_dialects import Dialect
 from normcli.stats.model import Groups
-from normcli.tables.key_values import by_value, key_value
 
 _MIDNIGHT = "0000-00-00 00:00:00.000000000"
 _DIGITS = "'0123456789'"

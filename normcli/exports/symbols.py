@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from normcli.columns.numbers import PLAIN, NumberStyle, placeholders
 from normcli.stats.model import Column, StatsFile
 from normcli.steps.arithmetic import Arithmetic, Value
 from normcli.steps.primitives import Affine, run
-from normcli.tables.numbers import PLAIN, NumberStyle, placeholders
 
 
 def _operator(sign: str, reflected: bool = False) -> Callable[["Symbol", Any], Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydantic import ValidationError
 
+from normcli.columns.keys import describe
 from normcli.diagnostics.warnings import SMALL_GROUP, diagnose, shape_left
 from normcli.errors import DataError, Finding, counted, quoted
 from normcli.methods.linear import Basis
@@ -13,7 +14,6 @@ from normcli.options import After, Settings
 from normcli.stats.model import Choice, Column, ColumnGroups, Groups, Note, Summary, Sums
 from normcli.steps.primitives import Step
 from normcli.summaries.moments import Moments, same_but_for_rounding
-from normcli.tables.keys import describe
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from normcli.storage.sources import temporary_files
 from normcli.summaries.moments import Floats
 from normcli.summaries.selection import M
-from normcli.tables.sources import temporary_files
 from normcli.threads import in_order
 
 

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from normcli.columns.keys import distinct_groups
+from normcli.columns.numbers import looks_like_data
 from normcli.diagnostics.advice import choose
 from normcli.errors import DataError, Finding, quoted
 from normcli.fitting.assemble import Facts, assemble, left_alone, notes, small_groups
+from normcli.fitting.group_spill import GroupJob
 from normcli.fitting.passes import LocalPasses, Passes, Seen
 from normcli.fitting.plan import Plan, make_plan
-from normcli.fitting.shelves import GroupJob
 from normcli.fitting.study import Study, ascending, study
 from normcli.methods.linear import Basis
 from normcli.methods.registry import METHODS
@@ -24,8 +26,6 @@ from normcli.stats.model import Column, Distribution, Groups, Reading, StatsFile
 from normcli.steps.primitives import join
 from normcli.summaries.moments import Floats, Moments
 from normcli.summaries.percentiles import Percentiles
-from normcli.tables.keys import distinct_groups
-from normcli.tables.numbers import looks_like_data
 from normcli.tables.table import Table
 
 
@@ -44,10 +44,10 @@ def fit(
         seen = passes.first()
         if not seen.rows:
             raise DataError(f"{table.label}: there are no rows to fit")
-        table.ledger = seen.ledger
-        table.ledger.marks.require_agreement()
-        numeric = set(plan.survey.conclude(table, seen.evidence))
-        plan.survey.require_numbers(table)
+        table.log = seen.log
+        table.log.marks.require_agreement()
+        numeric = set(plan.choice.conclude(table, seen.evidence))
+        plan.choice.require_numbers(table)
         findings = [*plan.findings, *_header_findings(table, plan), *table.findings()]
         keys, numbers = distinct_groups(seen.index.keys)
         seen.groups = seen.groups.regrouped(numbers)
@@ -55,13 +55,13 @@ def fit(
     groups = None
     if plan.keys:
         groups = Groups(by=[table.names[c] for c in plan.keys], keys=keys, rows=seen.groups.rows)
-    findings = [_without_folders(finding, table) for finding in findings + plan.survey.findings()]
+    findings = [_without_folders(finding, table) for finding in findings + plan.choice.findings()]
     for finding in findings:
         if finding.column in columns:
             columns[finding.column].warnings[:0] = notes([finding])
         elif finding.column is not None:
             columns[finding.column] = left_alone(notes([finding]), seen.rows)
-    style: dict[str, Any] = {"doubtful_points": table.ledger.marks.in_doubt}
+    style: dict[str, Any] = {"doubtful_points": table.log.marks.in_doubt}
     if table.style:
         style |= {**vars(table.style), "separator": table.style_separator}
     return StatsFile(
@@ -89,14 +89,14 @@ def _fit_columns(
         seen.groups.moments.settled(),
     )
     del seen.sample
-    rows = [row for row, column in enumerate(plan.columns) if column in numeric]
-    methods, reasons, summaries = ["none"] * len(plan.columns), {}, {}
+    rows = [row for row, column in enumerate(plan.positions) if column in numeric]
+    methods, reasons, summaries = ["none"] * len(plan.positions), {}, {}
     for row in rows:
         methods[row] = plan.methods[row]
         summaries[row] = _summary(sample[row], moments[row], seen.rows, plan, methods[row])
         if methods[row] == "auto":
             groups = by_group[row] if plan.keys else None
-            methods[row], reasons[row] = choose(names[plan.columns[row]], summaries[row], groups)
+            methods[row], reasons[row] = choose(names[plan.positions[row]], summaries[row], groups)
             summaries[row] = _summary(sample[row], moments[row], seen.rows, plan, methods[row])
     whole = study(methods, moments, sample, passes.fold, plan.settings, budget, seen.guess)
     deep = [row for row in rows if not METHODS[methods[row]].one_pass and moments.count[row]]
@@ -116,13 +116,13 @@ def _fit_columns(
         studies = passes.per_group(job)
     columns = {}
     for row in rows:
-        name, summary = names[plan.columns[row]], summaries[row]
+        name, summary = names[plan.positions[row]], summaries[row]
         basis = Basis(whole.reshaped[row], whole.quantiles[row])
         facts, of_groups = Facts(moments[row], whole.reshapings[row], basis), None
         if plan.keys:
             at = deep.index(row) if row in deep else None
             of_groups = _group_facts(by_group[row], facts, studies, at)
-        after = After() if row in reasons and methods[row] == "none" else plan.afters[row]
+        after = After() if row in reasons and methods[row] == "none" else plan.columns[row].after
         column = columns[name] = assemble(
             name, methods[row], after, summary, facts, of_groups, plan.settings, reasons.get(row)
         )
@@ -153,7 +153,7 @@ def _group_facts(raw: Moments, whole: Facts, studies: list[Study], at: int | Non
 
 
 def _header_findings(table: Table, plan: Plan) -> list[Finding]:
-    names = [table.names[column] for column in plan.survey.candidates]
+    names = [table.names[column] for column in plan.choice.candidates]
     if not table.is_text or table.options.skip_rows is not None or not looks_like_data(names):
         return []
     message = (

@@ -10,11 +10,13 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from normcli.columns.keys import KeyIndex
 from normcli.errors import DataError
 from normcli.fitting.blocks import Block, Piece, Spill, block_rows, fold_blocks, into_blocks
+from normcli.fitting.group_spill import GroupJob, study_groups
 from normcli.fitting.plan import Plan
-from normcli.fitting.shelves import GroupJob, study_groups
 from normcli.fitting.study import Study
+from normcli.formats.batch import Batch
 from normcli.methods.linear import robust_levels
 from normcli.methods.registry import METHODS
 from normcli.summaries.brackets import Tally
@@ -22,10 +24,8 @@ from normcli.summaries.groups import GroupMoments
 from normcli.summaries.moments import Floats, Moments
 from normcli.summaries.sample import Hashes, Sample, sample_size
 from normcli.summaries.selection import Guess, M
-from normcli.tables.batch import Batch
-from normcli.tables.keys import KeyIndex, key_cells
-from normcli.tables.survey import Evidence, Lookout, add_evidence
-from normcli.tables.table import Ledger, Table
+from normcli.tables.numeric_columns import Evidence, EvidenceCollector, add_evidence
+from normcli.tables.table import ReadLog, Table
 from normcli.threads import in_order
 
 MOST_GROUPS = 100_000
@@ -44,7 +44,7 @@ class Seen:
     index: KeyIndex
     rows: int = 0
     evidence: dict[int, Evidence] = field(default_factory=dict)
-    ledger: Ledger = field(default_factory=Ledger)
+    log: ReadLog = field(default_factory=ReadLog)
     guess: Guess | None = None
 
     def merge(self, other: "Seen") -> "Seen":
@@ -55,7 +55,7 @@ class Seen:
         self.check_groups()
         self.groups.merge(other.groups)
         add_evidence(self.evidence, other.evidence)
-        self.ledger.merge(other.ledger)
+        self.log.merge(other.log)
         return self
 
     def check_groups(self) -> None:
@@ -106,9 +106,9 @@ class LocalPasses:
         watch: Callable[[Batch], None] | None = None,
     ) -> Iterator[Block]:
         plan = self._plan
-        columns = [plan.columns[row] for row in rows]
+        columns = [plan.positions[row] for row in rows]
         floors = {
-            plan.columns[row]: (method, floor)
+            plan.positions[row]: (method, floor)
             for row in rows
             if (method := plan.methods[row]) != "auto"
             and (floor := METHODS[method].floor) is not None
@@ -120,15 +120,13 @@ class LocalPasses:
                 batch.reject(column, batch.values(column) <= floor, problem, "use -m yeo-johnson")
 
         def pieces() -> Iterator[Piece]:
-            other = [*(plan.keys if index else []), *(plan.survey.watched if watch else [])]
-            lenient = [column for column in plan.survey.undecided if column in columns]
+            other = [*(plan.keys if index else []), *(plan.choice.watched if watch else [])]
+            lenient = [column for column in plan.choice.undecided if column in columns]
             part, row, total = 0, self._start[1], 0
             for batch in self._table.read(columns, other, lenient=lenient, inspect=check_domains):
                 if batch.part != part:
                     part, row = batch.part, 0
-                groups = (
-                    index.find_or_add(key_cells(batch, plan.keys)).to_numpy() if index else None
-                )
+                groups = index.find_or_add(batch.keys(plan.keys)).to_numpy() if index else None
                 if watch:
                     watch(batch)
                 first = (self._start[0] + part) * _ROWS_PER_FILE + row
@@ -138,17 +136,17 @@ class LocalPasses:
                 raise DataError(f"{self._table.label}: the input changed while it was being read")
             self._rows = total
 
-        return into_blocks(pieces(), len(rows), block_rows(len(plan.columns), bool(plan.keys)))
+        return into_blocks(pieces(), len(rows), block_rows(len(plan.positions), bool(plan.keys)))
 
     def first(self, limits: Hashes | None = None) -> Seen:
-        width, grouped = len(self._plan.columns), bool(self._plan.keys)
+        width, grouped = len(self._plan.positions), bool(self._plan.keys)
         sample = Sample(width, sample_size(width), limits)
         seen = Seen(Moments.empty(width), sample, GroupMoments.empty(width), self._index)
-        lookout = Lookout(self._plan.survey)
+        collector = EvidenceCollector(self._plan.choice)
 
         def watch(batch: Batch) -> None:
             seen.check_groups()
-            lookout.add(batch)
+            collector.add(batch)
 
         blocks = self._blocks(range(width), self._index if grouped else None, watch)
         if self._whole:
@@ -172,7 +170,7 @@ class LocalPasses:
                 if self._spill:
                     self._spill.add(block)
         sample.settle()
-        seen.evidence, seen.ledger = lookout.evidence(), self._table.ledger
+        seen.evidence, seen.log = collector.evidence(), self._table.log
         return seen
 
     def _again(
@@ -199,7 +197,7 @@ def _guess(blocks: Iterator[Block], plan: Plan) -> tuple[Guess | None, Iterator[
         for row in plan.revisited
         if plan.methods[row] != "auto" and METHODS[plan.methods[row]].quantiles
     ]
-    if not ranked or block_rows(len(plan.columns)) < _LEAST_TO_GUESS:
+    if not ranked or block_rows(len(plan.positions)) < _LEAST_TO_GUESS:
         return None, blocks
     head = deque(islice(blocks, 2))
     guess = Guess(np.hstack([block.values for block in head]), ranked, robust_levels(plan.settings))

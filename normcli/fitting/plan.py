@@ -4,27 +4,45 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from normcli.columns.names import select
 from normcli.errors import Finding, UsageError, listed, quoted
 from normcli.methods.registry import ACTIVATIONS, METHODS
 from normcli.options import After, Assignments, Request, Settings, require, require_choice
-from normcli.tables.names import select
-from normcli.tables.survey import Survey
+from normcli.tables.numeric_columns import NumericColumns
 from normcli.tables.table import Table
 
 
 @dataclass(frozen=True)
+class ColumnPlan:
+    """How one column is to be scaled."""
+
+    position: int  # in the table
+    name: str
+    method: str
+    after: After
+
+
+@dataclass(frozen=True)
 class Plan:
-    survey: Survey
-    columns: list[int]  # that may be numeric; a block has one row for each
-    methods: list[str]
-    afters: list[After]
+    """The columns that may be numeric, each with its options, and the group keys."""
+
+    choice: NumericColumns
+    columns: list[ColumnPlan]
+    lists: list[ColumnPlan]  # list columns, which only the row norms take
     keys: list[int]
     settings: Settings
     findings: list[Finding]
 
     @property
+    def positions(self) -> list[int]:
+        return [column.position for column in self.columns]
+
+    @property
+    def methods(self) -> list[str]:
+        return [column.method for column in self.columns]
+
+    @property
     def revisited(self) -> list[int]:
-        """The rows of a block that a later pass may ask for."""
         return [r for r, m in enumerate(self.methods) if m == "auto" or not METHODS[m].one_pass]
 
 
@@ -50,7 +68,8 @@ def resolve(
     return default, matched | named, set(named)
 
 
-def make_plan(table: Table, request: Request) -> Plan:
+def make_plan(table: Table, request: Request, lists: Sequence[int] = ()) -> Plan:
+    """Where `lists` are chosen without -c, the numbers beside them are labels, and left alone."""
     names = table.names
     suited = ACTIVATIONS.get(request.activation or "", "standard")
     method, methods, named = resolve(request.methods, names, "-m", suited)
@@ -64,9 +83,13 @@ def make_plan(table: Table, request: Request) -> Plan:
         require(not clash, f"{quoted(names[column])} cannot be both a --by key and scaled")
     for column in sorted(named.intersection(select(request.exclude, names, "-x"))):
         raise UsageError(f"{quoted(names[column])} is both excluded by -x and given its own option")
-    survey = Survey(table, request.columns, request.exclude, keys, sorted(named))
-    survey.require_numbers(table)
-    columns = list(survey.candidates)
+    skipped = set(range(len(names))) - named if lists and not request.columns else set()
+    choice = NumericColumns(
+        table, request.columns, request.exclude, [*keys, *lists, *skipped], sorted(named)
+    )
+    if not lists:
+        choice.require_numbers(table)
+    columns = list(choice.candidates)
 
     def after(column: int) -> After:
         if methods.get(column, method) == "none" != method:  # singled out to stay as it is
@@ -82,7 +105,8 @@ def make_plan(table: Table, request: Request) -> Plan:
             f"{listed(others)}); drop -m or --for-activation"
         )
         findings.append(Finding("activation", message))
-    chosen = [methods.get(column, method) for column in columns]
-    return Plan(
-        survey, columns, chosen, list(map(after, columns)), keys, request.settings, findings
+    scalars, vectors = (
+        [ColumnPlan(c, names[c], methods.get(c, method), after(c)) for c in some]
+        for some in (columns, lists)
     )
+    return Plan(choice, scalars, vectors, keys, request.settings, findings)

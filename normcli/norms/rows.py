@@ -7,19 +7,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from normcli.columns.names import select
 from normcli.errors import DataError, Finding, quoted, shown
 from normcli.fitting.plan import resolve
+from normcli.formats.batch import Batch, slot
 from normcli.norms.streaming import Watch
 from normcli.norms.whole import Job
 from normcli.options import Order, Request
+from normcli.storage.sources import find_sources
 from normcli.summaries.moments import Floats, Moments
-from normcli.tables.batch import Batch, slot
-from normcli.tables.names import select
+from normcli.tables.numeric_columns import NumericColumns
 from normcli.tables.pipeline import Rewrite
-from normcli.tables.sources import find_sources
-from normcli.tables.survey import Survey
+from normcli.tables.runner import write_table
 from normcli.tables.table import Table
-from normcli.tables.writing import write_table
 
 _DIFFERENT_SCALES = 10
 
@@ -130,7 +130,7 @@ def normalize_rows(job: Job, request: Request, formula: Formula) -> None:
         )
 
 
-def _choose(table: Table, request: Request) -> tuple[list[int], Survey]:
+def _choose(table: Table, request: Request) -> tuple[list[int], NumericColumns]:
     """Without -c, list columns are taken if there are any: numbers beside them are labels."""
     picked = (
         select(request.columns, table.names, "-c") if request.columns else range(len(table.names))
@@ -138,7 +138,7 @@ def _choose(table: Table, request: Request) -> tuple[list[int], Survey]:
     excluded = select(request.exclude, table.names, "-x")
     vectors = [c for c in sorted(picked) if table.kinds[c] == "vector" and c not in excluded]
     taken = range(len(table.names)) if vectors and not request.columns else vectors
-    survey = Survey(table, request.columns, request.exclude, taken)
+    survey = NumericColumns(table, request.columns, request.exclude, taken)
     if not vectors:
         survey.require_numbers(table)
     return vectors, survey

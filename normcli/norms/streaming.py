@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 
 from normcli.errors import Finding, counted
+from normcli.formats.batch import Batch
 from normcli.summaries.moments import Moments
-from normcli.tables.batch import Batch
-from normcli.tables.survey import Lookout, Survey
+from normcli.tables.numeric_columns import EvidenceCollector, NumericColumns
 from normcli.tables.table import Table
 
 
 class Watch:
-    def __init__(self, table: Table, survey: Survey) -> None:
+    def __init__(self, table: Table, survey: NumericColumns) -> None:
         self._table, self._survey = table, survey
         self._columns = list(survey.candidates)
-        self._lookout = Lookout(survey)
+        self._lookout = EvidenceCollector(survey)
         self.moments = Moments.empty(len(self._columns))
 
     def over(self, batches: Iterator[Batch]) -> Iterator[Batch]:

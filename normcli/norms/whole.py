@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from normcli.applying import Application, Scaler, open_table
+from normcli.columns.names import match
 from normcli.diagnostics.warnings import SMALL_GROUP
 from normcli.errors import DataError, Finding, Warn, counted, flag, listed
 from normcli.fitting.fit import fit
@@ -14,10 +15,9 @@ from normcli.options import ReadOptions, Request, WriteOptions
 from normcli.stats.file import read_stats
 from normcli.stats.model import StatsFile
 from normcli.steps.primitives import Linear
-from normcli.tables.names import match
-from normcli.tables.sources import find_sources, format_of
+from normcli.storage.sources import find_sources, format_of
+from normcli.tables.runner import write_table
 from normcli.tables.table import Progress, Table
-from normcli.tables.writing import write_table
 
 # Advice on shapes names methods that `norm` lacks, and the second pass repeats the rest.
 _RELEVANT = (

@@ -19,7 +19,7 @@ from normcli.reports.figures import (
     stats_cells,
 )
 from normcli.stats.model import Column, StatsFile
-from normcli.tables.output import write_bytes
+from normcli.storage.output import write_bytes
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _BINS = 8

@@ -7,11 +7,11 @@ from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
 from normcli.errors import DataError, printable
+from normcli.limits import LARGEST_STATS_FILE
 from normcli.options import After
 from normcli.stats.model import FORMAT, VERSION, StatsFile
 from normcli.steps.primitives import Interpolate, Step
-from normcli.tables.limits import LARGEST_STATS_FILE
-from normcli.tables.sources import Source, naming
+from normcli.storage.sources import Source, naming
 
 _TOO_LARGE = f"over the limit of {LARGEST_STATS_FILE >> 20} MB for a stats file"
 _REFUSAL = f"the statistics are {_TOO_LARGE}; use fewer groups, columns or --knots"

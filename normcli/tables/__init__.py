@@ -1,1 +1,1 @@
-"""Reading and writing tables, whatever state they arrive in."""
+"""A table as checked batches, and the one runner that maps them to an output."""

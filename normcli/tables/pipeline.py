@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from normcli.formats.batch import Batch, slot
 from normcli.options import WriteOptions
-from normcli.tables.batch import Batch, slot
 
 
 @dataclass(frozen=True)

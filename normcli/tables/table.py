@@ -8,20 +8,20 @@ from typing import Self
 
 import polars as pl
 
+from normcli.columns import numbers
+from normcli.columns.marks import MarkEvidence, find_style, flagged_style
+from normcli.columns.names import match
+from normcli.columns.numbers import NumberStyle
 from normcli.errors import DataError, Finding, counted, listed, quoted
+from normcli.formats.batch import Batch, Invalid, Kind, Reader, slot
+from normcli.formats.csv.empty_rows import EmptyRowCounter
+from normcli.formats.csv.reader import CsvReader
+from normcli.formats.csv.totals import Totals
+from normcli.formats.frames.reader import FrameReader
+from normcli.limits import MOST_COLUMNS
 from normcli.options import ReadOptions
-from normcli.tables import numbers
-from normcli.tables.batch import Batch, Invalid, Kind, Part, slot
-from normcli.tables.csv_part import CsvPart
-from normcli.tables.empty_rows import EmptyRowCounter
-from normcli.tables.frame_part import FramePart
-from normcli.tables.limits import MOST_COLUMNS
-from normcli.tables.marks import MarkEvidence, find_style, flagged_style
-from normcli.tables.names import match
-from normcli.tables.numbers import NumberStyle
-from normcli.tables.sources import Source, format_of
-from normcli.tables.streams import Opened
-from normcli.tables.totals import Totals
+from normcli.storage.sources import Source, format_of
+from normcli.storage.streams import Opened
 from normcli.threads import in_order
 
 # Called with the bytes read so far, and with their total where that is known.
@@ -29,7 +29,7 @@ Progress = Callable[[int, int | None], None]
 
 
 @dataclass
-class Ledger:
+class ReadLog:
     """What reading has noticed and let pass."""
 
     invalid: dict[int, Invalid] = field(default_factory=dict)
@@ -42,7 +42,7 @@ class Ledger:
             replace(first, count=first.count + cells.count) if first else cells
         )
 
-    def merge(self, other: "Ledger") -> "Ledger":
+    def merge(self, other: "ReadLog") -> "ReadLog":
         for cells in other.invalid.values():
             self.add(cells)
         self.findings += other.findings
@@ -68,18 +68,18 @@ class Table:
         `like` is the label and the columns of a larger table, of which this one is a share.
         """
         self.options, self.style, self._live, self._progress = options, style, live, progress
-        self.ledger = Ledger()
+        self.log = ReadLog()
         self.style_separator, self._marks = style_separator, marks or MarkEvidence()
         self.sources: Sequence[Source] = []
-        self.first: Part
+        self.first: Reader
         if isinstance(sources, pl.DataFrame | pl.LazyFrame):
-            self.first = self._checked(FramePart(sources))
+            self.first = self._checked(FrameReader(sources))
         else:
             self.sources = sources
             self.first = self._open(sources[0])
         if not like and not style:
             self.style = flagged_style(options)
-            if isinstance(self.first, CsvPart):
+            if isinstance(self.first, CsvReader):
                 self.style, separator = self.first.notable_style, self.first.dialect.separator
                 self.style_separator = separator if self.style else None
         added = self._added(self.first, self.sources[0]) if self.sources else {}
@@ -94,11 +94,11 @@ class Table:
 
     @property
     def is_text(self) -> bool:
-        return isinstance(self.first, CsvPart)
+        return isinstance(self.first, CsvReader)
 
     def hinted(self, message: str) -> str:
         """An error, with a word on the header where a title above it would explain the error."""
-        hint = self.first.hint if isinstance(self.first, CsvPart) else ""
+        hint = self.first.hint if isinstance(self.first, CsvReader) else ""
         return f"{message}.{hint}" if hint else message
 
     @property
@@ -113,7 +113,7 @@ class Table:
         with closing(self._open(source)) as part:
             return list(getattr(part, "group_rows", []))
 
-    def _open(self, source: Source) -> Part:
+    def _open(self, source: Source) -> Reader:
         opened = Opened(source)
         try:
             if not opened.start:
@@ -121,12 +121,12 @@ class Table:
             sniffed = "parquet" if opened.start.startswith(b"PAR1\x15") else None
             form = self.options.format or sniffed or format_of(source.path)
             if form == "parquet":
-                from normcli.tables.parquet_part import ParquetPart
+                from normcli.formats.parquet.reader import ParquetReader
 
-                return self._checked(ParquetPart(opened))
+                return self._checked(ParquetReader(opened))
             separator = self.options.separator or ("\t" if self.options.format == "tsv" else None)
             return self._checked(
-                CsvPart(
+                CsvReader(
                     opened, self.options, separator, self.style, self.style_separator, self._live
                 )
             )
@@ -134,8 +134,8 @@ class Table:
             opened.close()
             raise
 
-    def _checked(self, part: Part) -> Part:
-        if not isinstance(part, CsvPart):
+    def _checked(self, part: Reader) -> Reader:
+        if not isinstance(part, CsvReader):
             style = flagged_style(self.options)
             texts = [column for column, kind in enumerate(part.kinds) if kind == "text"]
             if self.style and texts and not style:
@@ -147,7 +147,7 @@ class Table:
             raise DataError(f"{part.label}: more than {MOST_COLUMNS:,} columns, which is the limit")
         if twice := [name for name, count in Counter(part.names).items() if count > 1]:
             line, hint = "", ""
-            if isinstance(part, CsvPart):
+            if isinstance(part, CsvReader):
                 line = f", line {part.header_line}"
                 hint = part.hint or " If this row is data, pass --no-header"
             raise DataError(
@@ -157,10 +157,10 @@ class Table:
         return part
 
     @staticmethod
-    def _added(part: Part, source: Source) -> dict[str, str | None]:
+    def _added(part: Reader, source: Source) -> dict[str, str | None]:
         return {key: value for key, value in source.partitions.items() if key not in part.names}
 
-    def _parts(self) -> Iterator[tuple[Part, dict[str, str | None]]]:
+    def _parts(self) -> Iterator[tuple[Reader, dict[str, str | None]]]:
         yield self.first, self._added(self.first, self.sources[0]) if self.sources else {}
         for source in self.sources[1:]:
             with closing(self._open(source)) as part:
@@ -189,7 +189,7 @@ class Table:
         *,
         lenient: Sequence[int] = (),
         inspect: Callable[[Batch], None] | None = None,
-        prepare: Callable[[Part, list[int]], None] | None = None,
+        prepare: Callable[[Reader, list[int]], None] | None = None,
     ) -> Generator[Batch, None, None]:
         """Batches with the `numeric` columns as floats and the `other` ones as they are.
 
@@ -200,7 +200,7 @@ class Table:
 
         order = [slot(column) for column in sorted({*numeric, *other})]
 
-        def loaders() -> Iterator[tuple[int, Part, dict[str, str | None], Callable[[], Batch]]]:
+        def loaders() -> Iterator[tuple[int, Reader, dict[str, str | None], Callable[[], Batch]]]:
             for index, (part, added) in enumerate(self._parts()):
                 names = [*part.names, *added]
                 at = self._positions(names, part.label)
@@ -212,7 +212,7 @@ class Table:
                 for load in part.loaders(slots or {0: "unused"}, typed):
                     yield index, part, constant, load
 
-        def work(job: tuple[int, Part, dict[str, str | None], Callable[[], Batch]]) -> Batch:
+        def work(job: tuple[int, Reader, dict[str, str | None], Callable[[], Batch]]) -> Batch:
             index, part, constant, load = job
             batch = load()
             batch.part, batch.style = index, part.style
@@ -229,18 +229,18 @@ class Table:
         sizes = [source.size for source in self.sources]
         total = sum(size or 0 for size in sizes) if all(sizes) else None
         done, part, totals, empty = 0, 0, Totals(numeric), EmptyRowCounter()
-        self.ledger = Ledger(marks=self._marks)
+        self.log = ReadLog(marks=self._marks)
         with self._unchanged(), closing(in_order(work, loaders())) as batches:
             for batch in batches:
-                self.ledger.marks = self.ledger.marks.merge(batch.marks)
+                self.log.marks = self.log.marks.merge(batch.marks)
                 if batch.style.decimal == ",":
-                    self.ledger.marks.require_agreement()
+                    self.log.marks.require_agreement()
                 for cells in sorted(batch.invalid, key=lambda cells: cells.row):
                     if cells.column not in forgiven:
                         raise self.refusal(cells)
-                    self.ledger.add(cells)
+                    self.log.add(cells)
                 if batch.part != part:
-                    self.ledger.findings += totals.findings() + empty.findings()
+                    self.log.findings += totals.findings() + empty.findings()
                     part, totals, empty = batch.part, Totals(numeric), EmptyRowCounter()
                 if self.is_text:
                     totals.add(batch)
@@ -249,8 +249,8 @@ class Table:
                 if self._progress:
                     self._progress(done, total)
                 yield batch
-        self.ledger.marks.require_agreement()
-        self.ledger.findings += totals.findings() + empty.findings()
+        self.log.marks.require_agreement()
+        self.log.findings += totals.findings() + empty.findings()
 
     @contextmanager
     def _unchanged(self) -> Iterator[None]:
@@ -309,6 +309,6 @@ class Table:
                 f"{cells.place}: {cells.problem}",
                 self.names[column],
             )
-            for column, cells in sorted(self.ledger.invalid.items())
+            for column, cells in sorted(self.log.invalid.items())
         ]
-        return [*self.ledger.findings, *blanked]
+        return [*self.log.findings, *blanked]

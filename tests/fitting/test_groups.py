@@ -46,7 +46,8 @@ def test_unseen_groups_and_groups_without_values_take_the_global_statistics(meth
     with pytest.raises(normcli.DataError, match=r"row 2.*'north'.*--unseen global"):
         stats.apply(test)
     close(
-        stats.apply(test, unseen="global", warn=len)["x"], normcli.fit(train, method=method).apply(test)["x"]
+        stats.apply(test, unseen="global", warn=len)["x"],
+        normcli.fit(train, method=method).apply(test)["x"],
     )
     with pytest.raises(normcli.DataError, match="lacks the --by column k"):
         stats.apply(test.drop("k"), allow_missing=True)

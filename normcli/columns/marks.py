@@ -1,0 +1,124 @@
+"""Which decimal and thousands marks a table uses, where its cells leave no doubt."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from normcli.columns.numbers import DOUBTFUL, MISSING, NumberStyle, by_column, grouped
+from normcli.errors import DataError, quoted
+from normcli.options import ReadOptions
+
+TRAINING = "the training data"
+_NUMBER = r"[+-]?[0-9.,' \u00a0\u202f]*[0-9](?:[eE][+-]?[0-9]+)?"
+_UNIT = r"\s?(?:[%‰\p{Sc}]|°\p{L}?)|\s\p{L}{1,3}"
+_WITH_UNIT = rf"^\(?(?:\p{{Sc}}\s?)?({_NUMBER})(?:{_UNIT})?\)?$"
+_MARKED = r"^\W{0,4}[0-9][0-9' ]*[.,][0-9][0-9.,]*(\D{0,4}|[eE].*)$"
+_LIST = r"^[0-9]+,([0-9]|[0-9]{4,})?,[0-9,]+$"  # such as 1,2,3: its column's commas prove nothing
+
+
+def _numbers(cells: pl.DataFrame, units: bool) -> pl.DataFrame:
+    """The `cell`, `number` and `row` of each number in a column that mostly holds numbers."""
+    cell, found = pl.col("cell"), pl.col("number").is_not_null()
+    bare = pl.when(cell.str.contains(f"^{_NUMBER}$")).then(cell)
+    return (
+        by_column(cells.get_columns())
+        .with_columns(cell.str.strip_chars(), row=pl.int_range(pl.len()) % max(1, cells.height))
+        .filter(~cell.str.to_lowercase().is_in(MISSING))
+        .filter(~cell.str.contains(_LIST).any().over("column"))
+        .with_columns(number=cell.str.extract(_WITH_UNIT) if units else bare)
+        .filter(found & (found.mean().over("column") >= 0.5))
+    )
+
+
+def _with_fraction(numbers: pl.Series, decimal: str, thousands: str) -> pl.Series:
+    return numbers.str.contains(grouped(decimal, thousands)) & numbers.str.contains(f"\\{decimal}")
+
+
+def _proves(numbers: pl.Series, decimal: str) -> pl.Series:
+    """Which numbers can be read only with this decimal mark."""
+    fraction = numbers.str.contains(rf"^[+-]?[0-9]*\{decimal}[0-9]+([eE][+-]?[0-9]+)?$")
+    sure = fraction & ~numbers.str.contains(DOUBTFUL % f"\\{decimal}")
+    for mark in (",."[decimal == ","], " ", "'"):
+        sure |= _with_fraction(numbers, decimal, mark)
+    if decimal == ".":  # the same test on points would count IP addresses
+        sure |= numbers.str.contains(r"^[+-]?[1-9][0-9]{0,2}(,[0-9]{3}){2,}$")
+    return sure
+
+
+def flagged_style(options: ReadOptions) -> NumberStyle | None:
+    """The marks that the flags alone give."""
+    if options.decimal_comma or options.thousands == ".":
+        return NumberStyle(",", options.thousands or ".")
+    return NumberStyle(".", options.thousands) if options.thousands else None
+
+
+def find_style(
+    head: pl.DataFrame, options: ReadOptions, usual: NumberStyle | None
+) -> tuple[NumberStyle | None, str]:
+    """The style that the flags or the cells leave no doubt about, and the marks that occur.
+
+    The `usual` style gives the thousands mark where the cells show none.
+    """
+    numbers = _numbers(head, units=False)["number"]
+    marks = "".join(mark for mark in ".,' \u00a0\u202f" if numbers.str.contains(f"[{mark}]").any())
+    points, commas = (int(_proves(numbers, decimal).sum()) for decimal in ".,")
+    if options.decimal_comma or options.thousands == ".":
+        decimal = ","
+    elif points or commas or options.thousands:
+        decimal = "," if commas > points and options.thousands != "," else "."
+    else:
+        return None, marks
+    # In a file that uses both decimal marks, 1,234 stays in doubt.
+    thousands = None if (commas if decimal == "." else points) else ",."[decimal == ","]
+    if usual and usual.decimal == decimal and thousands and thousands not in marks:
+        thousands = usual.thousands or thousands
+    for mark in " '":
+        if _with_fraction(numbers, decimal, mark).any():
+            thousands = mark
+    return NumberStyle(decimal, options.thousands or thousands), marks
+
+
+@dataclass(frozen=True)
+class MarkEvidence:
+    """What a run has seen for and against reading a number such as 2.000 as a fraction."""
+
+    doubtful: str | None = None  # where the first such number was read so
+    comma: str | None = None  # where the first sure decimal comma stands
+    point: bool = False  # whether there is a sure decimal point
+
+    @classmethod
+    def of(cls, cells: pl.DataFrame, scaled: set[str], place: Callable[[int], str]) -> Self:
+        """Of some rows as text. A doubtful number counts only in a `scaled` column."""
+        marked = [c for c in cells.select(pl.col(pl.String)) if c.str.contains(_MARKED).any()]
+        if not marked:
+            return cls()
+        found = _numbers(pl.DataFrame(marked), units=True)
+        numbers = found["number"]
+        counted = found["column"].is_in([at for at, c in enumerate(marked) if c.name in scaled])
+
+        def first(among: pl.Series) -> str | None:
+            earliest = found.filter(among).sort("row", "column").head(1).select("row", "cell")
+            return next((f"{place(row)} ({quoted(cell)})" for row, cell in earliest.rows()), None)
+
+        doubtful = first(counted & numbers.str.contains(DOUBTFUL % r"\."))
+        return cls(doubtful, first(_proves(numbers, ",")), bool(_proves(numbers, ".").any()))
+
+    def merge(self, later: "MarkEvidence") -> "MarkEvidence":
+        return MarkEvidence(
+            self.doubtful or later.doubtful, self.comma or later.comma, self.point or later.point
+        )
+
+    @property
+    def in_doubt(self) -> bool:
+        return bool(self.doubtful) and not self.point
+
+    def require_agreement(self) -> None:
+        if self.in_doubt and self.comma:
+            action = "fit again with" if self.doubtful == TRAINING else "pass"
+            raise DataError(
+                f"{self.comma} has a decimal comma, but dots in {self.doubtful} were read as "
+                f"decimal points; {action} --thousands . if they group digits, or --thousands , "
+                "if they are decimal points"
+            )

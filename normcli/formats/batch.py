@@ -1,0 +1,118 @@
+"""A run of rows, and what each kind of file must offer to deliver them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Protocol
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from normcli.arrays import Columns
+from normcli.columns.cell_text import as_text
+from normcli.columns.marks import MarkEvidence
+from normcli.columns.numbers import PLAIN, NumberStyle
+from normcli.errors import DataError, quoted
+from normcli.formats.csv.empty_rows import EmptyRows
+
+Kind = Literal["number", "text", "vector", "other"]
+
+
+def slot(column: int) -> str:
+    """A column's name inside a frame. Polars would take a name like `*` or `^a$` for a pattern."""
+    return f"c{column}"
+
+
+@dataclass(frozen=True)
+class Invalid:
+    """A column's unusable cells: how many, and the first of them."""
+
+    column: int
+    count: int
+    row: int
+    place: str
+    problem: str
+    remedy: str | None
+
+
+@dataclass
+class Batch:
+    frame: pl.DataFrame
+    place: Callable[[int], str]  # a row's file and line
+    size: int = 0  # the share of the file that it stands for, in bytes
+    arrow: dict[str, Any] = field(default_factory=dict)  # Parquet's own arrays, by slot
+    pause: bool = False  # the pipe had no more for now
+    part: int = 0
+    style: NumberStyle = PLAIN
+    text: pl.DataFrame = field(default_factory=pl.DataFrame)  # before numbers were parsed
+    invalid: list[Invalid] = field(default_factory=list)
+    marks: MarkEvidence = field(default_factory=MarkEvidence)
+    empty_rows: EmptyRows | None = None
+
+    def values(self, column: int) -> NDArray[np.float64]:
+        """A numeric column, with NaN for what is missing."""
+        return self.frame.get_column(slot(column)).to_numpy()
+
+    def floats(self, columns: Sequence[int]) -> Columns:
+        """Several numeric columns, without a copy where that can be avoided."""
+        return [self.values(column) for column in columns]
+
+    def keys(self, columns: Sequence[int]) -> pl.DataFrame:
+        """The text of some group key columns, in which an absent key is empty."""
+        try:
+            return pl.DataFrame(as_text(self.frame[slot(c)]).fill_null("") for c in columns)
+        except pl.exceptions.PolarsError:
+            raise DataError(f"{self.place(0)}: a group key has a type with no text form") from None
+
+    def matrix(self, columns: Sequence[int]) -> NDArray[np.float64]:
+        """Numeric columns, one to a row."""
+        return np.stack([self.values(column) for column in columns])
+
+    def slice(self, start: int, stop: int) -> "Batch":
+        return replace(
+            self,
+            frame=self.frame[start:stop],
+            place=lambda row: self.place(start + row),
+            arrow={name: array[start:stop] for name, array in self.arrow.items()},
+            text=self.text[start:stop],
+        )
+
+    def replace_values(self, columns: Sequence[int], matrix: NDArray[np.float64]) -> None:
+        self.put(map(pl.Series, map(slot, columns), matrix))
+
+    def put(self, columns: Iterable[pl.Series]) -> None:
+        """Add or replace columns, without the cost of a query."""
+        self.frame = pl.DataFrame(list({c.name: c for c in (*self.frame, *columns)}.values()))
+
+    def note(self, column: int, rows: Any, problem: str, remedy: str | None = None) -> None:
+        row = int(rows[0])
+        cell = quoted(str(self.text.get_column(slot(column))[row]))
+        self.invalid.append(
+            Invalid(column, len(rows), row, self.place(row), f"{cell} {problem}", remedy)
+        )
+
+    def reject(
+        self, column: int, bad: NDArray[np.bool_], problem: str, remedy: str | None = None
+    ) -> None:
+        """Mark numbers as invalid. The table then fails or counts them, as it was asked to."""
+        if bad.any():
+            self.note(column, np.flatnonzero(bad), problem, remedy)
+            self.replace_values([column], np.where(bad, np.nan, self.values(column))[None])
+
+
+class Reader(Protocol):
+    """One file or frame of a table."""
+
+    label: str
+    names: list[str]
+    kinds: list[Kind]
+    style: NumberStyle
+
+    def head(self, columns: Sequence[int]) -> Batch:
+        """The first rows of some text columns. They are still delivered by `loaders`."""
+
+    def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Callable[[], Batch]]:
+        """In order, calls that may run on any thread, each giving a batch of the columns in
+        `slots`. Those in `numeric` come as a Polars number type or as text."""
+
+    def close(self) -> None: ...

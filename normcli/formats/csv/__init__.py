@@ -1,0 +1,1 @@
+"""CSV and TSV. normcli finds the rows, and Polars parses the cells."""

@@ -1,0 +1,1 @@
+"""Polars and pandas frames and Arrow tables."""

@@ -1,0 +1,158 @@
+"""The kinds of table that the API takes, on their way to Polars and back."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from normcli.columns.names import match
+from normcli.errors import DataError, listed
+
+
+def as_paths(source: Any) -> list[str] | None:
+    items = source if isinstance(source, list | tuple) else [source]
+    if items and all(isinstance(item, str | os.PathLike) for item in items):
+        return [os.fspath(item) for item in items]
+    return None
+
+
+def _is(source: Any, module: str, *kinds: str) -> bool:
+    """Without importing the module: whoever holds such an object has done so."""
+    loaded = sys.modules.get(module)
+    return bool(loaded) and isinstance(source, tuple(getattr(loaded, kind) for kind in kinds))
+
+
+def _names(source: Any) -> list[str]:
+    if _is(source, "pandas", "DataFrame"):
+        names = [str(label) for label in source.columns]
+    elif _is(source, "pyarrow", "Table", "RecordBatch"):
+        names = source.column_names
+    else:
+        raise TypeError(
+            "expected a path, a list of paths, a Polars or pandas frame or an Arrow table, "
+            f"not {type(source).__name__}"
+        )
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise DataError(f"the frame: duplicate column name: {listed(twice)}")
+    return names
+
+
+def _to_arrow(column: Any) -> Any:
+    """A pandas column as an Arrow array, in which numbers are numbers however pandas held them."""
+    import pyarrow as pa
+
+    if _is(column.dtype, "pandas", "SparseDtype") or isinstance(column.dtype, np.dtype):
+        values = np.asarray(column)
+        column = values.astype(values.dtype.newbyteorder("="), copy=False)
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):  # long doubles, or assorted objects
+        cells = sys.modules["pandas"].Series(column)
+    present = cells.dropna()
+    if all(isinstance(cell, int) and abs(cell) < 10**38 for cell in present):
+        return pa.array(cells, pa.decimal128(38))  # exact, since they may be group keys
+    if all(isinstance(cell, Real | Decimal) for cell in present):
+        return pa.array(cells.map(float, na_action="ignore"), pa.float64())
+    return pa.array(cells.astype("string"))
+
+
+def na_as_nan(source: Any) -> Any:
+    """An array, a list of rows or a pandas frame, with NaN for `pd.NA`, which NumPy refuses."""
+    if _is(source, "pandas", "DataFrame"):
+        return source.fillna(dict.fromkeys(source.columns[source.dtypes == "object"], np.nan))
+    if (pandas := sys.modules.get("pandas")) and isinstance(source, np.ndarray | list):
+        cells = np.asarray(source)
+        return np.where(pandas.isna(cells), np.nan, cells) if cells.dtype == object else source
+    return source
+
+
+def to_polars(source: Any, wanted: Sequence[str] | None = None) -> pl.DataFrame | pl.LazyFrame:
+    """With `wanted`, only the columns that go by those names."""
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return source
+    names = _names(source)
+    import pyarrow as pa
+
+    from normcli.formats import arrow_types
+
+    def column(index: int) -> pl.Series:
+        is_arrow = isinstance(source, pa.Table | pa.RecordBatch)
+        array = source.column(index) if is_arrow else _to_arrow(source.iloc[:, index])
+        # Decimals that Polars can hold stay exact, since they may be group keys.
+        return arrow_types.to_polars(names[index], array, not arrow_types.is_native(array.type))
+
+    found = range(len(names)) if wanted is None else match(wanted, names)
+    return pl.DataFrame(
+        {names[at]: column(at) for at in sorted(at for at in found if at is not None)}
+    )
+
+
+def read_parquet(path: str) -> pl.DataFrame:
+    """A Parquet file as a Polars frame, in UTC where Polars does not know a time zone."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    from normcli.formats.arrow_types import with_known_zones
+
+    stored = pq.read_schema(path)
+    known = pa.schema(field.with_type(with_known_zones(field.type)) for field in stored)
+    if known == stored:
+        return pl.read_parquet(path, glob=False)
+    return pl.DataFrame(pq.read_table(path).cast(known))
+
+
+def lazily(
+    source: pl.LazyFrame,
+    change: Callable[[pl.DataFrame], pl.DataFrame],
+    schema: pl.Schema,
+    scaled: Mapping[str, str],
+    keys: Mapping[str, str],
+) -> pl.LazyFrame:
+    """A query of the given schema, which reads and changes only the columns that are asked of it.
+
+    `scaled` and `keys` map the source's names to the fitted ones, under which `change` gets them.
+    It is a new source: a query inside `map_batches` can leave Polars waiting for its own threads.
+    """
+
+    def batches(
+        columns: list[str] | None, keep: pl.Expr | None, rows: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        asked = schema.names() if columns is None else columns
+        needed = {*asked, *(() if keep is None else keep.meta.root_names())}
+        changing = {name: fitted for name, fitted in scaled.items() if name in needed}
+        inputs = {**keys, **changing} if changing else {}
+        # Dropping the rest keeps the number of rows, which selecting no column would lose.
+        unread = [at for at, name in enumerate(schema) if name not in needed and name not in inputs]
+        query = source.drop(pl.selectors.by_index(unread))
+        for batch in (query if rows is None else query.head(rows)).collect_batches():
+            if changing:
+                done = change(pl.DataFrame({new: batch[old] for old, new in inputs.items()}))
+                batch = put_back(batch, pl.DataFrame({n: done[f] for n, f in changing.items()}))
+            batch = batch if keep is None else batch.filter(keep)
+            yield pl.DataFrame({n: batch[n] for n in asked} or None, height=batch.height)
+
+    return register_io_source(batches, schema=schema)
+
+
+def put_back(source: Any, changed: pl.DataFrame) -> Any:
+    """A copy of the source, with the changed columns in place of its own."""
+    if isinstance(source, pl.DataFrame):
+        return pl.DataFrame({**source.to_dict(), **changed.to_dict()})
+    names = _names(source)
+    if _is(source, "pandas", "DataFrame"):
+        result = source.copy()
+        for name, series in changed.to_dict().items():
+            result.isetitem(names.index(name), series.to_numpy(writable=True))
+        return result
+    from normcli.formats.arrow_types import metadata_to_keep
+
+    for name, series in changed.to_dict().items():
+        source = source.set_column(names.index(name), name, series.to_arrow())
+    return source.replace_schema_metadata(metadata_to_keep(source.schema, changed.columns) or None)

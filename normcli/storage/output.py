@@ -1,0 +1,175 @@
+"""Output that appears whole or not at all."""
+
+import errno
+import io
+import os
+import re
+import select
+import shutil
+import stat
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from normcli.errors import DataError, UsageError
+from normcli.storage import s3
+from normcli.storage.cleanup import cleaning_up, temporary_name
+from normcli.storage.sources import naming, temporary_files
+
+_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
+_FLUSH_BYTES = 32 << 20
+
+
+@contextmanager
+def scratch_folder(parent: str) -> Iterator[str]:
+    """A hidden local folder that lasts as long as the block."""
+    path = temporary_name(parent)
+    with cleaning_up(partial(shutil.rmtree, path, ignore_errors=True)):
+        with naming(parent):
+            os.mkdir(path)
+        yield path
+
+
+class Output(io.RawIOBase):
+    """Takes a sink's bytes, and remembers why that failed: Polars keeps no error number."""
+
+    def __init__(self, descriptor: int, label: str, durable: bool) -> None:
+        self.label = label
+        self.failure: BaseException | None = None
+        self._descriptor = descriptor
+        self._durable = durable and hasattr(os, "posix_fadvise")
+        self._written = self._flushed = 0
+
+    def writable(self) -> bool:
+        return True
+
+    def isatty(self) -> bool:
+        return os.isatty(self._descriptor)
+
+    def tell(self) -> int:
+        return self._written
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        try:
+            with naming(self.label):
+                while rest and not self.closed:  # a failed sink may still be writing
+                    try:
+                        rest = rest[os.write(self._descriptor, rest) :]
+                    except BlockingIOError:  # another process has made the pipe non-blocking
+                        select.select([], [self._descriptor], [])
+        except BaseException as error:
+            self.failure = error
+            raise
+        self._written += size
+        if self._durable and self._written - self._flushed > _FLUSH_BYTES:
+            # This starts the disk writing, so that the final fsync has little left to wait for.
+            os.posix_fadvise(self._descriptor, self._flushed, 0, os.POSIX_FADV_DONTNEED)
+            self._flushed = self._written
+        return size
+
+
+@contextmanager
+def _writing(descriptor: int, label: str, durable: bool = False) -> Iterator[Output]:
+    with Output(descriptor, label, durable) as output:
+        try:
+            yield output
+        except Exception:
+            if output.failure:
+                raise output.failure from None
+            raise
+        if output.failure:
+            raise output.failure
+
+
+@contextmanager
+def open_output(path: str | None) -> Iterator[Output]:
+    """Standard output, a device or pipe, or a file that is replaced when all has gone well."""
+    if path in (None, "-", "/dev/stdout") and sys.__stdout__ is None:
+        raise DataError("stdout is closed; open it, or pass -o FILE")
+    if path is None or path == "-":
+        with _writing(1, "stdout") as output:
+            yield output
+    elif s3.is_s3(path):
+        yield from _upload(path)
+    elif _DESCRIPTOR.fullmatch(path) or (os.path.exists(path) and not os.path.isfile(path)):
+        with naming(path):
+            device = open(path, "ab", buffering=0)  # noqa: SIM115
+        with device, _writing(device.fileno(), path) as output:
+            yield output
+    elif scheme := re.match(r"\w+://", path):
+        raise UsageError(f"{scheme[0]} addresses are not supported; use a pipe, or s3://")
+    else:
+        yield from _replace(path)
+
+
+def _replace(path: str) -> Iterator[Output]:
+    target = os.path.realpath(path)
+    folder = os.path.dirname(target)
+    temporary = temporary_name(folder) + ".tmp"
+    if path.endswith("/") or not os.path.isdir(folder):
+        raise DataError(f"{path}: the folder {os.path.dirname(path)} does not exist")
+    with cleaning_up(partial(os.unlink, temporary)):
+        with naming(path):
+            file = open(temporary, "xb", buffering=0)  # noqa: SIM115
+        with file:
+            with naming(path), suppress(FileNotFoundError):
+                earlier = os.stat(target)
+                if not os.access(target, os.W_OK):
+                    raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+                with suppress(PermissionError):
+                    os.fchown(file.fileno(), earlier.st_uid, earlier.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(earlier.st_mode))
+            with _writing(file.fileno(), path, durable=True) as output:
+                yield output
+            with naming(path):
+                os.fsync(file.fileno())
+                os.replace(temporary, target)
+                _sync_folder(folder)
+
+
+def _sync_folder(folder: str) -> None:
+    """Make a rename in this folder outlast a power cut."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        # A drop folder cannot be opened, and some network file systems cannot sync one.
+        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
+            raise
+
+
+def _upload(url: str) -> Iterator[Output]:
+    s3.locate(url)  # refuses a bad address before any work is done
+    with temporary_files():
+        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+    with file:
+        with _writing(file.fileno(), f"temporary file for {url}") as output:
+            yield output
+        file.seek(0)
+        with naming(url):
+            s3.upload(file, url)
+
+
+def write_bytes(path: str | None, data: bytes) -> None:
+    with open_output(path) as output:
+        output.write(data)
+
+
+def refuse_overwriting(path: str | None, others: Iterable[str], what: str) -> None:
+    """Stop an output from destroying, or feeding, a file that it is made from."""
+    for other in others:
+        same = other == path != "-"
+        with suppress(OSError):
+            written = os.stat(1 if path in (None, "-") else str(path))
+            read = os.stat(0 if other == "-" else other)
+            same = stat.S_ISREG(written.st_mode) and os.path.samestat(written, read)
+        if same:
+            raise UsageError(f"the output is also {what} ({other}); give -o another name")

@@ -1,0 +1,152 @@
+"""The files, pipes and objects that a run reads."""
+
+import io
+import os
+import re
+import select
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from typing import Any
+from urllib.parse import unquote
+
+from normcli.errors import DataError, UsageError
+from normcli.storage import s3
+from normcli.storage.extensions import codec_of as codec_of
+from normcli.storage.extensions import format_of as format_of
+from normcli.storage.listing import Version, expand, refuse_table_formats, version_of
+
+# What Spark and Hadoop leave beside the data, and so a shell's `*` passes along with it.
+_JOB_MARKER = re.compile(r"_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\w+)")
+
+
+@contextmanager
+def naming(label: str) -> Iterator[None]:
+    """Report an operating-system error as a problem with this file."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise DataError(f"{label}: {s3.redacted(error.strerror or str(error))}") from None
+
+
+def temporary_files() -> Any:
+    return naming(f"temporary file in {tempfile.gettempdir()} (set TMPDIR to move it)")
+
+
+def spool(file: Any, start: bytes = b"") -> Any:
+    """Copy what cannot be read twice into a file that has no name and so is never left behind."""
+    with temporary_files():
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
+        copy.write(start)
+        shutil.copyfileobj(file, copy, 1 << 20)
+        copy.seek(0)
+    return copy
+
+
+class _BlockingFile(io.FileIO):
+    """Waits for data even where another process has made the pipe non-blocking."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        while (data := super().read(size)) is None:
+            select.select([self], [], [])
+        return data
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file, pipe or object; `-` is standard input."""
+
+    path: str
+    partitions: dict[str, str | None] = field(default_factory=dict)
+    row_groups: range | None = None
+    copy: Any = None
+    version: Version | None = None  # as the run found it
+    alone: bool = True  # the run's only input, given by its own name
+
+    @property
+    def label(self) -> str:
+        return "stdin" if self.path == "-" else self.path
+
+    @property
+    def size(self) -> int | None:
+        """In bytes, where it is a local regular file."""
+        if self.path == "-" or s3.is_s3(self.path):
+            return None
+        with naming(self.label):
+            status = os.stat(self.path)
+        return status.st_size if stat.S_ISREG(status.st_mode) else None
+
+    @property
+    def is_pipe(self) -> bool:
+        return self.copy is None and self.size is None and not s3.is_s3(self.path)
+
+    def open(self) -> Any:
+        self.require_unchanged()
+        with naming(self.label):
+            if self.copy is not None:
+                os.lseek(self.copy.fileno(), 0, os.SEEK_SET)
+                return open(self.copy.fileno(), "rb", buffering=0, closefd=False)
+            if s3.is_s3(self.path):
+                version = s3.Version(*self.version or s3.version_of(self.path))
+                return s3.Reader(self.path, version)
+            if self.path == "-":
+                return _BlockingFile(0, closefd=False)
+            return _BlockingFile(self.path)
+
+    def require_unchanged(self) -> None:
+        """Fail if the file is no longer the one that this run began with."""
+        if self.version is None or s3.is_s3(self.path):  # S3 checks the version at every read
+            return
+        with naming(self.label):
+            now = version_of(self.path) or ()
+        if now[: len(self.version)] != self.version:
+            raise DataError(f"{self.label}: {s3.CHANGED}")
+
+    def rereadable(self) -> "Source":
+        if not self.is_pipe:
+            return self
+        with self.open() as file:
+            return replace(self, copy=spool(file))
+
+
+def find_sources(inputs: Sequence[str]) -> list[Source]:
+    """The files of the table, with folders and patterns expanded."""
+    if list(inputs).count("-") > 1:
+        raise UsageError("standard input (-) can be read only once")
+    wanted = [given for given in inputs if not _JOB_MARKER.fullmatch(os.path.basename(given))]
+    wanted = wanted or list(inputs) or ["-"]
+    files: list[tuple[str, Version | None]] = []
+    folders, seen = [], set(wanted)
+    for given in wanted:
+        with naming(given):
+            folder, found = expand(given)
+        folders.append(folder)
+        # A shell's `**` names both a folder and the files in it.
+        files += [item for item in found.items() if item[0] == given or item[0] not in seen]
+        seen.update(found)
+    alone = [path for path, _ in files] == list(inputs or ["-"])[:1]
+    if not alone:
+        refuse_table_formats(path for path, version in files if version and path != "-")
+    # Where a shell has expanded a pattern, its fixed part is what the inputs have in common.
+    levels = zip(*(folder.split("/")[:-1] for folder in folders))
+    base = "".join(f"{names[0]}/" for names in takewhile(lambda n: len(set(n)) == 1, levels))
+    return [
+        Source(path, _partitions(path, base), version=version, alone=alone)
+        for path, version in files
+    ]
+
+
+def _partitions(path: str, base: str) -> dict[str, str | None]:
+    """The keys and values of the Hive folders between `base` and the file."""
+    folders = path.removeprefix(base).split("/")[:-1]
+    pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
+    return {
+        unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for key, value in pairs
+    }

@@ -1,0 +1,117 @@
+"""A source's bytes, unpacked and as UTF-8, the same from a file and from a pipe."""
+
+import codecs
+import io
+import os
+import select
+import time
+from contextlib import suppress
+from typing import Any
+
+from normcli.errors import DataError
+from normcli.storage.sources import Source, naming
+
+_PACKED = {
+    b"\x1f\x8b": "gzip",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    # pzstd starts with a skippable frame.
+    **{b"%c\x2a\x4d\x18" % first: "zstd" for first in range(0x50, 0x60)},
+}
+_FOREIGN = {
+    **{b"BZh%d1AY" % level: "a bzip2 archive; pipe it through bzcat" for level in range(1, 10)},
+    b"\xfd7zXZ\x00": "an xz archive; pipe it through xzcat",
+    b"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook; save it as CSV",
+    b"ARROW1": "an Arrow file; save it as Parquet",
+}
+_PIPE_BYTES = 1 << 20
+
+
+class Opened(io.RawIOBase):
+    """An open source whose first bytes have been looked at and are still to be read."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.file = source.open()
+        self.is_pipe = source.is_pipe
+        self.start = b""
+        self.consumed = 0
+        with naming(source.label):
+            while len(self.start) < 8 and (more := self.file.read(8 - len(self.start))):
+                self.start += more
+        self.unread = self.start
+        if self.is_pipe:
+            # A wider pipe is faster, where the system has such a thing and allows it.
+            with suppress(ImportError, AttributeError, OSError):
+                import fcntl
+
+                fcntl.fcntl(self.file, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        if self.unread:
+            data, self.unread = self.unread[:size], self.unread[size:]
+        else:
+            data = self.file.read(min(size, _PIPE_BYTES) if self.is_pipe else size)
+        self.consumed += len(data)
+        return data
+
+    def close(self) -> None:
+        if hasattr(self, "file"):
+            self.file.close()
+        super().close()
+
+
+class TextStream:
+    def __init__(self, opened: Opened, encoding: str) -> None:
+        self.opened = opened
+        self.ended = False
+        self._label = opened.source.label
+        self._reader: Any = opened
+        self._is_file = opened.source.size is not None
+        for magic, what in _FOREIGN.items():
+            if opened.start.startswith(magic):
+                raise DataError(f"{self._label}: this is {what}")
+        for magic, codec in _PACKED.items():
+            if opened.start.startswith(magic):
+                import pyarrow as pa
+
+                self._reader = pa.CompressedInputStream(pa.PythonFile(opened, "r"), codec)
+        self._encoding = codecs.lookup(encoding).name
+        self._decoder = codecs.getincrementaldecoder(encoding)()
+
+    def to_line_end(self, size: int, eol: bytes) -> int:
+        """`size`, stretched to a line's end where a file can be peeked into. That saves a copy."""
+        if not size or self._reader is not self.opened or not self._is_file:
+            return size
+        with naming(self._label):
+            ahead = os.pread(self.opened.file.fileno(), 1 << 14, self.opened.consumed + size)
+        return size + ahead.find(eol) + 1
+
+    def read(self, size: int, patience: float | None = None) -> bytes:
+        """The next `size` bytes, or what a pipe delivers in `patience` seconds."""
+        deadline = time.monotonic() + (patience or 0)
+        may_stall = patience is not None and self.opened.is_pipe and self._reader is self.opened
+        pieces = []
+        while size > 0 and not self.ended:
+            if may_stall and not self.opened.unread:
+                wait = max(0.0, deadline - time.monotonic())
+                if not select.select([self.opened.file], [], [], wait)[0]:
+                    break
+            packed = self._reader is not self.opened
+            with naming(self._label + (": damaged or cut-off archive" if packed else "")):
+                piece = self._reader.read(size)
+            pieces.append(piece)
+            size -= len(piece)
+            self.ended = not piece
+        data = b"".join(pieces)
+        if self._encoding == "utf-8":
+            return data  # checked as it is parsed, where the line is known
+        try:
+            return self._decoder.decode(data, self.ended).encode()
+        except UnicodeError:
+            raise DataError(
+                f"{self._label}: this is not {self._encoding} text; check --encoding"
+            ) from None
