@@ -47,7 +47,9 @@ def open_table(
 ) -> Table:
     """New data, read with the training data's missing markers and number style."""
     reading = stats.reading
-    style = NumberStyle(reading.decimal, reading.thousands) if reading.decimal else None
+    style = None
+    if reading.decimal:
+        style = NumberStyle(reading.decimal, reading.thousands, reading.separator)
     if not scaled:  # among scaled values, a marker such as -1 is an ordinary number
         options = replace(options, na=[*reading.na, *options.na])
     marks = MarkEvidence(doubtful=TRAINING if reading.doubtful_points else None)
@@ -55,7 +57,6 @@ def open_table(
         sources,
         options,
         style=style,
-        style_separator=reading.separator,
         marks=marks,
         live=True,
         progress=progress,

@@ -70,7 +70,6 @@ class ClusterPasses:
             Table,
             options=table.options,
             style=table.style,
-            style_separator=table.style_separator,
             like=(table.label, table.names),
         )
         self._work = partial(_work, opener, plan)

@@ -16,8 +16,11 @@ _SPACES = "[ \u00a0\u202f]"
 
 @dataclass(frozen=True)
 class NumberStyle:
+    """The marks with which a table writes its numbers."""
+
     decimal: str = "."
     thousands: str | None = None
+    separator: str | None = None  # of the CSV that the marks were inferred from
 
 
 PLAIN = NumberStyle()

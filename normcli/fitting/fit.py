@@ -63,7 +63,7 @@ def fit(
             columns[finding.column] = left_alone(notes([finding]), seen.rows)
     style: dict[str, Any] = {"doubtful_points": table.log.marks.in_doubt}
     if table.style:
-        style |= {**vars(table.style), "separator": table.style_separator}
+        style |= vars(table.style)
     return StatsFile(
         rows=seen.rows,
         options=request.settings,

@@ -48,6 +48,7 @@ class Batch:
     invalid: list[Invalid] = field(default_factory=list)
     marks: MarkEvidence = field(default_factory=MarkEvidence)
     empty_rows: EmptyRows | None = None
+    output: Any = None  # free for whoever writes the batch
 
     def values(self, column: int) -> NDArray[np.float64]:
         """A numeric column, with NaN for what is missing."""

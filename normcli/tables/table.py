@@ -57,7 +57,6 @@ class Table:
         options: ReadOptions,
         *,
         style: NumberStyle | None = None,
-        style_separator: str | None = None,
         marks: MarkEvidence | None = None,
         live: bool = False,
         progress: Progress | None = None,
@@ -69,7 +68,8 @@ class Table:
         """
         self.options, self.style, self._live, self._progress = options, style, live, progress
         self.log = ReadLog()
-        self.style_separator, self._marks = style_separator, marks or MarkEvidence()
+        self._marks = marks or MarkEvidence()
+        self._forgiven: set[int] = set()
         self.sources: Sequence[Source] = []
         self.first: Reader
         if isinstance(sources, pl.DataFrame | pl.LazyFrame):
@@ -80,8 +80,8 @@ class Table:
         if not like and not style:
             self.style = flagged_style(options)
             if isinstance(self.first, CsvReader):
-                self.style, separator = self.first.notable_style, self.first.dialect.separator
-                self.style_separator = separator if self.style else None
+                style, separator = self.first.notable_style, self.first.dialect.separator
+                self.style = style and replace(style, separator=separator)
         added = self._added(self.first, self.sources[0]) if self.sources else {}
         self.label, self.names = like or (self.first.label, [*self.first.names, *added])
         self.kinds: list[Kind] = self.first.kinds + ["other" for _ in added]
@@ -125,11 +125,7 @@ class Table:
 
                 return self._checked(ParquetReader(opened))
             separator = self.options.separator or ("\t" if self.options.format == "tsv" else None)
-            return self._checked(
-                CsvReader(
-                    opened, self.options, separator, self.style, self.style_separator, self._live
-                )
-            )
+            return self._checked(CsvReader(opened, self.options, separator, self.style, self._live))
         except BaseException:
             opened.close()
             raise
@@ -196,7 +192,7 @@ class Table:
         An invalid cell in a `lenient` column is only noted. `inspect` sees each batch on a
         worker thread, and `prepare` each file with the positions of the table's columns in it.
         """
-        forgiven = set(lenient if self.options.on_invalid == "error" else numeric)
+        self._forgiven = set(lenient if self.options.on_invalid == "error" else numeric)
 
         order = [slot(column) for column in sorted({*numeric, *other})]
 
@@ -235,10 +231,7 @@ class Table:
                 self.log.marks = self.log.marks.merge(batch.marks)
                 if batch.style.decimal == ",":
                     self.log.marks.require_agreement()
-                for cells in sorted(batch.invalid, key=lambda cells: cells.row):
-                    if cells.column not in forgiven:
-                        raise self.refusal(cells)
-                    self.log.add(cells)
+                self.account(batch)
                 if batch.part != part:
                     self.log.findings += totals.findings() + empty.findings()
                     part, totals, empty = batch.part, Totals(numeric), EmptyRowCounter()
@@ -251,6 +244,14 @@ class Table:
                 yield batch
         self.log.marks.require_agreement()
         self.log.findings += totals.findings() + empty.findings()
+
+    def account(self, batch: Batch) -> None:
+        """Fail on the invalid cells noted since the last call, or count them if they may pass."""
+        for cells in sorted(batch.invalid, key=lambda cells: cells.row):
+            if cells.column not in self._forgiven:
+                raise self.refusal(cells)
+            self.log.add(cells)
+        batch.invalid.clear()
 
     @contextmanager
     def _unchanged(self) -> Iterator[None]:

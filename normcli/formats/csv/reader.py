@@ -34,7 +34,6 @@ class CsvReader:
         options: ReadOptions,
         separator: str | None,
         usual_style: NumberStyle | None,
-        usual_separator: str | None,
         live: bool,
     ) -> None:
         """`usual_style` settles what the file leaves in doubt. `live` delivers rows early."""
@@ -61,7 +60,7 @@ class CsvReader:
             self.hint = f" If line {line} is the header, pass --skip-rows {line - 1}"
         self._check_header(layout.header_line, layout.body_line)
         self._skip(layout.body_line)
-        self._find_style(options, usual_style, usual_separator)
+        self._find_style(options, usual_style)
 
     @contextmanager
     def _located(self, line: int) -> Iterator[None]:
@@ -124,9 +123,7 @@ class CsvReader:
             if self.dialect.whole_rows(header)[1]:
                 raise Malformed(0, "a quote opens in this row and never closes")
 
-    def _find_style(
-        self, options: ReadOptions, usual: NumberStyle | None, usual_separator: str | None
-    ) -> None:
+    def _find_style(self, options: ReadOptions, usual: NumberStyle | None) -> None:
         commas_separate, marks = self.dialect.separator == ",", ""
         for lines in (_LAYOUT_LINES, _HEAD_LINES)[self._patience is None :]:
             with self._located(self._line):
@@ -143,14 +140,14 @@ class CsvReader:
                 comma=MarkEvidence.of(self._head.frame, set(), self._head.place).comma
             )
         elif not style and usual and usual.decimal == "," and commas_separate and "," not in marks:
-            if usual_separator not in (None, ",") and marks:
+            if usual.separator not in (None, ",") and marks:
                 raise DataError(
                     f"{self.label}: its numbers have dots, as in 2.000, and those of the training "
                     "data had decimal commas; pass --thousands . if the dots group digits, or "
                     "--thousands , if they are decimal points"
                 )
             # Decimal commas would have to be quoted here, so they need a reason.
-            usual = usual if marks or usual_separator == "," else None
+            usual = usual if marks or usual.separator == "," else None
         # Evidence is gathered row by row only where the marks are merely assumed.
         self._assumed = not style and not usual
         self.style = style or usual or PLAIN
