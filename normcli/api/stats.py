@@ -1,34 +1,26 @@
 """`fit`, `load` and the statistics that they return."""
 
 import os
-import tempfile
-import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, TypeAlias, TypedDict, TypeVar, Unpack, overload
+from typing import Any, TypeAlias, TypeVar, Unpack, overload
 
 import polars as pl
 
-from normcli.applying import Application, Scaler, locate, open_table
-from normcli.errors import Finding, NormWarning, Warn, needs_extra
-from normcli.formats.frames.conversion import as_paths, lazily, put_back, read_parquet, to_polars
+from normcli.api.apply import ApplyOptions, apply_stats
+from normcli.errors import Finding, needs_extra
+from normcli.formats.frames.conversion import as_paths, to_polars
 from normcli.options import (
     Assignments,
-    Dtype,
-    Format,
     ReadOptions,
     Request,
     Settings,
     SquashKind,
-    Unseen,
-    WriteOptions,
     require,
 )
 from normcli.stats.file import read_stats, to_bytes
 from normcli.stats.model import StatsFile
 from normcli.storage.output import write_bytes
 from normcli.storage.sources import Source, find_sources
-from normcli.tables.runner import collect, write_table
 from normcli.tables.table import Progress, Table
 
 Path = str | os.PathLike[str]
@@ -38,25 +30,6 @@ P = TypeVar("P", bound=Path)
 # One value for every column, or values by column selector; the selector None means the rest.
 PerColumn: TypeAlias = T | Mapping[str, T] | Mapping[str | None, T]
 _PLAIN_READING = ReadOptions()
-
-
-class ApplyOptions(TypedDict, total=False):
-    """The flags of `normcli apply`. `warn` gets the findings before any output counts."""
-
-    allow_missing: bool
-    unseen: Unseen
-    dtype: Dtype | None
-    precision: int | None
-    to: Format | None
-    read: ReadOptions
-    cluster: str | None
-    warn: Warn
-    progress: Progress | None
-
-
-def _warn(findings: list[Finding]) -> None:
-    for finding in findings:
-        warnings.warn(str(finding), NormWarning, stacklevel=2)
 
 
 class Stats:
@@ -96,7 +69,7 @@ class Stats:
 
         Paths stream into `output`, which is returned; without one they give a Polars frame.
         """
-        return self._run(source, output, False, options)
+        return apply_stats(self._file, source, output, options, inverse=False)
 
     @overload
     def inverse(self, source: Paths, output: P, **options: Unpack[ApplyOptions]) -> P: ...
@@ -106,71 +79,7 @@ class Stats:
     def inverse(self, source: T, **options: Unpack[ApplyOptions]) -> T: ...
     def inverse(self, source: Any, output: Any = None, **options: Unpack[ApplyOptions]) -> Any:
         """Undo `apply`, on the same kinds of table."""
-        return self._run(source, output, True, options)
-
-    def _run(self, source: Any, output: Path | None, inverse: bool, options: ApplyOptions) -> Any:
-        if unknown := options.keys() - ApplyOptions.__optional_keys__:
-            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-        how = Application(
-            inverse=inverse,
-            allow_missing=options.get("allow_missing", False),
-            unseen=options.get("unseen", "error"),
-            write=WriteOptions(
-                format=options.get("to"),
-                dtype=options.get("dtype"),
-                precision=options.get("precision"),
-            ),
-        )
-        read, warn = options.get("read", _PLAIN_READING), options.get("warn", _warn)
-        cluster = options.get("cluster")
-        if (paths := as_paths(source)) is None:
-            require(output is None and not cluster, "output and cluster go with paths, not frames")
-            return self._run_on_frame(source, how, read, warn)
-        if output is None:
-            with tempfile.TemporaryDirectory() as folder:
-                options = {**options, "to": "parquet"}
-                result = self._run(paths, os.path.join(folder, "scaled"), inverse, options)
-                return read_parquet(result)
-        sources = find_sources(paths)
-        if cluster:
-            with needs_extra("cluster"):
-                from normcli.cluster.apply import apply_on_cluster
-            apply_on_cluster(cluster, self._file, sources, os.fspath(output), read, how, warn)
-            return output
-        with open_table(
-            self._file, sources, read, options.get("progress"), scaled=inverse
-        ) as table:
-            rewrite = Scaler(self._file, table, how, warn).rewrite()
-            write_table(table, rewrite, os.fspath(output), how.write)
-        return output
-
-    def _run_on_frame(self, source: Any, how: Application, read: ReadOptions, warn: Warn) -> Any:
-        if isinstance(source, pl.LazyFrame):
-            return self._run_lazily(source, how, read, warn)
-        by = self._file.groups.by if self._file.groups else []
-        frame = to_polars(source, [*by, *self.columns])
-        with open_table(self._file, frame, read, scaled=how.inverse) as table:
-            scaler = Scaler(self._file, table, how, warn)
-            changed = collect(table, scaler.rewrite(), how.write, [*scaler.keys, *scaler.unfitted])
-        return put_back(source, changed)
-
-    def _run_lazily(
-        self, source: pl.LazyFrame, how: Application, read: ReadOptions, warn: Warn
-    ) -> pl.LazyFrame:
-        # A run on no rows gives the output's types, and refuses a source that lacks a column.
-        empty = self._run_on_frame(pl.DataFrame(schema=source.collect_schema()), how, read, warn)
-        with open_table(self._file, empty, read) as table:
-            found, keys = locate(self._file, table)
-        names, methods = empty.columns, self.columns
-        by = self._file.groups.by if self._file.groups else []
-        partly = replace(how, allow_missing=True)
-        return lazily(
-            source,
-            lambda frame: self._run_on_frame(frame, partly, read, warn),
-            empty.schema,
-            scaled={names[at]: name for name, at in found.items() if methods[name] != "none"},
-            keys={names[at]: name for name, at in zip(by, keys)},
-        )
+        return apply_stats(self._file, source, output, options, inverse=True)
 
 
 def load(path: Path) -> Stats:

@@ -15,7 +15,10 @@ class OnNumpy(Arithmetic):
     undefined = np.nan
 
     def __init__(self, groups: Any = slice(None)) -> None:
-        """`groups` holds each value's group. By default there is one value for each group."""
+        """`groups` holds each value's group. By default there is one value for each group.
+
+        A matrix takes `groups` of shape (k, 1): one entry of a joined chain for each of its rows.
+        """
         self._groups = groups
 
     def parameter(self, value: Any) -> Value:
@@ -39,6 +42,12 @@ class OnNumpy(Arithmetic):
     def asinh(self, x: Value) -> Value:
         return np.arcsinh(x)
 
+    def sinh(self, x: Value) -> Value:
+        return np.sinh(x)
+
+    def tanh(self, x: Value) -> Value:
+        return np.tanh(x)
+
     def probit(self, p: Value) -> Value:
         def tile(p: Value) -> Value:
             z = self._middle(q := p - 0.5)
@@ -46,20 +55,23 @@ class OnNumpy(Arithmetic):
             z[far] = self._tails(p[far], q[far])
             return z
 
-        return self._tiled(tile, np.ravel(p)).reshape(np.shape(p))
+        return self._tiled(tile, p)
 
     def normal_cdf(self, z: Value) -> Value:
         return self._tiled(super().normal_cdf, z)
 
     @staticmethod
     def _tiled(formula: Any, x: Value) -> Value:
-        if np.size(x) <= _TILE:
-            return formula(x)
-        return np.concatenate([formula(x[top : top + _TILE]) for top in range(0, len(x), _TILE)])
+        flat = np.ravel(x)
+        tiles = [formula(flat[top : top + _TILE]) for top in range(0, len(flat) or 1, _TILE)]
+        return np.concatenate(tiles).reshape(np.shape(x))
 
     def interpolate(self, x: Value, xs: Any, ys: Any) -> Value:
         if not isinstance(xs, list):
             return self._tiled(lambda tile: _interpolate(tile, xs, ys), x)
+        if np.ndim(self._groups) == 2:
+            entries = zip(x, self._groups[:, 0])
+            return np.array([self.interpolate(line, xs[at], ys[at]) for line, at in entries])
         groups = np.arange(len(xs))[self._groups]
         order = np.argsort(groups)
         result = np.empty(len(order))
@@ -87,7 +99,7 @@ def evaluate(
 
 def unrecoverable(steps: Sequence[Step], y: Any, groups: Any = slice(None)) -> Any:
     """Which results stand for many inputs."""
-    lost, on = np.zeros(len(y), bool), OnNumpy(groups)
+    lost, on = np.zeros(np.shape(y), bool), OnNumpy(groups)
     with np.errstate(all="ignore"):
         for step in reversed(steps):
             lost |= step.flat(y, on)
