@@ -34,7 +34,7 @@ class Application:
     write: WriteOptions = field(default_factory=WriteOptions)
 
     def __post_init__(self) -> None:
-        require_choice("--unseen", self.unseen, Unseen)
+        require_choice("unseen", self.unseen, Unseen)
 
 
 def open_table(

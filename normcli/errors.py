@@ -8,14 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-_MARKED_OPTION = re.compile(r"\0(\w+)=([^\0]*)\0")
-_SHORT_FLAGS = {
-    "columns": "-c",
-    "exclude": "-x",
-    "method": "-m",
-    "output": "-o",
-    "format": "--from",
-}
+# No text that is decoded from a file, a library or the command line can hold a lone high surrogate.
+_MARK = "\ud800"
+_MARKED_OPTION = re.compile(rf"{_MARK}(\w+)=(.*?){_MARK}")
+_FLAGS = {"columns": "-c", "exclude": "-x", "method": "-m", "output": "-o", "format": "--from"}
 _READ_OPTIONS = (
     "format", "separator", "decimal_comma", "thousands", "skip_rows", "header", "encoding", "na",
     "on_invalid", "keep_empty_rows",
@@ -25,30 +21,34 @@ _READ_OPTIONS = (
 def option(keyword: str, value: Any = None) -> str:
     """An option inside an error's message, by its Python keyword and perhaps with a value.
 
-    The command line spells it as a flag, and Python as a keyword argument.
+    The command line spells it as a flag, and Python as a keyword argument. A list stands for a
+    repeated flag, and a dict for `COLUMN=VALUE`.
     """
-    return f"\0{keyword}={json.dumps(value)}\0"
+    return f"{_MARK}{keyword}={json.dumps(value)}{_MARK}"
 
 
 def as_flags(message: str) -> str:
     """A message with its options spelled so that they can be pasted into a shell."""
+    return _MARKED_OPTION.sub(_as_flag, message)
 
-    def spell(found: re.Match[str]) -> str:
-        keyword, value = found[1], json.loads(found[2])
-        name = _SHORT_FLAGS.get(keyword, f"--{'no-' * (value is False)}{keyword.replace('_', '-')}")
-        if value is None or isinstance(value, bool):
-            return name
-        values = value if isinstance(value, list) else [value]
-        return " ".join(flag(name, str(one)) for one in values)
 
-    return _MARKED_OPTION.sub(spell, message)
+def _as_flag(found: re.Match[str]) -> str:
+    keyword, value = found[1], json.loads(found[2])
+    name = _FLAGS.get(keyword, f"--{'no-' * (value is False)}{keyword.replace('_', '-')}")
+    if value is None or isinstance(value, bool):
+        return name
+    if isinstance(value, dict):
+        value = [f"{column}={one}" for column, one in value.items()]
+    return " ".join(flag(name, str(one)) for one in (value if isinstance(value, list) else [value]))
 
 
 def _as_keyword(found: re.Match[str]) -> str:
     keyword, value = found[1], json.loads(found[2])
-    if keyword not in _READ_OPTIONS:
-        return f"{keyword}=" if value is None else f"{keyword}={value!r}"
-    return f"ReadOptions({keyword}={'...' if value is None else repr(value)})"
+    if keyword in _READ_OPTIONS:
+        return f"ReadOptions({keyword}={'...' if value is None else repr(value)})"
+    if value is None:
+        return keyword if found.string.startswith(":", found.end()) else f"{keyword}="
+    return f"{keyword}={value!r}"
 
 
 class NormError(ValueError):
@@ -101,10 +101,12 @@ def printable(text: str) -> str:
 
 
 def shown(name: str) -> str:
+    """A column's name, safe to print."""
     return printable(name) or "(unnamed)"
 
 
 def quoted(text: str) -> str:
+    """A user's text in quotes, safe to print and cut to 60 characters."""
     return f"'{printable(text if len(text) <= 60 else text[:57] + '...')}'"
 
 

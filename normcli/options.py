@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from normcli.errors import UsageError, quoted
+from normcli.errors import UsageError, option, quoted
 
 Format = Literal["csv", "tsv", "parquet"]
 OnInvalid = Literal["error", "missing"]
@@ -24,10 +24,13 @@ def require(holds: object, message: str) -> None:
         raise UsageError(message)
 
 
-def require_choice(option: str, value: str | None, choices: Any) -> None:
+def require_choice(keyword: str, value: str | None, choices: Any) -> None:
+    """Refuse a value that is neither None nor in `choices`, a `Literal` or a collection."""
     names = get_args(choices) or tuple(choices)
     if value is not None and value not in names:
-        raise UsageError(f"{option}: {quoted(str(value))} is not one of {', '.join(names)}")
+        raise UsageError(
+            f"{option(keyword)}: {quoted(str(value))} is not one of {', '.join(names)}"
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,22 +49,29 @@ class ReadOptions:
     keep_empty_rows: bool = False
 
     def __post_init__(self) -> None:
-        require_choice("--from", self.format, Format)
-        require_choice("--on-invalid", self.on_invalid, OnInvalid)
+        require_choice("format", self.format, Format)
+        require_choice("on_invalid", self.on_invalid, OnInvalid)
         require(not isinstance(self.na, str), "na takes a list of markers")
-        require((self.skip_rows or 0) >= 0, "--skip-rows cannot be negative")
+        require((self.skip_rows or 0) >= 0, f"{option('skip_rows')} cannot be negative")
         if (mark := self.separator) is not None:
             usable = len(mark.encode()) == 1 and mark not in '"\r\n'
-            require(usable, "--separator takes one ASCII character, such as ';' or '\\t'")
+            require(
+                usable, f"{option('separator')} takes one ASCII character, such as ';' or '\\t'"
+            )
         if (mark := self.thousands) is not None:
             usable = len(mark) == 1 and not mark.isalnum() and mark not in "+-"
-            require(usable, "--thousands takes one character, such as ',' or ' '")
-            require(mark != "," or not self.decimal_comma, "a comma cannot mark both "
-                    "thousands and decimals; drop --thousands or --decimal-comma")  # fmt: skip
+            require(usable, f"{option('thousands')} takes one character, such as ',' or ' '")
+            require(
+                mark != "," or not self.decimal_comma,
+                "a comma cannot mark both thousands and decimals; "
+                f"drop {option('thousands')} or {option('decimal_comma', True)}",
+            )
         try:
             "".encode(self.encoding)
         except LookupError:
-            raise UsageError(f"--encoding: {quoted(self.encoding)} is not known") from None
+            raise UsageError(
+                f"{option('encoding')}: {quoted(self.encoding)} is not known"
+            ) from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,9 +83,9 @@ class WriteOptions:
     precision: int | None = None
 
     def __post_init__(self) -> None:
-        require_choice("--to", self.format, Format)
-        require_choice("--dtype", self.dtype, Dtype)
-        require(0 <= (self.precision or 0) <= 30, "--precision takes 0 to 30 decimals")
+        require_choice("to", self.format, Format)
+        require_choice("dtype", self.dtype, Dtype)
+        require(0 <= (self.precision or 0) <= 30, f"{option('precision')} takes 0 to 30 decimals")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,13 +99,16 @@ class Settings:
     knots: int = 1000
 
     def __post_init__(self) -> None:
-        require(self.ddof in (0, 1), "--ddof is 0 (population) or 1 (sample)")
-        require(0 <= self.eps < math.inf, "--eps must be a finite number, 0 or more")
+        require(self.ddof in (0, 1), f"{option('ddof')} is 0 (population) or 1 (sample)")
+        require(0 <= self.eps < math.inf, f"{option('eps')} must be a finite number, 0 or more")
         low, high = self.range
-        require(0 < high - low < math.inf, "--range takes LOW,HIGH with LOW below HIGH")
+        require(0 < high - low < math.inf, f"{option('range')} takes LOW,HIGH with LOW below HIGH")
         low, high = self.quantile_range
-        require(0 <= low < high <= 100, "--quantile-range takes LOW,HIGH rising within 0..100")
-        require(2 <= self.knots <= 100_000, "--knots takes 2 to 100000")
+        require(
+            0 <= low < high <= 100,
+            f"{option('quantile_range')} takes LOW,HIGH rising within 0..100",
+        )
+        require(2 <= self.knots <= 100_000, f"{option('knots')} takes 2 to 100000")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,7 +137,10 @@ class Request:
     settings: Settings = Settings()
 
     def __post_init__(self) -> None:
-        require_choice("--squash", self.squash, SquashKind)
+        require_choice("squash", self.squash, SquashKind)
         numbers = [value for _, value in (*self.gamma, *self.beta)]
-        require(all(map(math.isfinite, numbers)), "--gamma and --beta take finite numbers")
-        require(all(value for _, value in self.gamma), "--gamma 0 would erase the column")
+        finite = all(map(math.isfinite, numbers))
+        require(finite, f"{option('gamma')} and {option('beta')} take finite numbers")
+        require(
+            all(value for _, value in self.gamma), f"{option('gamma', 0)} would erase the column"
+        )

@@ -49,8 +49,8 @@ class Plan:
 def validate(request: Request) -> None:
     """What can be refused before any input is read."""
     for _, method in request.methods:
-        require_choice("-m", method, [*METHODS, "auto"])
-    require_choice("--for-activation", request.activation, ACTIVATIONS)
+        require_choice("method", method, [*METHODS, "auto"])
+    require_choice("for_activation", request.activation, ACTIVATIONS)
 
 
 def resolve(

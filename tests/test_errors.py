@@ -1,0 +1,51 @@
+import pickle
+from dataclasses import fields
+
+import pytest
+
+import normcli
+from normcli.errors import DataError, Finding, as_flags, message_of, option
+from tests.helpers import SAMPLES, run
+
+
+@pytest.mark.parametrize(
+    ("given", "in_python", "in_a_shell"),
+    [
+        (["allow_missing", True], "allow_missing=True", "--allow-missing"),
+        (["unseen", "global"], "unseen='global'", "--unseen global"),
+        (["output"], "output=", "-o"),
+        (["header", False], "ReadOptions(header=False)", "--no-header"),
+        (["format"], "ReadOptions(format=...)", "--from"),
+        (["na", ["-1", "n a"]], "ReadOptions(na=['-1', 'n a'])", "--na=-1 --na 'n a'"),
+        (["method", {"a b": "log"}], "method={'a b': 'log'}", "-m 'a b=log'"),
+        (["exclude", "é;"], "exclude='é;'", "-x 'é;'"),
+    ],
+)
+def test_an_option_is_spelled_for_whoever_reads_it_even_after_pickling(
+    given, in_python, in_a_shell
+):
+    error = DataError(f"pass {option(*given)}.")
+    for copy in (error, pickle.loads(pickle.dumps(error)), DataError(message_of(error))):
+        assert copy.args == (str(copy),) == (f"pass {in_python}.",)
+        assert as_flags(message_of(copy)) == f"pass {in_a_shell}."
+    assert Finding("code", message_of(error)).message == f"pass {in_a_shell}."
+
+
+@pytest.mark.parametrize("text", ["--by", "by=1", "\0by=1\0", "\0by={\0", "\udc80by=1\udc80"])
+def test_a_users_text_is_never_respelled(text):
+    error = DataError(f"{text}; pass {option('eps', 1)}")
+    assert str(error) == f"{text}; pass eps=1"
+    assert as_flags(message_of(error)) == f"{text}; pass --eps 1"
+    assert Finding("code", text).message == text
+
+
+def test_every_read_option_is_spelled_inside_its_class():
+    for field in fields(normcli.ReadOptions):
+        assert str(DataError(option(field.name))) == f"ReadOptions({field.name}=...)"
+
+
+def test_one_refusal_in_both_spellings():
+    with pytest.raises(normcli.UsageError, match=r"^method: 'best' is not one of"):
+        normcli.fit(SAMPLES / "train.csv", method="best")
+    refusal = run("fit", SAMPLES / "train.csv", "-m", "best", code=2).stderr
+    assert refusal.startswith("error: -m: 'best' is not one of")
