@@ -6,9 +6,6 @@ import numpy as np
 import polars as pl
 
 import normcli
-from normcli.applying import open_table
-from normcli.checking.check import check
-from normcli.merging import merge
 
 random = np.random.default_rng(0)
 KINDS = {
@@ -42,18 +39,11 @@ def warnings():
         print(f"| {rows:,} | " + " | ".join(cells) + " |", flush=True)
 
 
-def compare(stats, frame):
-    with open_table(stats._file, frame, normcli.ReadOptions()) as table:
-        return check(stats._file, table, 0.25, False)
-
-
 def drift():
     print("| Training rows | New rows | Runs with an alarm |")
     sizes = [(40, 40, 500), (200, 200, 500), (5000, 40, 500), (40, 100_000, 100)]
     for train, new, runs in [*sizes, (5000, 1000, 200), (200_000, 10_000_000, 3)]:
-        alarms = sum(
-            bool(compare(normcli.fit(draw(train)), draw(new)).alarms()) for _ in range(runs)
-        )
+        alarms = sum(normcli.fit(draw(train)).check(draw(new)).drift for _ in range(runs))
         print(f"| {train:,} | {new:,} | {alarms} of {runs} |", flush=True)
     changes = {
         "a shift of one deviation": pl.all() + pl.all().fill_nan(None).std(),
@@ -62,7 +52,7 @@ def drift():
     }
     print("| Change, in 1,000 rows against 5,000 | Columns with an alarm |")
     for name, change in changes.items():
-        results = [compare(normcli.fit(draw(5000)), draw(1000).select(change)) for _ in range(100)]
+        results = [normcli.fit(draw(5000)).check(draw(1000).select(change)) for _ in range(100)]
         caught = [bool(column.drift) for result in results for column in result.columns.values()]
         print(f"| {name} | {sum(caught)} of {len(caught)} |", flush=True)
 
@@ -76,11 +66,11 @@ def merges():
         ]
         whole = pl.concat(days)
         for method in ("robust", "quantile"):
-            total = normcli.fit(days[0], method=method)._file
+            total = normcli.fit(days[0], method=method)
             for day in days[1:]:
-                total = merge([total, normcli.fit(day, method=method)._file], ["total", "day"])
+                total = normcli.merge(total, normcli.fit(day, method=method))
             worst = 0.0
-            for name, column in total.columns.items():
+            for name, column in total._file.columns.items():
                 x = np.sort(whole[name].cast(pl.Float64).drop_nans().to_numpy())
                 levels = np.array([0.25, 0.5, 0.75])
                 values = column.summary.table.quantiles(levels)

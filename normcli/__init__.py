@@ -10,10 +10,13 @@ from normcli.errors import DataError, Finding, NormError, NormWarning, UsageErro
 from normcli.options import ReadOptions
 
 if TYPE_CHECKING:
-    from normcli.api.stats import Stats, fit, load
+    from normcli.api.check import CheckResult
+    from normcli.api.fit import fit
+    from normcli.api.stats import Stats, load, merge
 
 __version__ = "0.1.0"
 __all__ = [
+    "CheckResult",
     "DataError",
     "Finding",
     "NormError",
@@ -23,13 +26,21 @@ __all__ = [
     "UsageError",
     "fit",
     "load",
+    "merge",
 ]
+# These names load on first use, so that `normcli --help` does not wait for Polars.
+_MODULES = {
+    "CheckResult": "check",
+    "Stats": "stats",
+    "fit": "fit",
+    "load": "stats",
+    "merge": "stats",
+}
 
 
 def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that `normcli --help` does not wait for Polars.
-    if name in __all__:
-        return getattr(import_module("normcli.api.stats"), name)
+    if name in _MODULES:
+        return getattr(import_module(f"normcli.api.{_MODULES[name]}"), name)
     raise AttributeError(f"module 'normcli' has no attribute {name!r}")
 
 

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from normcli.api.stats import Stats, fit, load
+from normcli.api.fit import fit
+from normcli.api.stats import Stats, load
 from normcli.errors import DataError, listed, needs_extra
 from normcli.formats.frames.conversion import na_as_nan, to_polars
 from normcli.options import SquashKind, Unseen

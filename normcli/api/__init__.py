@@ -1,1 +1,1 @@
-"""The Python API, which the commands use too."""
+"""Everything that a user can do, written once: the commands and `NormScaler` call it too."""

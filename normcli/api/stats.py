@@ -1,48 +1,61 @@
-"""`fit`, `load` and the statistics that they return."""
+"""`Stats`, a fitted transform with all that can be done with one, and `load` and `merge`.
+
+In the examples, `stats` is `normcli.fit(train)`, and `train` is
+`pl.DataFrame({"age": [20, 40], "income": [1000, 5000]})`.
+"""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar, Unpack, overload
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
 import polars as pl
 
 from normcli.api.apply import ApplyOptions, apply_stats
 from normcli.errors import Finding, needs_extra
-from normcli.formats.frames.conversion import as_paths, to_polars
-from normcli.options import (
-    Assignments,
-    ReadOptions,
-    Request,
-    Settings,
-    SquashKind,
-    require,
-)
+from normcli.options import ReadOptions, SqlDialect, Unseen, require_choice
 from normcli.stats.file import read_stats, to_bytes
 from normcli.stats.model import StatsFile
 from normcli.storage.output import write_bytes
-from normcli.storage.sources import Source, find_sources
-from normcli.tables.table import Progress, Table
+from normcli.storage.sources import Source
+from normcli.tables.table import Progress
+
+if TYPE_CHECKING:
+    from rich.console import Console, ConsoleOptions, RenderableType
+
+    from normcli.api.check import CheckResult
 
 Path = str | os.PathLike[str]
 Paths = Path | Sequence[Path]
 T = TypeVar("T")
 P = TypeVar("P", bound=Path)
-# One value for every column, or values by column selector; the selector None means the rest.
-PerColumn: TypeAlias = T | Mapping[str, T] | Mapping[str | None, T]
-_PLAIN_READING = ReadOptions()
 
 
 class Stats:
-    """A fitted transform. Get one from `fit` or `load`."""
+    """A fitted transform. Get one from `fit`, `load` or `merge`, and print it to see a table."""
 
     def __init__(self, file: StatsFile) -> None:
         self._file = file
 
     def __repr__(self) -> str:
-        return f"<normcli.Stats: {len(self.columns)} columns fitted on {self.rows} rows>"
+        from normcli.reports.terminal import plain_text, stats_table
+
+        return plain_text(stats_table(self._file, most=40, rest="summary()"))
+
+    def __rich_console__(
+        self, console: "Console", options: "ConsoleOptions"
+    ) -> Iterator["RenderableType"]:
+        from normcli.reports.terminal import stats_table
+
+        yield stats_table(self._file, most=options.height, rest="normcli show")
+
+    def _repr_html_(self) -> str:
+        from normcli.reports.summary import summary_html
+
+        return summary_html(self._file)
 
     @property
     def rows(self) -> int:
+        """The number of rows in the training data."""
         return self._file.rows
 
     @property
@@ -52,7 +65,21 @@ class Stats:
 
     @property
     def warnings(self) -> list[Finding]:
+        """What fitting noticed in the training data."""
         return self._file.findings()
+
+    def summary(self) -> pl.DataFrame:
+        """What `normcli show` prints, unrounded, as a frame with a row for each column.
+
+        `center` and `scale` are those of the column's linear step, which comes after any
+        logarithm or power. With groups they are the global ones.
+
+        >>> stats.summary().select("column", "method", "center", "scale").rows()
+        [('age', 'standard', 30.0, 10.0), ('income', 'standard', 3000.0, 2000.0)]
+        """
+        from normcli.reports.summary import summary_frame
+
+        return summary_frame(self._file)
 
     def save(self, path: Path) -> None:
         """Write the stats file, whole or not at all."""
@@ -68,6 +95,9 @@ class Stats:
         """Scale a table. A frame gives a frame of its own kind, and a lazy one stays lazy.
 
         Paths stream into `output`, which is returned; without one they give a Polars frame.
+
+        >>> stats.apply(train).rows()
+        [(-1.0, -1.0), (1.0, 1.0)]
         """
         return apply_stats(self._file, source, output, options, inverse=False)
 
@@ -81,81 +111,94 @@ class Stats:
         """Undo `apply`, on the same kinds of table."""
         return apply_stats(self._file, source, output, options, inverse=True)
 
+    def check(
+        self,
+        source: Any,
+        *,
+        max_psi: float = 0.25,
+        allow_missing: bool = False,
+        read: ReadOptions = ReadOptions(),
+        progress: Progress | None = None,
+    ) -> "CheckResult":
+        """Compare new data, as paths or a frame, with the training data. Drift is not an error.
+
+        >>> result = stats.check(train.drop("income"))
+        >>> result.drift, result.columns["income"].drift
+        (True, ['absent'])
+        """
+        from normcli.api.check import check_source
+
+        return check_source(self._file, source, max_psi, allow_missing, read, progress)
+
+    def to_sql(
+        self,
+        table: str = "data",
+        *,
+        dialect: SqlDialect = "duckdb",
+        keep: str | Sequence[str] = (),
+        inverse: bool = False,
+        unseen: Unseen = "error",
+    ) -> str:
+        """A SELECT of the scaled columns of `table`, after the unscaled ones named in `keep`.
+
+        >>> duckdb.sql(stats.to_sql(table="train")).fetchall()
+        [(-1.0, -1.0), (1.0, 1.0)]
+        """
+        from normcli.exports.sql import to_sql
+
+        require_choice("dialect", dialect, SqlDialect)
+        require_choice("unseen", unseen, Unseen)
+        keep = [keep] if isinstance(keep, str) else keep
+        return to_sql(self._file, dialect, table, keep, inverse, unseen)
+
+    def to_onnx(self, *, inverse: bool = False) -> bytes:
+        """An ONNX model that scales a matrix of doubles, in the order of `columns`.
+
+        It needs the `onnx` extra.
+
+        >>> session = onnxruntime.InferenceSession(stats.to_onnx())
+        >>> session.run(None, {"input": [[50.0, 3000.0]]})[0].tolist()
+        [[2.0, 0.0]]
+        """
+        with needs_extra("onnx"):
+            from normcli.exports.onnx import to_onnx
+        return to_onnx(self._file, inverse)
+
+    def to_html(self) -> str:
+        """A self-contained page that pictures each column before and after scaling.
+
+        It needs the `report` extra.
+
+        >>> stats.to_html().startswith("<!doctype html>")
+        True
+        """
+        with needs_extra("report"):
+            from normcli.reports.page import stats_page
+        return stats_page(self._file)
+
 
 def load(path: Path) -> Stats:
     """Read and validate a stats file."""
     return Stats(read_stats(Source(os.fspath(path))))
 
 
-def fit(
-    source: Any,
-    *,
-    method: PerColumn[str] | None = None,
-    columns: str | Sequence[str] = (),
-    exclude: str | Sequence[str] = (),
-    by: str | Sequence[str] = (),
-    ddof: int = 0,
-    eps: float = 0.0,
-    range: tuple[float, float] = (0.0, 1.0),
-    quantile_range: tuple[float, float] = (25.0, 75.0),
-    knots: int = 1000,
-    clip: bool = False,
-    gamma: PerColumn[float] | None = None,
-    beta: PerColumn[float] | None = None,
-    squash: SquashKind | None = None,
-    for_activation: str | None = None,
-    read: ReadOptions = _PLAIN_READING,
-    cluster: str | None = None,
-    progress: Progress | None = None,
-) -> Stats:
-    """Learn how to scale a table: paths, a Polars or pandas frame, or an Arrow table.
+def merge(first: Stats | Path, /, *others: Stats | Path) -> Stats:
+    """Combine fits of shards or days, given as `Stats` or as stats files, without their data.
 
-    The options are those of `normcli fit`. Nothing is printed: see `Stats.warnings`.
+    Moments come out as from one fit of all the data. Quantiles are marked approximate.
+
+    >>> halves = [normcli.fit(half) for half in (train.head(1), train.tail(1))]
+    >>> normcli.merge(*halves).summary()["center"].to_list()
+    [30.0, 3000.0]
     """
-    from normcli.fitting.fit import fit as fit_table
-    from normcli.fitting.plan import validate
+    from normcli import merging
 
-    request = Request(
-        columns=_selectors(columns),
-        exclude=_selectors(exclude),
-        by=_selectors(by),
-        methods=_assignments(method),
-        gamma=_assignments(gamma),
-        beta=_assignments(beta),
-        clip=clip,
-        squash=squash,
-        activation=for_activation,
-        settings=Settings(
-            ddof=ddof,
-            eps=float(eps),
-            range=_pair(range),
-            quantile_range=_pair(quantile_range),
-            knots=knots,
-        ),
-    )
-    validate(request)
-    paths = as_paths(source)
-    if cluster:
-        require(paths, "cluster goes with paths, not frames")
-        with needs_extra("cluster"):
-            from normcli.cluster.fit import fit_on_cluster
-        return Stats(fit_on_cluster(cluster, find_sources(paths or []), request, read))
-    with Table(
-        find_sources(paths) if paths else to_polars(source), read, progress=progress
-    ) as table:
-        return Stats(fit_table(table, request))
-
-
-def _selectors(given: str | Sequence[str]) -> list[str]:
-    return [given] if isinstance(given, str) else [str(name) for name in given]
-
-
-def _assignments(given: Any) -> Assignments:
-    if isinstance(given, Mapping):
-        return [(None if key is None else str(key), value) for key, value in given.items()]
-    return [] if given is None else [(None, given)]
-
-
-def _pair(given: tuple[float, float]) -> tuple[float, float]:
-    low, high = given
-    return float(low), float(high)
+    files, labels = [], []
+    for number, given in enumerate((first, *others), 1):
+        if isinstance(given, Stats):
+            files.append(given._file)
+            labels.append(f"argument {number}")
+        else:
+            files.append(read_stats(source := Source(os.fspath(given))))
+            labels.append(source.label)
+    return Stats(merging.merge(files, labels))

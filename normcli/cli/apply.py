@@ -1,8 +1,11 @@
+"""The `normcli apply` command."""
+
 import normcli
 from normcli.cli import flags
 from normcli.cli.console import Console
 from normcli.errors import counted
 from normcli.options import ReadOptions, WriteOptions
+from normcli.storage.output import refuse_overwriting
 
 
 def apply(
@@ -25,8 +28,6 @@ def apply(
     $ normcli apply test.csv -s stats.json -o scaled.parquet
     $ normcli apply predictions.csv -s stats.json --inverse --allow-missing
     """
-    from normcli.storage.output import refuse_overwriting
-
     inputs = flags.piped(inputs, stats)
     refuse_overwriting(output, [stats], "the stats file")
     fitted = normcli.load(stats)

@@ -1,3 +1,5 @@
+"""The `normcli check` command."""
+
 import os
 from typing import Annotated
 
@@ -6,8 +8,10 @@ from typer import Option
 import normcli
 from normcli.cli import flags
 from normcli.cli.console import Alarm, Console, say
+from normcli.cli.output import print_table, refuse_overwriting_inputs
 from normcli.errors import needs_extra
 from normcli.options import ReadOptions, require
+from normcli.storage.output import write_bytes
 
 
 def check(
@@ -29,34 +33,25 @@ def check(
 
     $ normcli check today.csv -s stats.json --html drift.html
     """
-    from normcli.applying import open_table
-    from normcli.checking.check import check as compare
-    from normcli.storage.output import refuse_overwriting, write_bytes
-    from normcli.storage.sources import find_sources
-
-    require(0 <= max_psi < float("inf"), "--max-psi must be a finite number, 0 or more")
     require(not (json and html == "-"), "--json and --html cannot both use stdout")
     inputs = flags.piped(inputs, stats)
     if html:
-        with needs_extra("report"):
-            from normcli.reports.page import check_page
-        refuse_overwriting(html, [*inputs, stats], "an input")
-    fitted = normcli.load(stats)._file
-    with (
-        console.progress("Checking") as progress,
-        open_table(fitted, find_sources(inputs), read, progress) as table,
-    ):
-        result = compare(fitted, table, max_psi, allow_missing)
+        with needs_extra("report"):  # found missing now, and not after a long read
+            import normcli.reports.page as _  # noqa: F401
+        refuse_overwriting_inputs(html, [*inputs, stats], "an input")
+    fitted = normcli.load(stats)
+    with console.progress("Checking") as progress:
+        result = fitted.check(
+            inputs, max_psi=max_psi, allow_missing=allow_missing, read=read, progress=progress
+        )
     if html:
-        write_bytes(html, check_page(fitted, result).encode())
+        write_bytes(html, result.to_html().encode())
     if json:
-        write_bytes("-", result.to_json())
+        write_bytes("-", result.to_json().encode())
     elif os.isatty(1) and html != "-" and not console.quiet:
-        from normcli.reports.terminal import check_table, print_out
-
-        print_out(check_table(result))
-    for alarm in result.alarms():
+        print_table(result)
+    for alarm in result.alarms:
         say("drift", str(alarm))
     console.warn(result.warnings)
-    if result.alarms():
+    if result.drift:
         raise Alarm

@@ -12,8 +12,6 @@ from typing import TYPE_CHECKING, Any
 from normcli.errors import Finding, counted, listed, printable
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
-
     from normcli.tables.table import Progress
 
 _FOLD_ABOVE = 5
@@ -27,6 +25,7 @@ class Alarm(Exception):
 
 
 def say(kind: str, text: str) -> None:
+    """Write the line `kind: text` to stderr."""
     label = f"{kind}:"
     if (
         kind in _COLOURS
@@ -62,6 +61,8 @@ def folded(findings: list[Finding]) -> list[str]:
 
 @dataclass
 class Console:
+    """Reports warnings and progress on stderr, as --strict and --quiet ask."""
+
     strict: bool
     quiet: bool
 
@@ -70,6 +71,7 @@ class Console:
 
     @property
     def watched(self) -> bool:
+        """Whether someone at a terminal wants to see progress and summaries."""
         return os.isatty(2) and not self.quiet
 
     def warn(self, findings: list[Finding]) -> None:
@@ -80,11 +82,6 @@ class Console:
             count = counted(len(findings), "warning")
             say("error", f"--strict stops at {count}; no output file was written")
             raise Alarm
-
-    def show(self, summary: "RenderableType") -> None:
-        from rich.console import Console as Screen
-
-        Screen(stderr=True, highlight=False).print(summary)
 
     def done(self, text: str) -> None:
         if self.watched:

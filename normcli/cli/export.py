@@ -1,3 +1,5 @@
+"""The `normcli export` command."""
+
 import os
 from typing import Annotated, Literal
 
@@ -5,8 +7,8 @@ from typer import Option
 
 import normcli
 from normcli.cli import flags
-from normcli.errors import needs_extra
 from normcli.options import SqlDialect, require
+from normcli.storage.output import refuse_overwriting, write_bytes
 
 
 def export(
@@ -29,20 +31,14 @@ def export(
     $ normcli export stats.json --to sql --dialect postgres --table sales --keep id
     $ normcli export stats.json --to onnx -o scaler.onnx
     """
-    from normcli.storage.output import refuse_overwriting, write_bytes
-
     refuse_overwriting(output, [stats], "the stats file")
-    fitted = normcli.load(*flags.piped([stats]))._file
+    fitted = normcli.load(*flags.piped([stats]))
     if to == "sql":
-        from normcli.exports.sql import to_sql
-
-        data = to_sql(fitted, dialect, table, keep or [], inverse, unseen).encode()
+        sql = fitted.to_sql(table, dialect=dialect, keep=keep or (), inverse=inverse, unseen=unseen)
+        write_bytes(output, sql.encode())
     else:
         require(not keep, "--keep goes with --to sql")
         require(
             output != "-" or not os.isatty(1), "a model cannot be shown on a terminal; pass -o FILE"
         )
-        with needs_extra("onnx"):
-            from normcli.exports.onnx import to_onnx
-        data = to_onnx(fitted, inverse)
-    write_bytes(output, data)
+        write_bytes(output, fitted.to_onnx(inverse=inverse))

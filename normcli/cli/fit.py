@@ -1,3 +1,5 @@
+"""The `normcli fit` command."""
+
 from typing import Annotated
 
 from typer import Option
@@ -5,6 +7,7 @@ from typer import Option
 import normcli
 from normcli.cli import flags
 from normcli.cli.console import Console
+from normcli.cli.output import refuse_overwriting_inputs, save_stats
 from normcli.options import ReadOptions, SquashKind
 
 _METHODS = (
@@ -51,10 +54,8 @@ def fit(
 
     $ normcli fit train.csv -x id -m income=robust -o stats.json
     """
-    from normcli.storage.output import refuse_overwriting
-
     inputs = flags.piped(inputs)
-    refuse_overwriting(output, inputs, "the training data")
+    refuse_overwriting_inputs(output, inputs, "the training data")
     with console.progress("Fitting") as progress:
         stats = normcli.fit(
             inputs,
@@ -76,15 +77,4 @@ def fit(
             cluster=cluster,
             progress=progress,
         )
-    deliver(stats, output, console)
-
-
-def deliver(stats: "normcli.Stats", output: str, console: Console) -> None:
-    """Save statistics and report on them, so that the report is the last thing on the screen."""
-    if not (console.strict and stats.warnings):
-        stats.save(output)
-    if console.watched:
-        from normcli.reports.terminal import stats_table
-
-        console.show(stats_table(stats._file, most=40))
-    console.warn(stats.warnings)
+    save_stats(stats, output, console)

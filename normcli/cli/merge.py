@@ -1,3 +1,5 @@
+"""The `normcli merge` command."""
+
 from typing import Annotated
 
 from typer import Argument
@@ -5,7 +7,7 @@ from typer import Argument
 import normcli
 from normcli.cli import flags
 from normcli.cli.console import Console
-from normcli.cli.fit import deliver
+from normcli.cli.output import save_stats
 
 
 def merge(
@@ -20,8 +22,4 @@ def merge(
 
     $ normcli fit today.csv | normcli merge stats.json - -o stats.json
     """
-    from normcli.merging import merge as combine
-
-    files = [normcli.load(path)._file for path in flags.piped(stats)]
-    labels = ["stdin" if path == "-" else path for path in stats]
-    deliver(normcli.Stats(combine(files, labels)), output, console)
+    save_stats(normcli.merge(*flags.piped(stats)), output, console)

@@ -1,7 +1,10 @@
+"""The `normcli show` command."""
+
 import normcli
 from normcli.cli import flags
-from normcli.errors import needs_extra
+from normcli.cli.output import print_table
 from normcli.options import require
+from normcli.storage.output import refuse_overwriting, write_bytes
 
 
 def show(stats: flags.StatsArgument, json: flags.Json = False, html: flags.Html = None) -> None:
@@ -10,18 +13,12 @@ def show(stats: flags.StatsArgument, json: flags.Json = False, html: flags.Html 
     $ normcli show stats.json
     $ normcli show stats.json --html report.html
     """
-    from normcli.storage.output import refuse_overwriting, write_bytes
-
     require(not (json and html == "-"), "--json and --html cannot both use stdout")
     fitted = normcli.load(*flags.piped([stats]))
     if html:
-        with needs_extra("report"):
-            from normcli.reports.page import stats_page
         refuse_overwriting(html, [stats], "the stats file")
-        write_bytes(html, stats_page(fitted._file).encode())
+        write_bytes(html, fitted.to_html().encode())
     if json:
         fitted.save("-")
     elif not html:
-        from normcli.reports.terminal import print_out, stats_table, warning_lines
-
-        print_out(stats_table(fitted._file), warning_lines(fitted.warnings))
+        print_table(fitted, fitted.warnings)

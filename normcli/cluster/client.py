@@ -17,7 +17,7 @@ import dask.config
 from distributed import Client, KilledWorker, LocalCluster
 from distributed.client import FutureCancelledError
 
-from normcli.errors import DataError, NormError, UsageError
+from normcli.errors import DataError, NormError, UsageError, option
 from normcli.storage.output import scratch_folder
 from normcli.storage.s3 import is_s3
 from normcli.storage.sources import Source
@@ -37,10 +37,12 @@ _NO_MAIN_GUARD = (
 
 
 def shareable(sources: Sequence[Source]) -> list[Source]:
-    """The sources as a worker, in another folder, must name them."""
+    """The sources with absolute paths, for workers to open. A pipe is refused."""
     for source in sources:
         if source.is_pipe:
-            raise UsageError(f"--cluster needs files that its workers can open, not {source.label}")
+            raise UsageError(
+                f"{option('cluster')} needs files that its workers can open, not {source.label}"
+            )
     return [
         # Size and time are the same on every machine that mounts a file; its inode need not be.
         replace(source, path=absolute(source.path), version=source.version and source.version[:2])
@@ -53,6 +55,8 @@ def absolute(path: str) -> str:
 
 
 class Workers:
+    """A connected cluster, as a place to run tasks. `count` is how many can run at once."""
+
     def __init__(self, client: Any) -> None:
         self._client = client
         self.count = max(1, sum(client.nthreads().values()))
@@ -93,7 +97,7 @@ def _code_digest() -> str:
 
 
 def _attempt(task: Callable[[], T], digest: str) -> T | NormError:
-    """Bad data is an answer, and not a fault for the worker to log."""
+    """Run a task on a worker. An error of normcli's is returned, so that Dask does not log it."""
     if digest != _code_digest():  # a worker may join at any time
         return DataError(_OTHER_NORMCLI)
     try:
@@ -104,6 +108,7 @@ def _attempt(task: Callable[[], T], digest: str) -> T | NormError:
 
 @contextmanager
 def connect(address: str) -> Iterator[Workers]:
+    """The workers of a Dask scheduler, or of a new cluster on this machine for `local`."""
     with ExitStack() as stack:
         log = logging.getLogger("distributed")
         stack.callback(log.setLevel, log.level)
@@ -118,7 +123,7 @@ def connect(address: str) -> Iterator[Workers]:
         except (OSError, ValueError) as error:
             raise DataError(
                 f"no Dask scheduler answers at {address} ({error}); "
-                "check it, or pass --cluster local"
+                f"check it, or pass {option('cluster', 'local')}"
             ) from None
         try:
             client.wait_for_workers(1, timeout=_WORKER_SECONDS)

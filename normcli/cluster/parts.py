@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from normcli.errors import UsageError
+from normcli.errors import UsageError, option
 from normcli.options import require
 from normcli.storage import s3
 from normcli.storage.cleanup import cleaning_up, temporary_name
@@ -40,7 +40,8 @@ class PartsFolder:
         others = sorted(name for name in parts if _TAG.format(name) not in names)
         if others and not (_SUCCESS in names and _is_untagged_output(parts, others)):
             raise UsageError(
-                f"{self.path} holds other files, such as {others[0]}; give -o a folder of its own"
+                f"{self.path} holds other files, such as {others[0]}; "
+                f"give {option('output')} a folder of its own"
             )
         return parts
 
@@ -84,7 +85,10 @@ class PartsFolder:
             else:
                 is_file = os.path.isfile(self.path)
                 names = set(os.listdir(self.path) if os.path.isdir(self.path) else ())
-        require(not is_file, f"{self.path} is a file; with --cluster, -o names a folder")
+        require(
+            not is_file,
+            f"{self.path} is a file; with {option('cluster')}, {option('output')} names a folder",
+        )
         return names
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from normcli.errors import DataError, listed
+from normcli.errors import DataError, listed, option
 from normcli.exports.symbols import Symbol, Symbolic, as_float32, missing_markers, with_float32
 from normcli.stats.model import StatsFile
 from normcli.steps.arithmetic import Value
@@ -81,10 +81,11 @@ class OnOnnx(Symbolic):
 
 
 def to_onnx(stats: StatsFile, inverse: bool) -> bytes:
+    """The serialized model of a stats file's transform, or of its inverse."""
     if stats.groups:
         raise DataError(
-            f"statistics --by {listed(stats.groups.by)} cannot be written as ONNX: a tensor of "
-            "numbers holds no group keys; export --to sql, or fit without --by"
+            f"statistics {option('by')} {listed(stats.groups.by)} cannot be written as ONNX: a "
+            f"tensor of numbers holds no group keys; export to SQL, or fit without {option('by')}"
         )
     on, markers = OnOnnx(), with_float32(missing_markers(stats, inverse))
     results = [

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from normcli.errors import DataError, quoted
+from normcli.errors import DataError, as_flags, message_of, option, quoted
 from normcli.exports.sql_dialects import DIALECTS, Dialect
 from normcli.exports.sql_groups import join_groups, key_columns
 from normcli.exports.symbols import Symbol, Symbolic, as_float32, missing_markers, with_float32
@@ -108,7 +108,8 @@ class OnSql(Symbolic):
             return self._segments(x, xs, ys)
         if sum(map(len, xs)) > _MOST_KNOTS:
             raise DataError(
-                f"its groups' quantile maps have over {_MOST_KNOTS:,} knots; fit with fewer --knots"
+                f"its groups' quantile maps have over {_MOST_KNOTS:,} knots; "
+                f"fit with fewer {option('knots')}"
             )
         maps = [self._segments(x, *knots).text for knots in zip(xs, ys)]
         return Symbol(self._search(self.group, np.arange(1, len(maps)), maps), self)
@@ -146,6 +147,7 @@ def to_sql(
     inverse: bool,
     unseen: Unseen,
 ) -> str:
+    """The query that selects the columns `keep` of a table as they are, then the scaled ones."""
     dialect = DIALECTS[dialect_name]
     on, name_of = OnSql(dialect), dialect.identifier
     markers = missing_markers(stats, inverse)
@@ -170,7 +172,8 @@ def to_sql(
             else:
                 outputs[name] = on.source(cell).text
         except DataError as error:
-            raise DataError(f"column {quoted(name)} cannot be written as SQL: {error}") from None
+            why = message_of(error)
+            raise DataError(f"column {quoted(name)} cannot be written as SQL: {why}") from None
     queries: list[str] = []
     if groups := stats.groups:
         cells = [
@@ -184,9 +187,8 @@ def to_sql(
         origin = f"(SELECT {', '.join(cells)} FROM {origin}{dialect.fence}) AS t{joins}"
         if unseen == "error":
             key = f"COALESCE({dialect.text.format(f't.{name_of(groups.by[0])}')}, '')"
-            failure = dialect.fail.format(
-                f"'normcli: unseen group (see --unseen global): ' || {key}"
-            )
+            remedy = as_flags(option("unseen", "global"))
+            failure = dialect.fail.format(f"'normcli: unseen group (see {remedy}): ' || {key}")
             # Naming a column of each side keeps the test from being moved below the join.
             guard = f"\n  WHERE CASE WHEN g.n IS NULL THEN {failure} ELSE g.n END >= 0"
     queries += _layers(on, [*outputs.values(), order], origin + guard)

@@ -1,9 +1,10 @@
-"""Numbers and histograms as both kinds of report show them."""
+"""Numbers and histograms as the terminal and the HTML page both show them."""
 
 import numpy as np
 
 from normcli.checking.check import ColumnCheck
-from normcli.stats.model import Column
+from normcli.errors import counted, listed
+from normcli.stats.model import Column, StatsFile
 from normcli.steps.primitives import Affine
 from normcli.summaries.moments import Floats
 from normcli.summaries.percentiles import Percentiles
@@ -12,6 +13,7 @@ CHECK_HEADINGS = ("mean shift", "spread", "PSI", "KS", "outside", "missing")
 
 
 def number(value: float | None, style: str = "") -> str:
+    """A number in about seven characters, in the format `style` if that fits."""
     if value is None:
         return "-"
     if style:
@@ -23,24 +25,37 @@ def number(value: float | None, style: str = "") -> str:
 
 
 def share(part: float, whole: float) -> str:
-    """Never 0% or 100% unless it is."""
+    """A percentage that is never rounded to 0% or 100%."""
     if part in (0, whole):
         return "0" if part == 0 else "100%"
     return "<1%" if part < whole / 100 else f"{min(part / whole, 0.99):.0%}"
 
 
-def stats_cells(column: Column, rows: int) -> list[str]:
-    """Centre, scale, missing share and skew."""
+def stats_title(stats: StatsFile) -> str:
+    title = f"{counted(stats.rows, 'row')}, {counted(len(stats.numeric), 'column')}"
+    if not (groups := stats.groups):
+        return title
+    by = f"{counted(len(groups.keys), 'group')} by {listed(groups.by)}"
+    return f"{title}, {by} (global figures shown)"
+
+
+def center_and_scale(column: Column) -> tuple[float | None, float | None]:
+    """The parameters of a column's first linear step, if it has one."""
     affine = next((step for step in column.steps if isinstance(step, Affine)), None)
+    return (affine.center, affine.scale) if affine else (None, None)
+
+
+def stats_cells(column: Column, rows: int) -> list[str]:
+    """A column's centre, scale, missing share and skew, as short text."""
     return [
-        number(affine.center if affine else None),
-        number(affine.scale if affine else None),
+        *map(number, center_and_scale(column)),
         share(column.summary.missing, rows) if column.numeric else "-",
         number(column.summary.skew, "z.1f"),
     ]
 
 
 def check_cells(column: ColumnCheck) -> list[str]:
+    """A checked column's figures as short text, in the order of `CHECK_HEADINGS`."""
     return [
         number(column.mean_shift, "+.2f"),
         number(column.spread_ratio, ".2f"),

@@ -1,6 +1,6 @@
 """Tables for a terminal of 80 columns. A user's names are always `Text`, never markup."""
 
-import os
+import io
 
 import numpy as np
 from rich import box
@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from normcli.checking.check import Check
-from normcli.errors import Finding, counted, listed, printable, shown
+from normcli.errors import counted, printable, shown
 from normcli.reports.figures import (
     CHECK_HEADINGS,
     bin_edges,
@@ -17,22 +17,19 @@ from normcli.reports.figures import (
     histogram,
     number,
     stats_cells,
+    stats_title,
 )
 from normcli.stats.model import Column, StatsFile
-from normcli.storage.output import write_bytes
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _BINS = 8
 
 
-def print_out(*parts: RenderableType) -> None:
-    """To stdout. In a pipe nothing is wrapped or cut, so that each line can be searched."""
-    terminal = os.isatty(1)
-    screen = Console(highlight=False, force_terminal=terminal, width=None if terminal else 10_000)
-    with screen.capture() as captured:
-        screen.print(Group(*parts))
-    lines = "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
-    write_bytes("-", lines.encode(screen.encoding, "replace"))
+def plain_text(table: RenderableType) -> str:
+    """A table without colours, and with no line wrapped or cut."""
+    text = io.StringIO()
+    Console(file=text, width=10_000, color_system=None, force_jupyter=False).print(table)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
 def _table(*figures: str) -> Table:
@@ -57,8 +54,11 @@ def _sparkline(column: Column) -> Text:
     return Text("".join(_BARS[height] for height in heights), "cyan")
 
 
-def stats_table(stats: StatsFile, most: int | None = None) -> RenderableType:
-    """With `most`, a wide table is cut to that many columns, those with warnings first."""
+def stats_table(stats: StatsFile, most: int | None, rest: str) -> RenderableType:
+    """A line for each column, or for `most` of them, with those that have warnings preferred.
+
+    `rest` names what the reader can use to see the others.
+    """
     names = list(stats.columns)
     if most and len(names) > most:
         kept = set(sorted(names, key=lambda name: not stats.columns[name].warnings)[:most])
@@ -83,20 +83,13 @@ def stats_table(stats: StatsFile, most: int | None = None) -> RenderableType:
     if any(stats.columns[name].approximate for name in names):
         notes.append("* merged quantiles are approximate")
     if len(names) < len(stats.columns):
-        notes.append(f"... and {len(stats.columns) - len(names):,} more columns: see normcli show")
-    title = f"{counted(stats.rows, 'row')}, {counted(len(stats.numeric), 'column')}"
-    if groups := stats.groups:
-        title += (
-            f", {counted(len(groups.keys), 'group')} by {listed(groups.by)} (global figures shown)"
-        )
-    return Group(Text(title, "bold"), table, *(Text(printable(note), "dim") for note in notes))
-
-
-def warning_lines(findings: list[Finding]) -> RenderableType:
-    return Group(*(Text.assemble(("warning: ", "yellow"), printable(str(f))) for f in findings))
+        notes.append(f"... and {len(stats.columns) - len(names):,} more columns: see {rest}")
+    lines = (Text(printable(note), "dim") for note in notes)
+    return Group(Text(stats_title(stats), "bold"), table, *lines)
 
 
 def check_table(result: Check) -> RenderableType:
+    """A line for each checked column, with its figures and its verdict."""
     table = _table(*CHECK_HEADINGS, "drift")
     for name, column in result.columns.items():
         verdict = Text(", ".join(column.drift), "bold red")

@@ -26,6 +26,7 @@ KINDS = {
 
 def test_the_public_surface():
     assert normcli.__all__ == [
+        "CheckResult",
         "DataError",
         "Finding",
         "NormError",
@@ -35,14 +36,20 @@ def test_the_public_surface():
         "UsageError",
         "fit",
         "load",
+        "merge",
     ]
     assert all(getattr(normcli, name) for name in normcli.__all__)
     assert [name for name in dir(normcli.Stats) if name[0] != "_"] == [
         "apply",
+        "check",
         "columns",
         "inverse",
         "rows",
         "save",
+        "summary",
+        "to_html",
+        "to_onnx",
+        "to_sql",
         "warnings",
     ]
 

@@ -9,8 +9,6 @@ import onnxruntime
 import polars as pl
 import psycopg
 
-from normcli.exports.sql import to_sql
-
 ERRORS = (duckdb.Error, sqlite3.Error, psycopg.Error)
 
 
@@ -35,7 +33,9 @@ class Database:
         cursor = self.connection.cursor() if postgres else self.connection
         cursor.executemany(f'INSERT INTO "my ""table""" VALUES ({marks})', frame.rows())
         result = self.connection.execute(
-            to_sql(stats._file, self.dialect, 'my "table"', keep, inverse, unseen)
+            stats.to_sql(
+                'my "table"', dialect=self.dialect, keep=keep, inverse=inverse, unseen=unseen
+            )
         )
         names = [column[0] for column in result.description]
         return pl.DataFrame(result.fetchall(), names, orient="row", infer_schema_length=None)

@@ -6,7 +6,6 @@ import psycopg
 import pytest
 
 import normcli
-from normcli.exports.onnx import to_onnx
 from normcli.exports.sql_dialects import DIALECTS
 from normcli.methods.registry import METHODS
 from tests.exports.engines import run_model
@@ -51,7 +50,7 @@ def check(export, options, frame):
 
 
 def on_onnx(stats, frame, inverse):
-    return pl.DataFrame(run_model(to_onnx(stats._file, inverse), frame), orient="row")
+    return pl.DataFrame(run_model(stats.to_onnx(inverse=inverse), frame), orient="row")
 
 
 def underflows(options):

@@ -9,7 +9,6 @@ import psycopg
 import pytest
 
 import normcli
-from normcli.exports.onnx import to_onnx
 from normcli.methods.registry import METHODS
 from tests.exports.engines import ERRORS, run_model
 from tests.helpers import close, positive_frame, run
@@ -102,7 +101,7 @@ def test_onnx(options):
     for inverse, given, expected in directions(stats, TEST.vstack(TEST.head(1) * np.inf)):
         names = list(stats.columns)
         close(
-            run_model(to_onnx(stats._file, inverse), given.select(names)),
+            run_model(stats.to_onnx(inverse=inverse), given.select(names)),
             expected.select(names),
             1e-9,
         )
@@ -114,7 +113,7 @@ def test_an_overflow_gives_no_number(database, method):
     given = pl.DataFrame({name: [0.5, 5000.0] for name in stats.columns})
     expected = stats.inverse(given, **BLANKING)
     assert expected["skewed"].is_null().to_list() == [False, True]
-    close(run_model(to_onnx(stats._file, True), given), expected, 1e-9)
+    close(run_model(stats.to_onnx(inverse=True), given), expected, 1e-9)
     if database.dialect == "postgres":
         with pytest.raises(psycopg.Error, match="overflow"):
             database.scale(stats, given, True)

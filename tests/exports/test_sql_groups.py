@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 
 import normcli
-from normcli.exports.sql import to_sql
 from tests.exports.engines import ERRORS
 from tests.helpers import close
 
@@ -126,7 +125,7 @@ def test_each_key_column_is_matched_on_its_own(database):
 
 
 def test_sqlite_indexes_every_join():
-    query = to_sql(fit(list(map(str, range(2000))))._file, "sqlite", "t", [], False, "error")
+    query = fit(list(map(str, range(2000)))).to_sql("t", dialect="sqlite")
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.execute("CREATE TABLE t (k, x)")
         plan = [row[3] for row in connection.execute(f"EXPLAIN QUERY PLAN {query}")]

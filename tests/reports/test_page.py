@@ -9,7 +9,6 @@ from playwright.sync_api import sync_playwright
 
 import normcli
 from normcli.methods.registry import METHODS
-from normcli.reports.page import stats_page
 from tests.helpers import positive_frame, run
 
 SCRIPT = "<script>document.title='x'</script>"
@@ -60,4 +59,4 @@ def test_every_method_and_odd_column_has_its_pictures():
     stats = normcli.fit(
         frame, method={method: method for method in METHODS}, gamma=-1.0, squash="hard-sigmoid"
     )
-    assert stats_page(stats._file).count("<img") == 3 * (frame.width - 1)
+    assert stats.to_html().count("<img") == 3 * (frame.width - 1)

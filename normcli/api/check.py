@@ -1,0 +1,82 @@
+"""What `Stats.check` does, and the result that it returns."""
+
+import json
+import math
+from typing import TYPE_CHECKING, Any
+
+from normcli.applying import open_table
+from normcli.checking.check import Check, check
+from normcli.errors import needs_extra, option
+from normcli.formats.frames.conversion import as_paths, to_polars
+from normcli.options import ReadOptions, require
+from normcli.stats.model import StatsFile
+from normcli.storage.sources import find_sources
+from normcli.tables.table import Progress
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+class CheckResult:
+    """How new data compares with the training data. Print it to see a table.
+
+    The attributes are the keys of `normcli check --json`, and `alarms`, which has a `Finding`
+    for each thing that drifted.
+    """
+
+    def __init__(self, stats: StatsFile, found: Check) -> None:
+        self._stats, self._found = stats, found
+        self.alarms = found.alarms()
+        self.drift = bool(self.alarms)
+        self.rows = found.rows
+        self.max_psi = found.max_psi
+        self.columns = found.columns
+        self.unseen_groups = found.unseen_groups
+        self.warnings = found.warnings
+
+    def __bool__(self) -> bool:
+        raise TypeError("a CheckResult is neither true nor false; test its drift attribute")
+
+    def __repr__(self) -> str:
+        from normcli.reports.terminal import plain_text
+
+        return "\n".join([plain_text(self), *(f"drift: {alarm}" for alarm in self.alarms)])
+
+    def __rich__(self) -> "RenderableType":
+        from normcli.reports.terminal import check_table
+
+        return check_table(self._found)
+
+    def to_json(self) -> str:
+        """The text that `normcli check --json` prints."""
+        return self._found.to_json().decode()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of `to_json`, as plain dicts, lists and numbers.
+
+        >>> stats.check(train).to_dict()["columns"]["age"]["mean_shift"]
+        0.0
+        """
+        return dict(json.loads(self.to_json()))
+
+    def to_html(self) -> str:
+        """A self-contained page that pictures both sets of data. It needs the `report` extra."""
+        with needs_extra("report"):
+            from normcli.reports.page import check_page
+        return check_page(self._stats, self._found)
+
+
+def check_source(
+    stats: StatsFile,
+    source: Any,
+    max_psi: float,
+    allow_missing: bool,
+    read: ReadOptions,
+    progress: Progress | None,
+) -> CheckResult:
+    """Read paths or a frame once, and compare them with the training data."""
+    require(0 <= max_psi < math.inf, f"{option('max_psi')} must be a finite number, 0 or more")
+    paths, by = as_paths(source), stats.groups.by if stats.groups else []
+    data = find_sources(paths) if paths else to_polars(source, [*by, *stats.numeric])
+    with open_table(stats, data, read, progress) as table:
+        return CheckResult(stats, check(stats, table, float(max_psi), allow_missing))
