@@ -1,26 +1,30 @@
 """`merge`: the statistics of several fits as one, without their data."""
 
-from collections.abc import Sequence
-from functools import reduce
-from typing import Any
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, NoReturn
 
 import numpy as np
 
+from normcli.arrays import Indices
 from normcli.columns.keys import distinct_groups
 from normcli.columns.names import match
-from normcli.errors import DataError, listed, quoted
-from normcli.fitting.assemble import Facts, assemble, left_alone, notes, small_groups
-from normcli.methods.linear import Basis, robust_levels
-from normcli.methods.registry import METHODS
+from normcli.diagnostics.warnings import diagnose
+from normcli.errors import DataError, listed, option, quoted
+from normcli.fitting.entries import Fitted, add_steps, left_alone, notes, small_groups
+from normcli.methods.fits import finished, run_method
+from normcli.methods.method import MomentsAfter, Need, Quantiles, SortedSample
+from normcli.methods.registry import METHODS, method_named
 from normcli.options import Settings
-from normcli.stats.model import Column, Distribution, Groups, Reading, StatsFile, Summary
-from normcli.steps.primitives import Step
+from normcli.stats.model import Choice, Column, Distribution, Groups, Reading, StatsFile, Summary
 from normcli.summaries.groups import GroupMoments
 from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
 
 
 def merge(files: Sequence[StatsFile], labels: Sequence[str]) -> StatsFile:
+    """One stats file for all the data of several. `labels` name them in errors."""
     first = files[0]
     if len(files) == 1:
         return first
@@ -31,9 +35,10 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str]) -> StatsFile:
     for name, column in first.columns.items():
         if column.numeric:
             parts = [columns_of[name] for columns_of in aligned]
-            columns[name] = _merge_column(name, parts, rows, first.options, groups, places)
+            columns[name] = _merge_column(name, parts, rows, first.options, places)
         else:
             columns[name] = left_alone(column.warnings, rows)
+    diagnose({name: column for name, column in columns.items() if column.numeric})
     return StatsFile(
         rows=rows,
         options=first.options,
@@ -54,10 +59,10 @@ def _aligned(first: StatsFile, other: StatsFile, first_label: str, label: str) -
                 "fit both with the same options"
             )
 
-    for option, value in vars(first.options).items():
-        same(f"--{option.replace('_', '-')}", value, getattr(other.options, option))
-    same("--na", first.reading.na, other.reading.na)
-    same("--by", *(file.groups.by if file.groups else [] for file in (first, other)))
+    for keyword, value in vars(first.options).items():
+        same(option(keyword), value, getattr(other.options, keyword))
+    same(option("na"), first.reading.na, other.reading.na)
+    same(option("by"), *(file.groups.by if file.groups else [] for file in (first, other)))
     mine, theirs = list(first.numeric), list(other.numeric)
     found = match(mine, theirs)
     odd = [name for name, at in zip(mine, found) if at is None]
@@ -65,13 +70,13 @@ def _aligned(first: StatsFile, other: StatsFile, first_label: str, label: str) -
     if odd:
         raise DataError(
             f"cannot merge {first_label} with {label}: different columns, only one has "
-            f"{listed(odd)}; choose the same ones with -c"
+            f"{listed(odd)}; choose the same ones with {option('columns')}"
         )
     columns = {name: other.columns[theirs[at]] for name, at in zip(mine, found) if at is not None}
     for name, column in columns.items():
         same(f"methods for {quoted(name)}", first.columns[name].method, column.method)
-        for option, value in vars(first.columns[name].after).items():
-            same(f"--{option} for {quoted(name)}", value, getattr(column.after, option))
+        for keyword, value in vars(first.columns[name].after).items():
+            same(f"{option(keyword)} for {quoted(name)}", value, getattr(column.after, keyword))
     return columns
 
 
@@ -81,8 +86,9 @@ def _merge_reading(files: Sequence[StatsFile], labels: Sequence[str]) -> Reading
     if doubtful and commas:
         raise DataError(
             f"cannot merge {doubtful[0]} with {commas[0]}: one read numbers such as 2.000 as "
-            "fractions, and the other has decimal commas; fit the first again with --thousands . "
-            "if its dots group digits, or --thousands , if they are decimal points"
+            "fractions, and the other has decimal commas; fit the first again with "
+            f"{option('thousands', '.')} if its dots group digits, or {option('thousands', ',')} if "
+            "they are decimal points"
         )
     reading = next((file.reading for file in files if file.reading.decimal), files[0].reading)
     return reading.model_copy(update={"doubtful_points": bool(doubtful) and not reading.decimal})
@@ -104,64 +110,87 @@ def _total(parts: Sequence[Moments]) -> Moments:
 
 
 def _merge_column(
-    name: str,
-    parts: list[Column],
-    rows: int,
-    settings: Settings,
-    groups: Groups | None,
-    places: list[Any],
+    name: str, parts: list[Column], rows: int, settings: Settings, places: list[Indices]
 ) -> Column:
-    method, after = parts[0].method, parts[0].after
-    if (kind := METHODS.get(method)) is None:
-        raise DataError(f"cannot merge {quoted(name)}: its method {quoted(method)} is not known")
-    if groups and (kind.quantiles or kind.learns):
-        raise DataError(
-            f"cannot merge {quoted(name)}: {method} with --by needs each group's distribution, "
-            "which a stats file does not keep; fit the data together"
-        )
-    filled = [part for part in parts if part.summary.count]
-    raw, distribution = _total([part.summary.moments for part in parts]), None
-    quantiles, reshaping, reshaped = np.full(3, np.nan), [], raw
+    """Run the column's method on what the fits know. `places` numbers each one's groups."""
+    first, filled = parts[0], [part for part in parts if part.summary.count]
+    if first.method not in METHODS:
+        raise DataError(f"cannot merge {quoted(name)}: no method {quoted(first.method)}")
+    method, raw = method_named(first.method), _total([part.summary.moments for part in parts])
+    distribution = None
     if filled:
         tables, counts = [p.summary.table for p in filled], [p.summary.count for p in filled]
-        table = Percentiles.mixture(tables, counts, settings.knots if kind.by_rank else 0)
-        distribution = Distribution(source="merged", **vars(table))
-        quantiles = table.quantiles(robust_levels(settings))
-        if kind.reshape and kind.by_rank:
-            levels = np.linspace(0, 1, min(settings.knots, int(raw.count)))
-            reshaping = kind.reshape(np.maximum.accumulate(table.quantiles(levels)), settings)
-        elif reshaping := _shared_reshaping(name, filled, raw):
-            reshaped = _total([part.reshaped.moments for part in filled if part.reshaped])
+        table = Percentiles.mixture(tables, counts, method.table_points(settings))
+        distribution = Distribution.of(table, "merged")
     whole = all(part.summary.whole for part in parts)
-    summary = Summary.of(raw, rows, settings.ddof, whole, distribution)
-    facts = Facts(raw, reshaping, Basis(reshaped, quantiles))
-    of_groups = _merge_groups(parts, places, len(groups.keys), reshaping) if groups else None
-    reason = parts[0].auto.reason if parts[0].auto else None
-    column = assemble(name, method, after, summary, facts, of_groups, settings, reason)
-    column.approximate = bool(filled) and (kind.quantiles or kind.by_rank)
+    [summary] = Summary.of(raw[None], rows, settings.ddof, [whole], [distribution])
+    column = Column(method=first.method, after=first.after, steps=[], summary=summary, warnings=[])
     column.sampled = any(part.sampled for part in parts)
+    if first.auto:
+        column.auto = Choice(reason=first.auto.reason, skew_before=summary.skew, skew_after=None)
+    if filled:
+        stored = _StoredAnswers(name, column, parts, settings, places)
+        groups = stored.fit(grouped=True) if any(part.groups for part in parts) else None
+        add_steps(name, column, stored.fit(grouped=False), groups)
     return column
 
 
-def _shared_reshaping(name: str, parts: list[Column], raw: Moments) -> list[Step]:
-    reshaping = parts[0].reshaping
-    unlearned = METHODS[parts[0].method].learns and not reshaping and not raw.constant
-    if unlearned or any(part.reshaping != reshaping for part in parts):
-        raise DataError(
-            f"cannot merge {quoted(name)}: each fit chose its own {parts[0].method} power; fit the "
-            "data together, or use log or asinh, which merge exactly"
+@dataclass(frozen=True)
+class _StoredAnswers:
+    """Answers a method from the stats files alone, or refuses the merge."""
+
+    name: str
+    merged: Column
+    parts: list[Column]
+    settings: Settings
+    places: list[Indices]
+
+    def fit(self, grouped: bool) -> Fitted:
+        method, column = method_named(self.merged.method), self.merged.summary.moments
+        method = method.for_constant() if column.constant else method
+        merging = method.for_merging([p.reshaping for p in self.parts if p.summary.count])
+        if merging is None:
+            self._refuse(f"each fit chose its own {self.merged.method} power")
+        raw = self._group_total("summary") if grouped else column[None]
+        own = np.flatnonzero(raw.count)
+        answer = partial(self._answer, own if grouped else None)
+        return Fitted(
+            finished(run_method(merging, own, raw[own], self.settings, answer)),
+            0,
+            raw if grouped else column,
         )
-    return reshaping
 
+    def _answer(self, groups: Indices | None, need: Need) -> Generator[None, None, Any]:
+        yield from ()  # there is no data to pass over
+        filled, summary = [p for p in self.parts if p.summary.count], self.merged.summary
+        if isinstance(need, MomentsAfter) and all(p.reshaping == need.steps for p in filled):
+            if groups is None and all(part.reshaped for part in filled):
+                return _total([part.reshaped.moments for part in filled if part.reshaped])[None]
+            if groups is not None and not any(step.parameters for step in need.steps):
+                return self._group_total("reshaped")[groups]
+        if groups is not None:
+            self._refuse(
+                f"{self.merged.method} with {option('by')} needs each group's distribution, which "
+                "a stats file does not keep"
+            )
+        self.merged.approximate = True
+        if isinstance(need, SortedSample):
+            levels = np.linspace(0, 1, min(self.settings.knots, summary.count))
+            return np.maximum.accumulate(summary.table.quantiles(levels))[None]
+        if isinstance(need, Quantiles) and not need.of:
+            return summary.table.quantiles(need.levels)[:, None]
+        self._refuse(f"{self.merged.method} needs statistics that a stats file does not keep")
 
-def _merge_groups(
-    parts: list[Column], places: list[Any], count: int, reshaping: list[Step]
-) -> Facts:
-    total = GroupMoments.empty(2, count)  # the plain values, and the reshaped ones
-    for part, at in zip(parts, places):
-        if groups := part.groups:
-            pair = [groups.summary.moments.data, (groups.reshaped or groups.summary).moments.data]
-            own = GroupMoments(at, np.zeros_like(at), Moments(np.stack(pair, axis=1)))
-            total.merge(own.regrouped(at))
-    moments = total.moments.settled()
-    return Facts(moments[0], reshaping, Basis(moments[1], np.full((count, 3), np.nan)))
+    def _group_total(self, which: str) -> Moments:
+        """The `summary` or the `reshaped` moments of every merged group."""
+        total = GroupMoments.empty(1, max(at.max() for at in self.places) + 1)
+        for part, at in zip(self.parts, self.places):
+            if sums := getattr(part.groups, which, None):
+                total.merge(GroupMoments(at, np.zeros_like(at), sums.moments[None]).regrouped(at))
+        return total.moments.settled()[0]
+
+    def _refuse(self, why: str) -> NoReturn:
+        raise DataError(
+            f"cannot merge {quoted(self.name)}: {why}; fit the data together, or use standard, "
+            "log or asinh, which merge exactly"
+        )

@@ -26,8 +26,8 @@ def _fill_slowly(part):
 
 @pytest.fixture
 def tiny_memory(monkeypatch):
-    """Makes a modest table far larger than the sample, the brackets and a shelf."""
+    """Makes a modest table far larger than the sample, the brackets and a partition."""
     for module in (passes, group_spill):
         monkeypatch.setattr(module, "sample_size", lambda columns: 200)
     monkeypatch.setattr(selection, "CAPACITY", 500)
-    monkeypatch.setattr(group_spill, "SHELF_CELLS", 4000)
+    monkeypatch.setattr(group_spill, "PARTITION_CELLS", 4000)

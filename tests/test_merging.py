@@ -74,11 +74,11 @@ def test_quantiles_are_marked_and_close_in_rank(method):
     ("first", "second", "words"),
     [
         ({}, {"method": "robust"}, "s0.json with s1.json: different methods"),
-        ({}, {"ddof": 1}, "--ddof"),
-        ({}, {"gamma": {"bell": 2}}, "--gamma for 'bell'"),
+        ({}, {"ddof": 1}, "ddof="),
+        ({}, {"gamma": {"bell": 2}}, "gamma= for 'bell'"),
         ({}, {"exclude": "bell"}, "different columns, only one has bell"),
-        ({}, {"by": "counts"}, "--by"),
-        ({}, {"read": normcli.ReadOptions(na=["-1"])}, "--na"),
+        ({}, {"by": "counts"}, "by="),
+        ({}, {"read": normcli.ReadOptions(na=["-1"])}, r"ReadOptions\(na="),
         ({"method": "box-cox"}, {"method": "box-cox"}, "its own box-cox power"),
         (
             {"method": "robust", "by": "counts"},

@@ -2,24 +2,24 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from normcli.applying import locate, refuse_absent
 from normcli.checking.drift import Judge
 from normcli.columns.keys import Key, TrainedKeys, describe
 from normcli.errors import DataError, Finding, counted
-from normcli.fitting.blocks import Block, Piece, block_rows, into_blocks
-from normcli.fitting.study import ascending
+from normcli.fitting.first_pass import blocks_of, summarise
+from normcli.formats.batch import Batch
 from normcli.stats.model import StatsFile, Summary, finite_or_none
+from normcli.summaries.blocks import Block, block_rows
 from normcli.summaries.moments import Floats, Moments
 from normcli.summaries.percentiles import Percentiles
 from normcli.summaries.sample import Sample, sample_size
 from normcli.tables.table import Table
-from normcli.threads import in_order
 
 _NAMED_GROUPS = 100
 _PICTURE_SAMPLE = 8192
@@ -93,48 +93,59 @@ class Check:
         return json.dumps(document, indent=2, allow_nan=False).encode() + b"\n"
 
 
+class _RankCounter:
+    """Counts the new values below, and up to, each value of the training percentiles."""
+
+    def __init__(self, summaries: list[Summary]) -> None:
+        self._edges = [one.table.values if one.count else np.empty(0) for one in summaries]
+        self.counts = [np.zeros((2, len(edges))) for edges in self._edges]
+
+    def measure(self, block: Block, _: Moments) -> list[Any]:
+        counts = []
+        for which, values in block.strips():
+            ordered = np.sort(np.where(np.isinf(values), np.nan, values), axis=1)
+            for column, edges in zip(ordered, self._edges[which]):
+                counts.append([column.searchsorted(edges), column.searchsorted(edges, "right")])
+        return counts
+
+    def add(self, counts: list[Any]) -> None:
+        for total, more in zip(self.counts, counts):
+            total += more
+
+
 def check(stats: StatsFile, table: Table, max_psi: float, allow_missing: bool) -> Check:
+    """Compare a table with the training data, as the stats file describes that."""
     found, keys = locate(stats, table)
     if not found:
         refuse_absent(stats, table, found, allowed=True)
-    summaries = [stats.columns[name].summary for name in found]
+    summaries, positions = [stats.columns[name].summary for name in found], list(found.values())
     # A column that was empty in training may well be one of text.
-    lenient = [at for at, summary in zip(found.values(), summaries) if not summary.count]
+    lenient = [at for at, summary in zip(positions, summaries) if not summary.count]
     index = TrainedKeys(stats.groups.keys) if stats.groups else None
     unseen: Counter[Key] = Counter()
-    rows = strangers = 0
 
-    def pieces() -> Iterator[Piece]:
-        nonlocal rows, strangers
-        for batch in table.read(list(found.values()), keys, lenient=lenient):
-            if index:
-                cells = batch.keys(keys)
-                new = cells.filter(index.find(cells).is_null())
-                strangers += new.height
-                if len(unseen) < _NAMED_GROUPS:
-                    unseen.update(new.unique(maintain_order=True).head(_NAMED_GROUPS).rows())
-            yield Piece([batch.values(at) for at in found.values()], rows, None)
-            rows += batch.frame.height
+    def group_numbers(batch: Batch) -> pl.Series:
+        """Rows in groups that training lacked share the number after the last."""
+        assert index
+        numbers = index.find(cells := batch.keys(keys))
+        if len(unseen) < _NAMED_GROUPS:
+            new = cells.filter(numbers.is_null())
+            unseen.update(new.unique(maintain_order=True).head(_NAMED_GROUPS).rows())
+        return numbers.fill_null(len(index.keys))
 
-    edges = [summary.table.values if summary.count else np.empty(0) for summary in summaries]
-
-    def measure(block: Block) -> tuple[Block, Moments, list[Floats]]:
-        ordered = np.sort(np.where(np.isinf(block.values), np.nan, block.values), axis=1)
-        places = [
-            np.array([row.searchsorted(at, "left"), row.searchsorted(at, "right")], float)
-            for row, at in zip(ordered, edges)
-        ]
-        return block, Moments.of(block.values), places
-
-    moments, counts = Moments.empty(len(found)), [np.zeros((2, len(at))) for at in edges]
-    sample = Sample(len(found), min(_PICTURE_SAMPLE, sample_size(len(found))))
-    with closing(
-        in_order(measure, into_blocks(pieces(), len(found), block_rows(len(found))))
-    ) as done:
-        for block, more, places in done:
-            moments = moments.merge(more)
-            counts = [total + one for total, one in zip(counts, places)]
-            sample.add(block.values, block.rows)
+    length = block_rows(len(found), bool(keys))
+    blocks = blocks_of(
+        table.read(positions, keys, lenient=lenient),
+        positions,
+        length,
+        group_numbers if index else None,
+    )
+    ranks = _RankCounter(summaries)
+    seen = summarise(
+        blocks, Sample(len(found), min(_PICTURE_SAMPLE, sample_size(len(found)))), ranks
+    )
+    rows, moments, counts, sample = seen.rows, seen.moments, ranks.counts, seen.sample
+    strangers = int(seen.groups.rows[len(index.keys) :].sum()) if index else 0
     if not rows:
         raise DataError(f"{table.label}: there are no rows to check")
     for at in lenient:
@@ -146,11 +157,11 @@ def check(stats: StatsFile, table: Table, max_psi: float, allow_missing: bool) -
         for name in stats.numeric
     }
     tables, warnings = {}, table.findings()
-    for row, (name, values) in enumerate(zip(found, sample.sorted())):
+    for row, (name, values) in enumerate(zip(found, sample.sorted(moments))):
         new = moments[row].settled()
         columns[name] = _compare(summaries[row], stats.rows, new, counts[row], rows, judge)
         if new.count:
-            tables[name] = Percentiles.of(ascending(values, new))
+            tables[name] = Percentiles.of(values[~np.isnan(values)])
         if new.infinite:
             message = (
                 f"infinite ({counted(int(new.infinite), 'value')}); they are counted as missing"

@@ -8,12 +8,10 @@ import normcli
 from normcli.cli import flags
 from normcli.cli.console import Console
 from normcli.cli.output import refuse_overwriting_inputs, save_stats
+from normcli.methods.registry import AUTO, METHODS
 from normcli.options import ReadOptions, SquashKind
 
-_METHODS = (
-    "standard (the default), minmax, robust, maxabs, l2, log, asinh, yeo-johnson, box-cox, "
-    "quantile, quantile-normal, auto or none."
-)
+_METHODS = f"{', '.join(METHODS)} or {AUTO}. Default: standard."
 
 
 def fit(

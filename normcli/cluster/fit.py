@@ -7,19 +7,18 @@ from functools import partial, reduce
 from operator import methodcaller
 from typing import Any
 
-import numpy as np
-
+from normcli.arrays import Indices
 from normcli.cluster.client import Workers, connect, shareable
 from normcli.fitting.fit import fit
 from normcli.fitting.group_spill import GroupJob
-from normcli.fitting.passes import LocalPasses, Seen
+from normcli.fitting.passes import FirstPass, LocalPasses
 from normcli.fitting.plan import Plan
-from normcli.fitting.study import Study
+from normcli.methods.fits import Fits
+from normcli.methods.method import Method
 from normcli.options import ReadOptions, Request
 from normcli.stats.model import StatsFile
 from normcli.storage.sources import Source
-from normcli.summaries.moments import Floats
-from normcli.summaries.selection import M
+from normcli.summaries.blocks import Block
 from normcli.tables.table import Table
 
 SHARD_ROWS = 500_000
@@ -64,6 +63,8 @@ def _work(
 
 
 class ClusterPasses:
+    """Runs each pass as a task for each shard, and merges the results in order."""
+
     def __init__(self, workers: Workers, table: Table, plan: Plan) -> None:
         self._workers, self._sources, self._shards = workers, table.sources, list(_shards(table))
         opener = partial(
@@ -77,39 +78,30 @@ class ClusterPasses:
     def _task(self, shard: Shard, method: str, *arguments: Any) -> Callable[[], Any]:
         return partial(self._work, shard, methodcaller(method, *arguments))
 
-    def first(self) -> Seen:
-        total: Seen | None = None
+    def first(self) -> FirstPass:
+        total: FirstPass | None = None
         # Each task is told which rows can still enter the sample, so later ones send little.
         tasks = (
-            self._task(s, "first", total.sample.limits if total else None) for s in self._shards
+            self._task(shard, "first", total.summaries.sample.limits if total else None)
+            for shard in self._shards
         )
-        for shard, seen in zip(self._shards, self._workers.map(tasks)):
-            shard.rows = seen.rows
-            total = total.merge(seen) if total else seen
+        for shard, found in zip(self._shards, self._workers.map(tasks)):
+            shard.rows = found.summaries.rows
+            total = total.merge(found) if total else found
         assert total
         return total
 
-    def fold(self, job: Callable[[Floats], M], rows: Sequence[int], /) -> M:
-        results: Iterator[M] = self._workers.map(
-            self._task(s, "fold", job, rows) for s in self._shards
-        )
-        return reduce(lambda total, result: total.merge(result), results)
+    def fold(self, job: Callable[[Block], Any], columns: Indices, /) -> Any:
+        tasks = (self._task(shard, "fold", job, columns) for shard in self._shards if shard.rows)
+        return reduce(lambda total, result: total.merge(result), self._workers.map(tasks))
 
-    def per_group(self, job: GroupJob) -> list[Study]:
+    def per_group(self, job: GroupJob) -> list[tuple[Method, Fits]]:
         """Each worker reads everything and keeps its share of the groups: no rows are shuffled."""
         everything = Shard(self._sources, rows=sum(shard.rows or 0 for shard in self._shards))
-        shares = np.array_split(np.arange(len(job.sizes)), min(self._workers.count, len(job.sizes)))
-        jobs = (
-            replace(
-                job,
-                numbers=np.where(np.isin(job.numbers, share), job.numbers - share[0], len(share)),
-                sizes=job.sizes[share],
-                moments=job.moments[:, share],
-            )
-            for share in shares
-        )
+        count = min(self._workers.count, len(job.partitions))
+        jobs = (replace(job, partitions=job.partitions[first::count]) for first in range(count))
         tasks = (self._task(everything, "per_group", one) for one in jobs)
-        return [study for studies in self._workers.map(tasks) for study in studies]
+        return [found for share in self._workers.map(tasks) for found in share]
 
     def close(self) -> None:
         pass

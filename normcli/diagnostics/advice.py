@@ -6,8 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from normcli.diagnostics.shape import Shape
-from normcli.methods import power
-from normcli.options import Settings
+from normcli.methods.power import BoxCoxPower, YeoJohnsonPower
 from normcli.stats.model import Summary
 from normcli.steps.primitives import Asinh, Interpolate, Log1p, Probit, Step
 from normcli.summaries.moments import Moments
@@ -39,6 +38,7 @@ def is_binary(summary: Summary) -> bool:
 def reshapings(summary: Summary) -> Iterator[tuple[str, Shape]]:
     """Methods from the simplest on, each with the shape that it would leave."""
     table = summary.table
+    rows = table.values[None], table.weights()[None]
 
     def after(*steps: Step) -> Shape:
         with np.errstate(all="ignore"):
@@ -47,9 +47,9 @@ def reshapings(summary: Summary) -> Iterator[tuple[str, Shape]]:
     if table.values[0] >= 0:  # with negative values in training, new data may pass -1
         yield "log", after(Log1p())
     yield "asinh", after(Asinh())
-    yield "yeo-johnson", after(*power.yeo_johnson(table.values, Settings(), table.weights()))
+    yield "yeo-johnson", after(YeoJohnsonPower().most_likely(*rows).take(0))
     if table.values[0] > 0:
-        yield "box-cox", after(*power.box_cox(table.values, Settings(), table.weights()))
+        yield "box-cox", after(BoxCoxPower().most_likely(*rows).take(0))
     yield "quantile-normal", after(mid_ranks(table), Probit())
 
 

@@ -7,24 +7,32 @@ import numpy as np
 from normcli.diagnostics.advice import is_binary, is_identifier, mid_ranks, reshapings
 from normcli.diagnostics.shape import Shape
 from normcli.errors import counted, flag
-from normcli.methods.linear import robust_levels
-from normcli.methods.registry import METHODS
-from normcli.options import Settings
+from normcli.methods.registry import UNSCALED, method_named
 from normcli.stats.model import Column, Note, Summary
 from normcli.steps.on_numpy import evaluate
-from normcli.steps.primitives import Affine
+from normcli.steps.primitives import Interpolate
 
 SMALL_GROUP = 8
 _FENCE = 5  # IQRs beyond a quartile
 
 
-def diagnose(name: str, column: Column, settings: Settings) -> list[Note]:
-    with np.errstate(all="ignore"):
-        found = list(_findings(name, column, settings))
-    return [Note(code=code, message=f"{code} {text}") for code, text in found]
+def diagnose(columns: dict[str, Column]) -> None:
+    """Give each fitted column its warnings, and note the skew that `auto` has left."""
+    for name, column in columns.items():
+        with np.errstate(all="ignore"):
+            found = list(_findings(name, column))
+        column.warnings = [Note(code=code, message=f"{code} {text}") for code, text in found]
+        if column.auto and not (column.groups and _by_rank(column)):
+            column.auto.skew_after = (
+                shape_left(column).skew if column.reshaping else column.summary.skew
+            )
 
 
-def _findings(name: str, column: Column, settings: Settings) -> Iterator[tuple[str, str]]:
+def _by_rank(column: Column) -> bool:
+    return any(isinstance(step, Interpolate) for step in column.steps)
+
+
+def _findings(name: str, column: Column) -> Iterator[tuple[str, str]]:
     summary, leave = column.summary, flag("-x", name)
     if summary.infinite:
         yield (
@@ -37,8 +45,8 @@ def _findings(name: str, column: Column, settings: Settings) -> Iterator[tuple[s
     if not summary.count:
         yield "empty", f"(no values); left alone, silence this with {leave}"
         return
-    if column.method != "none":
-        yield from _scaling_findings(name, column, settings)
+    if column.method != UNSCALED:
+        yield from _scaling_findings(name, column)
     if summary.missing > summary.count + summary.infinite:
         share = summary.missing / (summary.missing + summary.count + summary.infinite)
         yield (
@@ -50,7 +58,7 @@ def _findings(name: str, column: Column, settings: Settings) -> Iterator[tuple[s
         )
 
 
-def _scaling_findings(name: str, column: Column, settings: Settings) -> Iterator[tuple[str, str]]:
+def _scaling_findings(name: str, column: Column) -> Iterator[tuple[str, str]]:
     summary, leave = column.summary, flag("-x", name)
     table = summary.table
     low, high = table.values[0], table.values[-1]
@@ -73,17 +81,15 @@ def _scaling_findings(name: str, column: Column, settings: Settings) -> Iterator
     elif is_binary(summary):
         yield "binary", f"(only {low:g} and {high:g}); if it is a label or a flag, pass {leave}"
     else:
-        yield from _spread_findings(name, column, settings)
+        yield from _spread_findings(name, column)
         yield from _shape_findings(name, column)
 
 
-def _spread_findings(name: str, column: Column, settings: Settings) -> Iterator[tuple[str, str]]:
-    scale = next((step.scale for step in column.steps if isinstance(step, Affine)), None)
-    quantiles = METHODS[column.method].quantiles
+def _spread_findings(name: str, column: Column) -> Iterator[tuple[str, str]]:
     mend = flag("-m", f"{name}=standard")
     if not column.groups:
-        low, median, high = column.summary.table.quantiles(robust_levels(settings))
-        if quantiles and scale == 1 and high - low < 0.5:
+        if column.no_spread:
+            [median] = column.summary.table.quantiles([0.5])
             yield "zero-iqr", f"(most values are {median:.15g}); centred and not scaled, try {mend}"
         return
     groups = column.groups.summary.moments
@@ -114,18 +120,18 @@ def shape_left(column: Column) -> Shape:
 
 
 def _shape_findings(name: str, column: Column) -> Iterator[tuple[str, str]]:
-    method = METHODS[column.method]
-    if method.by_rank and column.groups:
+    concerns = method_named(column.method).warns_of
+    if _by_rank(column) and column.groups:
         return
     shape, found = shape_left(column), []
-    if method.by_rank:
+    if _by_rank(column):
         table = column.summary.table
         shape = Shape.foreseen(shape.count, table, [mid_ranks(table), *column.reshaping[1:]])
-    skewed, non_normal = shape.skewed(), method.bell and shape.non_normal()
+    skewed, non_normal = shape.skewed(), "non-normal" in concerns and shape.non_normal()
     if skewed or non_normal:
         mend = _mend(name, column, skewed)
         if skewed:
-            fate = "leaves" if method.reshape else "scaling keeps"
+            fate = "leaves" if column.reshaping else "scaling keeps"
             found.append(
                 ("skewed", f"(skew {shape.skew:.1f}); {column.method} {fate} that shape, {mend}")
             )
@@ -140,7 +146,7 @@ def _shape_findings(name: str, column: Column) -> Iterator[tuple[str, str]]:
                     ),
                 )
             )
-    if method.fragile and not column.groups and (squeeze := _squeeze(column)):
+    if "outliers" in concerns and not column.groups and (squeeze := _squeeze(column)):
         mend = flag("-m", f"{name}=robust")
         # Where the bulk is lopsided too, the skew is the cause and the outliers a symptom.
         found.insert(
@@ -158,10 +164,12 @@ def _mend(name: str, column: Column, skewed: bool) -> str:
     """Advice whose flag is foreseen to remove the warning."""
     if column.groups:
         better = (
-            "yeo-johnson" if skewed and not METHODS[column.method].learns else "quantile-normal"
+            "yeo-johnson"
+            if skewed and not any(step.parameters for step in column.reshaping)
+            else "quantile-normal"
         )
         return f"try {flag('-m', f'{name}={better}')}"
-    shapes = {m: shape for m, shape in reshapings(column.summary) if METHODS[m].learns}
+    shapes = {m: shape for m, shape in reshapings(column.summary) if m not in ("log", "asinh")}
     shapes.pop(column.method, None)
     # A margin, since these shapes are foreseen from the percentile table alone.
     level = [

@@ -1,31 +1,21 @@
-"""The course of a fit: plan, first pass, choose, study, assemble."""
+"""The course of a fit: the plan, the first pass, and the stats file."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from normcli.columns.keys import distinct_groups
 from normcli.columns.numbers import looks_like_data
-from normcli.diagnostics.advice import choose
 from normcli.errors import DataError, Finding, quoted
-from normcli.fitting.assemble import Facts, assemble, left_alone, notes, small_groups
-from normcli.fitting.group_spill import GroupJob
-from normcli.fitting.passes import LocalPasses, Passes, Seen
+from normcli.fitting.columns import fit_columns
+from normcli.fitting.entries import left_alone, notes, small_groups
+from normcli.fitting.passes import LocalPasses, Passes
 from normcli.fitting.plan import Plan, make_plan
-from normcli.fitting.study import Study, ascending, study
-from normcli.methods.linear import Basis
-from normcli.methods.registry import METHODS
-from normcli.options import After, Request
+from normcli.options import Request
 from normcli.stats.file import KnotBudget
-from normcli.stats.model import Column, Distribution, Groups, Reading, StatsFile, Summary
-from normcli.steps.primitives import join
-from normcli.summaries.moments import Floats, Moments
-from normcli.summaries.percentiles import Percentiles
+from normcli.stats.model import Groups, Reading, StatsFile
 from normcli.tables.table import Table
 
 
@@ -39,117 +29,39 @@ def fit(
     where: Callable[[Table, Plan], Passes] = _here,
     stored: bool = True,
 ) -> StatsFile:
-    plan, budget = make_plan(table, request), KnotBudget(stored)
+    """Learn a table's statistics. Those that will be `stored` must fit a stats file's limit."""
+    plan = make_plan(table, request)
     with closing(where(table, plan)) as passes:
-        seen = passes.first()
-        if not seen.rows:
+        first = passes.first()
+        if not (rows := first.summaries.rows):
             raise DataError(f"{table.label}: there are no rows to fit")
-        table.log = seen.log
+        table.log = first.log
         table.log.marks.require_agreement()
-        numeric = set(plan.choice.conclude(table, seen.evidence))
+        plan.choice.conclude(table, first.evidence)
         plan.choice.require_numbers(table)
         findings = [*plan.findings, *_header_findings(table, plan), *table.findings()]
-        keys, numbers = distinct_groups(seen.index.keys)
-        seen.groups = seen.groups.regrouped(numbers)
-        columns = _fit_columns(table.names, plan, numeric, seen, numbers, passes, budget)
-    groups = None
-    if plan.keys:
-        groups = Groups(by=[table.names[c] for c in plan.keys], keys=keys, rows=seen.groups.rows)
+        keys, key_groups = distinct_groups(first.keys.keys)
+        first.summaries.groups = first.summaries.groups.regrouped(key_groups)
+        columns = fit_columns(plan, first, key_groups, passes, KnotBudget(stored))
+    by = [table.names[column] for column in plan.keys]
+    groups = Groups(by=by, keys=keys, rows=first.summaries.groups.rows) if by else None
     findings = [_without_folders(finding, table) for finding in findings + plan.choice.findings()]
     for finding in findings:
         if finding.column in columns:
             columns[finding.column].warnings[:0] = notes([finding])
         elif finding.column is not None:
-            columns[finding.column] = left_alone(notes([finding]), seen.rows)
+            columns[finding.column] = left_alone(notes([finding]), rows)
     style: dict[str, Any] = {"doubtful_points": table.log.marks.in_doubt}
     if table.style:
         style |= vars(table.style)
     return StatsFile(
-        rows=seen.rows,
+        rows=rows,
         options=request.settings,
         reading=Reading(na=sorted(set(table.options.na)), **style),
         columns={name: columns[name] for name in table.names if name in columns},
         warnings=notes([f for f in findings if f.column is None] + small_groups(groups)),
         groups=groups,
     )
-
-
-def _fit_columns(
-    names: Sequence[str],
-    plan: Plan,
-    numeric: set[int],
-    seen: Seen,
-    numbers: NDArray[np.intp],
-    passes: Passes,
-    budget: KnotBudget,
-) -> dict[str, Column]:
-    moments, sample, by_group = (
-        seen.moments.settled(),
-        seen.sample.sorted(),
-        seen.groups.moments.settled(),
-    )
-    del seen.sample
-    rows = [row for row, column in enumerate(plan.positions) if column in numeric]
-    methods, reasons, summaries = ["none"] * len(plan.positions), {}, {}
-    for row in rows:
-        methods[row] = plan.methods[row]
-        summaries[row] = _summary(sample[row], moments[row], seen.rows, plan, methods[row])
-        if methods[row] == "auto":
-            groups = by_group[row] if plan.keys else None
-            methods[row], reasons[row] = choose(names[plan.positions[row]], summaries[row], groups)
-            summaries[row] = _summary(sample[row], moments[row], seen.rows, plan, methods[row])
-    whole = study(methods, moments, sample, passes.fold, plan.settings, budget, seen.guess)
-    deep = [row for row in rows if not METHODS[methods[row]].one_pass and moments.count[row]]
-    studies: list[Study] = []
-    if plan.keys and deep:
-        chosen = [methods[row] for row in deep]
-        job = GroupJob(
-            deep,
-            chosen,
-            plan.settings,
-            seen.index.keys,
-            numbers,
-            seen.groups.rows,
-            by_group[deep],
-            budget,
-        )
-        studies = passes.per_group(job)
-    columns = {}
-    for row in rows:
-        name, summary = names[plan.positions[row]], summaries[row]
-        basis = Basis(whole.reshaped[row], whole.quantiles[row])
-        facts, of_groups = Facts(moments[row], whole.reshapings[row], basis), None
-        if plan.keys:
-            at = deep.index(row) if row in deep else None
-            of_groups = _group_facts(by_group[row], facts, studies, at)
-        after = After() if row in reasons and methods[row] == "none" else plan.columns[row].after
-        column = columns[name] = assemble(
-            name, methods[row], after, summary, facts, of_groups, plan.settings, reasons.get(row)
-        )
-        sampled = summary.percentiles is not None and summary.percentiles.source == "sample"
-        column.sampled = sampled and METHODS[methods[row]].learns and bool(column.reshaping)
-    return columns
-
-
-def _summary(sample: Floats, moments: Moments, rows: int, plan: Plan, method: str) -> Summary:
-    values, distribution = ascending(sample, moments), None
-    if len(values):
-        # `merge` rebuilds a quantile map from the table, which must then be as fine as the knots.
-        fine = method in METHODS and METHODS[method].by_rank
-        table = Percentiles.of(values, plan.settings.knots if fine else 0)
-        distribution = Distribution(
-            source="all" if len(values) == moments.count else "sample", **vars(table)
-        )
-    whole = bool((values == np.rint(values)).all())
-    return Summary.of(moments, rows, plan.settings.ddof, whole, distribution)
-
-
-def _group_facts(raw: Moments, whole: Facts, studies: list[Study], at: int | None) -> Facts:
-    if at is None:
-        return Facts(raw, [], Basis(raw, np.full((len(raw.count), 3), np.nan)))
-    reshaped = Moments(np.stack([one.reshaped.data[:, at] for one in studies], axis=-1))
-    reshaping = join([one.reshapings[at] or whole.reshaping for one in studies])
-    return Facts(raw, reshaping, Basis(reshaped, np.array([one.quantiles[at] for one in studies])))
 
 
 def _header_findings(table: Table, plan: Plan) -> list[Finding]:

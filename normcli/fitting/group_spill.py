@@ -1,111 +1,134 @@
-"""Studying each group as if it were a table of its own, in flat memory.
+"""Fitting each group as if it were a table of its own, in flat memory.
 
-One pass files the rows on disk, on shelves. A shelf holds either many groups that together
+One pass sorts the rows into partitions on disk. A partition holds either many groups that together
 fit in memory, or one large group, which is then streamed like any table.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from normcli.arrays import Floats, Indices
 from normcli.columns.keys import Key
-from normcli.fitting.blocks import Scratch, block_rows, fold_blocks
-from normcli.fitting.study import Study, study
+from normcli.fitting.rounds import Series, by_method
+from normcli.fitting.spill import ArrayFile
+from normcli.methods.fits import Fits
+from normcli.methods.method import Method
 from normcli.options import Settings
 from normcli.stats.file import KnotBudget
-from normcli.summaries.groups import runs_of
-from normcli.summaries.moments import Floats, Moments
+from normcli.summaries.blocks import Block, block_rows, fold_blocks
+from normcli.summaries.groups import GroupMoments, runs_of
+from normcli.summaries.moments import Moments
 from normcli.summaries.sample import Sample, sample_size
-from normcli.summaries.selection import M, no_pass
 
-SHELF_CELLS = 1 << 21
+PARTITION_CELLS = 1 << 21
 
 
 @dataclass(frozen=True)
 class GroupJob:
-    """Rows whose key has a number beyond these groups are ignored."""
+    """The columns whose methods need more than each group's moments.
 
-    rows: list[int]  # of the plan's blocks
-    methods: list[str]
+    Series number `column * number of groups + group` is that column within that group.
+    """
+
+    methods: dict[int, Method]  # by column of the plan
     settings: Settings
     keys: list[Key]  # as they are spelled in the input
-    numbers: NDArray[np.intp]  # the group of each
-    sizes: NDArray[np.intp]
-    moments: Moments  # columns by groups
+    key_groups: Indices  # the group of each
+    groups: GroupMoments
+    partitions: list[Indices]  # the groups of each; rows of any other group are passed over
     budget: KnotBudget
 
-
-def study_groups(job: GroupJob, blocks: Iterable[tuple[Floats, NDArray[np.int32]]]) -> list[Study]:
-    width = len(job.rows) + 1  # a record ends in its group
-    capacity = max(SHELF_CELLS // width, 256)
-    bounds = _shelve(job.sizes, capacity)
-    starts = np.concatenate([[0], np.cumsum(job.sizes)])
-    studies: list[Study] = []
-    with closing(Scratch()) as file:
-        filled = starts[bounds[:-1]]
-        for values, spellings in blocks:
-            groups = job.numbers[spellings]
-            order, sizes = runs_of(groups)
-            edges = np.concatenate([[0], np.cumsum(sizes)])[np.minimum(bounds, len(sizes))]
-            records = np.vstack([values, groups]).T.take(order[: edges[-1]], axis=0)
-            for shelf in np.flatnonzero(np.diff(edges)):
-                file.write(records[edges[shelf] : edges[shelf + 1]], int(filled[shelf]) * width * 8)
-            filled += np.diff(edges)
-
-        def read(start: int, stop: int) -> Floats:
-            return file.read(int(start) * width * 8, (stop - start, width))
-
-        for first, last in pairwise(bounds):
-            if job.sizes[first] > capacity:
-                studies.append(_study_large(job, first, read, starts[first]))
-                continue
-            records = read(starts[first], starts[last])
-            values = records[np.argsort(records[:, -1], kind="stable"), :-1].T + 0.0
-            values[np.isinf(values)] = np.nan
-            edges = starts[first : last + 1] - starts[first]
-            for group, (start, stop) in enumerate(pairwise(edges), first):
-                whole = np.ascontiguousarray(values[:, start:stop])
-                whole.sort(axis=1)
-                studies.append(
-                    study(
-                        job.methods, job.moments[:, group], whole, no_pass, job.settings, job.budget
-                    )
-                )
-    return studies
+    @property
+    def columns(self) -> Indices:
+        return np.array(list(self.methods))
 
 
-def _shelve(sizes: NDArray[np.intp], capacity: int) -> NDArray[np.intp]:
-    """Each shelf's first group, and then the number of groups."""
-    bounds, load = [], capacity + 1
-    for group, size in enumerate(sizes.tolist()):
-        if load + size > capacity:
-            bounds.append(group)
-            load = 0
-        load += size
-    return np.array([*bounds, len(sizes)])
+def partition_groups(sizes: Indices, columns: int) -> list[Indices]:
+    """Groups of like size together, as many as fit in memory when padded to the largest."""
+    order, partitions = np.argsort(-sizes, kind="stable"), []
+    while len(order):
+        count = max(1, _capacity(columns) // sizes[order[0]])
+        partitions.append(np.sort(order[:count]))
+        order = order[count:]
+    return partitions
 
 
-def _study_large(
-    job: GroupJob, group: int, read: Callable[[int, int], Floats], start: int
-) -> Study:
-    columns, size = len(job.rows), int(job.sizes[group])
-    step = block_rows(columns)
+def _capacity(columns: int) -> int:
+    return max(PARTITION_CELLS // (columns + 1), 256)
 
-    def blocks(rows: Sequence[int]) -> Iterator[Floats]:
-        for top in range(0, size, step):
-            records = read(start + top, start + min(top + step, size))
-            yield np.ascontiguousarray(records.T[list(rows)])
 
-    def fold(work: Callable[[Floats], M], rows: Sequence[int]) -> M:
-        return fold_blocks(work, blocks(rows))
+def fit_groups(job: GroupJob, blocks: Iterable[Block]) -> list[tuple[Method, Fits]]:
+    """The fits of each partition, for each method."""
+    width = len(job.methods) + 1  # a record ends in its group
+    sizes = np.array([job.groups.rows[groups].sum() for groups in job.partitions])
+    starts, fits = np.cumsum(sizes) - sizes, []
+    partition_of = np.full(len(job.groups.rows), len(sizes))
+    for number, groups in enumerate(job.partitions):
+        partition_of[groups] = number
+    with closing(ArrayFile()) as file:
+        ends = starts * width * 8
+        for block in blocks:
+            groups = job.key_groups[block.groups]
+            order, counts = runs_of(partition_of[groups])
+            records = np.vstack([*(x for _, x in block.strips()), groups]).T.take(order, axis=0)
+            for number, own in enumerate(np.split(records, np.cumsum(counts)[:-1])[: len(sizes)]):
+                ends[number] = file.write(own, ends[number]) if len(own) else ends[number]
 
-    sample = Sample(columns, sample_size(columns))
-    for top, values in zip(range(0, size, step), blocks(range(columns))):
-        sample.add(values, np.arange(top, top + values.shape[1]))
-    return study(
-        job.methods, job.moments[:, group], sample.sorted(), fold, job.settings, job.budget
-    )
+        for groups, start, size in zip(job.partitions, starts.tolist(), sizes.tolist()):
+
+            def read(first: int, last: int, start: int = start) -> Floats:
+                return file.read((start + first) * width * 8, (last - first, width))
+
+            moments = Moments(
+                job.groups.moments.data[:, job.columns[:, None], groups].reshape(9, -1)
+            )
+            if size > _capacity(len(job.methods)):
+                series = _streamed(read, size, moments)
+            else:
+                series = Series(moments, _sorted_groups(read(0, size), groups))
+            numbers = (job.columns[:, None] * len(partition_of) + groups).ravel()
+            for method, found in fit_filled(series, job.methods.values(), job.settings).items():
+                job.budget.spend(found.steps)
+                fits.append((method, found.numbered(numbers)))
+    return fits
+
+
+def fit_filled(series: Series, methods: Iterable[Method], settings: Settings) -> dict[Method, Fits]:
+    """Fit the series that have values. They are the groups of one column after another."""
+    each = list(methods)
+    numbers = np.arange(len(series.moments.count)).reshape(len(each), -1)
+    own = {m: numbers[columns].ravel() for m, columns in by_method(dict(enumerate(each))).items()}
+    filled = {method: some[series.moments.count[some] > 0] for method, some in own.items()}
+    return series.fit({method: some for method, some in filled.items() if len(some)}, settings)
+
+
+def _sorted_groups(records: Floats, groups: Indices) -> Floats:
+    """An ascending row, padded with NaN, for each column within each group."""
+    order, sizes = runs_of(groups.searchsorted(records[:, -1]))
+    values = np.full((records.shape[1] - 1, len(groups), sizes.max()), np.nan)
+    values[:, np.arange(sizes.max()) < sizes[:, None]] = records[order, :-1].T + 0.0
+    values[np.isinf(values)] = np.nan
+    values.sort(axis=-1)
+    return values.reshape(-1, sizes.max())
+
+
+def _streamed(read: Callable[[int, int], Floats], size: int, moments: Moments) -> Series:
+    """The columns of one group that is too large for memory."""
+    width = len(moments.count)
+
+    def blocks() -> Iterator[Block]:
+        for first in range(0, size, block_rows(width)):
+            rows = range(first, min(first + block_rows(width), size))
+            yield Block([read(rows.start, rows.stop)[:, :-1].T], [rows])
+
+    def fold(job: Callable[[Block], Any], columns: Indices) -> Any:
+        return fold_blocks(job, (block.columns(columns) for block in blocks()))
+
+    sample = Sample(width, sample_size(width))
+    for block in blocks():
+        sample.add(block)
+    return Series(moments, sample.sorted(moments), fold)

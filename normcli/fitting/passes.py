@@ -1,85 +1,84 @@
-"""Passes over a table on this machine."""
+"""The passes of a fit over a table, as this machine runs them."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
+from normcli.arrays import Indices
 from normcli.columns.keys import KeyIndex
-from normcli.errors import DataError
-from normcli.fitting.blocks import Block, Piece, Spill, block_rows, fold_blocks, into_blocks
-from normcli.fitting.group_spill import GroupJob, study_groups
+from normcli.errors import DataError, option
+from normcli.fitting.first_pass import Summaries, blocks_of, summarise
+from normcli.fitting.group_spill import GroupJob, fit_groups
 from normcli.fitting.plan import Plan
-from normcli.fitting.study import Study
+from normcli.fitting.spill import Spill
 from normcli.formats.batch import Batch
-from normcli.methods.linear import robust_levels
-from normcli.methods.registry import METHODS
-from normcli.summaries.brackets import Tally
-from normcli.summaries.groups import GroupMoments
-from normcli.summaries.moments import Floats, Moments
+from normcli.methods.fits import Fits
+from normcli.methods.method import Method, Quantiles
+from normcli.methods.registry import AUTO, method_named
+from normcli.summaries.blocks import Block, block_rows, fold_blocks
 from normcli.summaries.sample import Hashes, Sample, sample_size
-from normcli.summaries.selection import Guess, M
+from normcli.summaries.selection import Guess
 from normcli.tables.numeric_columns import Evidence, EvidenceCollector, add_evidence
 from normcli.tables.table import ReadLog, Table
-from normcli.threads import in_order
 
 MOST_GROUPS = 100_000
 MOST_GROUP_COLUMNS = 1_000_000
 _LEAST_TO_GUESS = 8192  # rows in a block; fewer give brackets too wide to help
-_ROWS_PER_FILE = 1 << 40
 
 
 @dataclass
-class Seen:
-    """All that the first pass learns."""
+class FirstPass:
+    """All that the first pass of a fit learns, of a table or of a worker's share of it."""
 
-    moments: Moments
-    sample: Sample
-    groups: GroupMoments
-    index: KeyIndex
-    rows: int = 0
-    evidence: dict[int, Evidence] = field(default_factory=dict)
-    log: ReadLog = field(default_factory=ReadLog)
-    guess: Guess | None = None
+    summaries: Summaries
+    keys: KeyIndex
+    evidence: dict[int, Evidence]
+    log: ReadLog
+    guess: Guess | None
 
-    def merge(self, other: "Seen") -> "Seen":
-        self.rows += other.rows
-        self.moments = self.moments.merge(other.moments)
-        self.sample.merge(other.sample)
-        other.groups.groups = self.index.numbers(other.index.keys)
-        self.check_groups()
-        self.groups.merge(other.groups)
+    def merge(self, other: "FirstPass") -> "FirstPass":
+        mine, theirs = self.summaries, other.summaries
+        mine.rows += theirs.rows
+        mine.moments = mine.moments.merge(theirs.moments)
+        mine.sample.merge(theirs.sample)
+        theirs.groups.groups = self.keys.numbers(other.keys.keys)
+        _limit_groups(self.keys, mine.sample.width)
+        mine.groups.merge(theirs.groups)
         add_evidence(self.evidence, other.evidence)
         self.log.merge(other.log)
         return self
 
-    def check_groups(self) -> None:
-        most = min(MOST_GROUPS, MOST_GROUP_COLUMNS // len(self.moments.count))
-        if len(self.index.keys) > most:
-            raise DataError(
-                f"--by makes more than {most:,} groups; the limits are {MOST_GROUPS:,} groups and "
-                f"{MOST_GROUP_COLUMNS:,} groups times columns. Is the key a row id?"
-            )
+
+def _limit_groups(keys: KeyIndex, columns: int) -> None:
+    if len(keys.keys) > (most := min(MOST_GROUPS, MOST_GROUP_COLUMNS // columns)):
+        raise DataError(
+            f"{option('by')} makes more than {most:,} groups; the limits are {MOST_GROUPS:,} "
+            f"groups and {MOST_GROUP_COLUMNS:,} groups times columns. Is the key a row id?"
+        )
 
 
 class Passes(Protocol):
-    """Where the data is: here, or on a cluster."""
+    """The ways to go over the data, which is here or on a cluster. Columns count as in the plan."""
 
-    def first(self) -> Seen: ...
+    def first(self) -> FirstPass: ...
 
-    def fold(self, job: Callable[[Floats], M], rows: Sequence[int], /) -> M: ...
+    def fold(self, job: Callable[[Block], Any], columns: Indices, /) -> Any:
+        """Run a job on every block of these columns, and merge its results."""
 
-    def per_group(self, job: GroupJob) -> list[Study]: ...
+    def per_group(self, job: GroupJob) -> list[tuple[Method, Fits]]:
+        """Fit each group as a table of its own."""
 
     def close(self) -> None: ...
 
 
 class LocalPasses:
+    """Passes in this process. They read the table again, or what the first one has spilled."""
+
     def __init__(
         self,
         table: Table,
@@ -93,112 +92,82 @@ class LocalPasses:
 
         `rows` is how many an earlier pass found.
         """
-        self._table, self._plan, self._start = table, plan, start or (0, 0)
-        self._whole = start is None
-        self._spill = Spill(plan.revisited) if spill and plan.revisited else None
-        self._index = KeyIndex()
-        self._rows = rows
+        self._table, self._plan, self._start, self._rows = table, plan, start, rows
+        names = {column.method for column in plan.columns} - {AUTO}
+        self._methods = {name: method_named(name) for name in names}
+        self._needs = {name: m.first_need(plan.settings) for name, m in self._methods.items()}
+        again = np.flatnonzero([bool(self._needs.get(c.method, True)) for c in plan.columns])
+        self._spill = Spill(again) if spill and len(again) else None
 
     def _blocks(
-        self,
-        rows: Sequence[int],
-        index: KeyIndex | None,
-        watch: Callable[[Batch], None] | None = None,
+        self, columns: Indices, keys: KeyIndex | None, collector: EvidenceCollector | None = None
     ) -> Iterator[Block]:
-        plan = self._plan
-        columns = [plan.positions[row] for row in rows]
-        floors = {
-            plan.positions[row]: (method, floor)
-            for row in rows
-            if (method := plan.methods[row]) != "auto"
-            and (floor := METHODS[method].floor) is not None
-        }
+        plan, chosen = self._plan, [self._plan.columns[column] for column in columns]
+        positions = [column.position for column in chosen]
+        floors = [
+            (column, method.floor)
+            for column in chosen
+            if (method := self._methods.get(column.method)) and method.floor is not None
+        ]
 
         def check_domains(batch: Batch) -> None:
-            for column, (method, floor) in floors.items():
-                problem = f"is not above {floor:g}, as {method} needs"
-                batch.reject(column, batch.values(column) <= floor, problem, "use -m yeo-johnson")
+            for column, floor in floors:
+                batch.reject(
+                    column.position,
+                    batch.values(column.position) <= floor,
+                    f"is not above {floor:g}, as {column.method} needs",
+                    f"use {option('method', 'yeo-johnson')}",
+                )
 
-        def pieces() -> Iterator[Piece]:
-            other = [*(plan.keys if index else []), *(plan.choice.watched if watch else [])]
-            lenient = [column for column in plan.choice.undecided if column in columns]
-            part, row, total = 0, self._start[1], 0
-            for batch in self._table.read(columns, other, lenient=lenient, inspect=check_domains):
-                if batch.part != part:
-                    part, row = batch.part, 0
-                groups = index.find_or_add(batch.keys(plan.keys)).to_numpy() if index else None
-                if watch:
-                    watch(batch)
-                first = (self._start[0] + part) * _ROWS_PER_FILE + row
-                yield Piece([batch.values(column) for column in columns], first, groups)
-                row, total = row + batch.frame.height, total + batch.frame.height
-            if self._rows not in (None, total):
+        def batches() -> Iterator[Batch]:
+            other = [*(plan.keys if keys else []), *(plan.choice.watched if collector else [])]
+            lenient, rows = sorted(set(plan.choice.undecided).intersection(positions)), 0
+            for batch in self._table.read(positions, other, lenient=lenient, inspect=check_domains):
+                if collector:
+                    collector.add(batch)
+                rows += batch.frame.height
+                yield batch
+            if self._rows not in (None, rows):
                 raise DataError(f"{self._table.label}: the input changed while it was being read")
-            self._rows = total
+            self._rows = rows
 
-        return into_blocks(pieces(), len(rows), block_rows(len(plan.positions), bool(plan.keys)))
+        def group_numbers(batch: Batch) -> pl.Series:
+            assert keys
+            numbers = keys.find_or_add(batch.keys(plan.keys))
+            _limit_groups(keys, len(plan.columns))
+            return numbers
 
-    def first(self, limits: Hashes | None = None) -> Seen:
-        width, grouped = len(self._plan.positions), bool(self._plan.keys)
+        length = block_rows(len(plan.columns), bool(plan.keys))  # as a spill has them
+        return blocks_of(
+            batches(), positions, length, group_numbers if keys else None, self._start or (0, 0)
+        )
+
+    def first(self, limits: Hashes | None = None) -> FirstPass:
+        width, keys = len(self._plan.columns), KeyIndex()
+        collector, guess = EvidenceCollector(self._plan.choice), None
+        blocks = self._blocks(np.arange(width), keys if self._plan.keys else None, collector)
+        levels = {
+            at: need.levels
+            for at, column in enumerate(self._plan.columns)
+            if isinstance(need := self._needs.get(column.method), Quantiles) and not need.of
+        }
+        if levels and not self._start and block_rows(width) >= _LEAST_TO_GUESS:
+            head = deque(islice(blocks, 2))
+            guess = Guess(head, levels) if len(head) > 1 else None
+            blocks = chain((head.popleft() for _ in range(len(head))), blocks)
         sample = Sample(width, sample_size(width), limits)
-        seen = Seen(Moments.empty(width), sample, GroupMoments.empty(width), self._index)
-        collector = EvidenceCollector(self._plan.choice)
+        summaries = summarise(blocks, sample, guess, self._spill.add if self._spill else None)
+        return FirstPass(summaries, keys, collector.evidence(), self._table.log, guess)
 
-        def watch(batch: Batch) -> None:
-            seen.check_groups()
-            collector.add(batch)
+    def _again(self, columns: Indices, keys: KeyIndex | None) -> Iterator[Block]:
+        return self._spill.blocks(columns) if self._spill else self._blocks(columns, keys)
 
-        blocks = self._blocks(range(width), self._index if grouped else None, watch)
-        if self._whole:
-            seen.guess, blocks = _guess(blocks, self._plan)
+    def fold(self, job: Callable[[Block], Any], columns: Indices, /) -> Any:
+        return fold_blocks(job, self._again(columns, None))
 
-        def summarise(block: Block) -> tuple[Block, Moments, GroupMoments | None, Tally | None]:
-            moments = Moments.of(block.values)
-            tally = seen.guess.count(block.values, moments.infinite.any()) if seen.guess else None
-            groups = GroupMoments.of(block.values, block.groups) if grouped else None
-            return block, moments, groups, tally
-
-        with closing(in_order(summarise, blocks)) as summaries:
-            for block, moments, groups, tally in summaries:
-                seen.rows += len(block.rows)
-                seen.moments = seen.moments.merge(moments)
-                sample.add(block.values, block.rows)
-                if seen.guess:
-                    seen.guess.add(tally)
-                if groups:
-                    seen.groups.merge(groups)
-                if self._spill:
-                    self._spill.add(block)
-        sample.settle()
-        seen.evidence, seen.log = collector.evidence(), self._table.log
-        return seen
-
-    def _again(
-        self, rows: Sequence[int], index: KeyIndex | None
-    ) -> Iterator[tuple[Floats, NDArray[np.int32]]]:
-        if self._spill:
-            return self._spill.blocks(rows)
-        return ((block.values, block.groups) for block in self._blocks(rows, index))
-
-    def fold(self, job: Callable[[Floats], M], rows: Sequence[int], /) -> M:
-        return fold_blocks(job, (values for values, _ in self._again(rows, None)))
-
-    def per_group(self, job: GroupJob) -> list[Study]:
-        return study_groups(job, self._again(job.rows, KeyIndex(job.keys)))
+    def per_group(self, job: GroupJob) -> list[tuple[Method, Fits]]:
+        return fit_groups(job, self._again(job.columns, KeyIndex(job.keys)))
 
     def close(self) -> None:
         if self._spill:
             self._spill.close()
-
-
-def _guess(blocks: Iterator[Block], plan: Plan) -> tuple[Guess | None, Iterator[Block]]:
-    ranked = [
-        row
-        for row in plan.revisited
-        if plan.methods[row] != "auto" and METHODS[plan.methods[row]].quantiles
-    ]
-    if not ranked or block_rows(len(plan.positions)) < _LEAST_TO_GUESS:
-        return None, blocks
-    head = deque(islice(blocks, 2))
-    guess = Guess(np.hstack([block.values for block in head]), ranked, robust_levels(plan.settings))
-    return guess, chain((head.popleft() for _ in range(len(head))), blocks)

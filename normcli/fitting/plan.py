@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from normcli.columns.names import select
-from normcli.errors import Finding, UsageError, listed, quoted
-from normcli.methods.registry import ACTIVATIONS, METHODS
+from normcli.errors import Finding, UsageError, listed, option, quoted
+from normcli.methods.registry import ACTIVATIONS, AUTO, METHODS, UNSCALED
 from normcli.options import After, Assignments, Request, Settings, require, require_choice
 from normcli.tables.numeric_columns import NumericColumns
 from normcli.tables.table import Table
@@ -37,24 +37,16 @@ class Plan:
     def positions(self) -> list[int]:
         return [column.position for column in self.columns]
 
-    @property
-    def methods(self) -> list[str]:
-        return [column.method for column in self.columns]
-
-    @property
-    def revisited(self) -> list[int]:
-        return [r for r, m in enumerate(self.methods) if m == "auto" or not METHODS[m].one_pass]
-
 
 def validate(request: Request) -> None:
     """What can be refused before any input is read."""
     for _, method in request.methods:
-        require_choice("method", method, [*METHODS, "auto"])
+        require_choice("method", method, [*METHODS, AUTO])
     require_choice("for_activation", request.activation, ACTIVATIONS)
 
 
 def resolve(
-    assignments: Assignments, names: Sequence[str], option: str, default: Any
+    assignments: Assignments, names: Sequence[str], keyword: str, default: Any
 ) -> tuple[Any, dict[int, Any], set[int]]:
     """The general value, the columns' own, and the columns that were named outright."""
     matched: dict[int, Any] = {}
@@ -63,7 +55,7 @@ def resolve(
         if selector is None:
             default = value
         else:
-            for column, outright in select([selector], names, option).items():
+            for column, outright in select([selector], names, option(keyword)).items():
                 (named if outright else matched)[column] = value
     return default, matched | named, set(named)
 
@@ -72,17 +64,22 @@ def make_plan(table: Table, request: Request, lists: Sequence[int] = ()) -> Plan
     """Where `lists` are chosen without -c, the numbers beside them are labels, and left alone."""
     names = table.names
     suited = ACTIVATIONS.get(request.activation or "", "standard")
-    method, methods, named = resolve(request.methods, names, "-m", suited)
-    gamma, gammas, named_gamma = resolve(request.gamma, names, "--gamma", 1.0)
-    beta, betas, named_beta = resolve(request.beta, names, "--beta", 0.0)
-    keys = list(select(request.by, names, "--by"))
-    named = {c for c in named if methods[c] != "none"} | named_gamma | named_beta
-    included = select(request.columns, names, "-c")
+    method, methods, named = resolve(request.methods, names, "method", suited)
+    gamma, gammas, named_gamma = resolve(request.gamma, names, "gamma", 1.0)
+    beta, betas, named_beta = resolve(request.beta, names, "beta", 0.0)
+    keys = list(select(request.by, names, option("by")))
+    named = {c for c in named if methods[c] != UNSCALED} | named_gamma | named_beta
+    included = select(request.columns, names, option("columns"))
     for column in keys:
         clash = column in named or included.get(column)
-        require(not clash, f"{quoted(names[column])} cannot be both a --by key and scaled")
-    for column in sorted(named.intersection(select(request.exclude, names, "-x"))):
-        raise UsageError(f"{quoted(names[column])} is both excluded by -x and given its own option")
+        require(
+            not clash, f"{quoted(names[column])} cannot be both a {option('by')} key and scaled"
+        )
+    for column in sorted(named.intersection(select(request.exclude, names, option("exclude")))):
+        raise UsageError(
+            f"{quoted(names[column])} is both excluded by {option('exclude')} and given its "
+            "own option"
+        )
     skipped = set(range(len(names))) - named if lists and not request.columns else set()
     choice = NumericColumns(
         table, request.columns, request.exclude, [*keys, *lists, *skipped], sorted(named)
@@ -92,13 +89,13 @@ def make_plan(table: Table, request: Request, lists: Sequence[int] = ()) -> Plan
     columns = list(choice.candidates)
 
     def after(column: int) -> After:
-        if methods.get(column, method) == "none" != method:  # singled out to stay as it is
+        if methods.get(column, method) == UNSCALED != method:  # singled out to stay as it is
             return After(gamma=gammas.get(column, 1.0), beta=betas.get(column, 0.0))
         own = {"gamma": float(gammas.get(column, gamma)), "beta": float(betas.get(column, beta))}
         return After(clip=request.clip, squash=request.squash, **own)
 
     findings = []
-    others = [names[c] for c in columns if methods.get(c, method) not in (suited, "none")]
+    others = [names[c] for c in columns if methods.get(c, method) not in (suited, UNSCALED)]
     if request.activation and others:
         message = (
             f"activation ({request.activation} suits {suited}, but -m gives another method to "

@@ -1,1 +1,1 @@
-"""Methods: from a column's summaries to its steps."""
+"""Scaling methods. Each says what it needs to know of a column, and builds its steps from that."""

@@ -1,56 +1,61 @@
-"""Methods that shift and divide. Each serves one column, or all of its groups at once."""
-
-from typing import Any, NamedTuple
+"""Methods that shift and divide by what the moments tell."""
 
 import numpy as np
 
+from normcli.methods.method import Fitting, Method, centred
 from normcli.options import Settings
-from normcli.steps.primitives import Affine, Range, Step
-from normcli.summaries.moments import Floats, Moments, same_but_for_rounding
+from normcli.steps.primitives import Range, Step
+from normcli.summaries.moments import Moments
 
 
-class Basis(NamedTuple):
-    """What a scale is taken from: the column after any reshaping."""
-
-    moments: Moments
-    quantiles: Floats  # low, median and high along the last axis, where the method needs them
-    constant: Any = False  # whether the values before reshaping have no spread
+def standardised(moments: Moments, raw: Moments, settings: Settings) -> Step:
+    """The step to mean 0 and deviation 1. `raw` are the moments before any reshaping."""
+    deviation = np.where(raw.constant, 0, moments.std(settings.ddof))
+    return centred(moments.mean, np.hypot(deviation, np.sqrt(settings.eps)))
 
 
-def _affine(center: Any, spread: Any) -> list[Step]:
-    """The one policy for a spread of exactly 0: keep the centring, and divide by 1."""
-    scale = np.where(spread > 0, spread, 1.0)
-    return [Affine(center=np.nan_to_num(center) + np.zeros_like(scale), scale=scale)]
+class Standard(Method):
+    """(x - mean) / deviation."""
+
+    warns_of = ("skewed", "non-normal", "outliers")
+
+    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+        return [standardised(moments, moments, settings)]
 
 
-def standard(basis: Basis, settings: Settings) -> list[Step]:
-    spread = np.hypot(
-        np.where(basis.constant, 0, basis.moments.std(settings.ddof)), np.sqrt(settings.eps)
-    )
-    return _affine(basis.moments.mean, spread)
+class MinMax(Method):
+    """The training range lands on 0..1, or on the range that was asked for."""
+
+    warns_of = ("skewed", "outliers")
+
+    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+        steps = [centred(moments.low, np.where(moments.constant, 0, moments.high - moments.low))]
+        if settings.range != (0, 1):
+            low, high = (np.full_like(moments.low, end) for end in settings.range)
+            steps.append(Range(low=low, high=high))
+        return steps
 
 
-def minmax(basis: Basis, settings: Settings) -> list[Step]:
-    moments = basis.moments
-    steps = _affine(moments.low, np.where(basis.constant, 0, moments.high - moments.low))
-    if settings.range != (0, 1):
-        low, high = (np.full_like(moments.low, end) for end in settings.range)
-        steps.append(Range(low=low, high=high))
-    return steps
+class MaxAbs(Method):
+    """x over the largest magnitude."""
+
+    warns_of = ("skewed", "outliers")
+
+    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+        return [centred(np.zeros_like(moments.low), np.maximum(-moments.low, moments.high))]
 
 
-def robust(basis: Basis, settings: Settings) -> list[Step]:
-    low, median, high = np.moveaxis(basis.quantiles, -1, 0)
-    return _affine(median, np.where(same_but_for_rounding(low, high), 0, high - low))
+class L2(Method):
+    """x over the column's Euclidean length."""
+
+    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+        return [centred(np.zeros_like(moments.low), moments.length())]
 
 
-def maxabs(basis: Basis, settings: Settings) -> list[Step]:
-    return _affine(0.0, np.maximum(abs(basis.moments.low), abs(basis.moments.high)))
+class Unscaled(Method):
+    """No step: the column is only summarised, so that `check` can watch it."""
 
+    warns_of = ()
 
-def l2(basis: Basis, settings: Settings) -> list[Step]:
-    return _affine(0.0, basis.moments.length())
-
-
-def robust_levels(settings: Settings) -> tuple[float, float, float]:
-    return settings.quantile_range[0] / 100, 0.5, settings.quantile_range[1] / 100
+    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+        return []

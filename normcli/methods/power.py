@@ -1,88 +1,125 @@
 """Box-Cox and Yeo-Johnson: the power of greatest likelihood, within bounds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from normcli.arrays import Floats, strip_slices
+from normcli.methods.linear import Standard
+from normcli.methods.method import Fitting, Method, SortedSample
+from normcli.methods.reshaping import Reshaping, standardised_after
 from normcli.options import Settings
-from normcli.steps.primitives import BoxCox, Step, YeoJohnson
-from normcli.summaries.moments import Floats
+from normcli.steps.primitives import BoxCox, Step, YeoJohnson, join
+from normcli.summaries.moments import Moments
 
 # A power flattens one end of a column, by exp(-14) at most: values there stay distinct and
 # come back to 1e-9. The other limits keep the steep end, and the value at 0, finite.
 _MOST_FLATTENING = 14.0
 _MOST_GROWTH = 150.0
 _MOST_SHIFT = 600.0
+_TINY = 1e-9
+_GOLDEN = (3 - 5**0.5) / 2
 
 
-def _brent(cost: Callable[[Any], Any], low: float, high: float) -> float:
-    from scipy.optimize import minimize_scalar
+class _Power(Method):
+    """A power that is chosen from the sample, standardised."""
 
-    found = minimize_scalar(cost, bounds=(low, high), method="bounded", options={"xatol": 1e-9})
-    return float(found.x)
+    warns_of = ("skewed", "non-normal")
+
+    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+        sample = yield SortedSample()
+        steps = []
+        for some in strip_slices(*sample.shape):
+            present = ~np.isnan(values := sample[some])
+            weights = present / present.sum(axis=1, keepdims=True)
+            steps.append([self.most_likely(np.where(present, values, values[:, :1]), weights)])
+        return (yield from standardised_after(join(steps)[0], moments, settings))
+
+    def most_likely(self, values: Floats, weights: Floats) -> Step:
+        """The step with the best power for each row of values, whose weights sum to 1."""
+        raise NotImplementedError
+
+    def for_constant(self) -> Method:
+        return Standard()
+
+    def for_merging(self, reshapings: Sequence[list[Step]]) -> Method | None:
+        first = reshapings[0]
+        return Reshaping(first[0]) if first and all(one == first for one in reshapings) else None
 
 
-def _grid(cost: Callable[[Any], Any], low: float, high: float) -> float:
-    """Rough, and with no SciPy to load: enough to foresee a shape."""
+class BoxCoxPower(_Power):
+    """The Box-Cox transform, for values above 0."""
+
+    floor = BoxCox.floor
+
+    def most_likely(self, values: Floats, weights: Floats) -> Step:
+        logs = np.log(values)
+        varies = np.ptp(values, axis=1) > 0
+        origin = _mean(logs, weights) * varies
+        power = _best_power(logs - origin[:, None], np.zeros_like(values, bool), 0.0, weights)
+        return BoxCox(power=np.where(varies, power, 1.0), origin=origin)
+
+
+class YeoJohnsonPower(_Power):
+    """The Yeo-Johnson transform, for values of either sign."""
+
+    def most_likely(self, values: Floats, weights: Floats) -> Step:
+        logs = np.log1p(abs(values))
+        varies, mirrored = values.min(axis=1) < values.max(axis=1), values.max(axis=1) <= 0
+        far = (values < 0) & ~mirrored[:, None]
+        origin = _mean(logs, weights) * (varies & ~far.any(axis=1))
+        power = np.where(varies, _best_power(logs - origin[:, None], far, origin, weights), 1.0)
+        return YeoJohnson(
+            power=np.where(mirrored, 2 - power, power),
+            origin=np.where(mirrored & varies, -origin, origin),
+        )
+
+
+def _mean(values: Floats, weights: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", values, weights))
+
+
+@np.errstate(all="ignore")
+def _best_power(logs: Floats, far: Any, origin: Any, weights: Floats) -> Floats:
+    """For each row of logarithms less their origin. Values marked `far` take the power 2 - p."""
+    near = np.where(far, 0, logs)
+    above, below = near.max(axis=1, initial=_TINY), -near.min(axis=1, initial=-_TINY)
+    across, shift = (logs - near).max(axis=1), np.maximum(origin, _TINY)
+    low = -np.min(
+        np.broadcast_arrays(_MOST_FLATTENING / above, _MOST_GROWTH / below, _MOST_SHIFT / shift), 0
+    )
+    high = np.minimum(np.maximum(1, _MOST_FLATTENING / below), _MOST_GROWTH / above)
+    high = np.minimum(high, _MOST_SHIFT / shift)
+    low = np.maximum(low, np.minimum(1, 2 - _MOST_GROWTH / across))
+    high = np.where(
+        across > 0, np.maximum(1, np.minimum(high, 2 + _MOST_FLATTENING / across)), high
+    )
+    # On the far side the curve is that of the power p - 2, at the negated logarithm.
+    signed, less = (np.where(far, -logs, logs), 2.0 * far) if far.any() else (logs, 0.0)
+    tilt = _mean(signed, weights)
+
+    def cost(power: Floats) -> Floats:
+        own = power[:, None] - less + 1e-30
+        bent = np.expm1(own * signed) / own
+        bent -= _mean(bent, weights)[:, None]
+        return np.asarray(np.log(_mean(np.square(bent, bent), weights)) / 2 - power * tilt)
+
+    return np.where(low < high, _minimum(cost, low, high), 1.0)
+
+
+def _minimum(cost: Callable[[Floats], Floats], low: Floats, high: Floats) -> Floats:
+    """Where each of many convex functions is least: golden sections, then Newton's method."""
+    step, best = 1e-5 * (high - low), low + _GOLDEN * (high - low)
+    least = cost(best)
+    for _ in range(12):
+        other = low + high - best
+        better = (found := cost(other)) < least
+        best, worse = np.where(better, other, best), np.where(better, best, other)
+        low, high = np.where(worse < best, worse, low), np.where(worse < best, high, worse)
+        least = np.where(better, found, least)
     for _ in range(3):
-        powers = np.linspace(low, high, 15)
-        best = int(np.nanargmin(np.append(cost(powers[:, None]), np.inf))) % len(powers)
-        low, high = powers[max(best - 1, 0)], powers[min(best + 1, len(powers) - 1)]
-    return float(powers[best])
-
-
-def _best_power(near: Floats, far: Floats, origin: float, weights: Floats | None) -> float:
-    """`near` holds logarithms less the origin. `far` is Yeo-Johnson's side of power 2 - p.
-
-    With `weights`, a few values stand for a whole column, and a rough answer will do.
-    """
-    tiny = 1e-9
-    above, below = near.max(initial=tiny), -near.min(initial=-tiny)
-    across, shift = far.max(initial=0.0), max(origin, tiny)
-    low = -min(_MOST_FLATTENING / above, _MOST_GROWTH / below, _MOST_SHIFT / shift)
-    high = min(max(1.0, _MOST_FLATTENING / below), _MOST_GROWTH / above, _MOST_SHIFT / shift)
-    if across:
-        low = max(low, min(1.0, 2 - _MOST_GROWTH / across))
-        high = max(1.0, min(high, 2 + _MOST_FLATTENING / across))
-
-    def mean(values: Floats) -> Any:
-        return values.mean(axis=-1) if weights is None else (values * weights).sum(axis=-1)
-
-    tilt = mean(np.concatenate([-far, near]))
-
-    def cost(power: Any) -> Any:
-        p, q = np.where(power == 0, 1e-30, power), np.where(power == 2, 1e-30, 2 - power)
-        bent = np.expm1(p * near) / p
-        if len(far):
-            bent = np.concatenate([np.expm1(q * far) / -q, bent], axis=-1)
-        deviations = bent - np.expand_dims(mean(bent), -1)
-        return np.log(mean(deviations * deviations)) / 2 - np.squeeze(power) * tilt
-
-    with np.errstate(all="ignore"):
-        search = _brent if weights is None else _grid
-        return search(cost, low, high) if low < high else 1.0
-
-
-def box_cox(ascending: Floats, settings: Settings, weights: Floats | None = None) -> list[Step]:
-    if ascending[0] == ascending[-1]:
-        return [BoxCox(power=1.0, origin=0.0)]
-    logs = np.log(ascending)
-    origin = float(np.average(logs, weights=weights))
-    power = _best_power(logs - origin, logs[:0], 0.0, weights)
-    return [BoxCox(power=power, origin=origin)]
-
-
-def yeo_johnson(ascending: Floats, settings: Settings, weights: Floats | None = None) -> list[Step]:
-    if ascending[0] == ascending[-1]:
-        return [YeoJohnson(power=1.0, origin=0.0)]
-    logs = np.log1p(abs(ascending))
-    mirrored = ascending[-1] <= 0
-    negative = 0 if mirrored else int(np.searchsorted(ascending, 0))
-    origin = 0.0 if negative else float(np.average(logs, weights=weights))
-    power = _best_power(logs[negative:] - origin, logs[:negative], origin, weights)
-    return [
-        YeoJohnson(power=2 - power, origin=-origin)
-        if mirrored
-        else YeoJohnson(power=power, origin=origin)
-    ]
+        before, here, after = cost(best - step), cost(best), cost(best + step)
+        move = step * (before - after) / 2 / np.maximum(before - 2 * here + after, 1e-300)
+        best = np.clip(best + np.nan_to_num(move), low, high)
+    return best

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
-from normcli.errors import DataError, printable
+from normcli.errors import DataError, option, printable
 from normcli.limits import LARGEST_STATS_FILE
 from normcli.options import After
 from normcli.stats.model import FORMAT, VERSION, StatsFile
@@ -14,7 +14,7 @@ from normcli.steps.primitives import Interpolate, Step
 from normcli.storage.sources import Source, naming
 
 _TOO_LARGE = f"over the limit of {LARGEST_STATS_FILE >> 20} MB for a stats file"
-_REFUSAL = f"the statistics are {_TOO_LARGE}; use fewer groups, columns or --knots"
+_REFUSAL = f"the statistics are {_TOO_LARGE}; use fewer groups, columns or {option('knots')}"
 # Keys that are left out while they say nothing.
 _USUAL: dict[str, Any] = {
     "numeric": True, "auto": None, "after": vars(After()), "sampled": False,
@@ -30,11 +30,12 @@ class KnotBudget:
         self._left = LARGEST_STATS_FILE if stored else np.inf
 
     def spend(self, steps: list[Step]) -> None:
+        """`steps` are those of many series."""
         for step in steps:
-            if isinstance(step, Interpolate):
-                self._left -= len(to_json([step.x.tolist(), step.y.tolist()]))
-        if self._left < 0:
-            raise DataError(_REFUSAL)
+            for x, y in zip(step.x, step.y) if isinstance(step, Interpolate) else []:
+                self._left -= len(to_json([x.tolist(), y.tolist()]))
+                if self._left < 0:
+                    raise DataError(_REFUSAL)
 
 
 def to_bytes(stats: StatsFile) -> bytes:

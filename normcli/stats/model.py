@@ -1,10 +1,11 @@
 """What a stats file holds. docs/stats-format.md describes each key."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import NonNegativeFloat, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from normcli.errors import Finding
 from normcli.options import After, Settings
@@ -37,6 +38,10 @@ class Distribution(Model):
         check(self, len(self.values) == len(self.below) == len(self.equal) > 0, "lengths differ")
         rising = (self.values[1:] > self.values[:-1]).all() and (self.table.gaps >= 0).all()
         return check(self, rising and self.table.size > 0, "values and counts must rise")
+
+    @classmethod
+    def of(cls, table: Percentiles, source: Literal["all", "sample", "merged"]) -> Self:
+        return cls(source=source, **vars(table))
 
     @property
     def table(self) -> Percentiles:
@@ -89,24 +94,38 @@ class Summary(Model):
 
     @classmethod
     def of(
-        cls, moments: Moments, rows: int, ddof: int, whole: bool, percentiles: Distribution | None
-    ) -> "Summary":
-        count, infinite = int(moments.count), int(moments.infinite)
-        skew, kurtosis = moments.shape()
-        return cls(
-            count=count,
-            missing=rows - count - infinite,
-            infinite=infinite,
-            mean=float(moments.mean) if count else None,
-            std=finite_or_none(moments.std(ddof)) if count > ddof else None,
-            min=finite_or_none(moments.low),
-            max=finite_or_none(moments.high),
-            skew=finite_or_none(skew),
-            kurtosis=finite_or_none(kurtosis),
-            sums=tuple(moments.sums.tolist()),
-            whole=whole,
-            percentiles=percentiles,
-        )
+        cls,
+        moments: Moments,
+        rows: int,
+        ddof: int,
+        whole: Sequence[bool],
+        percentiles: Sequence[Distribution | None],
+    ) -> list["Summary"]:
+        """The summary of each of many columns."""
+        figures = {
+            "mean": np.where(moments.count > 0, moments.mean, np.nan),
+            "std": np.where(moments.count > ddof, moments.std(ddof), np.nan),
+            "min": moments.low,
+            "max": moments.high,
+            **dict(zip(("skew", "kurtosis"), moments.shape())),
+        }
+        return [
+            cls(
+                count=int(count),
+                missing=int(rows - count - infinite),
+                infinite=int(infinite),
+                **dict(zip(figures, map(finite_or_none, own))),
+                sums=sums,
+                whole=is_whole,
+                percentiles=table,
+            )
+            for (count, infinite, _, _, _, *sums), own, is_whole, table in zip(
+                moments.data.T.tolist(),
+                np.array([*figures.values()]).T.tolist(),
+                whole,
+                percentiles,
+            )
+        ]
 
     @property
     def moments(self) -> Moments:
@@ -148,12 +167,13 @@ class Column(Model):
     reshaped: Sums | None = None
     warnings: list[Note]
     groups: ColumnGroups | None = None
+    no_spread: bool = Field(default=False, exclude=True)  # by the method's measure; not stored
 
     @property
     def reshaping(self) -> list[Step]:
-        """The leading steps, which change the column's shape."""
-        kinds = ("log1p", "asinh", "box-cox", "yeo-johnson", "interpolate", "probit")
-        return [step for step in self.steps if step.op in kinds]
+        """The method's steps that change the column's shape. A squash comes after the method."""
+        own = self.steps[:-1] if self.after.squash else self.steps
+        return [step for step in own if step.bends]
 
     @property
     def chain(self) -> list[Step]:

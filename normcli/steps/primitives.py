@@ -1,7 +1,7 @@
 """The steps. Each is monotonic, and has a forward and an inverse formula."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -16,7 +16,11 @@ _SATURATED = 1 - 1e-7
 
 
 class _Step(Model):
+    """A monotonic formula. Its parameters are numbers, or lists with an entry for each group."""
+
     op: str
+    bends: ClassVar[bool] = False  # whether it changes a histogram's shape, and not just its axis
+    floor: ClassVar[float | None] = None  # its domain is what lies above this
 
     def forward(self, x: Value, on: Arithmetic) -> Value:
         raise NotImplementedError
@@ -30,7 +34,7 @@ class _Step(Model):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return {name: value for name, value in self if not isinstance(value, str)}
+        return {name: value for name, value in vars(self).items() if not isinstance(value, str)}
 
     @classmethod
     def joined(cls, steps: Sequence[Self]) -> Self:
@@ -39,6 +43,11 @@ class _Step(Model):
         merged = {name: cls._join([getattr(step, name) for step in steps]) for name in names}
         return steps[0].model_copy(update=merged)
 
+    def take(self, at: Any, checked: bool = True) -> Self:
+        """The step of one group, or of an array of groups. Plain parameters serve them all."""
+        fields = {name: _take(value, at) for name, value in vars(self).items()}
+        return type(self)(**fields) if checked else self.model_copy(update=fields)
+
     @staticmethod
     def _join(values: list[Any]) -> Any:
         return np.hstack(values)
@@ -46,6 +55,14 @@ class _Step(Model):
     def group_counts(self) -> set[int | None]:
         """How many groups each parameter serves; None for a single value."""
         return {len(value) if np.ndim(value) else None for value in self.parameters.values()}
+
+
+def _take(value: Any, at: Any) -> Any:
+    if isinstance(value, list) and np.ndim(at):
+        return [value[one] for one in at]
+    if isinstance(value, float) and np.ndim(at):
+        return np.full(len(at), value)
+    return value if isinstance(value, str | float) else value[at]
 
 
 class Affine(_Step):
@@ -121,9 +138,11 @@ class Clip(_Step):
 
 class Log1p(_Step):
     op: Literal["log1p"] = "log1p"
+    bends = True
+    floor = -1.0
 
     def forward(self, x: Value, on: Arithmetic) -> Value:
-        return on.log1p(on.only(x > -1.0, x))
+        return on.log1p(on.only(x > self.floor, x))
 
     def inverse(self, y: Value, on: Arithmetic) -> Value:
         return on.expm1(y)
@@ -131,6 +150,7 @@ class Log1p(_Step):
 
 class Asinh(_Step):
     op: Literal["asinh"] = "asinh"
+    bends = True
 
     def forward(self, x: Value, on: Arithmetic) -> Value:
         return on.asinh(x)
@@ -158,11 +178,13 @@ class BoxCox(_Step):
     factor, which standardising removes, and keeps the digits that a large power would lose."""
 
     op: Literal["box-cox"] = "box-cox"
+    bends = True
+    floor = 0.0
     power: Parameter = Field(serialization_alias="lambda", validation_alias="lambda")
     origin: Parameter
 
     def forward(self, x: Value, on: Arithmetic) -> Value:
-        u = on.call("log", on.only(x > 0.0, x)) - on.parameter(self.origin)
+        u = on.call("log", on.only(x > self.floor, x)) - on.parameter(self.origin)
         return _bend(u, on.parameter(_nonzero(self.power)), on)
 
     def inverse(self, y: Value, on: Arithmetic) -> Value:
@@ -174,6 +196,7 @@ class YeoJohnson(_Step):
     """The Yeo-Johnson transform, with an origin as in Box-Cox on sign(x) * log(1 + |x|)."""
 
     op: Literal["yeo-johnson"] = "yeo-johnson"
+    bends = True
     power: Parameter = Field(serialization_alias="lambda", validation_alias="lambda")
     origin: Parameter
 
@@ -207,6 +230,7 @@ class Interpolate(_Step):
     """Maps a value to the share of the training data below it, linearly between knots."""
 
     op: Literal["interpolate"] = "interpolate"
+    bends = True
     x: Knots
     y: Knots
 
@@ -239,6 +263,7 @@ class Probit(_Step):
     """Maps a share to its standard normal quantile, within -5.1993 to 5.1993."""
 
     op: Literal["probit"] = "probit"
+    bends = True
 
     def forward(self, x: Value, on: Arithmetic) -> Value:
         return on.probit(on.keep(on.clip(x, _EDGE, 1 - _EDGE)))
@@ -250,6 +275,7 @@ class Probit(_Step):
 
 class Squash(_Step):
     op: Literal["squash"] = "squash"
+    bends = True
     kind: SquashKind
 
     def forward(self, x: Value, on: Arithmetic) -> Value:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from normcli.summaries.blocks import Block
 from normcli.summaries.groups import runs_of
 from normcli.summaries.moments import Floats
 
-_TILE_CELLS = 1 << 16
 Ints = NDArray[np.int64]
 
 
@@ -81,37 +81,37 @@ class Tally:
 
 @dataclass(frozen=True)
 class Brackets:
-    """The job of one pass. Ties with an edge are counted, never kept."""
+    """The job of one pass: it tallies a block. Ties with an edge are counted, never kept."""
 
-    rows: Ints  # of the block, one for each bracket
+    columns: Ints  # of the block, one for each bracket, in rising order
     low: Floats
     high: Floats
     capacity: int
     has_infinities: bool = False
     halvings: int = 0  # as foreseen, so that a worker does not send what would be dropped
 
-    def __call__(self, block: Floats) -> Tally:
-        if self.has_infinities:
-            block = np.where(np.isinf(block), np.nan, block)
-        length = max(1, block.shape[1])
-        step = max(1, _TILE_CELLS // length)
-        counts = np.zeros((4, len(self.rows)), np.int64)
+    def __call__(self, block: Block) -> Tally:
+        counts = np.zeros((4, len(self.columns)), np.int64)
         caught = [(np.empty(0, np.int64), np.empty(0))]
-        for top in range(0, len(self.rows), step):
-            tile = slice(top, top + step)
-            x = block[self.rows[top]][None] if step == 1 else block[self.rows[tile]]
-            low, high = self.low[tile, None], self.high[tile, None]
-            under_low, to_high = x < low, x <= high
-            counts[:, tile] = _count(under_low)
-            if (low == high).all():
-                counts[[1, 3], tile] = _count(to_high)
-            else:
-                at = np.flatnonzero(np.greater(to_high, under_low, to_high))
-                caught.append((top + at // length, x.ravel()[at]))
+        for which, values in block.strips():
+            if self.has_infinities:
+                values = np.where(np.isinf(values), np.nan, values)
+            first, last = self.columns.searchsorted([which.start, which.stop])
+            for top in range(first, last, len(values)):
+                some = slice(top, min(top + len(values), last))
+                x = values if len(values) == 1 else values[self.columns[some] - which.start]
+                low, high = self.low[some, None], self.high[some, None]
+                under_low, to_high = x < low, x <= high
+                counts[:, some] = _count(under_low)
+                if (low == high).all():
+                    counts[[1, 3], some] = _count(to_high)
+                else:
+                    at = np.flatnonzero(np.greater(to_high, under_low, to_high))
+                    caught.append((top + at // x.shape[1], x.ravel()[at]))
         owners, values = map(np.concatenate, zip(*caught))
         past_low, short_of_high = values > self.low[owners], values < self.high[owners]
         for row, among in enumerate([owners[~past_low], owners[short_of_high], owners], 1):
-            counts[row] += np.bincount(among, minlength=len(self.rows))
+            counts[row] += np.bincount(among, minlength=len(self.columns))
         inside = past_low & short_of_high
         tally = Tally(counts, owners[inside], values[inside], self.capacity)
         for _ in range(self.halvings):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from normcli.summaries.moments import Floats, Moments
+from normcli.summaries.blocks import Block
+from normcli.summaries.moments import Moments
 
 
 def runs_of(groups: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -17,6 +18,8 @@ def runs_of(groups: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np.i
 
 @dataclass
 class GroupMoments:
+    """The row count of each group, and the moments of each column within it."""
+
     groups: NDArray[np.intp]  # the numbers of the groups that it covers
     rows: NDArray[np.intp]
     moments: Moments  # columns by groups
@@ -26,9 +29,10 @@ class GroupMoments:
         return cls(np.arange(groups), np.zeros(groups, np.intp), Moments.empty(columns, groups))
 
     @classmethod
-    def of(cls, values: Floats, groups: NDArray[np.int32]) -> "GroupMoments":
-        order, rows = runs_of(groups)
-        return cls(np.arange(len(rows)), rows, Moments.of_runs(values, rows, order))
+    def of(cls, block: Block) -> "GroupMoments":
+        order, rows = runs_of(block.groups)
+        strips = [Moments.of_runs(values, rows, order).data for _, values in block.strips()]
+        return cls(np.arange(len(rows)), rows, Moments(np.concatenate(strips, axis=1)))
 
     def regrouped(self, numbers: NDArray[np.intp]) -> "GroupMoments":
         """With group i as group numbers[i]. Groups that get the same number are merged."""

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-_TILE_CELLS = 1 << 16  # small enough for the processor's cache
+from normcli.arrays import Floats as Floats
+from normcli.summaries.blocks import Block
+
 _ROUNDING_UNITS = 4
 
 
@@ -56,11 +57,12 @@ class Moments:
         return cls(data)
 
     @classmethod
-    def of(cls, values: Floats) -> "Moments":
-        """Of each row of a matrix."""
-        result = cls.empty(len(values), 1)
-        if values.size:
-            _fill(result.data, values, values.shape[1], _fold_rows, lambda per_row: per_row)
+    def of(cls, values: Floats | Block) -> "Moments":
+        """The moments of each column of a block, or of each row of a matrix."""
+        block = values if isinstance(values, Block) else Block([values])
+        result = cls.empty(block.width, 1)
+        for which, x in block.strips() if block.height else []:
+            _fill(result.data[:, which], x, x.shape[1], _fold_rows, lambda per_row: per_row)
         return result[:, 0]
 
     @classmethod
@@ -195,12 +197,9 @@ def _fill(
         sums = total(x)
     # Clipping makes a constant column's deviations exactly 0.
     data[4] = np.where(data[0] > 0, np.clip(sums / data[0] * unit, low, high), 0.0)
-    centres, step = data[4] / unit, max(1, _TILE_CELLS // x.shape[1])
-    for top in range(0, len(x), step):
-        tile = slice(top, top + step)
-        d = x[tile] - spread(centres[tile])
-        if absent is not None:
-            np.copyto(d, 0.0, where=absent[tile])
-        squares = d * d
-        data[5:7, tile] = total(d), total(squares)
-        data[7:, tile] = total(np.multiply(d, squares, d)), total(np.square(squares, squares))
+    d = x - spread(data[4] / unit)
+    if absent is not None:
+        np.copyto(d, 0.0, where=absent)
+    squares = d * d
+    data[5:7] = total(d), total(squares)
+    data[7:] = total(np.multiply(d, squares, d)), total(np.square(squares, squares))

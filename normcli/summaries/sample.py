@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from normcli.summaries.moments import Floats
+from normcli.summaries.blocks import Block
+from normcli.summaries.moments import Floats, Moments
 
 Hashes = NDArray[np.uint64]
 _OPEN = np.iinfo(np.uint64).max
@@ -26,17 +27,18 @@ class Sample:
 
     def __init__(self, columns: int, size: int, limits: Hashes | None = None) -> None:
         """`limits` are those of a sample that this one will be merged into."""
-        self._size = size
+        self.width, self._size = columns, size
         self._hashes: list[Hashes] = [np.empty(0, np.uint64)] * columns
         self._values: list[Floats] = [np.empty(0)] * columns
         self.limits = np.full(columns, _OPEN, np.uint64) if limits is None else limits.copy()
         self._waiting: list[tuple[Hashes, Floats]] = []
         self._last_cut: tuple[Hashes, np.uint64] = np.empty(0, np.uint64), np.uint64(0)
 
-    def add(self, values: Floats, rows: NDArray[np.int64]) -> None:
-        hashes = _hash(rows)
+    def add(self, block: Block) -> None:
+        numbers = [np.arange(rows.start, rows.stop) for rows in block.row_numbers or []]
+        hashes = _hash(np.concatenate(numbers))
         wanted = np.flatnonzero(hashes < self.limits.max(initial=0))
-        self._waiting.append((hashes[wanted], values.take(wanted, axis=1)))
+        self._waiting.append((hashes[wanted], block.take(wanted)))
         if sum(len(hashes) for hashes, _ in self._waiting) >= self._size:
             self.settle()
 
@@ -66,11 +68,13 @@ class Sample:
             self._keep(column, hashes, values)
         return self
 
-    def sorted(self) -> Floats:
-        """One ascending row for each column, padded with NaN."""
+    def sorted(self, moments: Moments) -> Floats:
+        """An ascending row for each column, padded with NaN, and with the true extremes as ends."""
         self.settle()
         result = np.full((len(self._values), max([1, *map(len, self._values)])), np.nan)
         for row, values in zip(result, self._values):
             row[: len(values)] = values + 0.0
         result.sort(axis=1)
+        last = [len(values) - 1 for values in self._values]
+        result[:, 0], result[np.arange(self.width), last] = moments.low, moments.high
         return result

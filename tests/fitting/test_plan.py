@@ -43,9 +43,9 @@ def test_a_column_set_to_none_escapes_the_general_options():
         ({"by": "b", "columns": "b"}, "both a --by key and scaled"),
         ({"exclude": "b", "gamma": {"b": 2}}, "excluded"),
         ({"exclude": "*"}, "no column to scale"),
-        ({"range": (1, 1)}, "--range"),
-        ({"gamma": 0}, "--gamma"),
-        ({"eps": float("nan")}, "--eps"),
+        ({"range": (1, 1)}, "range="),
+        ({"gamma": 0}, "gamma=0"),
+        ({"eps": float("nan")}, "eps="),
         ({"for_activation": "step"}, "relu"),
     ],
 )

@@ -83,21 +83,35 @@ def test_the_file_is_the_whole_transform(method):
 
 @pytest.mark.parametrize("large", [False, True])
 def test_each_group_is_fitted_as_a_table_of_its_own(method, large, request):
-    if method == "auto" or (large and METHODS[method].learns):
-        method = "robust"  # auto picks one method for all groups, and samples differ by design
+    """Large groups outgrow the sample and a partition. Row n of a group is row n of its table."""
     if large:
         request.getfixturevalue("tiny_memory")
-    sizes = {"a": 3000 if large else 40, "b": 25, "": 60, "NA": 1500 if large else 30}
+    sizes = {"a": 3000 if large else 40, "b": 25, "": 60, "NA": 2500 if large else 30}
     parts = {
-        key: positive_frame(size, seed) * (seed + 1)
+        key: (positive_frame(size, seed) * (seed + 1)).with_row_index()
         for seed, (key, size) in enumerate(sizes.items())
     }
     mixed = pl.concat(part.with_columns(k=pl.lit(key)) for key, part in parts.items())
-    mixed = mixed.with_row_index().sample(fraction=1, shuffle=True, seed=0)
-    scaled = normcli.fit(mixed, method=method, by="k", exclude="index").apply(mixed)
-    assert scaled["index"].equals(mixed["index"])
-    alone = pl.concat(normcli.fit(part, method=method).apply(part) for part in parts.values())
-    close(scaled.sort("index").drop("index", "k"), alone, 1e-9)
+    mixed = mixed.sort("index", maintain_order=True)
+    stats = normcli.fit(mixed, method=method, by="k", exclude="index")
+    scaled = stats.apply(mixed)
+    assert scaled.select("index", "k").equals(mixed.select("index", "k"))
+    assert method == "auto" or set(stats.columns.values()) == {method}
+    for key, part in parts.items():
+        alone = normcli.fit(part, method=stats.columns, exclude="index").apply(part)
+        close(scaled.filter(k=key).drop("k"), alone, 1e-9)
+
+
+def test_a_merge_gives_nearly_one_fit_or_says_why_not(method):
+    days = [positive_frame(2000, seed) for seed in range(2)]
+    try:
+        merged = normcli.merge(*(normcli.fit(day, method=method) for day in days))
+    except normcli.DataError as refusal:
+        assert "cannot merge" in str(refusal) and "fit " in str(refusal)
+    else:
+        direct = normcli.fit(pl.concat(days), method=merged.columns)
+        difference = (merged.apply(TRAIN, **QUIET) - direct.apply(TRAIN, **QUIET)).to_numpy()
+        assert np.nanmedian(abs(difference)) < 0.01
 
 
 @pytest.mark.parametrize("by", [(), "k"])

@@ -133,5 +133,5 @@ def test_the_size_limit(monkeypatch):
 def test_a_fit_stops_once_its_knots_alone_pass_the_limit(monkeypatch):
     monkeypatch.setattr(file, "LARGEST_STATS_FILE", 50_000)
     frame = positive_frame(20_000).with_columns(k=pl.int_range(20_000) % 100)
-    with pytest.raises(normcli.DataError, match=r"over the limit.*--knots"):
+    with pytest.raises(normcli.DataError, match=r"over the limit.*knots="):
         normcli.fit(frame, by="k", method="quantile", knots=100)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from normcli.summaries.blocks import Block
 from normcli.summaries.groups import GroupMoments
 from normcli.summaries.moments import Moments
 from tests.helpers import close
@@ -35,7 +36,7 @@ def test_groups_equal_their_own_rows():
     random = np.random.default_rng(0)
     x, groups = random.exponential(size=(2, 2000)), random.choice([0, 1, 3, 4], 2000)
     x[1, ::7] = np.nan
-    moments = GroupMoments.of(x, groups).moments
+    moments = GroupMoments.of(Block([x], groups=groups)).moments
     assert not moments.count[:, 2].any()
     for row in range(2):
         for group in (0, 1, 3, 4):

@@ -10,6 +10,8 @@ import pytest
 import normcli
 from normcli.fitting.passes import LocalPasses
 from normcli.summaries import selection
+from normcli.summaries.blocks import Block
+from normcli.summaries.moments import Moments
 from normcli.summaries.sample import Sample, sample_size
 from tests.helpers import run
 
@@ -73,21 +75,24 @@ def test_a_wide_table_is_exact_too(tiny_memory):
 
 
 def test_a_sample_is_the_same_however_it_is_gathered():
-    values, rows = np.random.default_rng(0).normal(size=(2, 5000)), np.arange(5000)
-    values[1, rows % 10 > 0] = np.nan
-    whole, early = Sample(2, 100), Sample(2, 100)
-    whole.add(values, rows)
-    for piece in np.split(rows[:3000], 30):
-        early.add(values[:, piece], piece)
+    values = np.random.default_rng(0).normal(size=(2, 5000))
+    values[1, np.arange(5000) % 10 > 0] = np.nan
+
+    def block(first, last):
+        return Block([values[:, first:last]], [range(first, last)])
+
+    whole, early, moments = Sample(2, 100), Sample(2, 100), Moments.of(values)
+    whole.add(block(0, 5000))
+    for first in range(0, 3000, 100):
+        early.add(block(first, first + 100))
     late = Sample(2, 100, early.limits)
-    late.add(values[:, 3000:], rows[3000:])
-    assert np.isfinite(whole.sorted()).all()
-    assert (early.merge(late).sorted() == whole.sorted()).all()
+    late.add(block(3000, 5000))
+    assert np.isfinite(whole.sorted(moments)).all()
+    assert (early.merge(late).sorted(moments) == whole.sorted(moments)).all()
 
 
 def test_the_passes_are_bounded(tiny_memory, monkeypatch):
     """Each later pass finds the values gone, as if the file had been cut short."""
-    empty = lambda self, rows, index: iter([(np.empty((len(rows), 0)), None)])  # noqa: E731
-    monkeypatch.setattr(LocalPasses, "_again", empty)
+    monkeypatch.setattr(LocalPasses, "_again", lambda *_: [Block([np.full((1, 1), np.nan)])])
     with pytest.raises(normcli.DataError, match="did not settle"):
         normcli.fit(hard_columns(150_000).select("sorted"), method="robust")

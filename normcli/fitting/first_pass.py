@@ -1,0 +1,88 @@
+"""The first pass over a table, which `fit` and `check` share."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import polars as pl
+
+from normcli.arrays import Columns
+from normcli.formats.batch import Batch
+from normcli.summaries.blocks import Block, into_blocks
+from normcli.summaries.groups import GroupMoments
+from normcli.summaries.moments import Moments
+from normcli.summaries.sample import Sample
+from normcli.threads import in_order
+
+_ROWS_PER_FILE = 1 << 40
+
+
+def blocks_of(
+    batches: Iterable[Batch],
+    columns: Sequence[int],
+    length: int,
+    group_numbers: Callable[[Batch], pl.Series] | None,
+    start: tuple[int, int] = (0, 0),
+) -> Iterator[Block]:
+    """Some columns in blocks of `length` rows. `start` is the first file and row's own number."""
+
+    def runs() -> Iterator[tuple[Columns, int, Any]]:
+        file, row = 0, start[1]
+        for batch in batches:
+            if batch.part != file:
+                file, row = batch.part, 0
+            groups = group_numbers(batch).to_numpy() if group_numbers else None
+            yield batch.floats(columns), (start[0] + file) * _ROWS_PER_FILE + row, groups
+            row += batch.frame.height
+
+    return into_blocks(runs(), length)
+
+
+class Counter(Protocol):
+    """Something more that is counted on the way."""
+
+    def measure(self, block: Block, moments: Moments, /) -> Any:
+        """Look at one block, on any thread."""
+
+    def add(self, measured: Any, /) -> None:
+        """Take what `measure` gave, in the order of the blocks."""
+
+
+@dataclass
+class Summaries:
+    """The moments and a sample of each column, and its moments within each group."""
+
+    rows: int
+    moments: Moments
+    sample: Sample
+    groups: GroupMoments
+
+
+def summarise(
+    blocks: Iterable[Block],
+    sample: Sample,
+    counter: Counter | None = None,
+    keep: Callable[[Block], None] | None = None,
+) -> Summaries:
+    """Read the blocks once, filling an empty `sample`. `keep` is given each of them in order."""
+
+    def measure(block: Block) -> tuple[Block, Moments, GroupMoments | None, Any]:
+        moments = Moments.of(block)
+        groups = None if block.groups is None else GroupMoments.of(block)
+        return block, moments, groups, counter and counter.measure(block, moments)
+
+    total = Summaries(0, Moments.empty(sample.width), sample, GroupMoments.empty(sample.width))
+    with closing(in_order(measure, blocks)) as measured:
+        for block, moments, groups, counted in measured:
+            total.rows += block.height
+            total.moments = total.moments.merge(moments)
+            sample.add(block)
+            if groups:
+                total.groups.merge(groups)
+            if counter:
+                counter.add(counted)
+            if keep:
+                keep(block)
+    sample.settle()
+    return total

@@ -1,0 +1,109 @@
+"""Running a method, and the steps that come of it."""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from normcli.arrays import Indices
+from normcli.methods.method import Method, MomentsAfter, Need, SortedSample
+from normcli.options import After, Settings
+from normcli.steps.on_numpy import evaluate
+from normcli.steps.primitives import Affine, Clip, Linear, Squash, Step, join
+from normcli.summaries.moments import Moments
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Fits:
+    """What one method made of many series. Every array has an entry for each."""
+
+    series: Indices  # their numbers, rising
+    steps: list[Step]
+    no_spread: NDArray[np.bool_]  # where the method's spread was 0, though the values differ
+    reshaped: Moments | None  # the moments that it asked for after its own steps
+    needs: tuple[type[Need], ...]  # the kinds of thing that it asked for
+
+    @property
+    def from_sample(self) -> bool:
+        return SortedSample in self.needs
+
+    def of(self, series: Any) -> "Fits":
+        """Those of some series. A single number gives steps with plain numbers."""
+        at = self.series.searchsorted(series)
+        steps = [step.take(at) for step in self.steps]
+        reshaped = self.reshaped and self.reshaped[at]
+        return Fits(series, steps, self.no_spread[at], reshaped, self.needs)
+
+    @classmethod
+    def joined(cls, fits: Sequence["Fits"]) -> "Fits":
+        """The fits of one method on different series, as one."""
+        series = np.concatenate([one.series for one in fits])
+        order, reshaped = series.argsort(), [one.reshaped.data for one in fits if one.reshaped]
+        return cls(
+            series[order],
+            [step.take(order, checked=False) for step in join([one.steps for one in fits])],
+            np.concatenate([one.no_spread for one in fits])[order],
+            Moments(np.hstack(reshaped))[order] if reshaped else None,
+            fits[0].needs,
+        )
+
+    def numbered(self, numbers: Indices) -> "Fits":
+        return replace(self, series=numbers[self.series])
+
+
+def run_method(
+    method: Method,
+    series: Indices,
+    moments: Moments,
+    settings: Settings,
+    answer: Callable[[Need], Generator[T, Any, Any]],
+) -> Generator[T, Any, Fits]:
+    """Fit some series, whose `moments` these are. What `answer` yields is passed on, and back."""
+    needs: list[type[Need]] = []
+    reply = reshaped = None
+    with np.errstate(over="ignore"):
+        steps = method.fit(moments, settings)
+    while not isinstance(steps, list):
+        try:
+            with np.errstate(over="ignore"):
+                need = steps.send(reply)
+        except StopIteration as end:
+            steps = end.value
+        else:
+            reply = yield from answer(need)
+            needs.append(type(need))
+            reshaped = reply if isinstance(need, MomentsAfter) else reshaped
+    # The one policy for a spread of 0: keep the centring, and divide by 1.
+    flat = np.zeros(len(series), bool)
+    for at, step in enumerate(steps):
+        if isinstance(step, Affine):
+            flat |= step.scale == 0
+            steps[at] = step.model_copy(update={"scale": step.scale + (step.scale == 0)})
+    return Fits(series, steps, flat & ~moments.constant, reshaped, tuple(needs))
+
+
+def followed_by(steps: list[Step], after: After, raw: Moments) -> list[Step]:
+    """A method's steps, and then the clip, gamma and beta, and squash that were asked for."""
+    steps = list(steps)
+    if after.clip:
+        steps.append(Clip(low=evaluate(steps, raw.low), high=evaluate(steps, raw.high)))
+    if (after.gamma, after.beta) != (1, 0):
+        gamma, beta = (np.full_like(raw.low, value) for value in (after.gamma, after.beta))
+        steps.append(Linear(gamma=gamma, beta=beta))
+    if after.squash:
+        steps.append(Squash(kind=after.squash))
+    return steps
+
+
+def finished(run: Generator[Any, Any, T]) -> T:
+    """The result of a run that needs no pass over the data."""
+    try:
+        next(run)
+    except StopIteration as end:
+        result: T = end.value
+        return result
+    raise AssertionError("a pass was asked for")

@@ -1,0 +1,107 @@
+"""Rows in blocks of a fixed length, so that no result depends on how they arrived."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+
+from normcli.arrays import Columns, Floats, Indices, strip, strip_slices
+from normcli.threads import in_order
+
+
+class Mergeable(Protocol):
+    def merge(self, other: Self, /) -> Self: ...
+
+
+M = TypeVar("M", bound=Mergeable)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows of some numeric columns. The values stay in the arrays that they were read into."""
+
+    pieces: list[Columns]  # runs of rows, one after the other
+    row_numbers: list[range] | None = None  # of each piece; they decide the sample
+    groups: Any = None  # each row's group number, where there are keys
+
+    @property
+    def width(self) -> int:
+        return len(self.pieces[0])
+
+    @property
+    def height(self) -> int:
+        return sum(len(piece[0]) for piece in self.pieces)
+
+    def strips(self) -> Iterator[tuple[slice, Floats]]:
+        """A few columns at a time: which they are, and a matrix with one along each first index."""
+        for which in strip_slices(self.width, self.height):
+            parts = [strip(piece, which) for piece in self.pieces]
+            yield which, np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.hstack(parts)
+
+    def columns(self, wanted: Indices) -> "Block":
+        """The block with only these columns, which must be in rising order."""
+        if len(wanted) == self.width:
+            return self
+        pieces = [
+            [p[at] for at in wanted] if isinstance(p, list) else p[wanted] for p in self.pieces
+        ]
+        return replace(self, pieces=pieces)
+
+    def take(self, rows: Indices) -> Floats:
+        """A matrix of the values in these rows, which must be in rising order."""
+        taken, start = np.empty((self.width, len(rows))), 0
+        for piece in self.pieces:
+            first, last = rows.searchsorted([start, start + len(piece[0])])
+            own, start = rows[first:last] - start, start + len(piece[0])
+            taken[:, first:last] = (
+                [column[own] for column in piece] if isinstance(piece, list) else piece[:, own]
+            )
+        return taken
+
+    def mapped(self, transform: Callable[[Floats, Indices], Floats]) -> "Block":
+        """The finite values after a transform, which also gets the number of each one's column."""
+        result, numbers = np.empty((self.width, self.height)), np.arange(self.width)[:, None]
+        for which, values in self.strips():
+            result[which] = transform(np.where(np.isinf(values), np.nan, values), numbers[which])
+        return replace(self, pieces=[result])
+
+
+def block_rows(columns: int, grouped: bool = False) -> int:
+    # Merging costs the same for a group of any size, so groups get longer blocks.
+    return min(max((1 << 20) // columns, 64), 1 << 16) * (2 if grouped else 1)
+
+
+def into_blocks(runs: Iterable[tuple[Columns, int, Any]], length: int) -> Iterator[Block]:
+    """Blocks of `length` rows and then the rest, from values with their first row and groups."""
+    pieces: list[Columns] = []
+    numbers: list[range] = []
+    groups: list[Any] = []
+
+    def block() -> Block:
+        return Block(pieces, numbers, np.concatenate(groups) if groups else None)
+
+    filled = 0
+    for values, first_row, own_groups in runs:
+        start, height = 0, len(values[0])
+        while start < height:
+            stop = min(height, start + length - filled)
+            cut = slice(start, stop)
+            pieces.append([v[cut] for v in values] if isinstance(values, list) else values[:, cut])
+            numbers.append(range(first_row + start, first_row + stop))
+            groups += [] if own_groups is None else [own_groups[cut]]
+            start, filled = stop, filled + stop - start
+            if filled == length:
+                yield block()
+                pieces, numbers, groups, filled = [], [], [], 0
+    if pieces:
+        yield block()
+
+
+def fold_blocks(job: Callable[[Block], M], blocks: Iterable[Block]) -> M | None:
+    """Run a job on every block, on several threads, and merge its results in order."""
+    with closing(in_order(job, blocks)) as results:
+        first = next(results, None)
+        return first and reduce(lambda total, result: total.merge(result), results, first)
