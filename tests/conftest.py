@@ -1,6 +1,7 @@
 import pytest
 
 from normcli.fitting import group_spill, passes
+from normcli.formats.csv import lines
 from normcli.formats.csv import reader as csv_reader
 from normcli.summaries import selection
 
@@ -14,13 +15,13 @@ def _in_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def tiny_blocks(monkeypatch):
     """Makes a small CSV cross many block boundaries."""
-    monkeypatch.setattr(csv_reader, "_BLOCK_BYTES", 16)
-    monkeypatch.setattr(csv_reader, "_HEAD_LINES", 60)
-    monkeypatch.setattr(csv_reader.CsvReader, "_fill", _fill_slowly)
+    monkeypatch.setattr(lines, "_BLOCK_BYTES", 16)
+    monkeypatch.setattr(csv_reader, "HEAD_ROWS", 60)
+    monkeypatch.setattr(lines.Lines, "_fill", _fill_slowly)
 
 
-def _fill_slowly(part):
-    part._buffer += part._stream.read(7)
+def _fill_slowly(text):
+    text._buffer += text._stream.read(7)
     return True
 
 

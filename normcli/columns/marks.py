@@ -7,7 +7,7 @@ from typing import Self
 import polars as pl
 
 from normcli.columns.numbers import DOUBTFUL, MISSING, NumberStyle, by_column, grouped
-from normcli.errors import DataError, quoted
+from normcli.errors import DataError, option, quoted
 from normcli.options import ReadOptions
 
 TRAINING = "the training data"
@@ -80,6 +80,22 @@ def find_style(
     return NumberStyle(decimal, options.thousands or thousands), marks
 
 
+def usual_in(
+    label: str, separator: str, marks: str, usual: NumberStyle | None
+) -> NumberStyle | None:
+    """The `usual` style, if it can serve a CSV whose first rows show `marks` and prove nothing."""
+    if not usual or usual.decimal == "." or separator != "," or "," in marks:
+        return usual
+    if marks and usual.separator not in (None, ","):
+        raise DataError(
+            f"{label}: its numbers have dots, as in 2.000, and those of the training data had "
+            f"decimal commas; pass {option('thousands', '.')} if the dots group digits, or "
+            f"{option('thousands', ',')} if they are decimal points"
+        )
+    # Decimal commas would have to be quoted here, so they need a reason.
+    return usual if marks or usual.separator == "," else None
+
+
 @dataclass(frozen=True)
 class MarkEvidence:
     """What a run has seen for and against reading a number such as 2.000 as a fraction."""
@@ -119,6 +135,6 @@ class MarkEvidence:
             action = "fit again with" if self.doubtful == TRAINING else "pass"
             raise DataError(
                 f"{self.comma} has a decimal comma, but dots in {self.doubtful} were read as "
-                f"decimal points; {action} --thousands . if they group digits, or --thousands , "
-                "if they are decimal points"
+                f"decimal points; {action} {option('thousands', '.')} if they group digits, or "
+                f"{option('thousands', ',')} if they are decimal points"
             )

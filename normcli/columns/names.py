@@ -1,12 +1,24 @@
-"""Finding columns by name."""
+"""Column names: which are usable, and which ones a name or a pattern stands for."""
 
 import difflib
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from normcli.errors import UsageError, listed, quoted
+from normcli.errors import DataError, UsageError, listed, quoted
+from normcli.limits import MOST_COLUMNS
+
+
+def require_usable(names: Sequence[str], place: str, hint: str = "") -> None:
+    """Refuse too many names, or the same one twice."""
+    if len(names) > MOST_COLUMNS:
+        raise DataError(f"{place}: more than {MOST_COLUMNS:,} columns, which is the limit")
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise DataError(
+            f"{place}: duplicate column name: {listed(twice)}; "
+            f"give each column a name of its own.{hint}"
+        )
 
 
 def _loose(name: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from normcli.errors import flag
+from normcli.errors import option
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?")
 # 1,234 is a thousand or a little over one, and so is 1.234.
@@ -68,17 +68,17 @@ def by_column(columns: Sequence[pl.Series]) -> pl.DataFrame:
 
 
 def remedy(cell: str, style: NumberStyle) -> str | None:
-    """The flag under which a cell that is no number would be one."""
-    cell = cell.strip()
+    """The option under which a cell that is no number would be one."""
+    cell, comma, dots = cell.strip(), option("decimal_comma", True), option("thousands", ".")
     if re.match(DOUBTFUL % ",", cell):
-        return "pass --thousands , if the comma groups digits, or --decimal-comma"
+        return f"pass {option('thousands', ',')} if the comma groups digits, or {comma}"
     if style.decimal == "." and re.fullmatch(r"[+-]?[\d.]*,\d+", cell) and cell.count(".") < 5:
-        return "pass --decimal-comma if the file is written so"
+        return f"pass {comma} if the file is written so"
     if style.decimal == "," and re.fullmatch(r"[+-]?\d*\.\d+", cell):
-        return "other numbers here have a decimal comma; pass --thousands . if it groups digits"
+        return f"other numbers here have a decimal comma; pass {dots} if it groups digits"
     for mark in ",. '_":
         if any(re.match(grouped(decimal, mark), cell) for decimal in ".," if decimal != mark):
-            return f"pass {flag('--thousands', mark)}"
+            return f"pass {option('thousands', mark)}"
     return None
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from normcli.arrays import Indices
+from normcli.columns.evidence import Evidence, add_evidence
 from normcli.columns.keys import KeyIndex
 from normcli.errors import DataError, option
 from normcli.fitting.first_pass import Summaries, blocks_of, summarise
@@ -23,7 +24,7 @@ from normcli.methods.registry import AUTO, method_named
 from normcli.summaries.blocks import Block, block_rows, fold_blocks
 from normcli.summaries.sample import Hashes, Sample, sample_size
 from normcli.summaries.selection import Guess
-from normcli.tables.numeric_columns import Evidence, EvidenceCollector, add_evidence
+from normcli.tables.numeric_columns import EvidenceCollector
 from normcli.tables.table import ReadLog, Table
 
 MOST_GROUPS = 100_000

@@ -1,1 +1,1 @@
-"""A reader and a writer for each kind of table, behind the protocols in `batch.py`."""
+"""A reader and a writer for each kind of table. A new reader is added in `opening.py`."""

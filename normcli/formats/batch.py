@@ -1,8 +1,8 @@
-"""A run of rows, and what each kind of file must offer to deliver them."""
+"""A run of a table's rows, with where they came from and what was wrong with them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,6 @@ from normcli.columns.cell_text import as_text
 from normcli.columns.marks import MarkEvidence
 from normcli.columns.numbers import PLAIN, NumberStyle
 from normcli.errors import DataError, quoted
-from normcli.formats.csv.empty_rows import EmptyRows
 
 Kind = Literal["number", "text", "vector", "other"]
 
@@ -35,14 +34,23 @@ class Invalid:
     remedy: str | None
 
 
+class EmptyRows(NamedTuple):
+    """The rows of bare separators that were dropped from one batch."""
+
+    place: str  # of the first
+    total: int
+    trailing: int  # how many of them follow the batch's last row
+
+
 @dataclass
 class Batch:
+    """Some rows of the columns that were asked for, each named by its `slot`."""
+
     frame: pl.DataFrame
     place: Callable[[int], str]  # a row's file and line
     size: int = 0  # the share of the file that it stands for, in bytes
     arrow: dict[str, Any] = field(default_factory=dict)  # Parquet's own arrays, by slot
-    pause: bool = False  # the pipe had no more for now
-    part: int = 0
+    part: int = 0  # the number of its file in the table
     style: NumberStyle = PLAIN
     text: pl.DataFrame = field(default_factory=pl.DataFrame)  # before numbers were parsed
     invalid: list[Invalid] = field(default_factory=list)
@@ -86,6 +94,7 @@ class Batch:
         self.frame = pl.DataFrame(list({c.name: c for c in (*self.frame, *columns)}.values()))
 
     def note(self, column: int, rows: Any, problem: str, remedy: str | None = None) -> None:
+        """Record that a column's cells in these rows are invalid."""
         row = int(rows[0])
         cell = quoted(str(self.text.get_column(slot(column))[row]))
         self.invalid.append(
@@ -99,21 +108,3 @@ class Batch:
         if bad.any():
             self.note(column, np.flatnonzero(bad), problem, remedy)
             self.replace_values([column], np.where(bad, np.nan, self.values(column))[None])
-
-
-class Reader(Protocol):
-    """One file or frame of a table."""
-
-    label: str
-    names: list[str]
-    kinds: list[Kind]
-    style: NumberStyle
-
-    def head(self, columns: Sequence[int]) -> Batch:
-        """The first rows of some text columns. They are still delivered by `loaders`."""
-
-    def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Callable[[], Batch]]:
-        """In order, calls that may run on any thread, each giving a batch of the columns in
-        `slots`. Those in `numeric` come as a Polars number type or as text."""
-
-    def close(self) -> None: ...

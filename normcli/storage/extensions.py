@@ -11,6 +11,9 @@ _FORMATS: dict[str, Format] = {
 }  # fmt: skip
 _CODECS = {".gz": "gzip", ".zst": "zstd"}
 _COMPRESSED = re.compile(r"\.(gz|zst|bz2|xz|lz4|lzo|snappy|deflate)$")
+_UNREAD = re.compile(
+    r".*\.(orc|avro|jsonl|ndjson|feather|arrows?|ipc|xls[xmb]?|ods|dta|sav|sas7bdat)|part-.*\.json"
+)
 # Hive writes 000000_0, and Spark writes part-00000-ID.c000 into a Hive table.
 _BARE = re.compile(r"(?!(readme|licen[cs]e|notice|makefile)$)[^.]+(\.c\d+)?")
 
@@ -27,6 +30,11 @@ def extension_of(path: str) -> str:
 
 def format_of(path: str) -> Format | None:
     return _FORMATS.get(extension_of(path))
+
+
+def is_unread_data(path: str) -> bool:
+    """Whether a file is a table in a format that normcli does not read."""
+    return bool(_UNREAD.fullmatch(_COMPRESSED.sub("", os.path.basename(path).lower())))
 
 
 def may_hold_rows(path: str, size: int) -> bool:

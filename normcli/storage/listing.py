@@ -7,11 +7,11 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 from normcli.errors import DataError, UsageError
 from normcli.storage import s3
-from normcli.storage.extensions import format_of, may_hold_rows
+from normcli.storage.extensions import format_of, is_unread_data, may_hold_rows
 
 # What tells one content of a file from the next. It starts with the size.
 Version = tuple[Any, ...]
@@ -25,6 +25,16 @@ _LOGS: dict[str, tuple[str, str | tuple[str, ...]]] = {
 }
 
 
+class _File(NamedTuple):
+    path: str
+    version: Version | None
+    matched: bool = False  # by a pattern itself, and not as one of a folder's files
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.matched or may_hold_rows(self.path, self.version[0] if self.version else 0)
+
+
 def version_of(path: str) -> Version | None:
     """None for a pipe or a device. `-` is standard input."""
     if s3.is_s3(path):
@@ -34,8 +44,8 @@ def version_of(path: str) -> Version | None:
     return (status.st_size, status.st_mtime_ns, status.st_ino) if regular else None
 
 
-def expand(given: str) -> tuple[str, dict[str, Version | None]]:
-    """The folder that an input starts from, and its files in name order.
+def expand(given: str) -> tuple[str, dict[str, Version | None], list[str]]:
+    """The folder that an input starts from, its files in name order, and data that is skipped.
 
     A name that exists is never taken for a pattern.
     """
@@ -45,22 +55,23 @@ def expand(given: str) -> tuple[str, dict[str, Version | None]]:
     wildcard = _WILDCARD.search(given)
     if _may_be_file(given):
         try:
-            return given[: given.rfind("/") + 1], {given: version_of(given)}
+            return given[: given.rfind("/") + 1], {given: version_of(given)}, []
         except FileNotFoundError:
             if not (wildcard or s3.is_s3(given)):
                 raise
-    found = dict(_tables(_files_under(folder), folder))
-    if not found and wildcard and not os.path.isdir(given):
+    files = _files_under(folder)
+    what = "no such key, and this prefix" if s3.is_s3(given) else "this folder"
+    problem = f"{what} holds no .csv, .tsv or .parquet file"
+    if wildcard and not os.path.isdir(given) and not any(file.is_wanted for file in files):
         folder = given[: given.rfind("/", 0, wildcard.start()) + 1]
         pattern = folder + given.removeprefix(folder).replace("[^", "[!")
         matches = _match_objects(pattern, folder) if s3.is_s3(given) else _match_files(pattern)
-        found = {path: version for path, version in matches if not _hidden(path, folder)}
-        if not found:
-            raise DataError(f"{given}: no file has this name or matches this pattern")
-    if not found:
-        what = "no such key, and this prefix" if s3.is_s3(given) else "this folder"
-        raise DataError(f"{given}: {what} holds no .csv, .tsv or .parquet file")
-    return folder, dict(sorted(found.items()))
+        files = [file for file in matches if not _hidden(file.path, folder)]
+        problem = "no file has this name or matches this pattern"
+    if not (found := {file.path: file.version for file in files if file.is_wanted}):
+        raise DataError(f"{given}: {problem}")
+    skipped = sorted(filter(is_unread_data, {file.path for file in files} - found.keys()))
+    return folder, dict(sorted(found.items())), [path.removeprefix(folder) for path in skipped]
 
 
 def _may_be_file(given: str) -> bool:
@@ -69,17 +80,19 @@ def _may_be_file(given: str) -> bool:
     return given == "-" or not os.path.isdir(given)
 
 
-def _files_under(folder: str) -> Iterator[tuple[str, Version | None]]:
+def _files_under(folder: str) -> list[_File]:
     def fail(error: OSError) -> None:
         raise error  # a subfolder that cannot be listed would be rows silently left out
 
     if s3.is_s3(folder):
-        yield from s3.objects(folder)
-    elif os.path.isdir(folder):
-        for root, _, names in os.walk(folder, onerror=fail, followlinks=True):
-            for path in (os.path.join(root, name) for name in names):
-                if may_hold_rows(path, 1) and not _hidden(path, folder):
-                    yield path, _listed_version(path)
+        return [_File(*item) for item in s3.objects(folder) if not _hidden(item[0], folder)]
+    tree = os.walk(folder, onerror=fail, followlinks=True) if os.path.isdir(folder) else ()
+    paths = (os.path.join(root, name) for root, _, names in tree for name in names)
+    return [
+        _File(path, _listed_version(path) if may_hold_rows(path, 1) else None)
+        for path in paths
+        if not _hidden(path, folder)
+    ]
 
 
 def _listed_version(path: str) -> Version | None:
@@ -89,40 +102,32 @@ def _listed_version(path: str) -> Version | None:
         raise DataError(f"{path}: {error.strerror}") from None
 
 
-def _tables(
-    files: Iterable[tuple[str, Version | None]], folder: str
-) -> Iterator[tuple[str, Version | None]]:
-    for path, version in files:
-        if may_hold_rows(path, version[0] if version else 0) and not _hidden(path, folder):
-            yield path, version
-
-
-def _match_files(pattern: str) -> Iterator[tuple[str, Version | None]]:
+def _match_files(pattern: str) -> Iterator[_File]:
     for path in glob.glob(pattern, recursive=True):
         if os.path.isdir(path):
-            yield from _tables(_files_under(path), path)
+            yield from _files_under(path)
         elif version := _listed_version(path):
-            yield path, version
+            yield _File(path, version, matched=True)
 
 
-def _match_objects(pattern: str, folder: str) -> Iterator[tuple[str, Version | None]]:
+def _match_objects(pattern: str, folder: str) -> Iterator[_File]:
     wanted = pattern.removeprefix(folder).split("/")
     for path, version in s3.objects(_WILDCARD.split(pattern)[0]):
-        if _matches(path.removeprefix(folder).split("/"), wanted, may_hold_rows(path, version[0])):
-            yield path, version
+        if _matches(names := path.removeprefix(folder).split("/"), wanted, True):
+            yield _File(path, version, _matches(names, wanted, False))
 
 
-def _matches(names: Sequence[str], wanted: Sequence[str], is_table: bool) -> bool:
-    """Whether a pattern matches a path or, for a table's file, one of the folders on that path."""
+def _matches(names: Sequence[str], wanted: Sequence[str], or_folder: bool) -> bool:
+    """Whether a pattern matches a path or, with `or_folder`, one of the folders on that path."""
     if not names:
         return not wanted
     if not any(wanted):
-        return is_table
+        return or_folder
     if wanted[0] == "**":
         return len(wanted) == 1 or any(
-            _matches(names[start:], wanted[1:], is_table) for start in range(len(names))
+            _matches(names[start:], wanted[1:], or_folder) for start in range(len(names))
         )
-    return fnmatchcase(names[0], wanted[0]) and _matches(names[1:], wanted[1:], is_table)
+    return fnmatchcase(names[0], wanted[0]) and _matches(names[1:], wanted[1:], or_folder)
 
 
 def _hidden(path: str, base: str) -> bool:

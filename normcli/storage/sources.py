@@ -68,6 +68,7 @@ class Source:
     copy: Any = None
     version: Version | None = None  # as the run found it
     alone: bool = True  # the run's only input, given by its own name
+    skipped: Sequence[str] = ()  # on the first source: data files that the folders also hold
 
     @property
     def label(self) -> str:
@@ -122,10 +123,11 @@ def find_sources(inputs: Sequence[str]) -> list[Source]:
     wanted = [given for given in inputs if not _JOB_MARKER.fullmatch(os.path.basename(given))]
     wanted = wanted or list(inputs) or ["-"]
     files: list[tuple[str, Version | None]] = []
-    folders, seen = [], set(wanted)
+    folders, skipped, seen = [], [], set(wanted)
     for given in wanted:
         with naming(given):
-            folder, found = expand(given)
+            folder, found, unread = expand(given)
+        skipped += unread
         folders.append(folder)
         # A shell's `**` names both a folder and the files in it.
         files += [item for item in found.items() if item[0] == given or item[0] not in seen]
@@ -136,10 +138,8 @@ def find_sources(inputs: Sequence[str]) -> list[Source]:
     # Where a shell has expanded a pattern, its fixed part is what the inputs have in common.
     levels = zip(*(folder.split("/")[:-1] for folder in folders))
     base = "".join(f"{names[0]}/" for names in takewhile(lambda n: len(set(n)) == 1, levels))
-    return [
-        Source(path, _partitions(path, base), version=version, alone=alone)
-        for path, version in files
-    ]
+    first, *rest = (Source(p, _partitions(p, base), version=v, alone=alone) for p, v in files)
+    return [replace(first, skipped=skipped), *rest]
 
 
 def _partitions(path: str, base: str) -> dict[str, str | None]:

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from normcli.errors import DataError
+from normcli.errors import DataError, option
 from normcli.storage.sources import Source, naming
 
 _PACKED = {
@@ -27,7 +27,7 @@ _FOREIGN = {
 _PIPE_BYTES = 1 << 20
 
 
-class Opened(io.RawIOBase):
+class OpenSource(io.RawIOBase):
     """An open source whose first bytes have been looked at and are still to be read."""
 
     def __init__(self, source: Source) -> None:
@@ -65,7 +65,9 @@ class Opened(io.RawIOBase):
 
 
 class TextStream:
-    def __init__(self, opened: Opened, encoding: str) -> None:
+    """The bytes of an open source, unpacked and re-encoded as UTF-8."""
+
+    def __init__(self, opened: OpenSource, encoding: str) -> None:
         self.opened = opened
         self.ended = False
         self._label = opened.source.label
@@ -113,5 +115,5 @@ class TextStream:
             return self._decoder.decode(data, self.ended).encode()
         except UnicodeError:
             raise DataError(
-                f"{self._label}: this is not {self._encoding} text; check --encoding"
+                f"{self._label}: this is not {self._encoding} text; check {option('encoding')}"
             ) from None

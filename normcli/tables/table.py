@@ -1,27 +1,25 @@
 """Files, pipes or a frame as one table, read as checked batches."""
 
-from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import groupby
+from operator import call, itemgetter
 from typing import Self
 
 import polars as pl
 
 from normcli.columns import numbers
-from normcli.columns.marks import MarkEvidence, find_style, flagged_style
+from normcli.columns.marks import MarkEvidence
 from normcli.columns.names import match
 from normcli.columns.numbers import NumberStyle
-from normcli.errors import DataError, Finding, counted, listed, quoted
-from normcli.formats.batch import Batch, Invalid, Kind, Reader, slot
-from normcli.formats.csv.empty_rows import EmptyRowCounter
-from normcli.formats.csv.reader import CsvReader
-from normcli.formats.csv.totals import Totals
-from normcli.formats.frames.reader import FrameReader
-from normcli.limits import MOST_COLUMNS
+from normcli.errors import DataError, Finding, counted, listed, option, quoted
+from normcli.formats.batch import Batch, Invalid, Kind, slot
+from normcli.formats.opening import open_reader
+from normcli.formats.reader import Loader, Reader
 from normcli.options import ReadOptions
-from normcli.storage.sources import Source, format_of
-from normcli.storage.streams import Opened
+from normcli.storage.sources import Source
 from normcli.threads import in_order
 
 # Called with the bytes read so far, and with their total where that is known.
@@ -51,6 +49,8 @@ class ReadLog:
 
 
 class Table:
+    """One or more inputs with the same columns. `first` is the reader of the first."""
+
     def __init__(
         self,
         sources: Sequence[Source] | pl.DataFrame | pl.LazyFrame,
@@ -62,29 +62,21 @@ class Table:
         progress: Progress | None = None,
         like: tuple[str, list[str]] | None = None,
     ) -> None:
-        """`style` settles numbers that a file leaves in doubt; `live` delivers rows early.
+        """`style` and `marks` are what training found out on numbers; `live` delivers rows early.
 
         `like` is the label and the columns of a larger table, of which this one is a share.
         """
-        self.options, self.style, self._live, self._progress = options, style, live, progress
-        self.log = ReadLog()
-        self._marks = marks or MarkEvidence()
+        self.options, self._live, self._progress = options, live, progress
+        self.log, self._marks = ReadLog(), marks or MarkEvidence()
         self._forgiven: set[int] = set()
-        self.sources: Sequence[Source] = []
-        self.first: Reader
-        if isinstance(sources, pl.DataFrame | pl.LazyFrame):
-            self.first = self._checked(FrameReader(sources))
-        else:
-            self.sources = sources
-            self.first = self._open(sources[0])
-        if not like and not style:
-            self.style = flagged_style(options)
-            if isinstance(self.first, CsvReader):
-                style, separator = self.first.notable_style, self.first.dialect.separator
-                self.style = style and replace(style, separator=separator)
-        added = self._added(self.first, self.sources[0]) if self.sources else {}
-        self.label, self.names = like or (self.first.label, [*self.first.names, *added])
-        self.kinds: list[Kind] = self.first.kinds + ["other" for _ in added]
+        self.sources = sources if isinstance(sources, Sequence) else []
+        first = sources[0] if isinstance(sources, Sequence) else sources
+        self.first = open_reader(first, options, style, live)
+        self.is_text = self.first.is_text
+        self.style = style if style or like else self.first.style_to_keep
+        folders = self._folder_columns(0, self.first)
+        self.label, self.names = like or (self.first.label, [*self.first.names, *folders])
+        self.kinds: list[Kind] = self.first.kinds + ["other" for _ in folders]
 
     def __enter__(self) -> Self:
         return self
@@ -92,14 +84,9 @@ class Table:
     def __exit__(self, *_: object) -> None:
         self.first.close()
 
-    @property
-    def is_text(self) -> bool:
-        return isinstance(self.first, CsvReader)
-
     def hinted(self, message: str) -> str:
         """An error, with a word on the header where a title above it would explain the error."""
-        hint = self.first.hint if isinstance(self.first, CsvReader) else ""
-        return f"{message}.{hint}" if hint else message
+        return f"{message}.{self.first.hint}" if self.first.hint else message
 
     @property
     def can_reread(self) -> bool:
@@ -110,59 +97,21 @@ class Table:
         """The sizes of the pieces in which a file can be read; none for text."""
         if self.is_text:
             return []
-        with closing(self._open(source)) as part:
-            return list(getattr(part, "group_rows", []))
+        with closing(open_reader(source, self.options, self.style, self._live)) as reader:
+            return list(reader.row_groups)
 
-    def _open(self, source: Source) -> Reader:
-        opened = Opened(source)
-        try:
-            if not opened.start:
-                raise DataError(f"{source.label}: the file is empty")
-            sniffed = "parquet" if opened.start.startswith(b"PAR1\x15") else None
-            form = self.options.format or sniffed or format_of(source.path)
-            if form == "parquet":
-                from normcli.formats.parquet.reader import ParquetReader
+    def _folder_columns(self, number: int, reader: Reader) -> dict[str, str | None]:
+        """The columns that a file gets from its Hive folders, with their values."""
+        folders = self.sources[number].partitions if self.sources else {}
+        return {name: value for name, value in folders.items() if name not in reader.names}
 
-                return self._checked(ParquetReader(opened))
-            separator = self.options.separator or ("\t" if self.options.format == "tsv" else None)
-            return self._checked(CsvReader(opened, self.options, separator, self.style, self._live))
-        except BaseException:
-            opened.close()
-            raise
-
-    def _checked(self, part: Reader) -> Reader:
-        if not isinstance(part, CsvReader):
-            style = flagged_style(self.options)
-            texts = [column for column, kind in enumerate(part.kinds) if kind == "text"]
-            if self.style and texts and not style:
-                style = (
-                    find_style(part.head(texts).frame, self.options, self.style)[0] or self.style
-                )
-            part.style = style or numbers.PLAIN
-        if len(part.names) > MOST_COLUMNS:
-            raise DataError(f"{part.label}: more than {MOST_COLUMNS:,} columns, which is the limit")
-        if twice := [name for name, count in Counter(part.names).items() if count > 1]:
-            line, hint = "", ""
-            if isinstance(part, CsvReader):
-                line = f", line {part.header_line}"
-                hint = part.hint or " If this row is data, pass --no-header"
-            raise DataError(
-                f"{part.label}{line}: duplicate column name: {listed(twice)}; "
-                f"give each column a name of its own.{hint}"
-            )
-        return part
-
-    @staticmethod
-    def _added(part: Reader, source: Source) -> dict[str, str | None]:
-        return {key: value for key, value in source.partitions.items() if key not in part.names}
-
-    def _parts(self) -> Iterator[tuple[Reader, dict[str, str | None]]]:
-        yield self.first, self._added(self.first, self.sources[0]) if self.sources else {}
+    def _readers(self) -> Iterator[Reader]:
+        yield self.first
         for source in self.sources[1:]:
-            with closing(self._open(source)) as part:
-                if type(part) is not type(self.first):
-                    raise DataError(f"{part.label} and {self.label} have different formats")
-                yield part, self._added(part, source)
+            with closing(open_reader(source, self.options, self.style, self._live)) as reader:
+                if type(reader) is not type(self.first):
+                    raise DataError(f"{reader.label} and {self.label} have different formats")
+                yield reader
 
     def _positions(self, names: list[str], label: str) -> list[int]:
         """Where each of the table's columns stands in one of its files."""
@@ -194,56 +143,51 @@ class Table:
         """
         self._forgiven = set(lenient if self.options.on_invalid == "error" else numeric)
 
-        order = [slot(column) for column in sorted({*numeric, *other})]
+        wanted, typed = {c: slot(c) for c in sorted({*numeric, *other})}, {*numeric} - {*lenient}
 
-        def loaders() -> Iterator[tuple[int, Reader, dict[str, str | None], Callable[[], Batch]]]:
-            for index, (part, added) in enumerate(self._parts()):
-                names = [*part.names, *added]
-                at = self._positions(names, part.label)
+        def jobs() -> Iterator[Callable[[], tuple[Reader, Batch]]]:
+            for number, reader in enumerate(self._readers()):
+                folders = self._folder_columns(number, reader)
+                at = self._positions([*reader.names, *folders], reader.label)
                 if prepare:
-                    prepare(part, at)
-                slots = {at[column]: slot(column) for column in sorted({*numeric, *other})}
-                constant = {slots.pop(p): added[names[p]] for p in list(slots) if names[p] in added}
-                typed = {at[column] for column in set(numeric) - set(lenient)}
-                for load in part.loaders(slots or {0: "unused"}, typed):
-                    yield index, part, constant, load
+                    prepare(reader, at)
+                slots = {at[column]: name for column, name in wanted.items()}
+                values = enumerate(folders.values(), len(reader.names))
+                constants = {slots.pop(p): pl.lit(v, pl.String) for p, v in values if p in slots}
+                for load in reader.loaders(slots or {0: "unused"}, {at[c] for c in typed}):
+                    yield partial(work, number, reader, constants, load)
 
-        def work(job: tuple[int, Reader, dict[str, str | None], Callable[[], Batch]]) -> Batch:
-            index, part, constant, load = job
+        def work(
+            number: int, reader: Reader, constants: dict[str, pl.Expr], load: Loader
+        ) -> tuple[Reader, Batch]:
             batch = load()
-            batch.part, batch.style = index, part.style
-            if constant:
-                keys = {name: pl.lit(value, pl.String) for name, value in constant.items()}
-                batch.frame = batch.frame.with_columns(**keys)
-            if order and batch.frame.columns != order:
-                batch.frame = batch.frame.select(order)  # a sink goes by position
-            self._parse_numbers(batch, numeric, part.label)
+            batch.part, batch.style = number, reader.style
+            if constants:
+                batch.frame = batch.frame.with_columns(**constants)
+            if wanted and batch.frame.columns != [*wanted.values()]:
+                batch.frame = batch.frame.select(*wanted.values())  # a sink goes by position
+            self._parse_numbers(batch, numeric, reader.label)
             if inspect:
                 inspect(batch)
-            return batch
+            return reader, batch
 
         sizes = [source.size for source in self.sources]
-        total = sum(size or 0 for size in sizes) if all(sizes) else None
-        done, part, totals, empty = 0, 0, Totals(numeric), EmptyRowCounter()
+        done, total = 0, sum(size or 0 for size in sizes) if all(sizes) else None
         self.log = ReadLog(marks=self._marks)
-        with self._unchanged(), closing(in_order(work, loaders())) as batches:
-            for batch in batches:
-                self.log.marks = self.log.marks.merge(batch.marks)
-                if batch.style.decimal == ",":
-                    self.log.marks.require_agreement()
-                self.account(batch)
-                if batch.part != part:
-                    self.log.findings += totals.findings() + empty.findings()
-                    part, totals, empty = batch.part, Totals(numeric), EmptyRowCounter()
-                if self.is_text:
-                    totals.add(batch)
-                    empty.add(batch.frame.height, batch.empty_rows)
-                done += batch.size
-                if self._progress:
-                    self._progress(done, total)
-                yield batch
+        with self._unchanged(), closing(in_order(call, jobs())) as results:
+            for reader, batches in groupby(results, itemgetter(0)):
+                for _, batch in batches:
+                    self.log.marks = self.log.marks.merge(batch.marks)
+                    if batch.style.decimal == ",":
+                        self.log.marks.require_agreement()
+                    self.account(batch)
+                    reader.observe(batch, numeric)
+                    done += batch.size
+                    if self._progress:
+                        self._progress(done, total)
+                    yield batch
+                self.log.findings += reader.findings()
         self.log.marks.require_agreement()
-        self.log.findings += totals.findings() + empty.findings()
 
     def account(self, batch: Batch) -> None:
         """Fail on the invalid cells noted since the last call, or count them if they may pass."""
@@ -294,15 +238,17 @@ class Table:
             batch.put(parsed)
 
     def refusal(self, cells: Invalid) -> DataError:
-        remedy = cells.remedy or "if it marks a missing value, name it with --na"
+        """The error for a column's first invalid cell."""
+        remedy = cells.remedy or f"if it marks a missing value, name it with {option('na')}"
         return DataError(
             self.hinted(
                 f"{cells.place}, column {quoted(self.names[cells.column])}: {cells.problem}; "
-                f"{remedy}, or pass --on-invalid missing to blank such cells"
+                f"{remedy}, or pass {option('on_invalid', 'missing')} to blank such cells"
             )
         )
 
     def findings(self) -> list[Finding]:
+        """Warnings on what the last pass skipped, dropped or blanked."""
         blanked = [
             Finding(
                 "invalid",
@@ -312,4 +258,9 @@ class Table:
             )
             for column, cells in sorted(self.log.invalid.items())
         ]
-        return [*self.log.findings, *blanked]
+        skipped = [name for source in self.sources for name in source.skipped]
+        message = (
+            f"skipped-files ({counted(len(skipped), 'file')} in a format that normcli does not "
+            f"read: {listed(skipped)}); convert to CSV or Parquet what belongs to the table"
+        )
+        return [Finding("skipped-files", message)] * bool(skipped) + self.log.findings + blanked

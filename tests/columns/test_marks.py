@@ -40,7 +40,7 @@ def test_a_decimal_comma_anywhere_puts_the_dots_in_doubt(change, whole_rows_firs
     points = [5] * whole_rows_first + [900, 1000, 1100]
     rows = "5,\n" * whole_rows_first + f"900,\n1.000,\n1.100,{change}\n"
     path = write("t.csv", "points,change\n" + rows)
-    words = f"line {whole_rows_first + 4} .*line {whole_rows_first + 3} .*--thousands \\."
+    words = f"line {whole_rows_first + 4} .*line {whole_rows_first + 3} .*thousands='\\.'"
     plain = normcli.fit(write("plain.csv", "points\n0.5\n9\n"))
     for attempt in (lambda: normcli.fit(path, columns="points"), lambda: plain.apply(path)):
         with pytest.raises(DataError, match=words):
@@ -59,7 +59,7 @@ def test_a_sure_point_anywhere_settles_the_doubt(tiny_blocks):
 def test_a_later_file_that_proves_the_other_reading_is_an_error():
     old, new = write("a.csv", "x;y\n2.000;1\n4.000;3\n"), write("b.csv", "x;y\n1;1\n3.000;1,5\n")
     stats = reloaded(normcli.fit(old))
-    with pytest.raises(DataError, match=r"b.csv, line 3 .*training data.*fit again with --thou"):
+    with pytest.raises(DataError, match=r"b.csv, line 3 .*training data.*fit again with .*thou"):
         stats.apply(new)
     with pytest.raises(DataError, match=r"b.csv, line 3 .*a.csv, line 2"):
         normcli.fit([old, new])
@@ -72,7 +72,7 @@ def test_a_later_file_that_proves_the_other_reading_is_an_error():
 def test_doubtful_dots_in_another_dialect_ask_for_the_flag():
     stats = reloaded(normcli.fit(write("t.csv", "k;x\na;1,5\nb;3,5\n")))
     path = write("new.csv", "k,x\na,4.500\n")
-    with pytest.raises(DataError, match="--thousands ,"):
+    with pytest.raises(DataError, match="thousands=','"):
         stats.apply(path)
     assert stats.apply(path, read=ReadOptions(thousands=","))["x"][0] == 2
     assert run("apply", "-s", "s.json", stdin="k,x\na,3\n").stdout == b"k,x\na,0.5\n"

@@ -8,6 +8,7 @@ import pytest
 
 import normcli
 from normcli import DataError, ReadOptions
+from normcli.formats.csv import lines
 from normcli.formats.csv import reader as csv_reader
 from tests.helpers import close, codes, run, write, zscore
 
@@ -68,14 +69,14 @@ def test_gives_the_clean_result(variant, blocks, request):
     [
         (
             CLEAN.replace("name", "°C").encode("cp1252"),
-            "line 1.*--encoding",
+            "line 1.*encoding=",
             {"encoding": "cp1252"},
         ),
-        (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
-        (CLEAN.encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}),
-        ("Source,Bank\n\nUpdated,2020\n\n" + CLEAN, "--skip-rows 4", {"skip_rows": 4}),
-        ("Source,Bank,,\n" + CLEAN.replace("\n", ",z\n"), "--skip-rows 1", {"skip_rows": 1}),
-        (CLEAN.replace(",", "~"), "--separator", {"separator": "~"}),
+        (CLEAN.encode("utf-16"), "encoding=", {"encoding": "utf-16"}),
+        (CLEAN.encode("utf-16-le"), "encoding=", {"encoding": "utf-16-le"}),
+        ("Source,Bank\n\nUpdated,2020\n\n" + CLEAN, "skip_rows=4", {"skip_rows": 4}),
+        ("Source,Bank,,\n" + CLEAN.replace("\n", ",z\n"), "skip_rows=1", {"skip_rows": 1}),
+        (CLEAN.replace(",", "~"), "separator=", {"separator": "~"}),
     ],
 )
 def test_a_refusal_names_the_flag_that_mends_it(content, words, read):
@@ -99,7 +100,7 @@ ROWS = "k,x\n" + "a,1\nb,3\n" * 50
         (ROWS + '"two\nlines",1\n\nd,oops\n', "line 105, column 'x': 'oops'"),
         (ROWS + '"open,1\nd,2\n', "line 102: a quote"),
         (ROWS + '"open,1\nd,2\n"e",3\n', "line 102: a quote"),
-        (ROWS.encode() + b"\xe9,1\n", "line 102.*--encoding"),
+        (ROWS.encode() + b"\xe9,1\n", "line 102.*encoding="),
         ("k,x\nunit,kg\n" + ROWS[4:], "line 2, column 'x': 'kg'"),
         ('k,"x\n1,2\n', "line 1: a quote"),
         ("x,x\n1,2\n", "line 1: duplicate column name: x"),
@@ -178,7 +179,7 @@ def test_no_header():
 
 def test_a_doubtful_comma_is_never_guessed_and_the_answer_is_remembered():
     path = write("t.csv", 'k,x\na,"1,200"\nb,800\n')
-    with pytest.raises(DataError, match=r"line 2.*--thousands ,.*--decimal-comma"):
+    with pytest.raises(DataError, match=r"line 2.*thousands=','.*decimal_comma=True"):
         normcli.fit(path)
     assert normcli.fit(path, read=ReadOptions(thousands=",")).apply(path)["x"].to_list() == [1, -1]
     close(normcli.fit(path, read=ReadOptions(decimal_comma=True)).apply(path)["x"], [-1, 1])
@@ -203,7 +204,7 @@ def test_text_codes_and_dates_are_left_in_silence():
 
 
 def test_values_that_start_late(monkeypatch):
-    monkeypatch.setattr(csv_reader, "_HEAD_LINES", 100)
+    monkeypatch.setattr(csv_reader, "HEAD_ROWS", 100)
     early, late = "1,,,,pending\n" * 300, "2,{0},word,0{0},{0}\n"
     path = write(
         "t.csv", "a,number,text,code,turns\n" + early + "".join(map(late.format, range(1, 999)))
@@ -238,7 +239,7 @@ def test_limits(monkeypatch):
     assert apply("\n".join(wide)).splitlines()[2] == ",".join(["1.0"] * 10_000)
     with pytest.raises(DataError, match="50,000 columns"):
         normcli.fit(write("t.csv", ",".join(map(str, range(50_001)))))
-    monkeypatch.setattr(csv_reader, "LONGEST_ROW", 1 << 20)
+    monkeypatch.setattr(lines, "LONGEST_ROW", 1 << 20)
     for content in ("x" * (3 << 20), ROWS + '"' + "a,1\n" * (6 << 20)):
         with pytest.raises(DataError, match="over the limit"):
             normcli.fit(write("t.csv", content))

@@ -1,6 +1,7 @@
 import bz2
 import glob
 import gzip
+import re
 from pathlib import Path
 
 import polars as pl
@@ -18,6 +19,22 @@ def test_several_files_are_one_table_whatever_their_dialects():
     write("d/.a.csv.crc", b"\xff")
     for source in (paths, "d", "d/*"):
         assert normcli.fit(source).apply(source).rows() == [("a", -1), ("b", 1)]
+
+
+@pytest.mark.parametrize("source", ["d", "d*"])
+def test_data_in_another_format_is_not_skipped_in_silence(source):
+    write("d/a.csv", "x\n1\n3\n")
+    write("d/stats.json", "{}")
+    write("d/README.txt", "notes")
+    stats = normcli.fit(source)
+    assert stats.warnings == []
+    for name in ("b.snappy.orc", "more/c.jsonl.gz", "_temporary/d.orc"):
+        write(f"d/{name}", "rows")
+    [warning] = normcli.fit(source).warnings
+    assert warning.code == "skipped-files"
+    assert re.search(r"2 files .*b.snappy.orc, .*more/c.jsonl.gz", warning.message)
+    with pytest.warns(normcli.NormWarning, match="skipped-files"):
+        assert stats.apply(source)["x"].to_list() == [-1, 1]
 
 
 def test_columns_of_one_type_in_another_order_are_not_swapped():

@@ -1,29 +1,20 @@
 """Dropped rows of bare separators: quietly at the end of a file, and else with a warning."""
 
-from typing import NamedTuple
-
 from normcli.errors import Finding, counted
-
-
-class EmptyRows(NamedTuple):
-    """The rows of bare separators that were dropped from one batch."""
-
-    place: str  # of the first
-    total: int
-    trailing: int  # how many of them follow the batch's last row
+from normcli.formats.batch import Batch
 
 
 class EmptyRowCounter:
-    """Watches the batches of one file."""
+    """Counts the rows that were dropped from the batches of one file."""
 
     def __init__(self) -> None:
         self._place = ""
         self._total = self._trailing = 0
 
-    def add(self, rows: int, dropped: EmptyRows | None) -> None:
-        if rows:
+    def add(self, batch: Batch) -> None:
+        if batch.frame.height:
             self._trailing = 0
-        if dropped:
+        if dropped := batch.empty_rows:
             self._place = self._place or dropped.place
             self._total += dropped.total
             self._trailing += dropped.trailing

@@ -30,6 +30,8 @@ class _Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
+    """How a CSV is laid out: its dialect, its columns and where its header stands."""
+
     dialect: Dialect
     names: list[str]
     width: int  # fields in a row: one more than the names where rows end in a separator
@@ -38,8 +40,8 @@ class Layout:
     other_header: int | None  # a later line that looks more like the header
 
 
-def find_layout(text: str, eol: str, options: ReadOptions, separator: str | None) -> Layout:
-    skipped = 0
+def find_layout(text: str, eol: str, options: ReadOptions) -> Layout:
+    skipped, separator = 0, options.separator or ("\t" if options.format == "tsv" else None)
     if declared := re.match(rf'"?sep=([\t -~])"?[,;\t]*\r?{eol}', text, re.IGNORECASE):
         text, skipped = text[declared.end() :], 1
         separator = separator or declared[1]

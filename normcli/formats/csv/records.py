@@ -5,11 +5,19 @@ structure of a CSV is established here and Polars is left to parse the cells.
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from normcli.errors import DataError, option
+
+NOT_UTF8 = (
+    f"this is not UTF-8 text; name its encoding, such as {option('encoding', 'cp1252')} or utf-16"
+)
+OPEN_QUOTE = "a quote opens in this row and never closes"
 _QUOTE = ord('"')
 Positions = NDArray[np.intp]
 
@@ -21,9 +29,24 @@ class Malformed(Exception):
         super().__init__(what)
         self.line = line
 
+    def at(self, label: str, line: int, hint: str = "") -> DataError:
+        """The error for bytes that start at this line. `hint` may explain a fault in the fields."""
+        return DataError(f"{label}, line {line + self.line}: {self}{hint * ('field' in str(self))}")
+
+
+@contextmanager
+def located(label: str, line: int, hint: str = "") -> Iterator[None]:
+    """Report a fault in bytes that start at this line of a file."""
+    try:
+        yield
+    except Malformed as fault:
+        raise fault.at(label, line, hint) from None
+
 
 @dataclass(frozen=True)
 class Dialect:
+    """The characters that end a field and a row."""
+
     separator: str
     eol: str
 
@@ -122,6 +145,3 @@ def decoded(data: bytes, eol: str) -> str:
         return data.decode()
     except UnicodeDecodeError as error:
         raise Malformed(data[: error.start].count(eol.encode()), NOT_UTF8) from None
-
-
-NOT_UTF8 = "this is not UTF-8 text; name its encoding, such as --encoding cp1252 or utf-16"

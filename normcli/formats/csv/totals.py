@@ -14,31 +14,29 @@ _LEAST_ROWS = 5  # in fewer, as in 1, 2, 3, the last is the sum by chance
 
 
 class Totals:
-    """Watches the batches of one file."""
+    """Sums a few columns over the batches of one file, to compare them with its last row."""
 
-    def __init__(self, numeric: Sequence[int]) -> None:
-        self._columns = [*numeric[:_COLUMNS], *numeric[_COLUMNS:][-_COLUMNS:]]
-        self._sums = np.zeros(len(self._columns))
+    def __init__(self) -> None:
+        self._sums: dict[int, float] = {}
         self._rows = 0
-        self._last: Batch | None = None
 
-    def add(self, batch: Batch) -> None:
-        if batch.frame.height and self._columns:
-            with np.errstate(all="ignore"):
-                for index, column in enumerate(self._columns):
+    def add(self, batch: Batch, numeric: Sequence[int]) -> None:
+        if batch.frame.height:
+            for column in (*numeric[:_COLUMNS], *numeric[_COLUMNS:][-_COLUMNS:]):
+                with np.errstate(all="ignore"):
                     total = (values := batch.values(column)).sum()
-                    self._sums[index] += np.nansum(values) if np.isnan(total) else total
-            self._rows += batch.frame.height
-            self._last = batch
+                    total = np.nansum(values) if np.isnan(total) else total
+                    self._sums[column] = self._sums.get(column, 0) + total
+            self._rows, self._last = self._rows + batch.frame.height, batch
 
     def findings(self) -> list[Finding]:
-        if self._last is None or self._rows < 2:
+        if not self._sums or self._rows < 2:
             return []
         batch, row = self._last, self._last.frame.height - 1
-        last = np.array([batch.values(column)[row] for column in self._columns])
+        last = np.array([batch.values(column)[row] for column in self._sums])
         usable = np.isfinite(last) & (last != 0)
         with np.errstate(all="ignore"):
-            adds_up = np.isclose(self._sums - last, last, rtol=1e-4, atol=0) & usable
+            adds_up = np.isclose([*self._sums.values()] - last, last, rtol=1e-4, atol=0) & usable
         # Small whole numbers, such as a label that is 1 twice, add up by chance.
         telling = adds_up & ((abs(last) >= _LEAST_ROWS) | (last != np.round(last)))
         summed = self._rows >= _LEAST_ROWS and 2 * telling.sum() >= max(1, usable.sum())

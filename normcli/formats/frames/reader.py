@@ -1,26 +1,25 @@
-"""A Polars frame as a part of a table."""
+"""A Polars frame as batches."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 import polars as pl
 
-from normcli.columns.numbers import PLAIN
-from normcli.formats.batch import Batch, Kind, slot
+from normcli.formats.batch import Batch, slot
+from normcli.formats.reader import HEAD_ROWS, Loader, Reader
 
 _BATCH_CELLS = 1 << 20
-_HEAD_ROWS = 10_000
+Frame = pl.DataFrame | pl.LazyFrame
 
 
-class FrameReader:
+class FrameReader(Reader):
     label = "the frame"
-    style = PLAIN
 
-    def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
+    def __init__(self, frame: Frame) -> None:
         self._frame = frame
         schema = frame.collect_schema()
         self.names = schema.names()
-        self.kinds: list[Kind] = [
+        self.kinds = [
             "number" if dtype.is_numeric() else "text" if dtype == pl.String else "other"
             for dtype in schema.dtypes()
         ]
@@ -36,11 +35,9 @@ class FrameReader:
         return self._frame.lazy().select(pl.nth(c).alias(name) for c, name in slots.items())
 
     def head(self, columns: Sequence[int]) -> Batch:
-        return self._batch(
-            self._select({c: slot(c) for c in columns}).head(_HEAD_ROWS).collect(), 0
-        )
+        return self._batch(self._select({c: slot(c) for c in columns}).head(HEAD_ROWS).collect(), 0)
 
-    def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Callable[[], Batch]]:
+    def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
         query, rows, first = self._select(slots), max(512, _BATCH_CELLS // len(slots)), 0
         frames: Iterator[pl.DataFrame]
         if isinstance(self._frame, pl.LazyFrame):
@@ -52,6 +49,3 @@ class FrameReader:
             first += frame.height
         if not first:
             yield partial(self._batch, pl.DataFrame(schema=query.collect_schema()), 0)
-
-    def close(self) -> None:
-        pass

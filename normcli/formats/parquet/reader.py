@@ -1,6 +1,6 @@
 """One Parquet file, read by PyArrow: it streams inside a row group and knows every type."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -10,22 +10,19 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from normcli.columns.numbers import PLAIN
-from normcli.errors import DataError, quoted
+from normcli.errors import DataError, option, quoted
 from normcli.formats.arrow_types import kind_of, to_polars
 from normcli.formats.batch import Batch, slot
+from normcli.formats.reader import HEAD_ROWS, Loader, Reader
 from normcli.storage.s3 import is_s3, redacted
 from normcli.storage.sources import spool
-from normcli.storage.streams import Opened
+from normcli.storage.streams import OpenSource
 
 _BATCH_CELLS = 1 << 20
-_HEAD_ROWS = 10_000
 
 
-class ParquetReader:
-    style = PLAIN
-
-    def __init__(self, opened: Opened) -> None:
+class ParquetReader(Reader):
+    def __init__(self, opened: OpenSource) -> None:
         source = opened.source
         self.label = source.label
         self._opened = opened
@@ -45,8 +42,8 @@ class ParquetReader:
             index = (self.schema.pandas_metadata or {}).get("index_columns", [])
         self.kinds = ["other" if f.name in index else kind_of(f.type) for f in self.schema]
         metadata = self._file.metadata
-        self.group_rows = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
-        self._groups = source.row_groups or range(len(self.group_rows))
+        self.row_groups = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
+        self._groups = source.row_groups or range(len(self.row_groups))
 
     def _open(self, int96_unit: str) -> Any:
         return pq.ParquetFile(
@@ -67,7 +64,7 @@ class ParquetReader:
             reason = redacted(str(error)).partition("\n")[0]
             raise DataError(
                 f"{self.label}: damaged, cut off or not Parquet ({reason}); "
-                "if it is text, pass --from csv"
+                f"if it is text, pass {option('format', 'csv')}"
             ) from None
 
     def keep_times(self) -> None:
@@ -109,28 +106,28 @@ class ParquetReader:
                 if self.kinds[column] != "number":  # Polars trusts that text is UTF-8
                     arrays[name].validate(full=True)
         frame = pl.DataFrame([to_polars(slots[c], arrays[slots[c]], c in numeric) for c in slots])
-        size = self._bytes * arrow.num_rows // max(1, sum(self.group_rows))
+        size = self._bytes * arrow.num_rows // max(1, sum(self.row_groups))
         return Batch(frame, lambda row: f"{self.label}, row {first + row + 1}", size, arrays)
 
     def head(self, columns: Sequence[int]) -> Batch:
         slots = {column: slot(column) for column in columns}
-        arrow = next(self._read(columns, _HEAD_ROWS), None) or self._no_rows()
+        arrow = next(self._read(columns, HEAD_ROWS), None) or self._no_rows()
         return self._batch(arrow, slots, set(), 0)
 
     def _no_rows(self) -> Any:
         return pa.RecordBatch.from_arrays([pa.nulls(0, f.type) for f in self.schema], self.names)
 
-    def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Callable[[], Batch]]:
+    def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
         # A list column holds many values to a row.
-        leaves = self._file.metadata.row_group(0) if self.group_rows else None
+        leaves = self._file.metadata.row_group(0) if self.row_groups else None
         cells = sum(leaves.column(i).num_values for i in range(leaves.num_columns)) if leaves else 0
         width = max(1, cells // max(1, leaves.num_rows if leaves else 1))
         rows = min(max(_BATCH_CELLS // width, 1024), 1 << 16)
-        first = start = sum(self.group_rows[: self._groups.start])
+        first = start = sum(self.row_groups[: self._groups.start])
         for arrow in self._read(list(slots), rows):
             yield partial(self._batch, arrow, slots, numeric, first)
             first += arrow.num_rows
-        if first - start != sum(self.group_rows[self._groups.start : self._groups.stop]):
+        if first - start != sum(self.row_groups[self._groups.start : self._groups.stop]):
             raise DataError(f"{self.label}: damaged; it holds other rows than its footer says")
         if first == start:
             yield partial(self._batch, self._no_rows(), slots, numeric, first)

@@ -11,10 +11,11 @@ import pyarrow.parquet as pq
 
 from normcli.errors import DataError, quoted
 from normcli.formats.arrow_types import is_native, kind_of, list_like, metadata_to_keep
-from normcli.formats.batch import Batch, Reader, slot
+from normcli.formats.batch import Batch, slot
 from normcli.formats.parquet.inferred_types import InferredTypes
 from normcli.formats.parquet.logical_types import refuse_lost_types, utc_times
 from normcli.formats.parquet.reader import ParquetReader
+from normcli.formats.reader import Reader
 from normcli.storage.output import Output
 from normcli.storage.sources import temporary_files
 from normcli.tables.pipeline import Finisher, as_lazy

@@ -1,0 +1,96 @@
+"""Whether a column of text holds numbers, codes or words, by counting its kinds of cell."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from normcli.columns import numbers
+
+Verdict = Literal["numeric", "empty", "code", "mixed", "text"]
+_DIGITS = r"[+-]?[0-9][0-9.,' \u00a0\u202f]*"
+_UNIT = r"[\p{Sc}%‰°]\p{L}?|[\p{L}µ]{1,4}[²³]?(/\p{L}{1,3})?"
+# A number with something around it: 12%, $5, (1,200), 3.5 kg, USD 7, <0.1, '15, 1 234,5
+_DRESSED = (
+    rf"^[-+(<>~'\x22=]*\s*(\p{{Lu}}{{0,2}}\p{{Sc}}\s?|\p{{Lu}}{{3}} )?{_DIGITS}"
+    rf"\s?({_UNIT})?[-)*\x22]?$"
+)
+_DATE_OR_ADDRESS = r"^[0-9]+(\.[0-9]+)*\.[0-9]{1,2}\.[0-9]+$|^([0-9]+\.){3}[0-9]+$|^[0-9]+\p{Lu}$"
+_FEW_CELLS = 20
+
+
+class Evidence(NamedTuple):
+    """What the cells that were looked at hold, missing ones aside."""
+
+    numbers: int = 0
+    text: int = 0
+    dressed: int = 0  # text that is a number with a sign or a unit
+    padded: int = 0  # numbers with a leading zero
+    unpadded: int = 0  # numbers that a column of padded codes would not hold
+    first_text: tuple[str, str] | None = None  # its place and itself
+
+    def merge(self, other: "Evidence", weight: int = 1) -> "Evidence":
+        """The sum of both, in which each cell of `other` stands for `weight` cells."""
+        counts = (mine + weight * theirs for mine, theirs in zip(self[:-1], other[:-1]))
+        return Evidence._make([*counts, self.first_text or other.first_text])
+
+    @property
+    def verdict(self) -> Verdict:
+        cells = self.numbers + self.text
+        if not cells:
+            return "empty"
+        # Codes are padded as a rule: all to one width, or many of them.
+        uniform = not self.unpadded and (self.padded > 1 or cells <= _FEW_CELLS)
+        often = self.padded > 1 and 20 * self.padded >= cells
+        if self.padded >= max(1, self.dressed) and (uniform or often):
+            return "code"
+        if self.numbers > 0.9 * cells:
+            return "numeric"
+        return "mixed" if 2 * (self.numbers + self.dressed) >= cells else "text"
+
+
+def examine(
+    columns: dict[int, pl.Series],
+    style: numbers.NumberStyle,
+    na: Sequence[str],
+    place: Callable[[int], str] | None = None,
+) -> dict[int, Evidence]:
+    """The evidence on each of some equally long columns. `place` names a row's file and line."""
+    if not columns:
+        return {}
+    stacked = numbers.by_column(list(columns.values()))
+    values, bad = numbers.parse(stacked["cell"], style, na)
+    cell = pl.col("cell").str.strip_chars()
+    # 1,200 is a number, if of unknown size: the column then fails and names the flags.
+    doubtful = pl.col("bad") & cell.str.contains(numbers.DOUBTFUL % ",")
+    text = pl.col("bad") & ~doubtful
+    padded, length = cell.str.contains("^0[0-9]+$"), cell.str.len_bytes()
+    short = length < pl.when(padded).then(length).min().over("column")
+    counts = (
+        stacked.with_row_index()
+        .with_columns(number=values.is_not_nan(), bad=pl.col("index").is_in(bad.implode()))
+        .select(
+            "column",
+            numbers=pl.col("number").fill_null(False) | doubtful,
+            text=text,
+            dressed=text & cell.str.contains(_DRESSED) & ~cell.str.contains(_DATE_OR_ADDRESS),
+            padded=padded,
+            unpadded=pl.col("number") & (~cell.str.contains("^[0-9]+$") | short),
+            first=pl.when(text).then("index"),
+        )
+        .group_by("column")
+        .agg(
+            pl.col("numbers", "text", "dressed", "padded", "unpadded").sum(), pl.col("first").min()
+        )
+    )
+    found, order = dict.fromkeys(columns, Evidence()), list(columns)
+    for position, *tallies, first in counts.iter_rows():
+        if first is not None and place:
+            tallies.append((place(first % (stacked.height // len(order))), stacked["cell"][first]))
+        found[order[position]] = Evidence(*tallies)
+    return found
+
+
+def add_evidence(into: dict[int, Evidence], more: dict[int, Evidence], weight: int = 1) -> None:
+    for column, evidence in more.items():
+        into[column] = into.get(column, Evidence()).merge(evidence, weight)

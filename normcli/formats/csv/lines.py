@@ -1,0 +1,109 @@
+"""The lines of a CSV: a look ahead at the first ones, then the rest in blocks of whole rows."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from normcli.formats.csv.records import NOT_UTF8, OPEN_QUOTE, Dialect, Malformed, located
+from normcli.limits import LONGEST_ROW
+from normcli.storage.streams import OpenSource, TextStream
+
+_PEEK_BYTES = 4 << 20
+_BLOCK_BYTES = 8 << 20
+_PATIENCE = 0.2  # seconds for which a pipe may be silent before its rows so far are delivered
+_TOO_LONG = f"this row is over the limit of {LONGEST_ROW >> 20} MB; is a quote left open?"
+_FIRST_LINE = re.compile(rb'(?:"[^"]*+"(?=[,;|\t\r\n"])|[^\r\n])*+(\r*\n|\r+[^\r\n])')
+
+
+class Block(NamedTuple):
+    """Whole rows, as bytes."""
+
+    rows: bytes
+    line: int  # of the first
+    size: int  # the bytes of the file that they took, which may be compressed
+
+
+class Lines:
+    """A source's text, with the number of the next line. `live` does not wait for full blocks."""
+
+    def __init__(self, opened: OpenSource, encoding: str, live: bool) -> None:
+        self._opened, self._stream = opened, TextStream(opened, encoding)
+        self._label, self._patience = opened.source.label, _PATIENCE if live else None
+        self._buffer, self.line = b"", 1
+        with located(self._label, 1):
+            while not (found := _FIRST_LINE.match(self._buffer)) and not self._stream.ended:
+                if len(self._buffer) > LONGEST_ROW:
+                    raise Malformed(0, _TOO_LONG)
+                self._fill()
+            if b"\0" in (found[0] if found else self._buffer):
+                raise Malformed(0, NOT_UTF8)
+        lone_cr = not found[1].endswith(b"\n") if found else self._buffer.endswith(b"\r")
+        self.eol = "\r" if lone_cr else "\n"
+        self._buffer = self._buffer.removeprefix(codecs.BOM_UTF8)
+
+    def _fill(self) -> bool:
+        """Read on, and say whether the input kept up."""
+        wanted = max(1 << 16, len(self._buffer))
+        self._buffer += (more := self._stream.read(wanted, _PATIENCE))
+        return len(more) >= wanted or self._stream.ended or not self._opened.is_pipe
+
+    def peek(self, count: int, wait: bool = True) -> bytes:
+        """The next lines, without consuming them.
+
+        There are fewer if they are very long, or if a pipe falls silent and `wait` is false.
+        """
+        eol, flowing = self.eol.encode(), True
+        end = lines = 0
+        while lines < count and (end < _PEEK_BYTES or lines < 3):
+            if (found := self._buffer.find(eol, end)) >= 0:
+                end, lines = found + 1, lines + 1
+            elif len(self._buffer) - end > LONGEST_ROW:
+                raise Malformed(lines, _TOO_LONG).at(self._label, self.line)
+            elif not self._stream.ended:
+                if not (wait or flowing):
+                    break
+                flowing = self._fill()
+            elif end < len(self._buffer):
+                self._buffer += eol
+            else:
+                break
+        return self._buffer[:end]
+
+    def skip(self, count: int) -> None:
+        while count > 0 and (lines := self.peek(count)):
+            skipped = lines.count(self.eol.encode())
+            self._buffer = self._buffer[len(lines) :]
+            self.line, count = self.line + skipped, count - skipped
+
+    def blocks(self, dialect: Dialect, width: int) -> Iterator[Block]:
+        """The rest of the text, whose rows have `width` fields."""
+        eol = self.eol.encode()
+        # Work per block grows with the columns, so a wide file gets larger blocks.
+        size = min(max(_BLOCK_BYTES, width << 13), 5 * _BLOCK_BYTES)
+        rest, consumed, ended = self._buffer, 0, False
+        wanted = max(0, size - len(rest)) if self._patience is None else 0
+        while not ended:
+            data = self._stream.read(self._stream.to_line_end(wanted, eol), self._patience)
+            ended, wanted = self._stream.ended, max(size, len(rest))
+            if eol not in data or ended:
+                rest, data = b"", rest + data
+            if ended and data and not data.endswith(eol):
+                data += eol
+            end = data.rfind(eol) + 1
+            with located(self._label, self.line):
+                lines = b"".join([rest, memoryview(data)[:end]]) if rest else data[:end]
+                rows, unclosed = dialect.whole_rows(lines)
+            rest = unclosed + data[end:]
+            if width == 1:  # blank lines are values, unless they end the file
+                filled = rows.rstrip(b"\r\n")
+                end = rows.find(eol, len(filled)) + 1 if filled else 0
+                rows, rest = rows[:end], rows[end:] + rest
+            if rows or (ended and not consumed):
+                yield Block(rows, self.line, self._opened.consumed - consumed)
+                consumed = self._opened.consumed
+            self.line += dialect.count(rows, self.eol)
+            if ended and unclosed:
+                raise Malformed(0, OPEN_QUOTE).at(self._label, self.line)
+            if len(rest) > LONGEST_ROW:
+                raise Malformed(0, _TOO_LONG).at(self._label, self.line)

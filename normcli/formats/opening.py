@@ -1,0 +1,47 @@
+"""Choosing and opening the reader for a file, a pipe or a frame."""
+
+import polars as pl
+
+from normcli.columns.marks import find_style, flagged_style
+from normcli.columns.names import require_usable
+from normcli.columns.numbers import PLAIN, NumberStyle
+from normcli.errors import DataError
+from normcli.formats.csv.reader import CsvReader
+from normcli.formats.frames.reader import Frame, FrameReader
+from normcli.formats.reader import Reader
+from normcli.options import ReadOptions
+from normcli.storage.extensions import format_of
+from normcli.storage.sources import Source
+from normcli.storage.streams import OpenSource
+
+
+def open_reader(
+    source: Source | Frame, options: ReadOptions, usual: NumberStyle | None, live: bool
+) -> Reader:
+    """`usual` settles numbers that the source leaves in doubt; `live` delivers rows early."""
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return _typed(FrameReader(source), options, usual)
+    opened = OpenSource(source)
+    try:
+        if not opened.start:
+            raise DataError(f"{source.label}: the file is empty")
+        sniffed = "parquet" if opened.start.startswith(b"PAR1\x15") else None
+        if (options.format or sniffed or format_of(source.path)) != "parquet":
+            return CsvReader(opened, options, usual, live)
+        from normcli.formats.parquet.reader import ParquetReader  # PyArrow is slow to import
+
+        return _typed(ParquetReader(opened), options, usual)
+    except BaseException:
+        opened.close()
+        raise
+
+
+def _typed(reader: Reader, options: ReadOptions, usual: NumberStyle | None) -> Reader:
+    """Check the names of a table with types, and settle how its text columns write numbers."""
+    require_usable(reader.names, reader.label)
+    style = reader.style_to_keep = flagged_style(options)
+    texts = [column for column, kind in enumerate(reader.kinds) if kind == "text"]
+    if usual and texts and not style:
+        style = find_style(reader.head(texts).frame, options, usual)[0] or usual
+    reader.style = style or PLAIN
+    return reader

@@ -1,0 +1,42 @@
+"""What the reader of each format offers to a table."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
+
+from normcli.columns.numbers import PLAIN, NumberStyle
+from normcli.errors import Finding
+from normcli.formats.batch import Batch, Kind
+
+HEAD_ROWS = 10_000
+Loader = Callable[[], Batch]
+
+
+class Reader(Protocol):
+    """One open file or frame. The defaults suit a format whose columns have types."""
+
+    label: str
+    names: list[str]
+    kinds: list[Kind]
+    is_text: bool = False
+    style: NumberStyle = PLAIN  # by which its text cells become numbers
+    style_to_keep: NumberStyle | None = None  # for later files that leave their own in doubt
+    hint: str = ""  # a sentence for the errors that a wrongly chosen header would explain
+    row_groups: Sequence[int] = ()  # the rows in each piece that can be read on its own
+
+    def head(self, columns: Sequence[int]) -> Batch:
+        """The first rows of some text columns. They are still delivered by `loaders`."""
+
+    def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
+        """In order, one or more calls that may run on any thread, each giving a batch of the
+        columns in `slots`. Those in `numeric` come as a Polars number type or as text."""
+
+    def observe(self, batch: Batch, numeric: Sequence[int]) -> None:
+        """Look at each batch in order, once its numbers have been parsed."""
+        return
+
+    def findings(self) -> list[Finding]:
+        """Warnings on the batches that were observed."""
+        return []
+
+    def close(self) -> None:
+        return
