@@ -117,6 +117,7 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         return check_array(floats.to_numpy(writable=True), **_NUMBERS)
 
     def _frame(self, X: Any, reset: bool, check_names: bool = True) -> Any:
+        """`X` as a frame with named columns, validated by scikit-learn's rules."""
         named = all(isinstance(name, str) for name in getattr(X, "columns", [0]))
         if named and (reset or self.stats is not None or hasattr(self, "feature_names_in_")):
             return validate_data(self, X, reset=reset, skip_check_array=True)

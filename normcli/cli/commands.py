@@ -1,4 +1,8 @@
-"""Registering commands, whose parameters may each stand for a whole bundle of options."""
+"""Registering functions as commands.
+
+Typer makes one flag of each parameter, and has no way to share a group of flags between commands.
+Here a parameter such as `read: ReadOptions` stands for a whole bundle of flags, declared once.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -16,6 +20,7 @@ def bundle(build: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _flattened(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A wrapper whose signature lists the flags of each bundle, and which builds the bundles."""
     own = inspect.signature(function).parameters.values()
     builders = {
         p.name: build for p in own for kind, build in _builders.items() if p.annotation is kind
@@ -37,11 +42,12 @@ def _flattened(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def example(*lines: str) -> str:
+    """A help epilog that shows command lines unwrapped."""
     return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines)
 
 
 def command(app: typer.Typer, function: Callable[..., None]) -> None:
-    """The docstring is the help, and its lines that start with `$` are the example."""
+    """Add a command. Its docstring is the help, and lines that start with `$` are examples."""
     text, *examples = (inspect.getdoc(function) or "").split("\n$ ")
     app.command(function.__name__, help=text.strip(), epilog=example(*examples))(
         _flattened(function)

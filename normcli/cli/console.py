@@ -1,4 +1,4 @@
-"""All that goes to stderr. Off a terminal that is plain lines, and nothing on a clean run."""
+"""Errors, warnings and progress on stderr. Off a terminal, a clean run prints nothing."""
 
 import os
 import sys
@@ -89,7 +89,7 @@ class Console:
 
     @contextmanager
     def progress(self, verb: str, output: str = "") -> Iterator["Progress | None"]:
-        """A bar, once work has run for a while, unless data is going to the same screen."""
+        """A `progress` function that draws a bar on a long run, unless data shares the screen."""
         started = time.monotonic()
 
         def update(done: int, total: int | None) -> None:

@@ -152,7 +152,7 @@ def _console(
 
 
 def piped(inputs: list[str] | None, *others: str) -> list[str]:
-    """The inputs, once it is clear that reading them and `others` will not wait for a keyboard."""
+    """The inputs, or stdin for none. Refuses to read a keyboard, or stdin twice with `others`."""
     inputs = inputs or ["-"]
     readers = [*inputs, *others].count("-")
     if readers > 1:
@@ -167,7 +167,7 @@ def piped(inputs: list[str] | None, *others: str) -> list[str]:
 def assignments(
     option: str, given: list[str] | None, kind: Callable[[str], Any]
 ) -> dict[str | None, Any]:
-    """`[COLUMN=]VALUE`, by selector. A name may itself hold an equals sign."""
+    """Parse `[COLUMN=]VALUE` into a dict by selector. A name may itself hold an equals sign."""
     result: dict[str | None, Any] = {}
     for text in given or []:
         selector, equals, value = text.rpartition("=")
@@ -179,6 +179,7 @@ def assignments(
 
 
 def pair(option: str, text: str) -> tuple[float, float]:
+    """Parse `LOW,HIGH`."""
     try:
         low, high = map(float, text.split(","))
     except ValueError:

@@ -19,6 +19,7 @@ _M_ARENA_MAX = -8
 
 
 def _run() -> int:
+    """Run the command, report any error, and return the exit code."""
     try:
         return int(app(prog_name="normcli", standalone_mode=False) or 0)
     except Alarm:
@@ -62,14 +63,14 @@ def _on_signal(number: int, _: object) -> NoReturn:
 
 
 def _reserve_standard_descriptors() -> None:
-    """Otherwise the next file to be opened would become a closed stdin, stdout or stderr."""
+    """Open /dev/null on a closed stdin, stdout or stderr, so that no file takes its place."""
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)
 
 
 def _tune_libraries() -> None:
-    """Before any of them loads. The Python API leaves its host process as it is."""
+    """Set libraries up before they load. The Python API leaves its host process as it is."""
     # normcli uses no BLAS, whose idle threads would spin while it starts.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # With a heap for each thread, glibc holds on to more and more freed blocks as rows go by.

@@ -20,7 +20,9 @@ _SEVERITY = ("binary", "non-normal", "identifier", "mostly-missing", "skewed", "
 
 
 @dataclass
-class Entry:
+class ColumnSection:
+    """What the page shows of one column, in the overview and in its own section."""
+
     name: str
     method: str
     cells: list[str]
@@ -31,15 +33,15 @@ class Entry:
     pictures: list[tuple[str, str]] = field(default_factory=list)
 
 
-def _badness(column: Column) -> tuple[int, float]:
+def _severity(column: Column) -> tuple[int, float]:
     ranks = (
         _SEVERITY.index(w.code) if w.code in _SEVERITY else len(_SEVERITY) for w in column.warnings
     )
     return max(ranks, default=-1), abs(column.summary.skew or 0)
 
 
-def _entry(name: str, column: Column, cells: list[str], tags: list[str]) -> Entry:
-    entry = Entry(
+def _entry(name: str, column: Column, cells: list[str], tags: list[str]) -> ColumnSection:
+    entry = ColumnSection(
         shown(name),
         column.method,
         cells,
@@ -97,9 +99,10 @@ def _render(**values: Any) -> str:
 
 
 def stats_page(stats: StatsFile) -> str:
+    """The page of `show --html`, with the columns that have the worst warnings first."""
     plotter, entries = Plotter(), []
     for name, column in sorted(
-        stats.columns.items(), key=lambda item: _badness(item[1]), reverse=True
+        stats.columns.items(), key=lambda item: _severity(item[1]), reverse=True
     ):
         entries.append(
             _entry(name, column, stats_cells(column, stats.rows), [w.code for w in column.warnings])
@@ -126,6 +129,7 @@ def stats_page(stats: StatsFile) -> str:
 
 
 def check_page(stats: StatsFile, result: Check) -> str:
+    """The page of `check --html`, with the columns that drifted most first."""
     plotter, entries = Plotter(), []
     worst = sorted(
         result.columns.items(),

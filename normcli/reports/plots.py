@@ -1,4 +1,4 @@
-"""The report's pictures. They hold numbers only, never a user's text."""
+"""Histograms and Q-Q plots as SVG data URLs. They hold numbers only, never a user's text."""
 
 import base64
 import io
@@ -27,7 +27,7 @@ Series = Sequence[tuple[Percentiles, str]]  # each with its colour
 
 
 def scaled(table: Percentiles, steps: Sequence[Step]) -> Percentiles | None:
-    """The table after some steps, without what lies outside their domain."""
+    """The percentiles after scaling, without values that lie outside the steps' domain."""
     values = evaluate(steps, table.values)
     defined = np.isfinite(values)
     if not defined.any():
@@ -40,7 +40,7 @@ def scaled(table: Percentiles, steps: Sequence[Step]) -> Percentiles | None:
 
 
 class Plotter:
-    """One figure, drawn again and again: making a figure costs far more than drawing it."""
+    """Draws every plot on one reused figure, since making a figure costs far more than drawing."""
 
     def __init__(self) -> None:
         self._figure = Figure(figsize=(3.4, 1.8))
