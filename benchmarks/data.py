@@ -1,4 +1,8 @@
-"""Seeded synthetic tables: an id, a text column and numeric columns of four kinds."""
+"""Write one seeded synthetic input: `data.py PATH`, where the file's name says what it holds.
+
+ROWS-COLUMNS-GROUPS.FORMAT is a table with an id, a text column `shop` and numeric columns of four
+kinds. A name that starts with a word is made by the function of that name, from the numbers.
+"""
 
 import sys
 from pathlib import Path
@@ -10,7 +14,7 @@ from polars.io.plugins import register_io_source
 CELLS_AT_A_TIME = 8_000_000
 
 
-def chunk(start: int, rows: int, columns: int, groups: int) -> pl.DataFrame:
+def chunk(start, rows, columns, groups):
     random = np.random.default_rng(start)
     draws = {
         "normal": lambda: random.normal(50, 10, rows),
@@ -29,18 +33,51 @@ def chunk(start: int, rows: int, columns: int, groups: int) -> pl.DataFrame:
     )
 
 
-def write(path: Path, rows: int, columns: int, groups: int) -> None:
+def table(rows, columns, groups):
     step = CELLS_AT_A_TIME // columns
 
     def chunks(*_):
         for start in range(0, rows, step):
             yield chunk(start, min(step, rows - start), columns, groups)
 
-    table = register_io_source(chunks, schema=chunk(0, 1, columns, groups).schema)
-    unfinished = path.with_suffix(".part")
-    (table.sink_csv if path.suffix == ".csv" else table.sink_parquet)(unfinished)
+    return register_io_source(chunks, schema=chunk(0, 1, columns, groups).schema)
+
+
+def skewed(rows, columns):
+    """Like gene expression: every column is log-normal, each at a level of its own."""
+    random = np.random.default_rng(0)
+    values = random.lognormal(random.normal(3, 1, columns), 1, (rows, columns))
+    genes = pl.DataFrame(values, [f"gene{i}" for i in range(columns)], orient="row")
+    return chunk(0, rows, 0, 10).hstack(genes).lazy()
+
+
+def embeddings(rows, length):
+    vectors = np.random.default_rng(0).standard_normal((rows, length), np.float32)
+    return chunk(0, rows, 0, 10).with_columns(vector=pl.Series(vectors)).lazy()
+
+
+def text(rows, cell_bytes):
+    """Four numeric columns beside long cells of words, no two of which are alike."""
+    words = np.random.default_rng(0).zipf(1.3, cell_bytes + rows * 50) % 50_000
+    prose = " ".join(f"w{word}" for word in words)
+    cells = pl.Series(prose[row * 100 : row * 100 + cell_bytes] for row in range(rows))
+    return chunk(0, rows, 4, 10).with_columns(text=cells).lazy()
+
+
+def write(path):
+    first, *numbers = path.stem.split("-")
+    unfinished = path.with_name(f"{path.name}.part")
+    if first == "files":  # files-COUNT-ROWS.csv is a folder
+        count, rows = map(int, numbers)
+        unfinished.mkdir(exist_ok=True)
+        for number, part in enumerate(chunk(0, count * rows, 16, 10).iter_slices(rows)):
+            part.write_csv(unfinished / f"{number:06d}.csv")
+    else:
+        make, sizes = (table, [first, *numbers]) if first.isdigit() else (globals()[first], numbers)
+        frame = make(*map(int, sizes))
+        (frame.sink_csv if path.suffix == ".csv" else frame.sink_parquet)(unfinished)
     unfinished.rename(path)
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]), *map(int, sys.argv[2:]))
+    write(Path(sys.argv[1]))

@@ -1,6 +1,5 @@
-"""Running whole processes in turn, and checking that they agree."""
+"""Running whole processes in turn, and measuring their time, memory and output."""
 
-import json
 import os
 import shlex
 import statistics
@@ -10,9 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-HERE = Path(__file__).parent
 NORMCLI = shlex.quote(str(Path(sys.executable).with_name("normcli")))
-PYTHON = shlex.quote(sys.executable)
 
 
 @dataclass
@@ -20,61 +17,39 @@ class Result:
     seconds: float
     megabytes: float
 
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
 
-def peer(job, *arguments):
-    return " ".join([PYTHON, shlex.quote(str(HERE / "peers.py")), job, *arguments])
 
-
-def data(rows, form, columns=16, groups=10_000):
-    """The name of a generated file in the working folder. It is made once."""
-    name = f"{rows}-{columns}-{groups}.{form}"
-    if not os.path.exists(name):
-        subprocess.run(
-            [sys.executable, HERE / "data.py", name, *map(str, (rows, columns, groups))], check=True
-        )
-    return name
+def script(name, *arguments):
+    """The command that runs a script of this folder."""
+    return shlex.join([sys.executable, str(Path(__file__).with_name(name)), *map(str, arguments)])
 
 
 def once(command):
-    # This process stays small: a child's peak memory starts from its parent's.
-    os.sync()
+    """Run a shell command. The memory is the peak of its largest process."""
+    # This process must stay small: a child's peak memory starts from its parent's.
     start = time.perf_counter()
-    process = subprocess.Popen(command, shell=True)
-    _, status, usage = os.wait4(process.pid, 0)
+    process = subprocess.Popen(["bash", "-o", "pipefail", "-c", command])
+    _, process.returncode, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
-    process.returncode = status
-    if status:
+    if process.returncode:
         raise SystemExit(f"failed: {command}")
     return Result(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
 
 
 def race(commands, repeats):
-    """Median time and peak memory of each command. They take turns, so drift hits all alike.
+    """The median time and the peak memory of each command, by the name of the file it writes.
 
-    A command's output is `<key>.out.<format>`; it is removed before each run.
+    The commands take turns, so that a change in the machine's pace hits all alike.
     """
-    runs = {key: [] for key in commands}
+    runs = {output: [] for output in commands}
     for _ in range(repeats):
-        for key, command in commands.items():
-            for path in Path().glob(f"{key}.out.*"):
-                path.unlink()
-            runs[key].append(once(command))
+        for output, command in commands.items():
+            Path(output).unlink(missing_ok=True)
+            os.sync()  # the last run's writing must not slow this one
+            runs[output].append(once(command))
     return {
-        key: Result(
-            statistics.median(r.seconds for r in results), max(r.megabytes for r in results)
-        )
-        for key, results in runs.items()
+        output: Result(statistics.median(r.seconds for r in some), max(r.megabytes for r in some))
+        for output, some in runs.items()
     }
-
-
-def pairs_of(path):
-    """A normcli stats file as the peers write theirs: {column: [centre, scale]}."""
-    pairs = {}
-    for name, column in json.loads(Path(path).read_text())["columns"].items():
-        step = column.get("groups", column)["steps"][0]
-        pairs[name] = [step["lambda"]] * 2 if "lambda" in step else [step["center"], step["scale"]]
-    return pairs
-
-
-def agree(*arguments):
-    subprocess.run([sys.executable, HERE / "agree.py", *arguments], check=True)

@@ -1,18 +1,19 @@
-"""The same jobs in other tools: `peers.py JOB INPUT STATS [OUTPUT]`.
+"""The same jobs in other tools: `peers.py FUNCTION ARGUMENT...`.
 
 A fit writes {column: [centre, scale]} and an apply reads that. Each job imports only what it uses.
-Parquet is written with zstd everywhere, and the id and the text column pass through.
+Parquet is written with zstd, which is Polars' default. The id and the text pass through.
 """
 
 import json
 import sys
+import time
 from pathlib import Path
 
-OTHERS = ["id", "shop"]
+OTHERS = ["id", "shop", "text"]
 
 
 def save(path, names, centres, scales):
-    pairs = {name: [float(c), float(s)] for name, c, s in zip(names, centres, scales)}
+    pairs = {name: [c, s] for name, c, s in zip(names, centres, scales)}
     Path(path).write_text(json.dumps(pairs))
 
 
@@ -23,25 +24,23 @@ def scan(path):
     return pl, table, [name for name in table.collect_schema() if name not in OTHERS]
 
 
-def bare_read(source, stats):
-    with open(source, "rb", buffering=0) as file:
-        buffer = bytearray(1 << 20)
-        while file.readinto(buffer):
-            pass
-
-
-def polars_read(source, stats):
-    pl, table, names = scan(source)
-    table.select(pl.col(names).sum()).collect(engine="streaming")
+def six_statistics(x):
+    figures = x.mean(), x.std(0), x.min(), x.max(), x.skew(), x.kurtosis()
+    return [figure.name.suffix(f".{i}") for i, figure in enumerate(figures)]
 
 
 def polars_standard(source, stats):
     pl, table, names = scan(source)
-    x = pl.col(names)
-    figures = x.mean(), x.std(0), x.min(), x.max(), x.skew(), x.kurtosis()
-    query = table.select(figure.name.suffix(f".{i}") for i, figure in enumerate(figures))
-    row = query.collect(engine="streaming").row(0)
+    row = table.select(six_statistics(pl.col(names))).collect(engine="streaming").row(0)
     save(stats, names, row, row[len(names) :])
+
+
+def polars_groups(source, stats):
+    pl, table, names = scan(source)
+    query = table.group_by("shop").agg(six_statistics(pl.col(names))).sort("shop")
+    found = query.collect(engine="streaming")
+    means, deviations = ([found[f"{name}.{i}"].to_list() for name in names] for i in (0, 1))
+    save(stats, names, means, deviations)
 
 
 def polars_robust(source, stats):
@@ -56,13 +55,20 @@ def polars_apply(source, stats, output):
     pl, table, _ = scan(source)
     pairs = json.loads(Path(stats).read_text())
     table = table.with_columns((pl.col(name) - c) / s for name, (c, s) in pairs.items())
-    (table.sink_csv if output.endswith(".csv") else table.sink_parquet)(output)
+    sink = table.sink_csv if source.endswith(".csv") else table.sink_parquet
+    sink(sys.stdout.buffer if output == "-" else output)
+
+
+def polars_unit(source, output):
+    pl, table, _ = scan(source)
+    vector = pl.col("vector")
+    table.with_columns(vector / (vector * vector).arr.sum().sqrt()).sink_parquet(output)
 
 
 def duckdb_table(source):
     import duckdb
 
-    table = duckdb.read_csv(source) if source.endswith(".csv") else duckdb.read_parquet(source)
+    table = duckdb.read_parquet(source)
     return table, [name for name in table.columns if name not in OTHERS]
 
 
@@ -78,37 +84,54 @@ def duckdb_apply(source, stats, output):
     table, _ = duckdb_table(source)
     pairs = json.loads(Path(stats).read_text())
     scaled = [f"({n} - {c:.17e}) / {s:.17e} AS {n}" for n, (c, s) in pairs.items()]
-    table = table.select(", ".join([*OTHERS, *scaled]))
-    if output.endswith(".csv"):
-        table.write_csv(output)
-    else:
-        table.write_parquet(output, compression="zstd")
+    table.select(", ".join(["id", "shop", *scaled])).write_parquet(output, compression="zstd")
 
 
-def pandas_read(source):
+def pandas_read(source, wide=False):
     import pandas as pd
 
-    frame = (
-        pd.read_csv(source, engine="pyarrow")
-        if source.endswith(".csv")
-        else pd.read_parquet(source)
-    )
+    # PyArrow's reader is the fastest for a long table, and several times slower for a wide one.
+    how = {"low_memory": False} if wide else {"engine": "pyarrow"}
+    frame = pd.read_csv(source, **how) if source.endswith(".csv") else pd.read_parquet(source)
     return frame, [name for name in frame.columns if name not in OTHERS]
 
 
-def pandas_write(frame, output):
+def pandas_write(frame, names, values, output):
+    import pandas as pd
+
+    # Assigning to `frame[names]` would set the columns one at a time.
+    scaled = pd.DataFrame(values, columns=names, copy=False)
+    frame = pd.concat([frame.drop(columns=names), scaled], axis=1)[frame.columns]
     if output.endswith(".csv"):
         frame.to_csv(output, index=False)
     else:
         frame.to_parquet(output, compression="zstd", use_dictionary=["shop"], index=False)
 
 
-def sklearn_fit_apply(source, stats, output):
+def sklearn_fit(source, stats):
+    from sklearn.preprocessing import StandardScaler
+
+    frame, names = pandas_read(source, wide=True)
+    scaler = StandardScaler().fit(frame[names].to_numpy(float))
+    save(stats, names, scaler.mean_, scaler.scale_)
+
+
+def sklearn_apply(source, stats, output):
+    import numpy as np
+    from sklearn.preprocessing import StandardScaler
+
+    frame, names = pandas_read(source, wide=True)
+    scaler = StandardScaler(copy=False)
+    scaler.mean_, scaler.scale_ = np.array(list(json.loads(Path(stats).read_text()).values())).T
+    pandas_write(frame, names, scaler.transform(frame[names].to_numpy(float)), output)
+
+
+def sklearn_fit_apply(source, output):
     from sklearn.preprocessing import StandardScaler
 
     frame, names = pandas_read(source)
-    frame[names] = StandardScaler(copy=False).fit_transform(frame[names].to_numpy(float))
-    pandas_write(frame, output)
+    values = StandardScaler(copy=False).fit_transform(frame[names].to_numpy(float))
+    pandas_write(frame, names, values, output)
 
 
 def sklearn_power(source, stats):
@@ -131,16 +154,15 @@ def sklearn_quantile_apply(source, stats, output):
     scaler.references_, scaler.n_features_in_ = np.linspace(0, 1, 1000), len(names)
     maps = [columns[name]["steps"][0] for name in names]
     scaler.quantiles_ = np.array([np.interp(scaler.references_, m["y"], m["x"]) for m in maps]).T
-    frame[names] = scaler.transform(frame[names].to_numpy(float))
-    pandas_write(frame, output)
+    pandas_write(frame, names, scaler.transform(frame[names].to_numpy(float)), output)
 
 
-def pandas_groups(source, stats):
-    frame, names = pandas_read(source)
-    groups = frame.groupby("shop")[names]
-    means, deviations = groups.mean(), groups.std(ddof=0)
-    pairs = {name: [means[name].tolist(), deviations[name].tolist()] for name in names}
-    Path(stats).write_text(json.dumps(pairs))
+def slow_reader(output):
+    """Copy stdin to a file at 50 MB a second at most."""
+    with open(output, "wb") as file:
+        while data := sys.stdin.buffer.read(1_000_000):
+            file.write(data)
+            time.sleep(len(data) / 50e6)
 
 
 if __name__ == "__main__":

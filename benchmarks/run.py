@@ -1,25 +1,16 @@
-"""Time normcli against its peers, and print the tables of docs/performance.md."""
+"""Measure normcli against its peers, and print the tables of docs/performance.md."""
 
 import argparse
 import compileall
-import json
 import os
 import sys
 import tempfile
+from contextlib import chdir
 from importlib.util import find_spec
 from pathlib import Path
 
-from measure import NORMCLI, PYTHON, agree, data, once, pairs_of, peer, race
-
-FORMATS = ("csv", "parquet")
-
-
-def fit(source, options="", output="ours.json"):
-    return f"{NORMCLI} fit {source} -x id -q -o {output} {options}"
-
-
-def apply(source, form, key="ours"):
-    return f"{NORMCLI} apply {source} -s ours.json -o {key}.out.{form}"
+from jobs import ROWS, TABLES, memory_commands
+from measure import once, race, script
 
 
 def row(*cells):
@@ -27,164 +18,65 @@ def row(*cells):
 
 
 def heading(title, *cells):
-    print(f"\n### {title}\n")
+    print(f"\n## {title}\n")
     row(*cells)
     row(*["---"] * len(cells))
 
 
-def compare(job, ours, peers, repeats, tolerance=1e-9):
-    """`peers` maps a name to a command, in which {out} stands for its output's name."""
-    keys = {name: f"peer{n}" for n, name in enumerate(peers)}
+def compare(job, repeats):
+    """Run a job and its peers, check that their results agree, and print a row for each peer."""
+    commands = [job.ours, *job.peers.values()]
+    outputs = [f"out{number}.{job.writes}" for number in range(len(commands))]
     results = race(
-        {"ours": ours} | {keys[n]: c.replace("{out}", keys[n]) for n, c in peers.items()}, repeats
+        {output: command.replace("OUT", output) for output, command in zip(outputs, commands)},
+        repeats * job.more_runs,
     )
-    written = [str(path) for path in sorted(Path().glob("*.out.*"))]
-    fitted = [f"{keys[n]}.json" for n, command in peers.items() if "{out}.json" in command]
-    if len(written) > 1 or fitted:
-        agree(str(tolerance), *(written or ["ours.json", *fitted]))
-    for path in written:
-        os.remove(path)
-    mine = results["ours"]
-    for name, key in keys.items():
-        theirs = results[key]
-        figures = [f"{r.seconds:.2f} s, {r.megabytes:.0f} MB" for r in (mine, theirs)]
-        row(job, figures[0], name, figures[1], f"{mine.seconds / theirs.seconds:.2f}")
+    once(script("results.py", "agree", job.tolerance, *outputs))
+    ours = results[outputs[0]]
+    for name, output in zip(job.peers, outputs[1:]):
+        theirs, size = results[output], os.path.getsize(outputs[0]) / os.path.getsize(output)
+        ratios = f"{ours.seconds / theirs.seconds:.3g}", f"{size:.3f}" * (job.writes == "parquet")
+        row(job.name, ours, name, theirs, *ratios)
+    for output in outputs:
+        os.remove(output)
 
 
-def speed(small, large, repeats, slow):
-    heading("Speed", "Job", "normcli", "Peer", "Its time, memory", "normcli / peer")
-    for form in FORMATS:
-        source, size = data(large, form), f"{large:,} rows, {form}"
-        floors = {
-            "bare read": peer("bare_read", source, "-"),
-            "Polars read": peer("polars_read", source, "-"),
-        }
-        standard = {"Polars": peer("polars_standard", source, "{out}.json")}
-        compare(f"`fit`, {size}", fit(source), standard | floors, repeats)
-        robust = {
-            name: peer(f"{name.lower()}_robust", source, "{out}.json")
-            for name in ("Polars", "DuckDB")
-        }
-        compare(f"`fit -m robust`, {size}", fit(source, "-m robust"), robust, repeats)
-        Path("pairs.json").write_text(json.dumps(pairs_of("ours.json")))
-        output = "{out}.out." + form
-        scalers = {
-            name: peer(f"{name.lower()}_apply", source, "pairs.json", output)
-            for name in ("Polars", "DuckDB")
-        }
-        piped = f"cat {source} | {NORMCLI} apply -s ours.json -o {output}"
-        compare(
-            f"`apply`, {size}",
-            apply(source, form),
-            scalers | {"normcli from a pipe": piped},
-            repeats,
-        )
-        groups = {"pandas groupby": peer("pandas_groups", source, "{out}.json")}
-        compare(f"`fit --by`, 10,000 groups, {size}", fit(source, "--by shop"), groups, slow)
-    source, size = data(small, "csv"), f"{small:,} rows"
-    both = {"pandas, scikit-learn": peer("sklearn_fit_apply", source, "-", "{out}.out.csv")}
-    compare(
-        f"`fit` and `apply`, {size}, csv", f"{fit(source)} && {apply(source, 'csv')}", both, slow
-    )
-    source = data(small, "parquet")
-    power = {"PowerTransformer": peer("sklearn_power", source, "{out}.json")}
-    # normcli's power comes from a sample, so the two agree only to sampling error.
-    compare(
-        f"`fit -m yeo-johnson`, {size}, parquet", fit(source, "-m yeo-johnson"), power, slow, 0.05
-    )
-    # Between tied knots the two maps differ by design, so the columns of counts pass through.
-    once(fit(source, "-m quantile-normal -x 'counts*'"))
-    ranks = {
-        "QuantileTransformer": peer(
-            "sklearn_quantile_apply", source, "ours.json", "{out}.out.parquet"
-        )
-    }
-    compare(
-        f"`apply` of quantile-normal, {size}, parquet",
-        apply(source, "parquet"),
-        ranks,
-        repeats,
-        1e-6,
-    )
-    source = data(1000, "csv")
-    imports = {
-        "importing pandas, scikit-learn": f"{PYTHON} -c 'import pandas, sklearn.preprocessing'"
-    }
-    compare("`fit`, 1,000 rows", fit(source), imports, repeats)
-    compare("`apply`, 1,000 rows", apply(source, "csv"), imports, repeats)
-
-
-def memory(small, large, *_):
+def memory(scale):
+    small, large = round(ROWS / 10 * scale), round(ROWS * scale)
     heading("Memory", "Command", f"{small:,} rows", f"{large:,} rows", "Ratio")
-    piped = f"cat {{csv}} | {NORMCLI}"
-    commands = {
-        "`fit -m robust`, csv pipe": f"{piped} fit -x id -m robust -q -o ours.json",
-        "`apply`, csv pipe": f"{piped} apply -s ours.json -o /dev/null",
-        "`fit -m robust`, parquet": fit("{parquet}", "-m robust"),
-        "`apply`, parquet": f"{NORMCLI} apply {{parquet}} -s ours.json -o /dev/null",
-        "`apply`, parquet, into a slow pipe": (
-            f"{NORMCLI} apply {{parquet}} -s ours.json | gzip -1 >/dev/null"
-        ),
-        "`check`, parquet": f"{NORMCLI} check {{parquet}} -s ours.json",
-        "`fit -m yeo-johnson`, parquet": fit("{parquet}", "-m yeo-johnson"),
-        "`fit -m robust --by`, parquet": fit("{parquet}", "-m robust --by shop"),
-        "`norm layer`, parquet": f"{NORMCLI} norm layer {{parquet}} -x id -q -o /dev/null",
-    }
-    for name, command in commands.items():
-        files = [{form: data(rows, form) for form in FORMATS} for rows in (small, large)]
-        low, high = (once(command.format(**names)).megabytes for names in files)
+    for (name, few), many in zip(memory_commands(small).items(), memory_commands(large).values()):
+        low, high = once(few).megabytes, once(many).megabytes
         row(name, f"{low:.0f} MB", f"{high:.0f} MB", f"{high / low:.2f}")
 
 
-def growth(small, *_):
-    heading(
-        "Ten times the columns or groups", "Job", "Before", "After", "Time ratio", "Memory ratio"
-    )
-    rows = small // 200
-    wide = {form: [data(rows, form, columns, 10) for columns in (500, 5000)] for form in FORMATS}
-    jobs = {
-        f"500 to 5,000 columns of {rows:,} rows, {form}": (wide[form], form, "") for form in FORMATS
-    }
-    grouped = [data(small, "parquet", 16, groups) for groups in (1000, 10_000)]
-    jobs[f"1,000 to 10,000 groups in {small:,} rows"] = (grouped, "parquet", "--by shop")
-    for name, (sources, form, options) in jobs.items():
-        runs = [
-            race({"fit": fit(s, f"-m robust {options}"), "apply": apply(s, form, "apply")}, 1)
-            for s in sources
-        ]
-        for verb in ("fit", "apply"):
-            a, b = (run[verb] for run in runs)
-            figures = [f"{r.seconds:.1f} s, {r.megabytes:.0f} MB" for r in (a, b)]
-            row(
-                f"`{verb}`, {name}",
-                *figures,
-                f"{b.seconds / a.seconds:.1f}",
-                f"{b.megabytes / a.megabytes:.1f}",
-            )
-        os.remove(f"apply.out.{form}")
-
-
 def main():
-    parts = {part.__name__: part for part in (speed, memory, growth)}
+    names = [part.__name__ for parts in TABLES.values() for part in parts] + ["memory"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append")
-    parser.add_argument("--rows", type=int, default=20_000_000, help="the small size is a tenth")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", choices=names, nargs="+", default=names)
+    parser.add_argument("--quick", action="store_true", help="--scale 0.1 --repeats 1")
+    parser.add_argument("--scale", type=float, help="the share of the full sizes; default: 1")
+    parser.add_argument("--repeats", type=int, help="the runs behind each median; default: 3")
     parser.add_argument(
-        "--slow-repeats", type=int, default=3, help="for the jobs that take longest"
-    )
-    parser.add_argument(
-        "--folder", type=Path, default=Path(tempfile.gettempdir()) / "normcli-benchmarks"
+        "--folder",
+        type=Path,
+        default=Path(tempfile.gettempdir(), "normcli-benchmarks"),
+        help="where the generated data is kept",
     )
     options = parser.parse_args()
+    scale = options.scale or (0.1 if options.quick else 1)
+    repeats = options.repeats or (1 if options.quick else 3)
     compileall.compile_dir(find_spec("normcli").submodule_search_locations[0], quiet=1)
     options.folder.mkdir(parents=True, exist_ok=True)
-    os.chdir(options.folder)
-    for path in Path().glob("*.out.*"):
-        path.unlink()
     print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}")
-    for name in options.only or parts:
-        parts[name](options.rows // 10, options.rows, options.repeats, options.slow_repeats)
+    with tempfile.TemporaryDirectory(dir=options.folder) as working, chdir(working):
+        for title, parts in TABLES.items():
+            if chosen := [part for part in parts if part.__name__ in options.only]:
+                heading(title, "Job", "normcli", "Peer", "The peer's", "Time ratio", "Size ratio")
+            for part in chosen:
+                for job in part(scale):
+                    compare(job, repeats)
+        if "memory" in options.only:
+            memory(scale)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,206 @@
+"""What is measured. Each function takes a scale, where 1 is full size, and yields its jobs.
+
+In a command, OUT stands for the file that it writes.
+"""
+
+import os
+from dataclasses import dataclass
+
+from measure import NORMCLI, once, script
+
+ROWS = 20_000_000
+FORMATS = ("csv", "parquet")
+SKLEARN = "pandas, scikit-learn"
+
+
+@dataclass
+class Job:
+    name: str
+    writes: str  # the extension of OUT
+    ours: str
+    peers: dict[str, str]
+    tolerance: float = 1e-9
+    more_runs: int = 1  # a factor, for jobs so short that noise would swamp them
+
+
+def data(form, *sizes):
+    """The path of a generated input. It is made once, and kept above the working folder."""
+    path = f"../{'-'.join(map(str, sizes))}.{form}"
+    if not os.path.exists(path):
+        once(script("data.py", path))
+    return path
+
+
+def long_table(form, rows, groups=10_000):
+    return data(form, rows, 16, groups)
+
+
+def peer(function, *arguments):
+    return script("peers.py", function, *arguments)
+
+
+def fit(source, options="", output="OUT"):
+    return f"{NORMCLI} fit {source} -x id -q -o {output} {options}"
+
+
+def apply(source, output="OUT"):
+    return f"{NORMCLI} apply {source} -s stats.json -q -o {output}"
+
+
+def prepare_to_apply(source):
+    """Write stats.json for normcli, and the same numbers as pairs.json for its peers."""
+    once(fit(source, output="stats.json"))
+    once(script("results.py", "convert", "stats.json", "pairs.json"))
+
+
+def fit_job(what, source, name="Polars", function="polars_standard", **more):
+    return Job(f"`fit`, {what}", "json", fit(source), {name: peer(function, source, "OUT")}, **more)
+
+
+def apply_job(what, source, name="Polars", function="polars_apply", **more):
+    prepare_to_apply(source)
+    peers = {name: peer(function, source, "pairs.json", "OUT")}
+    return Job(f"`apply`, {what}", source.rpartition(".")[2], apply(source), peers, **more)
+
+
+def standard(scale):
+    rows = round(ROWS * scale)
+    for form in FORMATS:
+        yield fit_job(f"{rows:,} rows, {form}", long_table(form, rows))
+
+
+def robust(scale):
+    rows = round(ROWS * scale)
+    for form in FORMATS:
+        source = long_table(form, rows)
+        peers = {"Polars": peer("polars_robust", source, "OUT")}
+        yield Job(
+            f"`fit -m robust`, {rows:,} rows, {form}", "json", fit(source, "-m robust"), peers
+        )
+
+
+def groups(scale):
+    rows = round(ROWS * scale)
+    count = min(10_000, rows // 100)
+    source = long_table("parquet", rows, count)
+    name = f"`fit --by`, {count:,} groups, {rows:,} rows, parquet"
+    peers = {"Polars": peer("polars_groups", source, "OUT")}
+    yield Job(name, "json", fit(source, "--by shop"), peers)
+
+
+def applying(scale):
+    rows = round(ROWS * scale)
+    for form in FORMATS:
+        yield apply_job(f"{rows:,} rows, {form}", long_table(form, rows))
+
+
+def pandas(scale):
+    rows = round(ROWS / 10 * scale)
+    source = long_table("csv", rows)
+    both = f"{fit(source, output='stats.json')} && {apply(source)}"
+    peers = {SKLEARN: peer("sklearn_fit_apply", source, "OUT")}
+    yield Job(f"`fit` and `apply`, {rows:,} rows, csv", "csv", both, peers)
+
+
+def duckdb(scale):
+    rows = round(ROWS / 10 * scale)
+    source, what = long_table("parquet", rows), f"{rows:,} rows, parquet"
+    peers = {"DuckDB": peer("duckdb_robust", source, "OUT")}
+    yield Job(f"`fit -m robust`, {what}", "json", fit(source, "-m robust"), peers)
+    yield apply_job(what, source, "DuckDB", "duckdb_apply")
+
+
+def reshaping(scale):
+    rows = round(ROWS / 40 * scale)
+    source, what = long_table("parquet", rows), f"{rows:,} rows, parquet"
+    peers = {SKLEARN: peer("sklearn_power", source, "OUT")}
+    # normcli's power comes from a sample, so the two agree only to sampling error.
+    yield Job(f"`fit -m yeo-johnson`, {what}", "json", fit(source, "-m yeo-johnson"), peers, 0.05)
+    # Between tied knots the two maps differ by design, so the columns of counts pass through.
+    once(fit(source, "-m quantile-normal -x 'counts*'", "stats.json"))
+    peers = {SKLEARN: peer("sklearn_quantile_apply", source, "stats.json", "OUT")}
+    yield Job(f"`apply` of quantile-normal, {what}", "parquet", apply(source), peers, 1e-6)
+
+
+def skewed(scale):
+    columns = round(20_000 * scale)
+    source, what = (
+        data("csv", "skewed", 200, columns),
+        f"200 rows x {columns:,} skewed columns, csv",
+    )
+    yield fit_job(what, source, SKLEARN, "sklearn_fit")
+    yield apply_job(what, source, SKLEARN, "sklearn_apply")
+
+
+def wide(scale):
+    columns = round(5000 * scale)
+    for form in FORMATS:
+        source, what = data(form, 10_000, columns, 10), f"10,000 rows x {columns:,} columns, {form}"
+        yield fit_job(what, source, SKLEARN, "sklearn_fit")
+        yield apply_job(what, source)
+
+
+def embeddings(scale):
+    rows = round(150_000 * scale)
+    source = data("parquet", "embeddings", rows, 768)
+    ours = f"{NORMCLI} norm unit {source} -c vector -q -o OUT"
+    peers = {"Polars": peer("polars_unit", source, "OUT")}
+    yield Job(f"`norm unit`, {rows:,} embeddings of 768 floats", "parquet", ours, peers, 1e-5)
+
+
+def text(scale):
+    rows = round(20_000 * scale)
+    yield apply_job(f"{rows:,} rows with 48 KB of text", data("parquet", "text", rows, 48_000))
+
+
+def pipe(scale):
+    rows = round(ROWS / 5 * scale)
+    source = long_table("parquet", rows)
+    prepare_to_apply(source)
+    ours, theirs = (
+        f"POLARS_MAX_THREADS=16 {command} | {peer('slow_reader', 'OUT')}"
+        for command in (apply(source, "-"), peer("polars_apply", source, "pairs.json", "-"))
+    )
+    name = f"`apply`, {rows:,} rows, parquet, 16 threads, into a pipe of 50 MB/s"
+    yield Job(name, "parquet", ours, {"Polars": theirs})
+
+
+def files(scale):
+    count = round(10_000 * scale)
+    source, what = data("csv", "files", count, 20), f"{count:,} files of 20 rows, csv"
+    yield fit_job(what, source)
+    yield apply_job(what, source)
+
+
+def names(scale):
+    for count in (round(2000 * scale), round(8000 * scale)):
+        source = data("csv", 100, count, 10)
+        ours = fit(source, f"-c $(head -n 1 {source} | cut -d , -f 3-)")
+        name = f"`fit -c` with {count:,} names, 100 rows, csv"
+        yield Job(name, "json", ours, {"normcli without `-c`": fit(source)})
+
+
+def startup(_):
+    source = long_table("csv", 1000)
+    yield fit_job("1,000 rows, csv", source, more_runs=5)
+    yield apply_job("1,000 rows, csv", source, more_runs=5)
+
+
+def memory_commands(rows):
+    """Commands whose peak memory should not depend on the rows. Later ones use the first's fit."""
+    piped, parquet = f"cat {long_table('csv', rows)} | ", long_table("parquet", rows)
+    return {
+        "`fit -m robust`, csv pipe": piped + fit("-", "-m robust", "stats.json"),
+        "`apply`, csv pipe": piped + apply("-", "/dev/null"),
+        "`fit -m robust`, parquet": fit(parquet, "-m robust", "/dev/null"),
+        "`fit -m robust --by`, parquet": fit(parquet, "-m robust --by shop", "/dev/null"),
+        "`apply`, parquet": apply(parquet, "/dev/null"),
+        "`check`, parquet": f"{NORMCLI} check {parquet} -s stats.json -q",
+        "`norm layer`, parquet": f"{NORMCLI} norm layer {parquet} -x id -q -o /dev/null",
+    }
+
+
+TABLES = {
+    "Long tables": [standard, robust, groups, applying, pandas, duckdb, reshaping],
+    "Other shapes": [skewed, wide, embeddings, text, pipe, files, names, startup],
+}
