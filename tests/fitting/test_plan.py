@@ -37,10 +37,10 @@ def test_a_column_set_to_none_escapes_the_general_options():
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"columns": "cafes"}, "-c: no column matches 'cafes'"),
+        ({"columns": "cafes"}, "columns: no column matches 'cafes'"),
         ({"exclude": "a11"}, "nearest: a1"),
         ({"method": {"b": "zscore"}}, "'zscore' is not one of standard"),
-        ({"by": "b", "columns": "b"}, "both a --by key and scaled"),
+        ({"by": "b", "columns": "b"}, "both a by= key and scaled"),
         ({"exclude": "b", "gamma": {"b": 2}}, "excluded"),
         ({"exclude": "*"}, "no column to scale"),
         ({"range": (1, 1)}, "range="),
