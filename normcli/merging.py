@@ -87,8 +87,8 @@ def _merge_reading(files: Sequence[StatsFile], labels: Sequence[str]) -> Reading
         raise DataError(
             f"cannot merge {doubtful[0]} with {commas[0]}: one read numbers such as 2.000 as "
             "fractions, and the other has decimal commas; fit the first again with "
-            f"{option('thousands', '.')} if its dots group digits, or {option('thousands', ',')} if "
-            "they are decimal points"
+            f"{option('thousands', '.')} if its dots group digits, or {option('thousands', ',')}"
+            " if they are decimal points"
         )
     reading = next((file.reading for file in files if file.reading.decimal), files[0].reading)
     return reading.model_copy(update={"doubtful_points": bool(doubtful) and not reading.decimal})

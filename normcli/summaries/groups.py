@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from normcli.summaries.blocks import Block
 from normcli.summaries.moments import Moments
 
+_SMALL_GROUP = 4096  # so many values still add up in turn to 1e-13
+
 
 def runs_of(groups: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The stable order that brings each group's rows together, and how many each has."""
@@ -30,7 +32,10 @@ class GroupMoments:
 
     @classmethod
     def of(cls, block: Block) -> "GroupMoments":
-        order, rows = runs_of(block.groups)
+        rows = np.bincount(block.groups)
+        if rows.max() <= _SMALL_GROUP:
+            return cls(np.arange(len(rows)), rows, Moments.of_small_groups(block, rows))
+        order = runs_of(block.groups)[0]
         strips = [Moments.of_runs(values, rows, order).data for _, values in block.strips()]
         return cls(np.arange(len(rows)), rows, Moments(np.concatenate(strips, axis=1)))
 

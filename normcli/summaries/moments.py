@@ -84,6 +84,25 @@ class Moments:
             _fill(result.data[:, row : row + 1], x, sizes, fold, lambda each: each.repeat(sizes, 1))
         return result
 
+    @classmethod
+    def of_small_groups(cls, block: Block, sizes: NDArray[np.intp]) -> "Moments":
+        """Columns by groups, with no sort. Values add up one by one, so no group may be large."""
+        result, groups = cls.empty(block.width, len(sizes)), block.groups.astype(np.intp)
+
+        def fold(x: Any, how: np.ufunc) -> Any:
+            if how is np.add:
+                return np.bincount(groups, x[0], len(sizes))[None]
+            how.at(extremes := np.full(len(sizes), np.nan), groups, x[0])
+            return extremes[None]
+
+        def spread(each: Floats) -> Floats:
+            return each.take(groups, axis=1, mode="clip")
+
+        for which, values in block.strips():
+            for column, x in enumerate(values, which.start):
+                _fill(result.data[:, column : column + 1], x[None], sizes, fold, spread)
+        return result
+
     def __getitem__(self, index: Any) -> "Moments":
         return Moments(self.data[slice(None), *(index if isinstance(index, tuple) else [index])])
 

@@ -1,5 +1,8 @@
 """A fixed-size sample of each column: the finite values whose row numbers hash lowest."""
 
+from collections.abc import Iterable, Iterator
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,7 +35,6 @@ class Sample:
         self._values: list[Floats] = [np.empty(0)] * columns
         self.limits = np.full(columns, _OPEN, np.uint64) if limits is None else limits.copy()
         self._waiting: list[tuple[Hashes, Floats]] = []
-        self._last_cut: tuple[Hashes, np.uint64] = np.empty(0, np.uint64), np.uint64(0)
 
     def add(self, block: Block) -> None:
         numbers = [np.arange(rows.start, rows.stop) for rows in block.row_numbers or []]
@@ -43,29 +45,42 @@ class Sample:
             self.settle()
 
     def settle(self) -> None:
+        """Take in the rows that have been added, and drop those that no longer belong."""
         waiting, self._waiting = self._waiting, []
+
+        def offers() -> Iterator[tuple[Hashes, Floats]]:
+            for column in range(self.width):
+                values = np.concatenate([values[column] for _, values in waiting])
+                finite = np.isfinite(values)
+                yield (hashes, values) if finite.all() else (hashes[finite], values[finite])
+
         if waiting:
             hashes = np.concatenate([hashes for hashes, _ in waiting])
-            for column in range(len(self._values)):
-                values = np.concatenate([values[column] for _, values in waiting])
-                wanted = np.isfinite(values) & (hashes < self.limits[column])
-                self._keep(column, hashes[wanted], values[wanted])
+            self._keep_lowest(offers(), hashes)
 
-    def _keep(self, column: int, hashes: Hashes, values: Floats) -> None:
-        hashes = np.concatenate([self._hashes[column], hashes])
-        values = np.concatenate([self._values[column], values])
-        if len(hashes) > self._size:
-            if not np.array_equal(hashes, self._last_cut[0]):  # columns without gaps share it
-                self._last_cut = hashes, np.partition(hashes, self._size)[self._size]
-            self.limits[column] = self._last_cut[1]
-            lowest = np.flatnonzero(hashes < self.limits[column])
-            hashes, values = hashes[lowest], values[lowest]
-        self._hashes[column], self._values[column] = hashes, values
+    def _keep_lowest(self, offers: Iterable[tuple[Hashes, Floats]], usual: Hashes) -> None:
+        """Columns without gaps share one array of hashes, `usual`, and so one selection."""
+        shared: tuple[Hashes | None, Any] = None, None
+        for column, (hashes, values) in enumerate(offers):
+            held = self._hashes[column]
+            cut = shared[1] if hashes is usual and held is shared[0] else self._cut(held, hashes)
+            shared = (held, cut) if hashes is usual else shared
+            self._hashes[column], kept, limit = cut
+            self._values[column] = np.concatenate([self._values[column], values])[kept]
+            self.limits[column] = min(self.limits[column], limit)
+
+    def _cut(self, held: Hashes, offered: Hashes) -> tuple[Hashes, Any, int]:
+        """The lowest of all these hashes, where they stand, and the lowest that is left out."""
+        hashes = np.concatenate([held, offered])
+        if len(hashes) <= self._size:
+            return hashes, slice(None), _OPEN
+        limit = np.partition(hashes, self._size)[self._size]
+        kept = np.flatnonzero(hashes < limit)
+        return hashes[kept], kept, limit
 
     def merge(self, other: "Sample") -> "Sample":
         other.settle()
-        for column, (hashes, values) in enumerate(zip(other._hashes, other._values)):
-            self._keep(column, hashes, values)
+        self._keep_lowest(zip(other._hashes, other._values), other._hashes[0])
         return self
 
     def sorted(self, moments: Moments) -> Floats:
