@@ -1,25 +1,38 @@
 """The commands, assembled. None of them loads Polars until it runs."""
 
+from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 import normcli
-from normcli.cli import apply, check, export, fit, merge, norm, show
 from normcli.cli.commands import command, example
 
-app = typer.Typer(
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog=example(
-        "normcli fit train.csv -o stats.json",
-        "normcli apply test.csv -s stats.json -o scaled.csv",
-    ),
-)
+_COMMANDS = ("fit", "apply", "show", "check", "merge", "export", "norm")
 
 
-@app.callback(invoke_without_command=True)
+def build_app(arguments: Sequence[str]) -> typer.Typer:
+    """The program. It holds only the command that the arguments start with, if they name one."""
+    app = typer.Typer(
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        epilog=example(
+            "normcli fit train.csv -o stats.json",
+            "normcli apply test.csv -s stats.json -o scaled.csv",
+        ),
+    )
+    app.callback(invoke_without_command=True)(_root)
+    for name in [name for name in _COMMANDS if name in arguments[:1]] or _COMMANDS:
+        module = import_module(f"normcli.cli.{name}")
+        if name == "norm":
+            app.add_typer(module.app, name=name)
+        else:
+            command(app, getattr(module, name))
+    return app
+
+
 def _root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
@@ -31,8 +44,3 @@ def _root(
     if context.invoked_subcommand is None:
         typer.echo(context.get_help(), err=True)
         raise typer.Exit(2)
-
-
-for function in (fit.fit, apply.apply, show.show, check.check, merge.merge, export.export):
-    command(app, function)
-app.add_typer(norm.app, name="norm")

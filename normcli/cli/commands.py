@@ -4,8 +4,11 @@ Typer makes one flag of each parameter, and has no way to share a group of flags
 Here a parameter such as `read: ReadOptions` stands for a whole bundle of flags, declared once.
 """
 
+import gc
 import inspect
 from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
 from typing import Any
 
 import typer
@@ -49,6 +52,14 @@ def example(*lines: str) -> str:
 def command(app: typer.Typer, function: Callable[..., None]) -> None:
     """Add a command. Its docstring is the help, and lines that start with `$` are examples."""
     text, *examples = (inspect.getdoc(function) or "").split("\n$ ")
-    app.command(function.__name__, help=text.strip(), epilog=example(*examples))(
-        _flattened(function)
-    )
+    flat = _flattened(function)
+
+    @wraps(flat)
+    def run(**given: Any) -> None:
+        # Imports make many objects and no garbage, so the collector starts only after them.
+        import_module("normcli.api.stats")
+        gc.freeze()
+        gc.enable()
+        flat(**given)
+
+    app.command(function.__name__, help=text.strip(), epilog=example(*examples))(run)

@@ -1,6 +1,7 @@
 """The process: signals, and the one place where errors become exit codes."""
 
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -10,7 +11,7 @@ from typing import NoReturn
 
 import typer
 
-from normcli.cli.app import app
+from normcli.cli.app import build_app
 from normcli.cli.console import Alarm, say
 from normcli.errors import NormError, UsageError, as_flags, message_of
 from normcli.storage.cleanup import discard_unfinished
@@ -21,6 +22,7 @@ _M_ARENA_MAX = -8
 def _run() -> int:
     """Run the command, report any error, and return the exit code."""
     try:
+        app = build_app(sys.argv[1:])
         return int(app(prog_name="normcli", standalone_mode=False) or 0)
     except Alarm:
         return 3
@@ -79,11 +81,14 @@ def _tune_libraries() -> None:
     # Behind a slow disk or pipe, Polars fills a queue of several batches for each of its threads.
     for queue in ("DISTRIBUTOR", "LINEARIZER"):
         os.environ.setdefault(f"POLARS_DEFAULT_{queue}_BUFFER_SIZE", "1")
+    # pydantic would read the metadata of every installed package, to look for plug-ins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # After a signal, a helper process frees a local cluster's semaphores, and need not say so.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
 
 
 def main() -> NoReturn:
+    gc.disable()  # until the libraries have loaded: see `commands.command`
     _reserve_standard_descriptors()
     _tune_libraries()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
