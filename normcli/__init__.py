@@ -12,6 +12,7 @@ from normcli.options import ReadOptions
 if TYPE_CHECKING:
     from normcli.api.check import CheckResult
     from normcli.api.fit import fit
+    from normcli.api.norm import norm
     from normcli.api.stats import Stats, load, merge
 
 __version__ = "0.1.0"
@@ -27,6 +28,7 @@ __all__ = [
     "fit",
     "load",
     "merge",
+    "norm",
 ]
 # These names load on first use, so that `normcli --help` does not wait for Polars.
 _MODULES = {
@@ -35,6 +37,7 @@ _MODULES = {
     "fit": "fit",
     "load": "stats",
     "merge": "stats",
+    "norm": "norm",
 }
 
 

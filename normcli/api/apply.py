@@ -1,40 +1,28 @@
 """What `Stats.apply` and `Stats.inverse` do with each kind of table."""
 
 import os
-import tempfile
-import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, TypedDict
+from typing import Any
 
 import polars as pl
 
-from normcli.applying import Application, Scaler, locate, open_table
-from normcli.errors import Finding, NormWarning, Warn, needs_extra
-from normcli.formats.frames.conversion import as_paths, lazily, put_back, read_parquet, to_polars
-from normcli.options import Dtype, Format, ReadOptions, Unseen, WriteOptions, require
+from normcli.api.rewriting import Data, OutputOptions, rewrite_source, warner, write_options
+from normcli.applying import Application, Scaler, lacked_values, locate, open_table
+from normcli.errors import needs_extra, option
+from normcli.formats.frames.conversion import as_paths, lazily, put_back
+from normcli.options import ReadOptions, Unseen, require
 from normcli.stats.model import StatsFile
 from normcli.storage.sources import find_sources
-from normcli.tables.runner import collect, write_table
-from normcli.tables.table import Progress
 
 
-class ApplyOptions(TypedDict, total=False):
-    """The flags of `normcli apply`. `warn` gets the findings before any output counts."""
+class ApplyOptions(OutputOptions, total=False):
+    """The flags of `normcli apply`."""
 
     allow_missing: bool
     unseen: Unseen
-    dtype: Dtype | None
-    precision: int | None
-    to: Format | None
-    read: ReadOptions
     cluster: str | None
-    warn: Warn
-    progress: Progress | None
-
-
-def _warn(findings: list[Finding]) -> None:
-    for finding in findings:
-        warnings.warn(str(finding), NormWarning, stacklevel=2)
 
 
 def apply_stats(
@@ -43,64 +31,68 @@ def apply_stats(
     """Scale a table, or undo that. Returns `output`, or without one the resulting frame."""
     if unknown := options.keys() - ApplyOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    options = {**options, "warn": warner(options)}
     how = Application(
         inverse=inverse,
         allow_missing=options.get("allow_missing", False),
         unseen=options.get("unseen", "error"),
-        write=WriteOptions(
-            format=options.get("to"),
-            dtype=options.get("dtype"),
-            precision=options.get("precision"),
-        ),
     )
-    read, warn = options.get("read", ReadOptions()), options.get("warn", _warn)
-    cluster = options.get("cluster")
-    if (paths := as_paths(source)) is None:
-        require(output is None and not cluster, "output and cluster go with paths, not frames")
-        return _on_frame(stats, source, how, read, warn)
-    if output is None:
-        with tempfile.TemporaryDirectory() as folder:
-            path, options = os.path.join(folder, "scaled"), {**options, "to": "parquet"}
-            return read_parquet(apply_stats(stats, paths, path, options, inverse=inverse))
-    sources = find_sources(paths)
-    if cluster:
+    if address := options.get("cluster"):
+        paths = as_paths(source) or []
+        require(paths, f"{option('cluster')} goes with paths, not frames")
         with needs_extra("cluster"):
             from normcli.cluster.apply import apply_on_cluster
-        apply_on_cluster(cluster, stats, sources, os.fspath(output), read, how, warn)
+        read, write = options.get("read", ReadOptions()), write_options(options)
+        folder = "-" if output is None else os.fspath(output)
+        sources = find_sources(paths)
+        apply_on_cluster(address, stats, sources, folder, read, how, write, options["warn"])
         return output
-    with open_table(stats, sources, read, options.get("progress"), scaled=inverse) as table:
-        rewrite = Scaler(stats, table, how, warn).rewrite()
-        write_table(table, rewrite, os.fspath(output), how.write)
-    return output
+    if isinstance(source, pl.LazyFrame) and output is None:
+        return _apply_lazily(stats, source, how, options)
+    return _apply(stats, source, output, how, options)
 
 
-def _on_frame(
-    stats: StatsFile, source: Any, how: Application, read: ReadOptions, warn: Warn
+def _apply(
+    stats: StatsFile, source: Any, output: Any, how: Application, options: OutputOptions
 ) -> Any:
-    if isinstance(source, pl.LazyFrame):
-        return _lazily(stats, source, how, read, warn)
+    @contextmanager
+    def start(data: Data) -> Iterator[Scaler]:
+        read, progress = options.get("read", ReadOptions()), options.get("progress")
+        with open_table(stats, data, read, progress, scaled=how.inverse) as table:
+            yield Scaler(stats, table, how)
+
     by = stats.groups.by if stats.groups else []
-    frame = to_polars(source, [*by, *stats.numeric])
-    with open_table(stats, frame, read, scaled=how.inverse) as table:
-        scaler = Scaler(stats, table, how, warn)
-        changed = collect(table, scaler.rewrite(), how.write, [*scaler.keys, *scaler.unfitted])
-    return put_back(source, changed)
+    return rewrite_source(start, source, output, options, [*by, *stats.numeric])
 
 
-def _lazily(
-    stats: StatsFile, source: pl.LazyFrame, how: Application, read: ReadOptions, warn: Warn
+def _apply_lazily(
+    stats: StatsFile, source: pl.LazyFrame, how: Application, options: OutputOptions
 ) -> pl.LazyFrame:
+    """A query that reads and scales only the columns that are asked of it."""
     # A run on no rows gives the output's types, and refuses a source that lacks a column.
-    empty = _on_frame(stats, pl.DataFrame(schema=source.collect_schema()), how, read, warn)
-    with open_table(stats, empty, read) as table:
-        found, keys = locate(stats, table)
-    names, columns = empty.columns, stats.columns
-    by = stats.groups.by if stats.groups else []
-    partly = replace(how, allow_missing=True)
-    return lazily(
-        source,
-        lambda frame: _on_frame(stats, frame, partly, read, warn),
-        empty.schema,
-        scaled={names[at]: name for name, at in found.items() if columns[name].method != "none"},
-        keys={names[at]: name for name, at in zip(by, keys)},
-    )
+    empty = _apply(stats, pl.DataFrame(schema=source.collect_schema()), None, how, options)
+    names, partly = empty.columns, replace(how, allow_missing=True)
+    with open_table(stats, empty, ReadOptions()) as table:
+        found, key_positions = locate(stats, table)
+    # Names are matched once, against the whole source: these map its names to the fitted ones.
+    keys = dict(zip((names[at] for at in key_positions), stats.groups.by if stats.groups else []))
+    scaled = {
+        names[at]: name
+        for name, at in found.items()
+        if stats.columns[name].steps or lacked_values(stats.columns[name])
+    }
+
+    def read(needed: set[str], rows: int | None) -> Iterator[pl.DataFrame]:
+        changing = {name: fitted for name, fitted in scaled.items() if name in needed}
+        inputs = {**keys, **changing} if changing else {}
+        # Dropping the rest keeps the number of rows, which selecting no column would lose.
+        unread = [at for at, name in enumerate(names) if name not in needed and name not in inputs]
+        query = source.drop(pl.selectors.by_index(unread))
+        for batch in (query if rows is None else query.head(rows)).collect_batches():
+            if changing:
+                given = pl.DataFrame({fitted: batch[name] for name, fitted in inputs.items()})
+                done = _apply(stats, given, None, partly, options)
+                batch = put_back(batch, pl.DataFrame({n: done[f] for n, f in changing.items()}))
+            yield batch
+
+    return lazily(read, empty.schema)

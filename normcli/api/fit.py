@@ -46,12 +46,12 @@ def fit(
     {'age': 'robust', 'income': 'minmax'}
     """
     request = Request(
-        columns=_selectors(columns),
-        exclude=_selectors(exclude),
-        by=_selectors(by),
-        methods=_assignments(method),
-        gamma=_assignments(gamma),
-        beta=_assignments(beta),
+        columns=as_selectors(columns),
+        exclude=as_selectors(exclude),
+        by=as_selectors(by),
+        methods=as_assignments(method),
+        gamma=as_assignments(gamma),
+        beta=as_assignments(beta),
         clip=clip,
         squash=squash,
         activation=for_activation,
@@ -76,11 +76,11 @@ def fit(
         return Stats(fit_table(table, request))
 
 
-def _selectors(given: str | Sequence[str]) -> list[str]:
+def as_selectors(given: str | Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else [str(name) for name in given]
 
 
-def _assignments(given: Any) -> Assignments:
+def as_assignments(given: Any) -> Assignments:
     if isinstance(given, Mapping):
         return [(None if key is None else str(key), value) for key, value in given.items()]
     return [] if given is None else [(None, given)]

@@ -78,9 +78,6 @@ def _tune_libraries() -> None:
     # With a heap for each thread, glibc holds on to more and more freed blocks as rows go by.
     with suppress(AttributeError):  # other C libraries
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
-    # Behind a slow disk or pipe, Polars fills a queue of several batches for each of its threads.
-    for queue in ("DISTRIBUTOR", "LINEARIZER"):
-        os.environ.setdefault(f"POLARS_DEFAULT_{queue}_BUFFER_SIZE", "1")
     # pydantic would read the metadata of every installed package, to look for plug-ins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # After a signal, a helper process frees a local cluster's semaphores, and need not say so.
@@ -97,7 +94,7 @@ def main() -> NoReturn:
     if sys.stdout:
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Python runs a handler only in the main thread, and only between calls: were that thread
-    # inside a Polars sink, a signal would wait for the whole output.
+    # inside a long call of a library, a signal would wait for its end.
     codes: list[int] = []
     worker = threading.Thread(target=lambda: codes.append(_run()), daemon=True)
     worker.start()

@@ -1,18 +1,16 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+"""The `normcli norm` commands."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Option
 
+import normcli
 from normcli.cli import flags
 from normcli.cli.commands import bundle, command, example
 from normcli.cli.console import Console
-from normcli.options import Order, ReadOptions, Request, Settings, WriteOptions, require
-
-if TYPE_CHECKING:
-    from normcli.norms.whole import Job
+from normcli.options import Order, ReadOptions, WriteOptions
 
 app = typer.Typer(
     help="Normalize a table by its own statistics, as a network's layers do.",
@@ -23,32 +21,26 @@ app = typer.Typer(
 
 @dataclass(frozen=True)
 class Common:
+    """The flags that every kind of norm takes."""
+
     inputs: list[str]
     output: str
-    request: Request
-    read: ReadOptions
-    write: WriteOptions
     console: Console
+    options: dict[str, Any]
 
-    @contextmanager
-    def job(self) -> Iterator["Job"]:
-        from normcli.norms.whole import Job
-
+    def run(self, kind: Any, **options: Any) -> None:
         with self.console.progress("Normalizing", self.output) as progress:
-            yield Job(self.inputs, self.output, self.read, self.write, self.console.warn, progress)
+            options |= {**self.options, "warn": self.console.warn, "progress": progress}
+            normcli.norm(kind, self.inputs, self.output, **options)
         if self.output != "-":
             self.console.done(f"wrote {self.output}")
 
-    def affine(
-        self, eps: float, gamma: list[str] | None, beta: list[str] | None, **more: Any
-    ) -> Request:
-        return replace(
-            self.request,
-            gamma=list(flags.assignments("--gamma", gamma, float).items()),
-            beta=list(flags.assignments("--beta", beta, float).items()),
-            settings=Settings(eps=eps),
-            **more,
-        )
+
+def _affine(gamma: list[str] | None, beta: list[str] | None) -> dict[str, Any]:
+    return {
+        "gamma": flags.assignments("--gamma", gamma, float),
+        "beta": flags.assignments("--beta", beta, float),
+    }
 
 
 @bundle
@@ -61,8 +53,9 @@ def _common(
     column: flags.Columns = None,
     exclude: flags.Exclude = None,
 ) -> Common:
-    request = Request(columns=column or (), exclude=exclude or ())
-    return Common(flags.piped(inputs), output, request, read, write, console)
+    options = {"columns": column or (), "exclude": exclude or (), "read": read}
+    written = {"to": write.format, "dtype": write.dtype, "precision": write.precision}
+    return Common(flags.piped(inputs), output, console, {**options, **written})
 
 
 def batch(
@@ -81,16 +74,7 @@ def batch(
 
     $ normcli norm batch activations.csv --batch-size 32
     """
-    from normcli.norms.batches import normalize_batches
-    from normcli.norms.whole import normalize
-
-    require(batch_size is None or batch_size > 0, "--batch-size must be 1 or more")
-    request = common.affine(eps, gamma, beta, methods=[(None, method)])
-    with common.job() as job:
-        if batch_size:
-            normalize_batches(job, request, batch_size)
-        else:
-            normalize(job, request)
+    common.run("batch", batch_size=batch_size, method=method, eps=eps, **_affine(gamma, beta))
 
 
 def instance(
@@ -106,10 +90,7 @@ def instance(
 
     $ normcli norm instance pixels.parquet --by image -c r,g,b -o out.parquet
     """
-    from normcli.norms.whole import normalize
-
-    with common.job() as job:
-        normalize(job, common.affine(eps, gamma, beta, by=by))
+    common.run("instance", by=by, eps=eps, **_affine(gamma, beta))
 
 
 def layer(
@@ -119,10 +100,7 @@ def layer(
 
     $ normcli norm layer features.csv -c 'f*'
     """
-    from normcli.norms import rows
-
-    with common.job() as job:
-        rows.normalize_rows(job, common.affine(eps, gamma, beta), rows.layer(eps))
+    common.run("layer", eps=eps, **_affine(gamma, beta))
 
 
 def unit(
@@ -132,10 +110,7 @@ def unit(
 
     $ normcli norm unit embeddings.parquet -c vector -o unit.parquet
     """
-    from normcli.norms import rows
-
-    with common.job() as job:
-        rows.normalize_rows(job, common.request, rows.unit(order))
+    common.run("unit", order=order)
 
 
 def softmax(common: Common) -> None:
@@ -143,10 +118,7 @@ def softmax(common: Common) -> None:
 
     $ normcli norm softmax logits.csv -x id
     """
-    from normcli.norms import rows
-
-    with common.job() as job:
-        rows.normalize_rows(job, common.request, rows.softmax)
+    common.run("softmax")
 
 
 def adain(
@@ -159,11 +131,8 @@ def adain(
 
     $ normcli norm adain site_b.csv --style site_a.csv
     """
-    from normcli.norms import whole
-
     flags.piped(common.inputs, style)
-    with common.job() as job:
-        whole.adain(job, common.affine(eps, None, None, by=by or ()), style)
+    common.run("adain", style=style, by=by or (), eps=eps)
 
 
 for function in (batch, instance, layer, unit, softmax, adain):

@@ -7,8 +7,8 @@ from functools import partial
 from normcli.applying import Application, Scaler, open_table
 from normcli.cluster.client import absolute, connect, shareable
 from normcli.cluster.parts import PartsFolder
-from normcli.errors import Finding, Warn
-from normcli.options import ReadOptions, require
+from normcli.errors import Finding, Warn, option
+from normcli.options import ReadOptions, WriteOptions, require
 from normcli.stats.model import StatsFile
 from normcli.storage.extensions import format_of
 from normcli.storage.sources import Source
@@ -22,19 +22,26 @@ def apply_on_cluster(
     folder: str,
     read: ReadOptions,
     how: Application,
+    write: WriteOptions,
     warn: Warn,
 ) -> None:
-    require(folder != "-", "--cluster writes one part for each input; name a folder with -o")
+    """Scale each source into a part of `folder`. A failed run leaves the earlier parts whole."""
+    require(
+        folder != "-",
+        f"{option('cluster')} writes one part for each input; "
+        f"name a folder with {option('output')}",
+    )
     sources, output = shareable(sources), PartsFolder(absolute(folder).rstrip("/"))
     output.own_parts()  # refuses other people's files before any work is done
     for source in sources:
         require(
             not output.holds(source.path),
-            f"the output folder holds an input ({source.path}); give -o another folder",
+            f"the output folder holds an input ({source.path}); "
+            f"give {option('output')} another folder",
         )
     with connect(address) as workers, output.staging() as staging:
         tasks = (
-            partial(_write_part, stats, source, n, staging, read, how)
+            partial(_write_part, stats, source, n, staging, read, how, write)
             for n, source in enumerate(sources)
         )
         parts = list(workers.map(tasks))
@@ -43,16 +50,17 @@ def apply_on_cluster(
 
 
 def _write_part(
-    stats: StatsFile, source: Source, number: int, folder: str, read: ReadOptions, how: Application
+    stats: StatsFile,
+    source: Source,
+    number: int,
+    folder: str,
+    read: ReadOptions,
+    how: Application,
+    write: WriteOptions,
 ) -> tuple[str, list[Finding]]:
     findings: list[Finding] = []
     with open_table(stats, [source], read, scaled=how.inverse) as table:
-        form = how.write.format or format_of(source.path) or ("csv" if table.is_text else "parquet")
+        form = write.format or format_of(source.path) or ("csv" if table.is_text else "parquet")
         name = f"part-{number:05d}-{os.path.basename(source.path).partition('.')[0][:100]}.{form}"
-        write_table(
-            table,
-            Scaler(stats, table, how, findings.extend).rewrite(),
-            f"{folder}/{name}",
-            how.write,
-        )
+        write_table(Scaler(stats, table, how), f"{folder}/{name}", write, findings.extend)
     return name, findings

@@ -1,70 +1,53 @@
 """Batch normalization over runs of a fixed number of rows."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from normcli.errors import Finding
-from normcli.fitting.plan import Plan, make_plan
+from normcli.fitting.plan import make_plan
 from normcli.fitting.runs import scale_runs
 from normcli.formats.batch import Batch
-from normcli.norms.streaming import Watch
-from normcli.norms.whole import Job, small_batch
+from normcli.norms.whole import small_batch
 from normcli.options import Request
-from normcli.storage.sources import find_sources
-from normcli.tables.pipeline import Rewrite
-from normcli.tables.runner import write_table
+from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.table import Table
 
 
-def normalize_batches(job: Job, request: Request, size: int) -> None:
-    with Table(find_sources(job.inputs), job.read, live=True, progress=job.progress) as table:
-        plan = make_plan(table, request)
-        runs, watch = _Runs(table, plan, size), Watch(table, plan.choice)
-        rewrite = Rewrite(
-            plan.positions,
-            sequence=lambda batches: runs.scale(watch.over(batches)),
-            finish=lambda: job.warn(watch.findings() + runs.findings()),
-        )
-        write_table(table, rewrite, job.output, job.write)
+class BatchNorm(Rewrite):
+    """Scales each run of `size` rows by its own statistics, wherever reading cuts the rows."""
 
+    ordered = True
 
-@dataclass
-class _Runs:
-    table: Table
-    plan: Plan
-    size: int
-    rest: int = 0  # the rows of the last, shorter run
+    def __init__(self, table: Table, request: Request, size: int) -> None:
+        self._plan = plan = make_plan(table, request)
+        self.table, self.columns, self.choice = table, plan.positions, plan.choice
+        self._size = size
+        self._rest = 0  # the rows of the last, unfinished run
 
-    def scale(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+    def scale_in_order(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Iterable[Scaled]]]:
         waiting: list[Batch] = []
         for batch in batches:
             height = batch.frame.height
-            complete, self.rest = divmod(self.rest + height, self.size)
+            complete, self._rest = divmod(self._rest + height, self._size)
             if complete:
-                yield from self._scaled([*waiting, batch.slice(0, height - self.rest)])
-                waiting = [batch.slice(height - self.rest, height)]
+                yield from self._whole_runs([*waiting, batch.slice(0, height - self._rest)])
+                waiting = [batch.slice(height - self._rest, height)]
             else:
                 waiting.append(batch)
-                yield batch.slice(0, 0)  # it may carry a pause
-        yield from self._scaled(waiting)
+        yield from self._whole_runs(waiting)
 
-    def _scaled(self, batches: list[Batch]) -> list[Batch]:
-        values = np.hstack([batch.matrix(self.plan.positions) for batch in batches])
-        if values.size:
-            values = np.stack(
-                [
-                    scale_runs(x, self.size, column, self.plan.settings)
-                    for column, x in zip(self.plan.columns, values)
-                ]
-            )
-        ends = np.cumsum([batch.frame.height for batch in batches])
-        for batch, piece in zip(batches, np.split(values, ends[:-1], axis=1)):
-            batch.replace_values(self.plan.positions, piece)
-        return batches
+    def _whole_runs(self, batches: list[Batch]) -> Iterator[tuple[Batch, Iterable[Scaled]]]:
+        x = np.hstack([batch.floats(self.columns) for batch in batches])
+        y = np.empty_like(x)
+        for line, column in enumerate(self._plan.columns if x.size else ()):
+            y[line] = scale_runs(x[line], self._size, column, self._plan.settings)
+        ends = np.cumsum([batch.frame.height for batch in batches])[:-1]
+        for batch, before, after in zip(batches, np.hsplit(x, ends), np.hsplit(y, ends)):
+            yield batch, [Scaled(self.columns, before, after)]
 
-    def findings(self) -> list[Finding]:
-        return small_batch(self.size, "raise --batch-size") or small_batch(
-            self.rest, "choose a --batch-size that leaves more for the last one"
+    def findings(self, noticed: list[Finding]) -> list[Finding]:
+        return noticed + (
+            small_batch(self._size, "raise --batch-size")
+            or small_batch(self._rest, "choose a --batch-size that leaves more for the last one")
         )

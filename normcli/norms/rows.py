@@ -2,23 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
+from normcli.arrays import STRIP_CELLS, Floats, Indices
 from normcli.columns.names import select
-from normcli.errors import DataError, Finding, quoted, shown
-from normcli.fitting.plan import resolve
+from normcli.errors import Finding, option, shown
+from normcli.fitting.plan import ColumnPlan, make_plan
 from normcli.formats.batch import Batch, slot
-from normcli.norms.streaming import Watch
-from normcli.norms.whole import Job
+from normcli.formats.list_cells import list_items, list_sizes
 from normcli.options import Order, Request
-from normcli.storage.sources import find_sources
-from normcli.summaries.moments import Floats, Moments
-from normcli.tables.numeric_columns import NumericColumns
-from normcli.tables.pipeline import Rewrite
-from normcli.tables.runner import write_table
+from normcli.summaries.moments import Moments
+from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.table import Table
 
 _DIFFERENT_SCALES = 10
@@ -29,10 +25,10 @@ class Rows:
     """Rows of any length but 0, laid end to end."""
 
     values: Floats
-    sizes: NDArray[np.intp]
+    sizes: Indices
 
     @property
-    def starts(self) -> NDArray[np.intp]:
+    def starts(self) -> Indices:
         return np.cumsum(self.sizes) - self.sizes
 
     def moments(self) -> Moments:
@@ -52,6 +48,8 @@ Formula = Callable[[Rows], Floats]
 
 
 def layer(eps: float) -> Formula:
+    """Each row to mean 0 and deviation 1, with `eps` added to its variance."""
+
     def formula(rows: Rows) -> Floats:
         moments = rows.moments().settled()
         unit = moments.unit
@@ -63,6 +61,8 @@ def layer(eps: float) -> Formula:
 
 
 def unit(order: Order) -> Formula:
+    """Each row divided by its length. A row of zeros stays zero."""
+
     def formula(rows: Rows) -> Floats:
         size = np.maximum.reduceat(np.nan_to_num(abs(rows.values), posinf=0.0), rows.starts)
         if order == "max":
@@ -75,86 +75,59 @@ def unit(order: Order) -> Formula:
 
 
 def softmax(rows: Rows) -> Floats:
-    """-inf gives 0, as a mask should. A row's +inf leaves nothing defined."""
-    weights = np.exp(rows.values - rows.each(np.fmax.reduceat(rows.values, rows.starts)))
+    """Each row as shares that sum to 1. -inf gives 0, as a mask should, and +inf is undefined."""
+    x = np.where(rows.values == np.inf, np.nan, rows.values)
+    weights = np.exp(x - rows.each(np.fmax.reduceat(x, rows.starts)))
     return rows.divided(weights, rows.total(weights))
 
 
-def normalize_rows(job: Job, request: Request, formula: Formula) -> None:
-    with Table(find_sources(job.inputs), job.read, live=True, progress=job.progress) as table:
-        vectors, survey = _choose(table, request)
-        columns, watch = list(survey.candidates), Watch(table, survey)
-        gamma, gammas, _ = resolve(request.gamma, table.names, "--gamma", 1.0)
-        beta, betas, _ = resolve(request.beta, table.names, "--beta", 0.0)
+class RowNorm(Rewrite):
+    """Runs a formula across the chosen numeric columns, and along each chosen list column."""
 
-        def compute(batch: Batch, rows: Rows, owners: list[int], at: NDArray[np.intp]) -> Floats:
-            """`at` holds each row's place in the batch, and `owners` the columns of a row."""
-            if not len(rows.values):
-                return rows.values
+    def __init__(self, table: Table, request: Request, formula: Formula) -> None:
+        names = table.names
+        picked = select(request.columns, names, option("columns")) or range(len(names))
+        excluded = select(request.exclude, names, option("exclude"))
+        self.lists = [c for c in sorted(picked) if table.kinds[c] == "vector" and c not in excluded]
+        self._plan = plan = make_plan(table, request, self.lists)
+        self.table, self.columns, self.choice = table, plan.positions, plan.choice
+        self._formula = formula
+        self._moments = Moments.empty(len(self.columns))
+
+    def scale(self, batch: Batch) -> Iterator[Scaled]:
+        if self.columns:
+            x = np.asarray(batch.floats(self.columns))
+            yield self._scaled(self._plan.columns, x, np.full(x.shape[1], len(x)))
+        for column in self._plan.lists:
+            lists = batch.frame.get_column(slot(column.position))
+            sizes = list_sizes(lists)
+            yield self._scaled([column], list_items(lists)[None], sizes[sizes > 0])
+
+    def _scaled(self, columns: list[ColumnPlan], x: Floats, sizes: Indices) -> Scaled:
+        """`x` has a line for each column, and `sizes` counts the values in each row."""
+        gamma, beta = np.array([[c.after.gamma, c.after.beta] for c in columns]).T
+        y, starts = np.empty_like(x), np.append(0, sizes.cumsum())
+        # Strips of whole rows keep the formula's temporaries small.
+        firsts = np.unique(starts.searchsorted(np.r_[0 : x.size : STRIP_CELLS, x.size]))
+        for first, stop in pairwise(firsts):
+            part = slice(starts[first] // len(x), starts[stop] // len(x))
             with np.errstate(all="ignore"):
-                result = formula(rows)
-            for cell in np.flatnonzero(np.isnan(result) & ~np.isnan(rows.values))[:1]:
-                raise DataError(
-                    f"{batch.place(int(np.repeat(at, rows.sizes)[cell]))}, column "
-                    f"{quoted(table.names[owners[cell % len(owners)]])}: the result for "
-                    f"{rows.values[cell]} is undefined; pass --na inf --na=-inf to make it missing"
-                )
-            own = np.array([[gammas.get(c, gamma), betas.get(c, beta)] for c in owners])
-            return np.asarray(result.reshape(-1, len(owners)) * own[:, 0] + own[:, 1])
+                result = self._formula(Rows(x[:, part].T.ravel(), sizes[first:stop]))
+                y[:, part] = (result.reshape(-1, len(x)) * gamma + beta).T
+        return Scaled([column.position for column in columns], x, y)
 
-        def scale(batch: Batch) -> Batch:
-            height = batch.frame.height
-            if columns and height:
-                rows = Rows(batch.matrix(columns).T.ravel(), np.full(height, len(columns)))
-                batch.replace_values(columns, compute(batch, rows, columns, np.arange(height)).T)
-            for column in vectors:
-                lists = batch.frame.get_column(slot(column)).cast(pl.List(pl.Float64))
-                sizes = lists.list.len().fill_null(0).to_numpy().astype(np.intp)
-                filled = np.flatnonzero(sizes)
-                rows = Rows(lists.gather(filled).explode().to_numpy()[: sizes.sum()], sizes[filled])
-                result = _as_lists(lists, compute(batch, rows, [column], filled).ravel(), sizes)
-                batch.put([result])
-            return batch
+    def observe(self, batch: Batch) -> None:
+        if self.columns:
+            self._moments = self._moments.merge(Moments.of(np.asarray(batch.floats(self.columns))))
 
-        def sequence(batches: Iterator[Batch]) -> Iterator[Batch]:
-            return map(scale, watch.over(batches))
-
-        def finish() -> None:
-            job.warn(watch.findings() + _scales([table.names[c] for c in columns], watch.moments))
-
-        write_table(
-            table,
-            Rewrite(columns, vectors, sequence=sequence, finish=finish),
-            job.output,
-            job.write,
-        )
+    def findings(self, noticed: list[Finding]) -> list[Finding]:
+        numeric = self._plan.choice.candidates
+        moments = self._moments[np.isin(self.columns, numeric)]
+        return noticed + _unlike_scales([self.table.names[c] for c in numeric], moments)
 
 
-def _choose(table: Table, request: Request) -> tuple[list[int], NumericColumns]:
-    """Without -c, list columns are taken if there are any: numbers beside them are labels."""
-    picked = (
-        select(request.columns, table.names, "-c") if request.columns else range(len(table.names))
-    )
-    excluded = select(request.exclude, table.names, "-x")
-    vectors = [c for c in sorted(picked) if table.kinds[c] == "vector" and c not in excluded]
-    taken = range(len(table.names)) if vectors and not request.columns else vectors
-    survey = NumericColumns(table, request.columns, request.exclude, taken)
-    if not vectors:
-        survey.require_numbers(table)
-    return vectors, survey
-
-
-def _as_lists(like: pl.Series, values: Floats, sizes: NDArray[np.intp]) -> pl.Series:
-    import pyarrow as pa
-
-    offsets = pl.Series(np.concatenate([[0], np.cumsum(sizes)]), dtype=pl.Int64).to_arrow()
-    items = pl.Series(values, nan_to_null=True).to_arrow()
-    return pl.Series(
-        like.name, pa.LargeListArray.from_arrays(offsets, items, mask=like.is_null().to_arrow())
-    )
-
-
-def _scales(names: list[str], moments: Moments) -> list[Finding]:
+def _unlike_scales(names: list[str], moments: Moments) -> list[Finding]:
+    """A warning if a row has one value, or mixes columns of very different sizes."""
     if len(names) == 1:
         message = (
             f"one-column (each row is normalized by {shown(names[0])} alone); choose more with -c"

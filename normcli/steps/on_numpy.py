@@ -73,11 +73,10 @@ class OnNumpy(Arithmetic):
             entries = zip(x, self._groups[:, 0])
             return np.array([self.interpolate(line, xs[at], ys[at]) for line, at in entries])
         groups = np.arange(len(xs))[self._groups]
-        order = np.argsort(groups)
-        result = np.empty(len(order))
-        for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(x) else []:
-            result[rows] = np.interp(x[rows], xs[groups[rows[0]]], ys[groups[rows[0]]])
-        return np.where(np.isnan(x), np.nan, result)
+        order, flat, result = np.argsort(groups), np.ravel(x), np.empty(len(groups))
+        for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if x.size else []:
+            result[rows] = np.interp(flat[rows], xs[groups[rows[0]]], ys[groups[rows[0]]])
+        return np.where(np.isnan(x), np.nan, result.reshape(x.shape))
 
 
 def _interpolate(x: Value, xs: Any, ys: Any) -> Value:
@@ -97,11 +96,11 @@ def evaluate(
         return run(steps, np.asarray(x, float), OnNumpy(groups), inverse)
 
 
-def unrecoverable(steps: Sequence[Step], y: Any, groups: Any = slice(None)) -> Any:
-    """Which results stand for many inputs."""
+def invert(steps: Sequence[Step], y: Any, groups: Any = slice(None)) -> tuple[Any, Any]:
+    """The inverse of the steps, and which of the given results stand for many inputs."""
     lost, on = np.zeros(np.shape(y), bool), OnNumpy(groups)
     with np.errstate(all="ignore"):
         for step in reversed(steps):
             lost |= step.flat(y, on)
             y = step.inverse(y, on)
-    return lost
+    return y, lost

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from normcli.errors import DataError, UsageError
+from normcli.errors import DataError, UsageError, option
 from normcli.storage import s3
 from normcli.storage.cleanup import cleaning_up, temporary_name
 from normcli.storage.sources import naming, temporary_files
@@ -34,11 +34,10 @@ def scratch_folder(parent: str) -> Iterator[str]:
 
 
 class Output(io.RawIOBase):
-    """Takes a sink's bytes, and remembers why that failed: Polars keeps no error number."""
+    """An open file, pipe or device, which takes all the bytes that it is given."""
 
-    def __init__(self, descriptor: int, label: str, durable: bool) -> None:
+    def __init__(self, descriptor: int, label: str, durable: bool = False) -> None:
         self.label = label
-        self.failure: BaseException | None = None
         self._descriptor = descriptor
         self._durable = durable and hasattr(os, "posix_fadvise")
         self._written = self._flushed = 0
@@ -55,16 +54,12 @@ class Output(io.RawIOBase):
     def write(self, data: Any) -> int:
         rest = memoryview(data).cast("B")
         size = len(rest)
-        try:
-            with naming(self.label):
-                while rest and not self.closed:  # a failed sink may still be writing
-                    try:
-                        rest = rest[os.write(self._descriptor, rest) :]
-                    except BlockingIOError:  # another process has made the pipe non-blocking
-                        select.select([], [self._descriptor], [])
-        except BaseException as error:
-            self.failure = error
-            raise
+        with naming(self.label):
+            while rest:
+                try:
+                    rest = rest[os.write(self._descriptor, rest) :]
+                except BlockingIOError:  # another process has made the pipe non-blocking
+                    select.select([], [self._descriptor], [])
         self._written += size
         if self._durable and self._written - self._flushed > _FLUSH_BYTES:
             # This starts the disk writing, so that the final fsync has little left to wait for.
@@ -74,32 +69,19 @@ class Output(io.RawIOBase):
 
 
 @contextmanager
-def _writing(descriptor: int, label: str, durable: bool = False) -> Iterator[Output]:
-    with Output(descriptor, label, durable) as output:
-        try:
-            yield output
-        except Exception:
-            if output.failure:
-                raise output.failure from None
-            raise
-        if output.failure:
-            raise output.failure
-
-
-@contextmanager
 def open_output(path: str | None) -> Iterator[Output]:
     """Standard output, a device or pipe, or a file that is replaced when all has gone well."""
     if path in (None, "-", "/dev/stdout") and sys.__stdout__ is None:
-        raise DataError("stdout is closed; open it, or pass -o FILE")
+        raise DataError(f"stdout is closed; open it, or pass {option('output', 'FILE')}")
     if path is None or path == "-":
-        with _writing(1, "stdout") as output:
+        with Output(1, "stdout") as output:
             yield output
     elif s3.is_s3(path):
         yield from _upload(path)
     elif _DESCRIPTOR.fullmatch(path) or (os.path.exists(path) and not os.path.isfile(path)):
         with naming(path):
             device = open(path, "ab", buffering=0)  # noqa: SIM115
-        with device, _writing(device.fileno(), path) as output:
+        with device, Output(device.fileno(), path) as output:
             yield output
     elif scheme := re.match(r"\w+://", path):
         raise UsageError(f"{scheme[0]} addresses are not supported; use a pipe, or s3://")
@@ -124,7 +106,7 @@ def _replace(path: str) -> Iterator[Output]:
                 with suppress(PermissionError):
                     os.fchown(file.fileno(), earlier.st_uid, earlier.st_gid)
                 os.fchmod(file.fileno(), stat.S_IMODE(earlier.st_mode))
-            with _writing(file.fileno(), path, durable=True) as output:
+            with Output(file.fileno(), path, durable=True) as output:
                 yield output
             with naming(path):
                 os.fsync(file.fileno())
@@ -151,7 +133,7 @@ def _upload(url: str) -> Iterator[Output]:
     with temporary_files():
         file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
     with file:
-        with _writing(file.fileno(), f"temporary file for {url}") as output:
+        with Output(file.fileno(), f"temporary file for {url}") as output:
             yield output
         file.seek(0)
         with naming(url):
@@ -172,4 +154,6 @@ def refuse_overwriting(path: str | None, others: Iterable[str], what: str) -> No
             read = os.stat(0 if other == "-" else other)
             same = stat.S_ISREG(written.st_mode) and os.path.samestat(written, read)
         if same:
-            raise UsageError(f"the output is also {what} ({other}); give -o another name")
+            raise UsageError(
+                f"the output is also {what} ({other}); give {option('output')} another name"
+            )

@@ -1,18 +1,23 @@
-"""Reading a table, changing some of its columns and writing it again."""
+"""The one runner: it reads a table, has a `Rewrite` change some columns, and writes the rows."""
 
 import os
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import polars as pl
 
-from normcli.errors import UsageError
+from normcli.errors import Finding, UsageError, Warn, option
 from normcli.formats.batch import Batch, slot
-from normcli.formats.csv.writer import write_csv
+from normcli.formats.csv.writer import CsvWriter
+from normcli.formats.reader import Reader
+from normcli.formats.writer import Encode, Writer
 from normcli.options import Format, WriteOptions
 from normcli.storage.extensions import codec_of, extension_of, format_of
 from normcli.storage.output import open_output, refuse_overwriting
-from normcli.tables.pipeline import Finisher, Rewrite
+from normcli.tables.late_columns import LateColumns
+from normcli.tables.numeric_columns import EvidenceCollector
+from normcli.tables.results import Results
+from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.table import Table
 
 # Under one of these names, CSV or Parquet would mislead whatever opens it next.
@@ -22,74 +27,126 @@ _NOT_WRITTEN = (
 )  # fmt: skip
 
 
-def output_format(table: Table, path: str | None, options: WriteOptions) -> Format:
-    """By --to, else by extension, else as the input, but Parquet never goes to a terminal."""
-    form = options.format or format_of(path or "")
-    if not form and path and extension_of(path) in _NOT_WRITTEN:
-        raise UsageError(
-            f"{path}: normcli writes .csv, .tsv (either with .gz or .zst) and .parquet; "
-            "choose one, or pass --to to keep this name"
-        )
-    terminal = path in (None, "-") and os.isatty(1)
-    if form == "parquet" and terminal:
-        raise UsageError("Parquet cannot be shown on a terminal; pass -o FILE, or --to csv")
-    form = form or ("csv" if table.is_text or terminal else "parquet")
-    if form == "parquet" and codec_of(path or ""):
-        raise UsageError(f"{path}: Parquet is compressed inside; drop the last extension")
-    return form
-
-
-def write_table(table: Table, rewrite: Rewrite, path: str | None, options: WriteOptions) -> int:
-    """Returns the number of rows."""
-    form = output_format(table, path, options)
+def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) -> None:
+    """Write the changed table to a file, or to `-`. `warn` is called before the file counts."""
+    table = rewrite.table
+    form = _output_format(table, path, options)
     # One file may be scaled in place. Among several, the output is likely an earlier run's.
-    inputs = [source.path for source in table.sources if path in (None, "-") or not source.alone]
+    inputs = [source.path for source in table.sources if path == "-" or not source.alone]
     refuse_overwriting(path, inputs, "an input")
-    changed = {*rewrite.numeric, *rewrite.vectors}
-    other = sorted(set(range(len(table.names))) - set(rewrite.numeric))
+    untouched = sorted(set(range(len(table.names))) - {*rewrite.columns, *rewrite.lists})
+    float32: set[int] = set()
     prepare = None
-    if table.sources and not table.is_text:
-        from normcli.formats.parquet.writer import same_types
+    if not table.is_text:
+        from normcli.formats.parquet import kept_types
 
-        prepare = same_types(
-            table,
-            [column for column in other if column not in changed],
-            form,
-            () if options.dtype else rewrite.numeric,
-        )
-    rows = 0
+        float32 = set() if options.dtype else kept_types.float32_columns(table.first)
+        kept = [*(untouched if form == "parquet" else ()), *float32.intersection(rewrite.columns)]
+        prepare = kept_types.same_types(table.first, kept, form)
+    # The CSV writer rounds as it prints.
+    decimals = options.precision if form == "parquet" else None
+    results = Results(rewrite, float32, options.dtype, decimals)
+    writer: Writer
+    if form == "parquet":
+        from normcli.formats.parquet.writer import parquet_writer
 
-    def counted(batches: Iterator[Batch]) -> Iterator[Batch]:
-        nonlocal rows
-        for batch in rewrite.sequence(batches) if rewrite.sequence else batches:
-            rows += batch.frame.height
+        writer = parquet_writer(table.first, table.names, results.types, rewrite.keys)
+    else:
+        writer = CsvWriter(table.first, table.names, path, table.options, options)
+    with open_output(path) as output:
+        writer.write(_run(rewrite, results, untouched, writer.encode, prepare), output)
+        warn(_findings(rewrite, results))
+
+
+def changed_frames(
+    rewrite: Rewrite,
+    schema: pl.Schema,
+    options: WriteOptions,
+    warn: Warn,
+    untouched: Sequence[int] = (),
+) -> Iterator[pl.DataFrame]:
+    """The changed columns of a frame with this schema, and the `untouched` ones, batch by batch."""
+    items = (getattr(dtype, "inner", dtype) for dtype in schema.dtypes())
+    float32 = {column for column, dtype in enumerate(items) if dtype == pl.Float32}
+    results = Results(rewrite, float32, options.dtype, options.precision)
+    wanted = sorted({*rewrite.columns, *rewrite.lists, *untouched})
+    names = {slot(column): rewrite.table.names[column] for column in wanted}
+
+    def encode(batch: Batch, changed: dict[str, pl.Series]) -> pl.DataFrame:
+        columns = batch.frame.to_dict() | changed
+        return pl.DataFrame({name: columns[key] for key, name in names.items()})
+
+    yield from _run(rewrite, results, [*untouched, *rewrite.keys, *rewrite.consulted], encode)
+    warn(_findings(rewrite, results))
+
+
+def _run(
+    rewrite: Rewrite,
+    results: Results,
+    untouched: Sequence[int],
+    encode: Encode,
+    prepare: Callable[[Reader, list[int]], None] | None = None,
+) -> Iterator[Any]:
+    """The encoded batches in order. Where order does not matter, worker threads do the work."""
+    table, choice = rewrite.table, rewrite.choice
+    late = LateColumns(table, choice) if choice and choice.undecided else None
+    evidence = EvidenceCollector(choice) if choice else None
+
+    def finish(batch: Batch, scaled: Iterable[Scaled], passing: Sequence[int] = ()) -> None:
+        changed = results.columns(batch, scaled)
+        changed |= {slot(column): batch.text[slot(column)] for column in passing}
+        batch.output = encode(batch, changed)
+
+    def in_order(batches: Iterator[Batch]) -> Iterator[Batch]:
+        row = 0
+        for batch, scaled in rewrite.scale_in_order(late.decided(batches) if late else batches):
+            finish(batch, scaled, late.passing(row) if late else ())
+            table.account(batch)
+            if late:
+                late.account()
+                for column in late.text:
+                    results.types.pop(slot(column), None)
+            row += batch.frame.height
             yield batch
 
-    reading = table.read(rewrite.numeric, other, inspect=rewrite.inspect, prepare=prepare)
-    with open_output(path) as output:
-        first, batches = peek(counted(reading))
-        finisher = Finisher(rewrite, options, first)
-        if form == "parquet":
-            from normcli.formats.parquet.writer import write_parquet
-
-            write_parquet(table, first, batches, finisher, output)
-        else:
-            write_csv(table, batches, finisher, output, path or "", options)
-        rewrite.finish()
-    return rows
-
-
-def collect(
-    table: Table, rewrite: Rewrite, options: WriteOptions, keys: Sequence[int]
-) -> pl.DataFrame:
-    """The changed columns in memory, under their own names. `keys` are read and not returned."""
-    first, batches = peek(table.read(rewrite.numeric, keys, inspect=rewrite.inspect))
-    query = Finisher(rewrite, options, first)(pl.concat(batch.frame for batch in batches).lazy())
-    frame = query.select(pl.col(slot(c)).alias(table.names[c]) for c in rewrite.numeric).collect()
-    rewrite.finish()
-    return frame
+    ordered = rewrite.ordered or late
+    batches = table.read(
+        rewrite.columns,
+        [*untouched, *rewrite.lists],
+        lenient=late.columns if late else (),
+        inspect=None if ordered else lambda batch: finish(batch, rewrite.scale(batch)),
+        prepare=prepare,
+    )
+    for batch in in_order(batches) if ordered else batches:
+        rewrite.observe(batch)
+        if evidence:
+            evidence.add(batch)
+        yield batch.output
+    if choice and evidence:
+        choice.undecided = []  # their first values have decided
+        choice.conclude(table, evidence.evidence())
 
 
-def peek(batches: Iterator[Batch]) -> tuple[Batch, Iterator[Batch]]:
-    first = next(batches)
-    return first, chain([first], batches)
+def _findings(rewrite: Rewrite, results: Results) -> list[Finding]:
+    left_alone = rewrite.choice.findings() if rewrite.choice else []
+    return rewrite.findings([*rewrite.table.findings(), *left_alone, *results.findings()])
+
+
+def _output_format(table: Table, path: str, options: WriteOptions) -> Format:
+    """By --to, else by extension, else as the input, but Parquet never goes to a terminal."""
+    form = options.format or format_of(path)
+    if not form and extension_of(path) in _NOT_WRITTEN:
+        raise UsageError(
+            f"{path}: normcli writes .csv, .tsv (either with .gz or .zst) and .parquet; "
+            f"choose one, or pass {option('to')} to keep this name"
+        )
+    terminal = path == "-" and os.isatty(1)
+    if form == "parquet" and terminal:
+        raise UsageError(
+            f"Parquet cannot be shown on a terminal; pass {option('output', 'FILE')}, "
+            f"or {option('to', 'csv')}"
+        )
+    form = form or ("csv" if table.is_text or terminal else "parquet")
+    if form == "parquet" and codec_of(path):
+        raise UsageError(f"{path}: Parquet is compressed inside; drop the last extension")
+    return form

@@ -141,7 +141,7 @@ class Table:
         An invalid cell in a `lenient` column is only noted. `inspect` sees each batch on a
         worker thread, and `prepare` each file with the positions of the table's columns in it.
         """
-        self._forgiven = set(lenient if self.options.on_invalid == "error" else numeric)
+        self._forgiven = set(lenient if self.options.on_invalid == "error" else [*numeric, *other])
 
         wanted, typed = {c: slot(c) for c in sorted({*numeric, *other})}, {*numeric} - {*lenient}
 

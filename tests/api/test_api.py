@@ -37,6 +37,7 @@ def test_the_public_surface():
         "fit",
         "load",
         "merge",
+        "norm",
     ]
     assert all(getattr(normcli, name) for name in normcli.__all__)
     assert [name for name in dir(normcli.Stats) if name[0] != "_"] == [

@@ -116,7 +116,7 @@ def test_to_csv():
     ]
     for kind in ("map", "list", "binary"):
         pq.write_table(pa.table({kind: CARRIED[kind], "x": [1, 3]}), "t.parquet")
-        with pytest.raises(normcli.DataError, match=f"'{kind}'.*--to parquet"):
+        with pytest.raises(normcli.DataError, match=f"'{kind}'.*to='parquet'"):
             STATS.apply("t.parquet", "out.csv")
 
 

@@ -6,9 +6,7 @@ import pytest
 from scipy import special
 from sklearn import preprocessing as sk
 
-from normcli.norms.batches import normalize_batches
-from normcli.norms.whole import Job
-from normcli.options import ReadOptions, Request, WriteOptions
+import normcli
 from tests.helpers import close, run, table, write, zscore
 
 TENSOR = np.random.default_rng(0).normal(3, 2, (4, 3, 5, 2))  # N x C x H x W
@@ -49,8 +47,7 @@ def test_batch_instance_and_layer_match_the_tensor_formulas():
 def test_runs_of_rows_across_many_blocks(size, method, scale, tiny_blocks):
     x, seen = np.random.default_rng(0).normal(size=(200, 2)), []
     pl.DataFrame(x).write_csv("t.csv")
-    job = Job(["t.csv"], "o.csv", ReadOptions(), WriteOptions(), seen.extend)
-    normalize_batches(job, Request(methods=[(None, method)]), size)
+    normcli.norm("batch", "t.csv", "o.csv", method=method, batch_size=size, eps=0, warn=seen.extend)
     close(
         pl.read_csv("o.csv"), np.vstack([scale(x[top : top + size]) for top in range(0, 200, size)])
     )
@@ -79,8 +76,8 @@ def test_softmax():
 
 
 def test_missing_cells_take_no_part():
-    done = run("norm", "unit", stdin="k,a,b,c\nx,3,NA,4\ny,,,\n")
-    assert done.stdout == b"k,a,b,c\nx,0.6,,0.8\ny,,,\n"
+    done = run("norm", "unit", stdin="k,a,b,c\nx,3,NA,4\ny,,,\nz,0,2,0\n")
+    assert done.stdout == b"k,a,b,c\nx,0.6,,0.8\ny,,,\nz,0.0,1.0,0.0\n"
 
 
 @pytest.mark.parametrize(

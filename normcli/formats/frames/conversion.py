@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -109,15 +109,10 @@ def read_parquet(path: str) -> pl.DataFrame:
 
 
 def lazily(
-    source: pl.LazyFrame,
-    change: Callable[[pl.DataFrame], pl.DataFrame],
-    schema: pl.Schema,
-    scaled: Mapping[str, str],
-    keys: Mapping[str, str],
+    read: Callable[[set[str], int | None], Iterator[pl.DataFrame]], schema: pl.Schema
 ) -> pl.LazyFrame:
-    """A query of the given schema, which reads and changes only the columns that are asked of it.
+    """A query whose rows come from `read`, which is told the columns and rows that are needed.
 
-    `scaled` and `keys` map the source's names to the fitted ones, under which `change` gets them.
     It is a new source: a query inside `map_batches` can leave Polars waiting for its own threads.
     """
 
@@ -125,18 +120,13 @@ def lazily(
         columns: list[str] | None, keep: pl.Expr | None, rows: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
         asked = schema.names() if columns is None else columns
-        needed = {*asked, *(() if keep is None else keep.meta.root_names())}
-        changing = {name: fitted for name, fitted in scaled.items() if name in needed}
-        inputs = {**keys, **changing} if changing else {}
-        # Dropping the rest keeps the number of rows, which selecting no column would lose.
-        unread = [at for at, name in enumerate(schema) if name not in needed and name not in inputs]
-        query = source.drop(pl.selectors.by_index(unread))
-        for batch in (query if rows is None else query.head(rows)).collect_batches():
-            if changing:
-                done = change(pl.DataFrame({new: batch[old] for old, new in inputs.items()}))
-                batch = put_back(batch, pl.DataFrame({n: done[f] for n, f in changing.items()}))
+        for batch in read({*asked, *(() if keep is None else keep.meta.root_names())}, rows):
+            if rows is not None:
+                batch, rows = batch.head(rows), max(0, rows - batch.height)
             batch = batch if keep is None else batch.filter(keep)
             yield pl.DataFrame({n: batch[n] for n in asked} or None, height=batch.height)
+            if rows == 0:
+                return
 
     return register_io_source(batches, schema=schema)
 
@@ -145,14 +135,19 @@ def put_back(source: Any, changed: pl.DataFrame) -> Any:
     """A copy of the source, with the changed columns in place of its own."""
     if isinstance(source, pl.DataFrame):
         return pl.DataFrame({**source.to_dict(), **changed.to_dict()})
-    names = _names(source)
+    positions = {name: at for at, name in enumerate(_names(source))}
     if _is(source, "pandas", "DataFrame"):
         result = source.copy()
         for name, series in changed.to_dict().items():
-            result.isetitem(names.index(name), series.to_numpy(writable=True))
+            if isinstance(series.dtype, pl.Array):  # it would become a matrix
+                series = series.arr.to_list()
+            result.isetitem(positions[name], series.to_numpy(writable=True))
         return result
-    from normcli.formats.arrow_types import metadata_to_keep
+    from normcli.formats.arrow_types import list_like, metadata_to_keep
 
     for name, series in changed.to_dict().items():
-        source = source.set_column(names.index(name), name, series.to_arrow())
+        array = series.to_arrow()
+        if series.dtype.is_nested():
+            array = array.cast(list_like(source.field(name).type, array.type.value_field))
+        source = source.set_column(positions[name], name, array)
     return source.replace_schema_metadata(metadata_to_keep(source.schema, changed.columns) or None)

@@ -5,11 +5,17 @@ from functools import partial
 
 import polars as pl
 
-from normcli.formats.batch import Batch, slot
+from normcli.formats.batch import Batch, Kind, slot
 from normcli.formats.reader import HEAD_ROWS, Loader, Reader
 
 _BATCH_CELLS = 1 << 20
 Frame = pl.DataFrame | pl.LazyFrame
+
+
+def _kind_of(dtype: pl.DataType) -> Kind:
+    if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
+        return "vector"
+    return "number" if dtype.is_numeric() else "text" if dtype == pl.String else "other"
 
 
 class FrameReader(Reader):
@@ -19,10 +25,7 @@ class FrameReader(Reader):
         self._frame = frame
         schema = frame.collect_schema()
         self.names = schema.names()
-        self.kinds = [
-            "number" if dtype.is_numeric() else "text" if dtype == pl.String else "other"
-            for dtype in schema.dtypes()
-        ]
+        self.kinds = [_kind_of(dtype) for dtype in schema.dtypes()]
 
     def _batch(self, frame: pl.DataFrame, first: int, numeric: Collection[str] = ()) -> Batch:
         batch = Batch(frame, lambda row: f"{self.label}, row {first + row + 1}")

@@ -1,15 +1,20 @@
 """The Parquet type of a CSV column that passes through, where one loses nothing."""
 
-from collections.abc import Callable, Collection, Sequence
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import chain
 
 import polars as pl
 
 from normcli.columns.numbers import MISSING
+from normcli.storage.sources import temporary_files
 
 Conversion = Callable[[pl.Expr], pl.Expr]
+# A conversion, and its test that the text can be had back: 007 and 1.10 fail it.
+_Type = tuple[Conversion, Conversion]
 
 
-def _time(pattern: str) -> tuple[Conversion, Conversion]:
+def _time(pattern: str) -> _Type:
     def convert(cell: pl.Expr) -> pl.Expr:
         return cell.str.to_datetime(pattern, time_unit="us", strict=False)
 
@@ -30,8 +35,7 @@ def _is_float(cell: pl.Expr) -> pl.Expr:
     return (back == cell) | (back == cell + ".0") | scientific
 
 
-# Each type's conversion, and its test that the text can be had back: 007 and 1.10 fail it.
-_TYPES: list[tuple[Conversion, Conversion]] = [
+_TYPES: list[_Type] = [
     (_integer, lambda cell: _integer(cell).cast(pl.String) == cell),
     (lambda cell: cell.cast(pl.Float64, strict=False), _is_float),
     (
@@ -46,36 +50,49 @@ _TYPES: list[tuple[Conversion, Conversion]] = [
 ]
 
 
-class InferredTypes:
-    """Narrows each column's possible types as its cells go by."""
+def with_inferred_types(
+    frames: Iterator[pl.DataFrame], floats: Mapping[str, pl.DataType], keys: Collection[str]
+) -> Iterator[pl.DataFrame]:
+    """The frames with their text typed. The last cell may decide, so the rows wait on disk.
 
-    def __init__(self, slots: Sequence[str], keys: Collection[str] = ()) -> None:
-        """Among group `keys`, a marker such as NA is a value like any other."""
-        self._keys = keys
-        self._possible = {name: list(_TYPES) for name in slots}
-        self._filled: set[str] = set()
+    Text in one of the `floats` columns comes before its first number, and is missing. Among
+    group `keys`, a marker such as NA is a value like any other.
+    """
+    first = next(frames)
+    frames = chain([first], frames)
+    if pl.String not in first.dtypes:
+        yield from frames
+        return
+    possible: dict[str, list[_Type]] = {}
+    sizes = []
+    with temporary_files(), tempfile.TemporaryFile() as file:
+        for frame in frames:
+            for cells in frame:
+                if cells.dtype == pl.String:
+                    _narrow(possible, cells, [""] if cells.name in keys else MISSING)
+            sizes.append(file.write(frame.write_ipc(None).getbuffer()))
+        file.seek(0)
+        conversions = [
+            pl.when(~pl.col(name).str.to_lowercase().is_in(MISSING)).then(types[0][0](pl.col(name)))
+            for name, types in possible.items()
+            if types and name not in floats
+        ]
+        for size in sizes:
+            frame = pl.read_ipc(file.read(size))
+            late = [c.name for c in frame if c.dtype == pl.String and c.name in floats]
+            blanks = [pl.lit(None, floats[name]).alias(name) for name in late]
+            yield frame.with_columns(*conversions, *blanks)
 
-    def observe(self, frame: pl.DataFrame) -> None:
-        for name, types in self._possible.items():
-            if not types:
-                continue
-            cell = pl.col(name)
-            markers = [""] if name in self._keys else MISSING
-            cells = frame.select(cell).filter(~cell.str.to_lowercase().is_in(markers))
-            if cells.height:
-                self._filled.add(name)
-                for some in (cells.head(1), cells):  # one cell rules out most types
-                    fits = some.select(
-                        test(cell).fill_null(False).all().alias(str(index))
-                        for index, (_, test) in enumerate(types)
-                    )
-                    types[:] = [kind for kind, fit in zip(types, fits) if fit.item()]
 
-    def conversions(self) -> list[pl.Expr]:
-        converted = []
-        for name, types in self._possible.items():
-            if types and name in self._filled:
-                value = types[0][0](pl.col(name))
-                present = ~pl.col(name).str.to_lowercase().is_in(MISSING)
-                converted.append(pl.when(present).then(value).alias(name))
-        return converted
+def _narrow(possible: dict[str, list[_Type]], cells: pl.Series, markers: Collection[str]) -> None:
+    """Drop those of a column's possible types that some of these cells do not fit."""
+    cell, types = pl.col(cells.name), possible.get(cells.name, _TYPES)
+    if not types:
+        return
+    filled = cells.to_frame().filter(~cell.str.to_lowercase().is_in(markers))
+    for some in (filled.head(1), filled) if filled.height else ():  # one cell rules out most types
+        fits = some.select(
+            test(cell).fill_null(False).all().alias(str(index))
+            for index, (_, test) in enumerate(types)
+        )
+        types = possible[cells.name] = [kind for kind, fit in zip(types, fits) if fit.item()]

@@ -1,0 +1,180 @@
+"""`norm`: scaling a table by its own statistics, as the layers of a network do."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, TypeVar, Unpack, overload
+
+import polars as pl
+
+from normcli.api.fit import PerColumn, as_assignments, as_selectors
+from normcli.api.rewriting import Data, OutputOptions, Start, rewrite_source, warner, write_options
+from normcli.api.stats import Path, Paths, Stats
+from normcli.errors import UsageError, option
+from normcli.fitting.fit import fit
+from normcli.formats.frames.conversion import as_paths, lazily, to_polars
+from normcli.methods.registry import UNSCALED
+from normcli.norms import rows
+from normcli.norms.batches import BatchNorm
+from normcli.norms.whole import fitted_scaler, restyle
+from normcli.options import Order, ReadOptions, Request, Settings, require, require_choice
+from normcli.stats.file import read_stats
+from normcli.stats.model import StatsFile
+from normcli.storage.extensions import format_of
+from normcli.storage.sources import find_sources
+from normcli.tables.rewrite import Rewrite
+from normcli.tables.runner import changed_frames
+from normcli.tables.table import Table
+
+Kind = Literal["batch", "instance", "layer", "unit", "softmax", "adain"]
+BatchMethod = Literal["standard", "minmax", "robust"]
+T = TypeVar("T")
+P = TypeVar("P", bound=Path)
+
+# The keywords that only some kinds take, with their defaults. `...` stands for a required one.
+_AFFINE = {"eps": 1e-5, "gamma": None, "beta": None}
+_KEYWORDS: dict[str, dict[str, Any]] = {
+    "batch": {"batch_size": None, "method": None, **_AFFINE},
+    "instance": {"by": ..., **_AFFINE},
+    "layer": _AFFINE,
+    "unit": {"order": "l2"},
+    "softmax": {},
+    "adain": {"style": ..., "by": (), "eps": 0.0},
+}
+
+
+class NormOptions(OutputOptions, total=False):
+    """The flags of `normcli norm`."""
+
+    columns: str | Sequence[str]
+    exclude: str | Sequence[str]
+    by: str | Sequence[str]
+    method: BatchMethod
+    batch_size: int | None
+    eps: float
+    gamma: PerColumn[float] | None
+    beta: PerColumn[float] | None
+    order: Order
+    style: Any
+
+
+@overload
+def norm(kind: Kind, source: Paths, output: P, **options: Unpack[NormOptions]) -> P: ...
+@overload
+def norm(kind: Kind, source: Paths, **options: Unpack[NormOptions]) -> pl.DataFrame: ...
+@overload
+def norm(kind: Kind, source: T, **options: Unpack[NormOptions]) -> T: ...
+def norm(kind: Kind, source: Any, output: Any = None, **options: Unpack[NormOptions]) -> Any:
+    """Normalize a table by its own statistics. It takes and returns tables as `Stats.apply` does.
+
+    Every kind takes `columns`, `exclude`, `dtype`, `precision`, `to`, `read`, `warn` and
+    `progress`. Each also has keywords of its own:
+
+    - "batch": each column, over each run of rows (`batch_size`, `method`, `eps`, `gamma`, `beta`)
+    - "instance": each column, within each sample (`by`, `eps`, `gamma`, `beta`)
+    - "layer": each row or list, to mean 0 and deviation 1 (`eps`, `gamma`, `beta`)
+    - "unit": each row or list, to length 1 (`order`)
+    - "softmax": each row or list, to shares that sum to 1
+    - "adain": each column, to the mean and deviation of `style`, which is a path, a frame or a
+      `Stats` (`style`, `by`, `eps`)
+
+    >>> normcli.norm("unit", pl.DataFrame({"x": [3, 0], "y": [4, 2]})).rows()
+    [(0.6, 0.8), (0.0, 1.0)]
+    """
+    given = _with_defaults(kind, options)
+    options = {**options, "warn": warner(options)}
+    request = Request(
+        columns=as_selectors(given.get("columns", ())),
+        exclude=as_selectors(given.get("exclude", ())),
+        by=as_selectors(given.get("by", ())),
+        methods=as_assignments(given.get("method")),
+        gamma=as_assignments(given.get("gamma")),
+        beta=as_assignments(given.get("beta")),
+        settings=Settings(eps=float(given.get("eps", 0.0))),
+    )
+    read, progress = options.get("read", ReadOptions()), options.get("progress")
+    formula = {
+        "layer": rows.layer(request.settings.eps),
+        "unit": rows.unit(given.get("order", "l2")),
+        "softmax": rows.softmax,
+    }.get(kind)
+
+    @contextmanager
+    def in_one_pass(data: Data) -> Iterator[Rewrite]:
+        with Table(data, read, live=True, progress=progress) as table:
+            if formula:
+                yield rows.RowNorm(table, request, formula)
+            else:
+                yield BatchNorm(table, request, given["batch_size"])
+
+    start: Start = in_one_pass
+    if not (formula or given.get("batch_size")):
+        adjust = partial(restyle, *_style(given["style"], read)) if "style" in given else None
+        start = partial(fitted_scaler, request=request, read=read, progress=progress, adjust=adjust)
+    if isinstance(source, pl.LazyFrame) and output is None:
+        return _norm_lazily(start, source, request, options, formula)
+    return rewrite_source(start, source, output, options)
+
+
+def _with_defaults(kind: Kind, options: NormOptions) -> dict[str, Any]:
+    """The options with the defaults of this kind. Fails on one that it cannot use."""
+    require_choice("kind", kind, Kind)
+    if unknown := options.keys() - NormOptions.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    own = _KEYWORDS[kind]
+    for keyword in sorted(options.keys() & set().union(*_KEYWORDS.values()) - own.keys()):
+        raise UsageError(f"norm {kind} does not take {option(keyword)}")
+    given: dict[str, Any] = {**own, **options}
+    for keyword in (keyword for keyword, default in own.items() if default is ...):
+        value = given[keyword]
+        empty = value is ... or value is None or (isinstance(value, list | tuple) and not value)
+        require(not empty, f"norm {kind} needs {option(keyword)}")
+    require_choice("method", given.get("method"), BatchMethod)
+    require_choice("order", given.get("order"), Order)
+    size = given.get("batch_size")
+    require(size is None or size > 0, f"{option('batch_size')} must be 1 or more")
+    return given
+
+
+def _style(style: Any, read: ReadOptions) -> tuple[StatsFile, str]:
+    """The statistics of a `Stats`, a stats file or a table, and a name for it."""
+    if isinstance(style, Stats):
+        return style._file, "the style"
+    data: Data
+    if paths := as_paths(style):
+        data, label = [source.rereadable() for source in find_sources(paths)], paths[0]
+        with data[0].open() as file:
+            is_json = file.read(64).lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{")
+        if is_json and not format_of(data[0].path):
+            return read_stats(data[0]), label
+    else:
+        data, label = to_polars(style), "the style"
+    with Table(data, replace(read, format=None)) as table:
+        return fit(table, Request(methods=[(None, UNSCALED)])), label
+
+
+def _norm_lazily(
+    start: Start,
+    source: pl.LazyFrame,
+    request: Request,
+    options: NormOptions,
+    formula: rows.Formula | None,
+) -> pl.LazyFrame:
+    """A query that runs the norm when it is collected. `formula` is that of a row norm."""
+    given, write = source.collect_schema(), write_options(options)
+    empty = pl.DataFrame(schema=given)
+    # In a frame the types alone choose the columns, so a run on no rows gives the output's types.
+    with Table(empty, options.get("read", ReadOptions())) as table:
+        rewrite = rows.RowNorm(table, request, formula) if formula else BatchNorm(table, request, 1)
+        [changed] = changed_frames(rewrite, given, write, lambda _: None)
+    schema = pl.Schema({**given, **changed.schema})
+
+    def read(*_: object) -> Iterator[pl.DataFrame]:
+        with start(source) as rewrite:
+            untouched = sorted(set(range(len(given))) - {*rewrite.columns})
+            for frame in changed_frames(rewrite, given, write, options["warn"], untouched):
+                # A column without any value is left as it came.
+                yield pl.DataFrame([c.cast(schema[c.name], strict=False) for c in frame])
+
+    return lazily(read, schema)

@@ -1,0 +1,84 @@
+"""What `apply` and `norm` share: paths or a frame go in, and a file or the same kind comes out."""
+
+import inspect
+import os
+import tempfile
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any, TypedDict
+
+import polars as pl
+
+from normcli.errors import Finding, NormWarning, Warn, option
+from normcli.formats.frames.conversion import as_paths, put_back, read_parquet, to_polars
+from normcli.options import Dtype, Format, ReadOptions, WriteOptions, require
+from normcli.storage.sources import Source, find_sources
+from normcli.tables.rewrite import Rewrite
+from normcli.tables.runner import changed_frames, write_table
+from normcli.tables.table import Progress
+
+Data = Sequence[Source] | pl.DataFrame | pl.LazyFrame
+# Opens the data as a table, and gives the change to make to it.
+Start = Callable[[Data], AbstractContextManager[Rewrite]]
+
+
+class OutputOptions(TypedDict, total=False):
+    """The keywords of all that writes a table. `warn` gets the findings before a file counts."""
+
+    dtype: Dtype | None
+    precision: int | None
+    to: Format | None
+    read: ReadOptions
+    warn: Warn
+    progress: Progress | None
+
+
+def write_options(options: OutputOptions) -> WriteOptions:
+    return WriteOptions(
+        format=options.get("to"), dtype=options.get("dtype"), precision=options.get("precision")
+    )
+
+
+def warner(options: OutputOptions) -> Warn:
+    """The given `warn`, or one that issues a `NormWarning` at the line now calling normcli.
+
+    That line is noted at once, since a lazy query runs later and on another thread.
+    """
+    if "warn" in options:
+        return options["warn"]
+    frame = inspect.currentframe()
+    assert frame
+    # scikit-learn stands between its user and `NormScaler`.
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("normcli.", "sklearn.")):
+        frame = frame.f_back
+    file, line, scope = frame.f_code.co_filename, frame.f_lineno, frame.f_globals
+
+    def warn(findings: list[Finding]) -> None:
+        module, seen = scope.get("__name__", ""), scope.setdefault("__warningregistry__", {})
+        for finding in findings:
+            warnings.warn_explicit(str(finding), NormWarning, file, line, module, seen)
+
+    return warn
+
+
+def rewrite_source(
+    start: Start, source: Any, output: Any, options: OutputOptions, used: list[str] | None = None
+) -> Any:
+    """Change paths or an eager frame. Of a frame, only the `used` columns need to be read."""
+    write, warn = write_options(options), warner(options)
+    if (paths := as_paths(source)) is None:
+        require(output is None, f"{option('output')} goes with paths, not frames")
+        frame = to_polars(source, used)
+        with start(frame) as rewrite:
+            changed = pl.concat(changed_frames(rewrite, frame.collect_schema(), write, warn))
+        return put_back(source, changed)
+    with start(find_sources(paths)) as rewrite:
+        if output is not None:
+            write_table(rewrite, os.fspath(output), write, warn)
+            return output
+        with tempfile.TemporaryDirectory() as folder:
+            path = os.path.join(folder, "scaled")
+            write_table(rewrite, path, replace(write, format="parquet"), warn)
+            return read_parquet(path)

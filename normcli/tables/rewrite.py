@@ -1,0 +1,57 @@
+"""What `apply` and every `norm` give the runner: a way to compute new values from a batch."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from normcli.arrays import Floats
+from normcli.errors import Finding, option
+from normcli.formats.batch import Batch
+from normcli.tables.numeric_columns import NumericColumns
+from normcli.tables.table import Table
+
+BLANK_INFINITIES = option("na", ["inf", "-inf"])
+
+
+class Scaled(NamedTuple):
+    """Some columns of a batch, before and after, as matrices with one line for each column.
+
+    NaN is missing in `before`, and missing or undefined in `after`. The line of a list column
+    holds its items end to end.
+    """
+
+    columns: Sequence[int]
+    before: Floats
+    after: Floats
+
+
+class Rewrite:
+    """A change to some columns of a table. A subclass defines `scale`, or `scale_in_order`."""
+
+    table: Table
+    columns: Sequence[int]  # the numeric columns that change
+    lists: Sequence[int] = ()  # the list columns that change
+    keys: Sequence[int] = ()  # group keys
+    consulted: Sequence[int] = ()  # further columns that are read and left as they are
+    choice: NumericColumns | None = None  # where the table's first rows have chosen `columns`
+    ordered = False  # a row's result depends on other batches
+    infinite_note = "); they take no part in the statistics"
+
+    def scale(self, batch: Batch) -> Iterable[Scaled]:
+        """The results of one batch. It is called on any thread, in any order."""
+        raise NotImplementedError
+
+    def scale_in_order(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Iterable[Scaled]]]:
+        """Every row in order, with its results. Batches may be held back or sliced."""
+        return ((batch, self.scale(batch)) for batch in batches)
+
+    def observe(self, batch: Batch) -> None:
+        """Take note of a batch for `findings`. It is called in the order of the rows."""
+
+    def why_undefined(self, column: int) -> tuple[str, str]:
+        """What is wrong with a number that has no result, and the remedy."""
+        remedy = "store a null" if column in self.lists else f"pass {BLANK_INFINITIES}"
+        return "gives an undefined result", f"{remedy} to make it missing"
+
+    def findings(self, noticed: list[Finding]) -> list[Finding]:
+        """All the warnings of a finished run, given those that the runner has `noticed`."""
+        return noticed
