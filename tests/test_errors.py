@@ -1,5 +1,8 @@
+import ast
 import pickle
+import re
 from dataclasses import fields
+from pathlib import Path
 
 import pytest
 
@@ -49,3 +52,23 @@ def test_one_refusal_in_both_spellings():
         normcli.fit(SAMPLES / "train.csv", method="best")
     refusal = run("fit", SAMPLES / "train.csv", "-m", "best", code=2).stderr
     assert refusal.startswith("error: -m: 'best' is not one of")
+
+
+def literal_flags(path):
+    """The flags in a module's strings, leaving docstrings aside."""
+    nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    return [
+        f"line {node.lineno}: {found[0]}"
+        for node in nodes
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings
+        for found in re.finditer(r"(?<![\w-])(--[a-z][a-z-]+|-[cmoqsx]\b)", node.value)
+    ]
+
+
+def test_only_the_command_line_spells_flags_itself():
+    package = Path(normcli.__file__).parent
+    found = {str(p.relative_to(package)): literal_flags(p) for p in package.rglob("*.py")}
+    assert found["cli/flags.py"] and found["errors.py"]
+    outside = {name for name in found if not name.startswith("cli/")} - {"errors.py"}
+    assert {name: found[name] for name in outside if found[name]} == {}
