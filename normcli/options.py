@@ -24,13 +24,15 @@ def require(holds: object, message: str) -> None:
         raise UsageError(message)
 
 
+def _require(holds: object, keyword: str, rule: str) -> None:
+    require(holds, f"{option(keyword)} {rule}")
+
+
 def require_choice(keyword: str, value: str | None, choices: Any) -> None:
     """Refuse a value that is neither None nor in `choices`, a `Literal` or a collection."""
     names = get_args(choices) or tuple(choices)
-    if value is not None and value not in names:
-        raise UsageError(
-            f"{option(keyword)}: {quoted(str(value))} is not one of {', '.join(names)}"
-        )
+    message = f"{option(keyword)}: {quoted(str(value))} is not one of {', '.join(names)}"
+    require(value is None or value in names, message)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,15 +54,13 @@ class ReadOptions:
         require_choice("format", self.format, Format)
         require_choice("on_invalid", self.on_invalid, OnInvalid)
         require(not isinstance(self.na, str), "na takes a list of markers")
-        require((self.skip_rows or 0) >= 0, f"{option('skip_rows')} cannot be negative")
+        _require((self.skip_rows or 0) >= 0, "skip_rows", "cannot be negative")
         if (mark := self.separator) is not None:
             usable = len(mark.encode()) == 1 and mark not in '"\r\n'
-            require(
-                usable, f"{option('separator')} takes one ASCII character, such as ';' or '\\t'"
-            )
+            _require(usable, "separator", "takes one ASCII character, such as ';' or '\\t'")
         if (mark := self.thousands) is not None:
             usable = len(mark) == 1 and not mark.isalnum() and mark not in "+-"
-            require(usable, f"{option('thousands')} takes one character, such as ',' or ' '")
+            _require(usable, "thousands", "takes one character, such as ',' or ' '")
             require(
                 mark != "," or not self.decimal_comma,
                 "a comma cannot mark both thousands and decimals; "
@@ -69,9 +69,8 @@ class ReadOptions:
         try:
             "".encode(self.encoding)
         except LookupError:
-            raise UsageError(
-                f"{option('encoding')}: {quoted(self.encoding)} is not known"
-            ) from None
+            message = f"{option('encoding')}: {quoted(self.encoding)} is not known"
+            raise UsageError(message) from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +84,7 @@ class WriteOptions:
     def __post_init__(self) -> None:
         require_choice("to", self.format, Format)
         require_choice("dtype", self.dtype, Dtype)
-        require(0 <= (self.precision or 0) <= 30, f"{option('precision')} takes 0 to 30 decimals")
+        _require(0 <= (self.precision or 0) <= 30, "precision", "takes 0 to 30 decimals")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,16 +98,13 @@ class Settings:
     knots: int = 1000
 
     def __post_init__(self) -> None:
-        require(self.ddof in (0, 1), f"{option('ddof')} is 0 (population) or 1 (sample)")
-        require(0 <= self.eps < math.inf, f"{option('eps')} must be a finite number, 0 or more")
+        _require(self.ddof in (0, 1), "ddof", "is 0 (population) or 1 (sample)")
+        _require(0 <= self.eps < math.inf, "eps", "must be a finite number, 0 or more")
         low, high = self.range
-        require(0 < high - low < math.inf, f"{option('range')} takes LOW,HIGH with LOW below HIGH")
+        _require(0 < high - low < math.inf, "range", "takes LOW,HIGH with LOW below HIGH")
         low, high = self.quantile_range
-        require(
-            0 <= low < high <= 100,
-            f"{option('quantile_range')} takes LOW,HIGH rising within 0..100",
-        )
-        require(2 <= self.knots <= 100_000, f"{option('knots')} takes 2 to 100000")
+        _require(0 <= low < high <= 100, "quantile_range", "takes LOW,HIGH rising within 0..100")
+        _require(2 <= self.knots <= 100_000, "knots", "takes 2 to 100000")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,9 +134,6 @@ class Request:
 
     def __post_init__(self) -> None:
         require_choice("squash", self.squash, SquashKind)
-        numbers = [value for _, value in (*self.gamma, *self.beta)]
-        finite = all(map(math.isfinite, numbers))
+        finite = all(math.isfinite(value) for _, value in (*self.gamma, *self.beta))
         require(finite, f"{option('gamma')} and {option('beta')} take finite numbers")
-        require(
-            all(value for _, value in self.gamma), f"{option('gamma', 0)} would erase the column"
-        )
+        require(all(g for _, g in self.gamma), f"{option('gamma', 0)} would erase the column")

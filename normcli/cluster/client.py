@@ -18,6 +18,7 @@ from distributed import Client, KilledWorker, LocalCluster
 from distributed.client import FutureCancelledError
 
 from normcli.errors import DataError, NormError, UsageError, option
+from normcli.options import require
 from normcli.storage.output import scratch_folder
 from normcli.storage.s3 import is_s3
 from normcli.storage.sources import Source
@@ -39,10 +40,8 @@ _NO_MAIN_GUARD = (
 def shareable(sources: Sequence[Source]) -> list[Source]:
     """The sources with absolute paths, for workers to open. A pipe is refused."""
     for source in sources:
-        if source.is_pipe:
-            raise UsageError(
-                f"{option('cluster')} needs files that its workers can open, not {source.label}"
-            )
+        problem = f"needs files that its workers can open, not {source.label}"
+        require(not source.is_pipe, f"{option('cluster')} {problem}")
     return [
         # Size and time are the same on every machine that mounts a file; its inode need not be.
         replace(source, path=absolute(source.path), version=source.version and source.version[:2])

@@ -85,10 +85,8 @@ class PartsFolder:
             else:
                 is_file = os.path.isfile(self.path)
                 names = set(os.listdir(self.path) if os.path.isdir(self.path) else ())
-        require(
-            not is_file,
-            f"{self.path} is a file; with {option('cluster')}, {option('output')} names a folder",
-        )
+        remedy = f"with {option('cluster')}, {option('output')} names a folder"
+        require(not is_file, f"{self.path} is a file; {remedy}")
         return names
 
 

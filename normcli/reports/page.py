@@ -1,6 +1,7 @@
 """One self-contained HTML page, for a stats file or for a check."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
@@ -24,13 +25,12 @@ class ColumnSection:
     """What the page shows of one column, in the overview and in its own section."""
 
     name: str
-    method: str
+    column: Column
     cells: list[str]
     tags: list[str]
     alarm: str = ""
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    pictures: list[tuple[str, str]] = field(default_factory=list)
+    new: Percentiles | None = None  # of the data that was checked
+    pictures: Sequence[tuple[str, str]] = ()
 
 
 def _severity(column: Column) -> tuple[int, float]:
@@ -40,82 +40,51 @@ def _severity(column: Column) -> tuple[int, float]:
     return max(ranks, default=-1), abs(column.summary.skew or 0)
 
 
-def _entry(name: str, column: Column, cells: list[str], tags: list[str]) -> ColumnSection:
-    entry = ColumnSection(
-        shown(name),
-        column.method,
-        cells,
-        tags,
-        warnings=[printable(w.message) for w in column.warnings],
-    )
-    summary = column.summary
-    if summary.count:
-        figures = {
-            "mean": summary.mean,
-            "deviation": summary.std,
-            "min": summary.min,
-            "max": summary.max,
-        }
-        entry.notes.append(
-            "Training: " + ", ".join(f"{key} {number(v)}" for key, v in figures.items()) + "."
-        )
-    if column.auto:
-        entry.notes.append(f"Chosen by auto: {column.auto.reason}.")
-    if column.groups:
-        entry.notes.append("The pictures pool all groups and use the global statistics.")
-    return entry
-
-
-def _pictures(
-    plotter: Plotter, column: Column, new: Percentiles | None, checked: bool
-) -> list[tuple[str, str]]:
+def _pictures(plotter: Plotter, section: ColumnSection, checked: bool) -> list[tuple[str, str]]:
+    """Each picture of a column with its caption, or none if no value can be scaled."""
+    column = section.column
     train = column.summary.table if column.summary.count else None
-    before = [
-        (table, colour)
-        for table, colour in [(train, BLUE if checked else GREY), (new, ORANGE)]
-        if table
-    ]
+    both = [(train, BLUE if checked else GREY), (section.new, ORANGE)]
+    before = [(table, colour) for table, colour in both if table]
     after = [
-        (scaled(table, column.steps), BLUE if colour == GREY else colour)
+        (result, BLUE if colour == GREY else colour)
         for table, colour in before
+        if (result := scaled(table, column.steps))
     ]
-    defined = [(table, colour) for table, colour in after if table]
-    if not defined:
+    if not after:
         return []
     with np.errstate(all="ignore"):
         return [
             ("Before", plotter.histograms(before)),
-            (f"After {column.method}", plotter.histograms(defined)),
-            ("Normal Q-Q", plotter.quantile_plot(defined if checked else before + defined)),
+            (f"After {column.method}", plotter.histograms(after)),
+            ("Normal Q-Q", plotter.quantile_plot(after if checked else before + after)),
         ]
 
 
-def _render(**values: Any) -> str:
+def _render(entries: list[ColumnSection], checked: bool, **values: Any) -> str:
+    plotter = Plotter()
+    for entry in entries[:MOST_PICTURED]:
+        entry.pictures = _pictures(plotter, entry, checked)
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    environment.filters.update(number=number, printable=printable, shown=shown)
     template = files("normcli.reports").joinpath("page.html").read_text("utf-8")
-    return environment.from_string(template).render(most=MOST_PICTURED, **values)
+    return environment.from_string(template).render(entries=entries, most=MOST_PICTURED, **values)
 
 
 def stats_page(stats: StatsFile) -> str:
     """The page of `show --html`, with the columns that have the worst warnings first."""
-    plotter, entries = Plotter(), []
-    for name, column in sorted(
-        stats.columns.items(), key=lambda item: _severity(item[1]), reverse=True
-    ):
-        entries.append(
-            _entry(name, column, stats_cells(column, stats.rows), [w.code for w in column.warnings])
-        )
-        if len(entries) <= MOST_PICTURED:
-            entries[-1].pictures = _pictures(plotter, column, None, False)
-    warned = sum(bool(entry.tags) for entry in entries)
-    by = (
-        f", in {counted(len(stats.groups.keys), 'group')} by {listed(stats.groups.by)}"
-        if stats.groups
-        else ""
-    )
+    entries = [
+        ColumnSection(name, c, stats_cells(c, stats.rows), [w.code for w in c.warnings])
+        for name, c in stats.columns.items()
+    ]
+    entries.sort(key=lambda entry: _severity(entry.column), reverse=True)
+    warned, groups = sum(bool(entry.tags) for entry in entries), stats.groups
+    by = f", in {counted(len(groups.keys), 'group')} by {listed(groups.by)}" if groups else ""
     return _render(
+        entries,
+        checked=False,
         title="Scaling report",
         verdict=f"{warned} of {counted(len(entries), 'column')} with warnings",
         level="warn" if warned else "good",
@@ -123,35 +92,25 @@ def stats_page(stats: StatsFile) -> str:
         headings=["centre", "scale", "missing", "skew"],
         last_heading="warnings",
         legend=[("before", GREY), ("after", BLUE)],
-        general=[printable(note.message) for note in stats.warnings],
-        entries=entries,
+        general=[note.message for note in stats.warnings],
     )
 
 
 def check_page(stats: StatsFile, result: Check) -> str:
     """The page of `check --html`, with the columns that drifted most first."""
-    plotter, entries = Plotter(), []
-    worst = sorted(
-        result.columns.items(),
-        key=lambda item: (len(item[1].drift), item[1].psi or 0),
-        reverse=True,
-    )
+    entries = []
+    worst = sorted(result.columns.items(), key=lambda c: (-len(c[1].drift), -(c[1].psi or 0)))
     for name, found in worst:
-        entries.append(_entry(name, stats.columns[name], check_cells(found), found.drift))
-        entries[-1].alarm = found.describe() if found.drift else ""
-        if len(entries) <= MOST_PICTURED:
-            entries[-1].pictures = _pictures(
-                plotter, stats.columns[name], result.tables.get(name), True
-            )
-    drifted = sum(bool(entry.tags) for entry in entries)
-    alarms = result.alarms()
+        alarm, new = found.describe() if found.drift else "", result.tables.get(name)
+        cells = check_cells(found)
+        entries.append(ColumnSection(name, stats.columns[name], cells, found.drift, alarm, new))
+    drifted, alarms = sum(bool(entry.tags) for entry in entries), result.alarms()
+    where = f"{drifted} of {counted(len(entries), 'column')}" if drifted else "the groups"
     return _render(
+        entries,
+        checked=True,
         title="Drift report",
-        verdict=f"Drift in {drifted} of {counted(len(entries), 'column')}"
-        if drifted
-        else "Drift in the groups"
-        if alarms
-        else "No drift",
+        verdict=f"Drift in {where}" if alarms else "No drift",
         level="bad" if alarms else "good",
         subtitle=f"{counted(result.rows, 'new row')} against {stats.rows:,} in training. "
         f"Drift is a PSI above {result.max_psi:g} that sampling noise does not explain. The mean "
@@ -159,8 +118,5 @@ def check_page(stats: StatsFile, result: Check) -> str:
         headings=CHECK_HEADINGS,
         last_heading="drift",
         legend=[("training", BLUE), ("new", ORANGE)],
-        general=[
-            printable(str(f)) for f in [*(a for a in alarms if a.column is None), *result.warnings]
-        ],
-        entries=entries,
+        general=map(str, [*(a for a in alarms if a.column is None), *result.warnings]),
     )

@@ -90,13 +90,8 @@ class Plotter:
         ticks = [t for t in MaxNLocator(4).tick_values(low, high) if low <= t <= high]
         for tick, label in zip(ticks, _labels(ticks)):
             at = 0.04 + 0.92 * (tick / 2 - low / 2) / (high / 2 - low / 2)
-            side = (
-                "left"
-                if at < 0.08 and len(label) > 3
-                else "right"
-                if at > 0.92 and len(label) > 3
-                else "center"
-            )
+            inward = "left" if at < 0.08 else "right" if at > 0.92 else "center"
+            side = inward if len(label) > 3 else "center"
             axes.plot([at, at], [0, -0.025], color="#b5bcc6", linewidth=0.8)
             axes.text(at, -0.125, label, fontsize=8.5, color="#5b6470", horizontalalignment=side)
         picture = io.BytesIO()
