@@ -30,20 +30,14 @@ __all__ = [
     "merge",
     "norm",
 ]
-# These names load on first use, so that `normcli --help` does not wait for Polars.
-_MODULES = {
-    "CheckResult": "check",
-    "Stats": "stats",
-    "fit": "fit",
-    "load": "stats",
-    "merge": "stats",
-    "norm": "norm",
-}
+# The module of api/ that holds a name, where that is not `stats`.
+_MODULES = {"CheckResult": "check", "fit": "fit", "norm": "norm"}
 
 
 def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return getattr(import_module(f"normcli.api.{_MODULES[name]}"), name)
+    # Loaded on first use, so that `normcli --help` does not wait for Polars.
+    if name in __all__:
+        return getattr(import_module(f"normcli.api.{_MODULES.get(name, 'stats')}"), name)
     raise AttributeError(f"module 'normcli' has no attribute {name!r}")
 
 
