@@ -1,11 +1,10 @@
-"""Work on several cores, with results in order and a bounded number in memory."""
+"""Work on several cores, with results in order and a bounded amount in memory."""
 
 import os
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from typing import TypeVar
 
 import polars as pl
@@ -13,23 +12,40 @@ import polars as pl
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Each thread holds a batch or two, so this cap bounds the memory of reading on a large machine.
 MOST_THREADS = 6
+BYTES_IN_FLIGHT = 72 << 20
 
 
-def in_order(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
-    """Like `map`. A thread of its own draws the items, so a slow pipe delays no result."""
+def in_order(
+    work: Callable[[T], R], items: Iterable[T], size: Callable[[T], int] = lambda _: 0
+) -> Generator[R, None, None]:
+    """Like `map`. A thread of its own draws the items, so a slow pipe delays no result.
+
+    An item is in flight from the start of its work until the caller asks for the next result.
+    Their sizes add up to at most `BYTES_IN_FLIGHT`, unless one alone is larger.
+    """
     threads = min(pl.thread_pool_size(), os.cpu_count() or 1, MOST_THREADS)
-    results: queue.Queue[Future[R] | BaseException | None] = queue.Queue(threads)
-    abandoned = threading.Event()
+    results: queue.SimpleQueue[Future[R] | BaseException | None] = queue.SimpleQueue()
+    in_flight: list[int] = []
+    changed, abandoned = threading.Condition(), False
     pool = ThreadPoolExecutor(threads)
+
+    def has_room(needed: int) -> bool:
+        fits = len(in_flight) < threads + 2 and sum(in_flight) + needed <= BYTES_IN_FLIGHT
+        return fits or not in_flight or abandoned
 
     def feed() -> None:
         try:
             for item in items:
+                needed = size(item)
+                with changed:
+                    while not has_room(needed):
+                        changed.wait()
+                    if abandoned:
+                        return
+                    in_flight.append(needed)
                 results.put(pool.submit(work, item))
-                if abandoned.is_set():
-                    return
+                del item
             results.put(None)
         except BaseException as error:
             results.put(error)
@@ -40,9 +56,12 @@ def in_order(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, N
             if isinstance(result, BaseException):
                 raise result
             yield result.result()
+            del result
+            with changed:
+                del in_flight[0]
+                changed.notify()
     finally:
-        abandoned.set()
+        with changed:
+            abandoned = True
+            changed.notify()
         pool.shutdown(wait=False, cancel_futures=True)
-        with suppress(queue.Empty):
-            while True:
-                results.get_nowait()

@@ -15,7 +15,7 @@ def _in_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def tiny_blocks(monkeypatch):
     """Makes a small CSV cross many block boundaries."""
-    monkeypatch.setattr(lines, "_BLOCK_BYTES", 16)
+    monkeypatch.setattr(lines, "batch_bytes", lambda columns: 96)
     monkeypatch.setattr(csv_reader, "HEAD_ROWS", 60)
     monkeypatch.setattr(lines.Lines, "_fill", _fill_slowly)
 

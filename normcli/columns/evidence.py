@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from normcli.columns import numbers
@@ -58,37 +59,40 @@ def examine(
     """The evidence on each of some equally long columns. `place` names a row's file and line."""
     if not columns:
         return {}
-    stacked = numbers.by_column(list(columns.values()))
-    values, bad = numbers.parse(stacked["cell"], style, na)
+    cells = numbers.stacked(columns.values())
+    shape = len(columns), len(cells) // len(columns)
+    values, bad = numbers.parse(cells, style, na)
     cell = pl.col("cell").str.strip_chars()
+    forms = cells.to_frame("cell").select(
+        digits=cell.str.contains("^[0-9]+$").fill_null(False),
+        zero=cell.str.starts_with("0").fill_null(False),
+        length=cell.str.len_bytes().fill_null(0),
+    )
+    digits, zero, length = (form.to_numpy().reshape(shape) for form in forms)
+    padded = digits & zero & (length > 1)
+    width = length.min(axis=1, where=padded, initial=np.iinfo(length.dtype).max, keepdims=True)
+    short = (length < width) & padded.any(axis=1, keepdims=True)
+    number = ~np.isnan(values.to_numpy()).reshape(shape)
     # 1,200 is a number, if of unknown size: the column then fails and names the flags.
-    doubtful = pl.col("bad") & cell.str.contains(numbers.DOUBTFUL % ",")
-    text = pl.col("bad") & ~doubtful
-    padded, length = cell.str.contains("^0[0-9]+$"), cell.str.len_bytes()
-    short = length < pl.when(padded).then(length).min().over("column")
-    counts = (
-        stacked.with_row_index()
-        .with_columns(number=values.is_not_nan(), bad=pl.col("index").is_in(bad.implode()))
+    words = (
+        cells.gather(bad)
+        .to_frame("cell")
         .select(
-            "column",
-            numbers=pl.col("number").fill_null(False) | doubtful,
-            text=text,
-            dressed=text & cell.str.contains(_DRESSED) & ~cell.str.contains(_DATE_OR_ADDRESS),
-            padded=padded,
-            unpadded=pl.col("number") & (~cell.str.contains("^[0-9]+$") | short),
-            first=pl.when(text).then("index"),
-        )
-        .group_by("column")
-        .agg(
-            pl.col("numbers", "text", "dressed", "padded", "unpadded").sum(), pl.col("first").min()
+            doubtful=cell.str.contains(numbers.DOUBTFUL % ","),
+            dressed=cell.str.contains(_DRESSED) & ~cell.str.contains(_DATE_OR_ADDRESS),
         )
     )
-    found, order = dict.fromkeys(columns, Evidence()), list(columns)
-    for position, *tallies, first in counts.iter_rows():
-        if first is not None and place:
-            tallies.append((place(first % (stacked.height // len(order))), stacked["cell"][first]))
-        found[order[position]] = Evidence(*tallies)
-    return found
+    text, doubtful, dressed = np.zeros((3, *shape), bool)
+    at_fault = bad.to_numpy()
+    text.flat[at_fault], doubtful.flat[at_fault], dressed.flat[at_fault] = True, *words.to_numpy().T
+    text &= ~doubtful
+    kinds = number | doubtful, text, dressed & text, padded, number & (~digits | short)
+    counts = np.sum(kinds, axis=2).T.tolist()
+    if place:
+        for at in np.flatnonzero(text.any(axis=1)).tolist():
+            row = int(text[at].argmax())
+            counts[at].append((place(row), cells[at * shape[1] + row]))
+    return {column: Evidence(*own) for column, own in zip(columns, counts)}
 
 
 def add_evidence(into: dict[int, Evidence], more: dict[int, Evidence], weight: int = 1) -> None:

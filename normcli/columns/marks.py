@@ -1,7 +1,8 @@
 """Which decimal and thousands marks a table uses, where its cells leave no doubt."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import polars as pl
@@ -54,30 +55,47 @@ def flagged_style(options: ReadOptions) -> NumberStyle | None:
     return NumberStyle(".", options.thousands) if options.thousands else None
 
 
+@dataclass(frozen=True)
+class MarkCounts:
+    """What the numbers in a table's first rows show."""
+
+    marks: str = ""  # those that occur
+    points: int = 0  # numbers that can be read only with a decimal point
+    commas: int = 0  # and only with a decimal comma
+    spaced: Sequence[NumberStyle] = ()  # styles such as 1 200,5 and 1'200.5 that occur
+
+
+def count_marks(cells: pl.DataFrame) -> MarkCounts:
+    numbers = _numbers(cells, units=False)["number"]
+    marks = "".join(mark for mark in ".,' \u00a0\u202f" if numbers.str.contains(f"[{mark}]").any())
+    points, commas = (int(_proves(numbers, decimal).sum()) for decimal in ".,")
+    styles = product(".,", " '" if marks.strip(".,") else "")
+    spaced = [NumberStyle(*style) for style in styles if _with_fraction(numbers, *style).any()]
+    return MarkCounts(marks, points, commas, spaced)
+
+
 def find_style(
-    head: pl.DataFrame, options: ReadOptions, usual: NumberStyle | None
-) -> tuple[NumberStyle | None, str]:
-    """The style that the flags or the cells leave no doubt about, and the marks that occur.
+    counts: MarkCounts, options: ReadOptions, usual: NumberStyle | None
+) -> NumberStyle | None:
+    """The style that the flags or the cells leave no doubt about.
 
     The `usual` style gives the thousands mark where the cells show none.
     """
-    numbers = _numbers(head, units=False)["number"]
-    marks = "".join(mark for mark in ".,' \u00a0\u202f" if numbers.str.contains(f"[{mark}]").any())
-    points, commas = (int(_proves(numbers, decimal).sum()) for decimal in ".,")
+    points, commas = counts.points, counts.commas
     if options.decimal_comma or options.thousands == ".":
         decimal = ","
     elif points or commas or options.thousands:
         decimal = "," if commas > points and options.thousands != "," else "."
     else:
-        return None, marks
+        return None
     # In a file that uses both decimal marks, 1,234 stays in doubt.
     thousands = None if (commas if decimal == "." else points) else ",."[decimal == ","]
-    if usual and usual.decimal == decimal and thousands and thousands not in marks:
+    if usual and usual.decimal == decimal and thousands and thousands not in counts.marks:
         thousands = usual.thousands or thousands
-    for mark in " '":
-        if _with_fraction(numbers, decimal, mark).any():
-            thousands = mark
-    return NumberStyle(decimal, options.thousands or thousands), marks
+    for style in counts.spaced:
+        if style.decimal == decimal:
+            thousands = style.thousands
+    return NumberStyle(decimal, options.thousands or thousands)
 
 
 def usual_in(
@@ -107,9 +125,11 @@ class MarkEvidence:
     @classmethod
     def of(cls, cells: pl.DataFrame, scaled: set[str], place: Callable[[int], str]) -> Self:
         """Of some rows as text. A doubtful number counts only in a `scaled` column."""
-        marked = [c for c in cells.select(pl.col(pl.String)) if c.str.contains(_MARKED).any()]
-        if not marked:
+        texts = [column for column in cells if column.dtype == pl.String]
+        hits = by_column(texts).filter(pl.col("cell").str.contains(_MARKED)) if texts else None
+        if hits is None or hits.is_empty():
             return cls()
+        marked = [texts[at] for at in hits["column"].unique(maintain_order=True)]
         found = _numbers(pl.DataFrame(marked), units=True)
         numbers = found["number"]
         counted = found["column"].is_in([at for at, c in enumerate(marked) if c.name in scaled])

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from normcli.errors import DataError, UsageError, listed, quoted
 from normcli.limits import MOST_COLUMNS
@@ -51,14 +52,32 @@ def nearest(name: str, names: Sequence[str]) -> str:
     return f"nearest: {listed(close)}" if close else f"the columns are {listed(names, 8)}"
 
 
+class Names(list[str]):
+    """A table's column names, indexed so that thousands of them can be looked up one by one."""
+
+    @cached_property
+    def _exact(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self)}
+
+    @cached_property
+    def _by_loose_name(self) -> dict[str, int | None]:
+        found: dict[str, int | None] = {}
+        for index, key in enumerate(map(_loose, self)):
+            found[key] = None if key in found else index
+        return found
+
+    def find(self, name: str) -> int | None:
+        """Where a name stands: exactly, else by its only loose match."""
+        return self._exact[name] if name in self._exact else self._by_loose_name.get(_loose(name))
+
+
 def select(selectors: Iterable[str], names: Sequence[str], option: str) -> dict[int, bool]:
     """The columns that selectors pick, each with whether it was named and not just matched."""
     picked: dict[int, bool] = {}
+    names = names if isinstance(names, Names) else Names(names)
     for selector in selectors:
-        [whole] = match([selector], names)
-        for piece in [selector] if whole is not None else selector.split(","):
-            [index] = match([piece], names)
-            if index is not None:
+        for piece in [selector] if names.find(selector) is not None else selector.split(","):
+            if (index := names.find(piece)) is not None:
                 picked[index] = True
                 continue
             matches = [i for i, name in enumerate(names) if fnmatchcase(name, piece.strip())]

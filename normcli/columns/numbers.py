@@ -1,7 +1,7 @@
 """Numbers written as text: decimal marks, thousands, padding and missing markers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -60,11 +60,15 @@ def placeholders(na: Sequence[str], style: NumberStyle) -> pl.Series:
     return plain.fill_null(parse(tokens, style, ())[0]).drop_nulls()
 
 
+def stacked(columns: Iterable[pl.Series]) -> pl.Series:
+    """Columns of text, one below the other: a wide table takes one query, not thousands."""
+    return pl.concat(columns, rechunk=True)
+
+
 def by_column(columns: Sequence[pl.Series]) -> pl.DataFrame:
-    """Columns one below the other, so that a wide table takes one query and not thousands."""
-    cells = pl.concat([column.cast(pl.String) for column in columns], rechunk=True)
+    """Each `cell` of some columns, with the number of its `column` among them."""
     height = max(1, len(columns[0]))
-    return cells.to_frame("cell").with_columns(column=pl.int_range(pl.len()) // height)
+    return stacked(columns).to_frame("cell").with_columns(column=pl.int_range(pl.len()) // height)
 
 
 def remedy(cell: str, style: NumberStyle) -> str | None:

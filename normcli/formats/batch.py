@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,8 +16,10 @@ from normcli.columns.numbers import PLAIN, NumberStyle
 from normcli.errors import DataError, quoted
 
 Kind = Literal["number", "text", "vector", "other"]
+_FEW_COLUMNS, _SHORT_ROWS = 64, 8192
 
 
+@cache
 def slot(column: int) -> str:
     """A column's name inside a frame. Polars would take a name like `*` or `^a$` for a pattern."""
     return f"c{column}"
@@ -63,8 +66,10 @@ class Batch:
         return self.frame.get_column(slot(column)).to_numpy()
 
     def floats(self, columns: Sequence[int]) -> Columns:
-        """Several numeric columns, without a copy where that can be avoided."""
-        return [self.values(column) for column in columns]
+        """Several numeric columns: long ones as they lie, and many short ones as one matrix."""
+        if len(columns) <= _FEW_COLUMNS or self.frame.height > _SHORT_ROWS:
+            return [self.values(column) for column in columns]
+        return self.frame[list(map(slot, columns))].to_numpy(order="fortran").T
 
     def keys(self, columns: Sequence[int]) -> pl.DataFrame:
         """The text of some group key columns, in which an absent key is empty."""
@@ -72,10 +77,6 @@ class Batch:
             return pl.DataFrame(as_text(self.frame[slot(c)]).fill_null("") for c in columns)
         except pl.exceptions.PolarsError:
             raise DataError(f"{self.place(0)}: a group key has a type with no text form") from None
-
-    def matrix(self, columns: Sequence[int]) -> NDArray[np.float64]:
-        """Numeric columns, one to a row."""
-        return np.stack([self.values(column) for column in columns])
 
     def slice(self, start: int, stop: int) -> "Batch":
         return replace(
@@ -86,12 +87,11 @@ class Batch:
             text=self.text[start:stop],
         )
 
-    def replace_values(self, columns: Sequence[int], matrix: NDArray[np.float64]) -> None:
-        self.put(map(pl.Series, map(slot, columns), matrix))
-
     def put(self, columns: Iterable[pl.Series]) -> None:
         """Add or replace columns, without the cost of a query."""
-        self.frame = pl.DataFrame(list({c.name: c for c in (*self.frame, *columns)}.values()))
+        if new := {column.name: column for column in columns}:
+            first, *rest = (self.frame.to_dict() | new).values()
+            self.frame = first.to_frame().hstack(rest)
 
     def note(self, column: int, rows: Any, problem: str, remedy: str | None = None) -> None:
         """Record that a column's cells in these rows are invalid."""
@@ -107,4 +107,4 @@ class Batch:
         """Mark numbers as invalid. The table then fails or counts them, as it was asked to."""
         if bad.any():
             self.note(column, np.flatnonzero(bad), problem, remedy)
-            self.replace_values([column], np.where(bad, np.nan, self.values(column))[None])
+            self.put([pl.Series(slot(column), np.where(bad, np.nan, self.values(column)))])

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from normcli.columns.marks import find_style, flagged_style
+from normcli.columns.marks import count_marks, find_style, flagged_style
 from normcli.columns.names import require_usable
 from normcli.columns.numbers import PLAIN, NumberStyle
 from normcli.errors import DataError
@@ -42,6 +42,6 @@ def _typed(reader: Reader, options: ReadOptions, usual: NumberStyle | None) -> R
     style = reader.style_to_keep = flagged_style(options)
     texts = [column for column, kind in enumerate(reader.kinds) if kind == "text"]
     if usual and texts and not style:
-        style = find_style(reader.head(texts).frame, options, usual)[0] or usual
+        style = find_style(count_marks(reader.head(texts).frame), options, usual) or usual
     reader.style = style or PLAIN
     return reader

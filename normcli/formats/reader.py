@@ -1,14 +1,26 @@
 """What the reader of each format offers to a table."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from normcli.columns.numbers import PLAIN, NumberStyle
 from normcli.errors import Finding
 from normcli.formats.batch import Batch, Kind
 
-HEAD_ROWS = 10_000
-Loader = Callable[[], Batch]
+HEAD_ROWS, HEAD_BYTES = 10_000, 4 << 20  # the first rows end at whichever comes first
+_BATCH_BYTES = 16 << 20
+
+
+def batch_bytes(columns: int) -> int:
+    """The memory that a batch should take. Each column has a cost, so wide batches are larger."""
+    return min(max(_BATCH_BYTES, columns * (_BATCH_BYTES >> 11)), 2 * _BATCH_BYTES)
+
+
+class Loader(NamedTuple):
+    """A batch that has been read, and is still to be parsed or converted."""
+
+    load: Callable[[], Batch]  # may run on any thread
+    memory: int  # roughly the bytes that the batch will take
 
 
 class Reader(Protocol):
@@ -27,8 +39,10 @@ class Reader(Protocol):
         """The first rows of some text columns. They are still delivered by `loaders`."""
 
     def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
-        """In order, one or more calls that may run on any thread, each giving a batch of the
-        columns in `slots`. Those in `numeric` come as a Polars number type or as text."""
+        """In order, one or more batches of the columns in `slots`.
+
+        Those in `numeric` come as a Polars number type or as text.
+        """
 
     def observe(self, batch: Batch, numeric: Sequence[int]) -> None:
         """Look at each batch in order, once its numbers have been parsed."""

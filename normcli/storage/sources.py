@@ -10,14 +10,13 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import takewhile
 from typing import Any
 from urllib.parse import unquote
 
 from normcli.errors import DataError, UsageError
 from normcli.storage import s3
-from normcli.storage.extensions import codec_of as codec_of
-from normcli.storage.extensions import format_of as format_of
 from normcli.storage.listing import Version, expand, refuse_table_formats, version_of
 
 # What Spark and Hadoop leave beside the data, and so a shell's `*` passes along with it.
@@ -74,7 +73,7 @@ class Source:
     def label(self) -> str:
         return "stdin" if self.path == "-" else self.path
 
-    @property
+    @cached_property
     def size(self) -> int | None:
         """In bytes, where it is a local regular file."""
         if self.path == "-" or s3.is_s3(self.path):

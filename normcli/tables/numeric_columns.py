@@ -130,8 +130,9 @@ class EvidenceCollector:
         # Text columns are many and dull, so only an ever thinner share of their rows is kept.
         while (self._rows + rows) // self._stride > _WATCHED_ROWS:
             self._kept, self._stride = {c: k[::2] for c, k in self._kept.items()}, self._stride * 2
+        picked = range(-self._rows % self._stride, rows, self._stride)
         for column, cells in _columns(batch.text, choice.watched).items():
-            self._kept[column].extend(cells.gather_every(self._stride, -self._rows % self._stride))
+            self._kept[column] += [cells[row] for row in picked]
         self._rows += rows
 
     def evidence(self) -> dict[int, Evidence]:

@@ -3,16 +3,14 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import groupby
-from operator import call, itemgetter
-from typing import Self
+from operator import itemgetter
+from typing import NamedTuple, Self
 
 import polars as pl
 
-from normcli.columns import numbers
 from normcli.columns.marks import MarkEvidence
-from normcli.columns.names import match
+from normcli.columns.names import Names, match
 from normcli.columns.numbers import NumberStyle
 from normcli.errors import DataError, Finding, counted, listed, option, quoted
 from normcli.formats.batch import Batch, Invalid, Kind, slot
@@ -20,6 +18,7 @@ from normcli.formats.opening import open_reader
 from normcli.formats.reader import Loader, Reader
 from normcli.options import ReadOptions
 from normcli.storage.sources import Source
+from normcli.tables.parsing import parse_numbers
 from normcli.threads import in_order
 
 # Called with the bytes read so far, and with their total where that is known.
@@ -46,6 +45,13 @@ class ReadLog:
         self.findings += other.findings
         self.marks = self.marks.merge(other.marks)
         return self
+
+
+class _Job(NamedTuple):
+    number: int  # of the file
+    reader: Reader
+    constants: dict[str, pl.Expr]  # the columns that come from the file's folders
+    loader: Loader
 
 
 class Table:
@@ -75,7 +81,8 @@ class Table:
         self.is_text = self.first.is_text
         self.style = style if style or like else self.first.style_to_keep
         folders = self._folder_columns(0, self.first)
-        self.label, self.names = like or (self.first.label, [*self.first.names, *folders])
+        self.label, names = like or (self.first.label, [*self.first.names, *folders])
+        self.names = Names(names)
         self.kinds: list[Kind] = self.first.kinds + ["other" for _ in folders]
 
     def __enter__(self) -> Self:
@@ -115,6 +122,8 @@ class Table:
 
     def _positions(self, names: list[str], label: str) -> list[int]:
         """Where each of the table's columns stands in one of its files."""
+        if names == self.names:
+            return list(range(len(names)))
         found = match(self.names, names)
         lacks = [name for name, position in zip(self.names, found) if position is None]
         adds = [names[position] for position in sorted(set(range(len(names))) - set(found))]
@@ -145,7 +154,7 @@ class Table:
 
         wanted, typed = {c: slot(c) for c in sorted({*numeric, *other})}, {*numeric} - {*lenient}
 
-        def jobs() -> Iterator[Callable[[], tuple[Reader, Batch]]]:
+        def jobs() -> Iterator[_Job]:
             for number, reader in enumerate(self._readers()):
                 folders = self._folder_columns(number, reader)
                 at = self._positions([*reader.names, *folders], reader.label)
@@ -154,19 +163,18 @@ class Table:
                 slots = {at[column]: name for column, name in wanted.items()}
                 values = enumerate(folders.values(), len(reader.names))
                 constants = {slots.pop(p): pl.lit(v, pl.String) for p, v in values if p in slots}
-                for load in reader.loaders(slots or {0: "unused"}, {at[c] for c in typed}):
-                    yield partial(work, number, reader, constants, load)
+                for loader in reader.loaders(slots or {0: "unused"}, {at[c] for c in typed}):
+                    yield _Job(number, reader, constants, loader)
 
-        def work(
-            number: int, reader: Reader, constants: dict[str, pl.Expr], load: Loader
-        ) -> tuple[Reader, Batch]:
-            batch = load()
-            batch.part, batch.style = number, reader.style
-            if constants:
-                batch.frame = batch.frame.with_columns(**constants)
+        def work(job: _Job) -> tuple[Reader, Batch]:
+            reader, batch = job.reader, job.loader.load()
+            batch.part, batch.style = job.number, reader.style
+            if job.constants:
+                batch.frame = batch.frame.with_columns(**job.constants)
             if wanted and batch.frame.columns != [*wanted.values()]:
-                batch.frame = batch.frame.select(*wanted.values())  # a sink goes by position
-            self._parse_numbers(batch, numeric, reader.label)
+                batch.frame = batch.frame[[*wanted.values()]]  # a sink goes by position
+            batch.frame = batch.frame.rechunk()
+            parse_numbers(batch, numeric, self.options.na, self.names, reader.label)
             if inspect:
                 inspect(batch)
             return reader, batch
@@ -174,7 +182,8 @@ class Table:
         sizes = [source.size for source in self.sources]
         done, total = 0, sum(size or 0 for size in sizes) if all(sizes) else None
         self.log = ReadLog(marks=self._marks)
-        with self._unchanged(), closing(in_order(call, jobs())) as results:
+        results = in_order(work, jobs(), lambda job: job.loader.memory)
+        with self._unchanged(), closing(results):
             for reader, batches in groupby(results, itemgetter(0)):
                 for _, batch in batches:
                     self.log.marks = self.log.marks.merge(batch.marks)
@@ -208,34 +217,6 @@ class Table:
             raise
         for source in self.sources:
             source.require_unchanged()
-
-    def _parse_numbers(self, batch: Batch, numeric: Sequence[int], label: str) -> None:
-        batch.text = batch.frame
-        na, parsed = self.options.na, []
-        markers = numbers.placeholders(na, batch.style) if na else pl.Series()
-        for column in numeric:
-            values = batch.frame.get_column(slot(column))
-            if (dtype := values.dtype) == pl.Float64 and not na:
-                continue
-            if dtype in (pl.String, pl.Categorical, pl.Enum):
-                cells = values.cast(pl.String)
-                values, bad = numbers.parse(cells, batch.style, na)
-                if len(bad):
-                    batch.note(
-                        column, bad, "is not a number", numbers.remedy(cells[bad[0]], batch.style)
-                    )
-            elif not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
-                raise DataError(
-                    f"{label}: column {quoted(self.names[column])} has the type {dtype}, "
-                    "which cannot be scaled"
-                )
-            values = values.cast(pl.Float64)
-            if len(markers):
-                held = markers.cast(dtype).cast(pl.Float64) if dtype.is_float() else markers
-                values = values.set(values.is_in(held.implode()).fill_null(False), None)
-            parsed.append(values)
-        if parsed:
-            batch.put(parsed)
 
     def refusal(self, cells: Invalid) -> DataError:
         """The error for a column's first invalid cell."""

@@ -21,7 +21,7 @@ class _Row(NamedTuple):
 
     @property
     def filled(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells)
+        return sum(map(bool, map(str.strip, self.cells)))
 
     @property
     def numbers(self) -> int:
@@ -100,7 +100,7 @@ def _split(text: str, separator: str, eol: str) -> list[_Row]:
                     break
         row = _Row(line, line + text.count(eol, start, at), cells)
         line = row.end
-        if any(cell.strip() for cell in cells):
+        if any(map(str.strip, cells)):
             rows.append(row)
     return rows
 
@@ -117,21 +117,26 @@ def _find_separator(text: str, eol: str, options: ReadOptions) -> str:
         mostly = 2 * sum("," in value for value in values) > len(values)
         return ";" if mostly or options.decimal_comma or options.thousands else ","
 
+    if not any(separator in text for separator in _SEPARATORS[1:]):
+        return ","
+    splits = {sep: _split(text, sep, eol) for sep in _SEPARATORS if sep in text}
+    splits = {sep: rows for sep, rows in splits.items() if any(len(r.cells) > 1 for r in rows)}
+
     def score(separator: str) -> float:
-        rows = _split(text, separator, eol) if separator in text else []
+        rows = splits[separator]
         wide = [row for row in rows if len(row.cells) > 1]
-        if not wide:
-            return 0
         width = _usual_width(wide)
         alike = [row for row in wide if len(row.cells) == width]
         numbers = sum(row.numbers for row in alike) / min(width, _SCORED_CELLS)
         return (len(alike) + numbers) / len(rows) + (len(rows[0].cells) > 1) * 0.6
 
-    return max(_SEPARATORS, key=score)
+    return max(splits, key=score) if len(splits) > 1 else next(iter(splits), ",")
 
 
 def _title_rows(rows: list[_Row]) -> int:
     """How many rows are plainly a title or comments: one cell each, above a row of names."""
+    if rows[0].filled > 1 and not rows[0].cells[0].strip().startswith("#"):
+        return 0
     width = _usual_width(rows[len(rows) // 2 :])
     for index, row in enumerate(rows[:-1]):
         first = row.cells[0].strip()

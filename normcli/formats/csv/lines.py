@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from normcli.formats.csv.records import NOT_UTF8, OPEN_QUOTE, Dialect, Malformed, located
+from normcli.formats.reader import HEAD_BYTES, batch_bytes
 from normcli.limits import LONGEST_ROW
 from normcli.storage.streams import OpenSource, TextStream
 
-_PEEK_BYTES = 4 << 20
-_BLOCK_BYTES = 8 << 20
+_CELL_BYTES = 12  # 8 as a float, 16 as text
 _PATIENCE = 0.2  # seconds for which a pipe may be silent before its rows so far are delivered
 _TOO_LONG = f"this row is over the limit of {LONGEST_ROW >> 20} MB; is a quote left open?"
 _FIRST_LINE = re.compile(rb'(?:"[^"]*+"(?=[,;|\t\r\n"])|[^\r\n])*+(\r*\n|\r+[^\r\n])')
@@ -22,6 +22,16 @@ class Block(NamedTuple):
     rows: bytes
     line: int  # of the first
     size: int  # the bytes of the file that they took, which may be compressed
+    memory: int  # roughly the bytes that they and their parsed cells take
+
+
+def _memory(size: int, lines: int, width: int) -> int:
+    return size + _CELL_BYTES * min(lines * width, size)
+
+
+def _block_size(size: int, lines: int, width: int) -> int:
+    """The bytes of text for a batch, where `size` bytes have held so many lines."""
+    return max(1, batch_bytes(width) * (size + 1) // _memory(size + 1, lines + 1, width))
 
 
 class Lines:
@@ -55,7 +65,9 @@ class Lines:
         """
         eol, flowing = self.eol.encode(), True
         end = lines = 0
-        while lines < count and (end < _PEEK_BYTES or lines < 3):
+        if len(self._buffer) < HEAD_BYTES and (whole := self._buffer.count(eol)) <= count:
+            end, lines = self._buffer.rfind(eol) + 1, whole
+        while lines < count and (end < HEAD_BYTES or lines < 3):
             if (found := self._buffer.find(eol, end)) >= 0:
                 end, lines = found + 1, lines + 1
             elif len(self._buffer) - end > LONGEST_ROW:
@@ -79,13 +91,12 @@ class Lines:
     def blocks(self, dialect: Dialect, width: int) -> Iterator[Block]:
         """The rest of the text, whose rows have `width` fields."""
         eol = self.eol.encode()
-        # Work per block grows with the columns, so a wide file gets larger blocks.
-        size = min(max(_BLOCK_BYTES, width << 13), 5 * _BLOCK_BYTES)
-        rest, consumed, ended = self._buffer, 0, False
-        wanted = max(0, size - len(rest)) if self._patience is None else 0
+        rest, self._buffer, consumed, ended = self._buffer, b"", 0, False
+        size = _block_size(len(rest), dialect.count(rest, self.eol), width)
+        wanted = 0 if self._patience and self._opened.is_pipe else max(0, size - len(rest))
         while not ended:
             data = self._stream.read(self._stream.to_line_end(wanted, eol), self._patience)
-            ended, wanted = self._stream.ended, max(size, len(rest))
+            ended = self._stream.ended
             if eol not in data or ended:
                 rest, data = b"", rest + data
             if ended and data and not data.endswith(eol):
@@ -99,10 +110,14 @@ class Lines:
                 filled = rows.rstrip(b"\r\n")
                 end = rows.find(eol, len(filled)) + 1 if filled else 0
                 rows, rest = rows[:end], rows[end:] + rest
+            count = dialect.count(rows, self.eol)
+            memory = _memory(len(rows), count, width)
+            size = _block_size(len(rows), count, width) if rows else size
+            wanted = max(size, len(rest))
             if rows or (ended and not consumed):
-                yield Block(rows, self.line, self._opened.consumed - consumed)
+                yield Block(rows, self.line, self._opened.consumed - consumed, memory)
                 consumed = self._opened.consumed
-            self.line += dialect.count(rows, self.eol)
+            self.line += count
             if ended and unclosed:
                 raise Malformed(0, OPEN_QUOTE).at(self._label, self.line)
             if len(rest) > LONGEST_ROW:

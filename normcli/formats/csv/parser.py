@@ -40,8 +40,11 @@ class Parser:
                 if frame is None or frame.height != len(kept):
                     raise Malformed(0, "the rows from here on are not valid CSV")
 
+            quoted = rows if b'"' in rows else None  # else a row is a line, and the bytes can go
+
             def offset(row: int) -> int:
-                return dialect.line_of(rows, row if kept is None else int(kept[row]))
+                row = row if kept is None else int(kept[row])
+                return dialect.line_of(quoted, row) if quoted else row
 
             for name in self._surplus:
                 for row in (frame.drop_in_place(name).str.strip_chars() != "").arg_true()[:1]:

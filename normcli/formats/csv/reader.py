@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import polars as pl
 
-from normcli.columns.marks import MarkEvidence, find_style, usual_in
+from normcli.columns.marks import MarkEvidence, count_marks, find_style, usual_in
 from normcli.columns.names import require_usable
 from normcli.columns.numbers import PLAIN, NumberStyle
 from normcli.errors import Finding, option
@@ -15,6 +15,7 @@ from normcli.formats.csv.empty_rows import EmptyRowCounter
 from normcli.formats.csv.layout import find_layout
 from normcli.formats.csv.lines import Block, Lines
 from normcli.formats.csv.parser import Parser, Schema
+from normcli.formats.csv.plain_numbers import has_marks, plain_marks
 from normcli.formats.csv.records import OPEN_QUOTE, Malformed, decoded, located
 from normcli.formats.csv.totals import Totals
 from normcli.formats.reader import HEAD_ROWS, Loader, Reader
@@ -55,29 +56,29 @@ class CsvReader(Reader):
     def _settle_style(self, options: ReadOptions, usual: NumberStyle | None, live: bool) -> None:
         """The flags and the first rows decide, else the `usual` style, else points are assumed."""
         separator, marks = self.dialect.separator, ""
-        as_text: Schema = {slot(column): pl.String() for column in range(len(self.names))}
         for count in (_LAYOUT_LINES, HEAD_ROWS) if live else (HEAD_ROWS,):
             # Whole numbers read the same under any marks, so a pipe of them need not wait.
             wait = not live or count == _LAYOUT_LINES or bool(marks)
             with located(self.label, self._lines.line, self.hint):
                 rows = self.dialect.whole_rows(self._lines.peek(count, wait))[0]
-            self._head = head = self._parser.parse(rows, self._lines.line, as_text)
-            found, marks = find_style(head.frame, options, usual)
+            as_text: Schema = dict.fromkeys(map(slot, range(len(self.names))), pl.String())
+            self._head = cache(partial(self._parser.parse, rows, self._lines.line, as_text))
+            counts = plain_marks(rows, self.dialect) or count_marks(self._head().frame)
+            found, marks = find_style(counts, options, usual), counts.marks
             if found or (separator == "," and b'"' not in rows and not usual):
                 break
         style = found or usual_in(self.label, separator, marks, usual)
         self.style, self._assumed = style or PLAIN, not style
         self._evidence = MarkEvidence(point=bool(found and found.decimal == "."))
         if found and found.decimal == ",":
-            self._evidence = MarkEvidence(
-                comma=MarkEvidence.of(head.frame, set(), head.place).comma
-            )
+            comma = MarkEvidence.of(self._head().frame, set(), self._head().place).comma
+            self._evidence = MarkEvidence(comma=comma)
         # A plain file says nothing on how the next one writes its numbers.
         if found and (found.decimal == "," or options.thousands or marks.strip(".")):
             self.style_to_keep = replace(found, separator=separator)
 
     def head(self, columns: Sequence[int]) -> Batch:
-        return self._head
+        return self._head()
 
     def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
         # Every column is parsed: under a projection Polars overlooks a row that is too long.
@@ -89,6 +90,7 @@ class CsvReader(Reader):
         def load(block: Block) -> Batch:
             # Assumed marks are put to the test in every block, until a sure point settles them.
             watch = self._assumed and not self._evidence.point
+            watch = watch and has_marks(block.rows, self.dialect)
             types = as_text if watch and b"." in block.rows else schema
             batch = self._parser.parse(block.rows, block.line, types)
             batch.size, batch.marks = block.size, self._evidence
@@ -98,7 +100,8 @@ class CsvReader(Reader):
                     self._evidence = MarkEvidence(point=True)
             return batch
 
-        return (partial(load, block) for block in self._lines.blocks(self.dialect, self._width))
+        for block in self._lines.blocks(self.dialect, self._width):
+            yield Loader(partial(load, block), block.memory)
 
     def observe(self, batch: Batch, numeric: Sequence[int]) -> None:
         self._totals.add(batch, numeric)

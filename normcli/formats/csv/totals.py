@@ -1,7 +1,9 @@
 """Noticing the totals row that a spreadsheet leaves at the end of an export."""
 
+import math
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -18,33 +20,38 @@ class Totals:
 
     def __init__(self) -> None:
         self._sums: dict[int, float] = {}
+        self._last: dict[int, float] = {}
         self._rows = 0
 
     def add(self, batch: Batch, numeric: Sequence[int]) -> None:
-        if batch.frame.height:
-            for column in (*numeric[:_COLUMNS], *numeric[_COLUMNS:][-_COLUMNS:]):
-                with np.errstate(all="ignore"):
-                    total = (values := batch.values(column)).sum()
-                    total = np.nansum(values) if np.isnan(total) else total
-                    self._sums[column] = self._sums.get(column, 0) + total
-            self._rows, self._last = self._rows + batch.frame.height, batch
+        if not (height := batch.frame.height):
+            return
+        with np.errstate(all="ignore"):
+            for column in {*numeric[:_COLUMNS], *numeric[-_COLUMNS:]}:
+                total = float((values := batch.values(column)).sum())
+                total = float(np.nansum(values)) if math.isnan(total) else total
+                self._sums[column] = self._sums.get(column, 0) + total
+                self._last[column] = float(values[-1])
+        self._labelled = any(
+            isinstance(cell, str) and _LABEL.fullmatch(cell) for cell in batch.frame.row(height - 1)
+        )
+        self._rows, self._place = self._rows + height, partial(batch.place, height - 1)
 
     def findings(self) -> list[Finding]:
         if not self._sums or self._rows < 2:
             return []
-        batch, row = self._last, self._last.frame.height - 1
-        last = np.array([batch.values(column)[row] for column in self._sums])
-        usable = np.isfinite(last) & (last != 0)
-        with np.errstate(all="ignore"):
-            adds_up = np.isclose([*self._sums.values()] - last, last, rtol=1e-4, atol=0) & usable
+        usable = {column: x for column, x in self._last.items() if x and math.isfinite(x)}
         # Small whole numbers, such as a label that is 1 twice, add up by chance.
-        telling = adds_up & ((abs(last) >= _LEAST_ROWS) | (last != np.round(last)))
-        summed = self._rows >= _LEAST_ROWS and 2 * telling.sum() >= max(1, usable.sum())
-        cells = [cell for cell in batch.frame.row(row) if isinstance(cell, str)]
-        if not summed and not any(map(_LABEL.fullmatch, cells)):
+        telling = sum(
+            abs(self._sums[column] - x - x) <= 1e-4 * abs(x)
+            and (abs(x) >= _LEAST_ROWS or x % 1 > 0)
+            for column, x in usable.items()
+        )
+        summed = self._rows >= _LEAST_ROWS and 2 * telling >= max(1, len(usable))
+        if not summed and not self._labelled:
             return []
         message = (
-            f"totals ({batch.place(row)} looks like a totals row and was read as data); "
+            f"totals ({self._place()} looks like a totals row and was read as data); "
             "remove it, as with sed '$d'"
         )
         return [Finding("totals", message)]

@@ -6,9 +6,8 @@ from functools import partial
 import polars as pl
 
 from normcli.formats.batch import Batch, Kind, slot
-from normcli.formats.reader import HEAD_ROWS, Loader, Reader
+from normcli.formats.reader import HEAD_ROWS, Loader, Reader, batch_bytes
 
-_BATCH_CELLS = 1 << 20
 Frame = pl.DataFrame | pl.LazyFrame
 
 
@@ -26,12 +25,12 @@ class FrameReader(Reader):
         schema = frame.collect_schema()
         self.names = schema.names()
         self.kinds = [_kind_of(dtype) for dtype in schema.dtypes()]
+        self._decimals = {at for at, dtype in enumerate(schema.dtypes()) if dtype.is_decimal()}
 
-    def _batch(self, frame: pl.DataFrame, first: int, numeric: Collection[str] = ()) -> Batch:
+    def _batch(self, frame: pl.DataFrame, first: int, decimals: Collection[str] = ()) -> Batch:
         batch = Batch(frame, lambda row: f"{self.label}, row {first + row + 1}")
         # Through text, a decimal becomes the nearest float, as it would from a CSV.
-        decimals = [frame[name] for name in numeric if frame[name].dtype.is_decimal()]
-        batch.put(column.cast(pl.String).cast(pl.Float64) for column in decimals)
+        batch.put(frame[name].cast(pl.String).cast(pl.Float64) for name in decimals)
         return batch
 
     def _select(self, slots: dict[int, str]) -> pl.LazyFrame:
@@ -41,14 +40,17 @@ class FrameReader(Reader):
         return self._batch(self._select({c: slot(c) for c in columns}).head(HEAD_ROWS).collect(), 0)
 
     def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
-        query, rows, first = self._select(slots), max(512, _BATCH_CELLS // len(slots)), 0
+        query, limit, first = self._select(slots), batch_bytes(len(slots)), 0
         frames: Iterator[pl.DataFrame]
         if isinstance(self._frame, pl.LazyFrame):
-            frames = iter(query.collect_batches(chunk_size=rows))
+            frames = iter(query.collect_batches(chunk_size=max(1, limit // (16 * len(slots)))))
         else:
-            frames = query.collect().iter_slices(rows)
+            frames = iter([query.collect()])
+        decimals = [slots[column] for column in numeric & self._decimals]
         for frame in frames:
-            yield partial(self._batch, frame, first, [slots[column] for column in numeric])
-            first += frame.height
+            memory = max(int(frame.estimated_size()), 8 * frame.height * frame.width, 1)
+            for rows in frame.iter_slices(max(1, frame.height * limit // memory)):
+                yield Loader(partial(self._batch, rows, first, decimals), min(memory, limit))
+                first += rows.height
         if not first:
-            yield partial(self._batch, pl.DataFrame(schema=query.collect_schema()), 0)
+            yield Loader(partial(self._batch, pl.DataFrame(schema=query.collect_schema()), 0), 0)

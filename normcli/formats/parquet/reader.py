@@ -1,6 +1,6 @@
 """One Parquet file, read by PyArrow: it streams inside a row group and knows every type."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -13,12 +13,18 @@ import pyarrow.parquet as pq
 from normcli.errors import DataError, option, quoted
 from normcli.formats.arrow_types import kind_of, to_polars
 from normcli.formats.batch import Batch, slot
-from normcli.formats.reader import HEAD_ROWS, Loader, Reader
+from normcli.formats.parquet.row_groups import Column, decoded_bytes, longest, read_row_group
+from normcli.formats.reader import HEAD_BYTES, HEAD_ROWS, Loader, Reader
 from normcli.storage.s3 import is_s3, redacted
 from normcli.storage.sources import spool
 from normcli.storage.streams import OpenSource
 
-_BATCH_CELLS = 1 << 20
+# Polars takes any number of these in one call.
+_PLAIN_ARRAYS = {
+    pa.DoubleArray, pa.FloatArray, pa.Int64Array, pa.Int32Array, pa.Int16Array, pa.Int8Array,
+    pa.UInt64Array, pa.UInt32Array, pa.UInt16Array, pa.UInt8Array, pa.BooleanArray, pa.Date32Array,
+    pa.StringArray, pa.LargeStringArray, pa.StringViewArray,
+}  # fmt: skip
 
 
 class ParquetReader(Reader):
@@ -45,13 +51,14 @@ class ParquetReader(Reader):
         self.row_groups = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
         self._groups = source.row_groups or range(len(self.row_groups))
 
-    def _open(self, int96_unit: str) -> Any:
+    def _open(self, int96_unit: str, **more: Any) -> Any:
         return pq.ParquetFile(
             self._handle,
-            buffer_size=1 << 16,
+            buffer_size=1 << 14,
             pre_buffer=False,
             coerce_int96_timestamp_unit=int96_unit,
             page_checksum_verification=True,
+            **more,
         )
 
     @contextmanager
@@ -91,46 +98,67 @@ class ParquetReader(Reader):
             self._file = self._open("ns" if exact["ns"] else "us")
             self.schema = self._file.schema_arrow
 
-    def _read(self, columns: Sequence[int], rows: int) -> Iterator[Any]:
-        names = [self.names[column] for column in columns]
+    def _longest_entry(self, group: int, leaf: int) -> int:
+        """The bytes in the longest text of a chunk's dictionary, which comes with its first row."""
+        file = self._open("ns", metadata=self._file.metadata, read_dictionary=[leaf])
+        array = next(file.reader.iter_batches(1, [group], [leaf], use_threads=False)).column(0)
+        while array.type.num_fields or isinstance(array.type, pa.BaseExtensionType):
+            if isinstance(array.type, pa.BaseExtensionType):
+                array = array.storage
+            else:
+                array = array.field(0) if pa.types.is_struct(array.type) else array.values
+        return longest(array.dictionary) if pa.types.is_dictionary(array.type) else 0
+
+    def _read(self, columns: Iterable[int]) -> Iterator[Any]:
+        leaves: dict[str, list[int]] = {self.names[column]: [] for column in columns}
+        for leaf, path in enumerate(self._file.reader.column_paths):
+            leaves.get(path[0], []).append(leaf)
         with self._reporting():
             # One row group at a time: given several, PyArrow keeps buffers for all of them.
-            for group in self._groups:
-                yield from self._file.iter_batches(rows, [group], names, use_threads=True)
+            for group in (group for group in self._groups if self.row_groups[group]):
+                chunk = self._file.metadata.row_group(group).column
+                wanted = [
+                    Column(name, {at: chunk(at) for at in own}) for name, own in leaves.items()
+                ]
+                yield from read_row_group(self._file, group, wanted, self._longest_entry)
 
     def _batch(self, arrow: Any, slots: dict[int, str], numeric: set[int], first: int) -> Batch:
-        by_name = dict(zip(arrow.schema.names, arrow.columns))
-        arrays = {name: by_name[self.names[column]] for column, name in slots.items()}
-        with self._reporting():
-            for column, name in slots.items():
-                if self.kinds[column] != "number":  # Polars trusts that text is UTF-8
-                    arrays[name].validate(full=True)
-        frame = pl.DataFrame([to_polars(slots[c], arrays[slots[c]], c in numeric) for c in slots])
+        names = [self.names[column] for column in slots]
+        arrow = arrow if arrow.schema.names == names else arrow.select(names)
+        arrays = dict(zip(slots.values(), arrow.columns))
+        converted = {}
+        for column, name in slots.items():
+            array = arrays[name]
+            if self.kinds[column] != "number":  # Polars trusts that text is UTF-8
+                with self._reporting():
+                    array.validate(full=True)
+            if type(array) not in _PLAIN_ARRAYS:
+                converted[name] = to_polars(name, array, column in numeric)
+        plain = {name: array for name, array in arrays.items() if name not in converted}
+        frame = pl.DataFrame(height=arrow.num_rows)
+        if plain:
+            frame = pl.DataFrame(pa.RecordBatch.from_arrays([*plain.values()], [*plain]))
+        frame = frame.hstack([*converted.values()])
         size = self._bytes * arrow.num_rows // max(1, sum(self.row_groups))
         return Batch(frame, lambda row: f"{self.label}, row {first + row + 1}", size, arrays)
 
     def head(self, columns: Sequence[int]) -> Batch:
-        slots = {column: slot(column) for column in columns}
-        arrow = next(self._read(columns, HEAD_ROWS), None) or self._no_rows()
-        return self._batch(arrow, slots, set(), 0)
+        arrow = next(self._read(columns), None) or self._no_rows()
+        rows = min(HEAD_ROWS, 1 + HEAD_BYTES * arrow.num_rows // max(1, decoded_bytes(arrow)))
+        return self._batch(arrow[:rows], {column: slot(column) for column in columns}, set(), 0)
 
     def _no_rows(self) -> Any:
         return pa.RecordBatch.from_arrays([pa.nulls(0, f.type) for f in self.schema], self.names)
 
     def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
-        # A list column holds many values to a row.
-        leaves = self._file.metadata.row_group(0) if self.row_groups else None
-        cells = sum(leaves.column(i).num_values for i in range(leaves.num_columns)) if leaves else 0
-        width = max(1, cells // max(1, leaves.num_rows if leaves else 1))
-        rows = min(max(_BATCH_CELLS // width, 1024), 1 << 16)
         first = start = sum(self.row_groups[: self._groups.start])
-        for arrow in self._read(list(slots), rows):
-            yield partial(self._batch, arrow, slots, numeric, first)
+        for arrow in self._read(slots):
+            yield Loader(partial(self._batch, arrow, slots, numeric, first), decoded_bytes(arrow))
             first += arrow.num_rows
         if first - start != sum(self.row_groups[self._groups.start : self._groups.stop]):
             raise DataError(f"{self.label}: damaged; it holds other rows than its footer says")
         if first == start:
-            yield partial(self._batch, self._no_rows(), slots, numeric, first)
+            yield Loader(partial(self._batch, self._no_rows(), slots, numeric, first), 0)
 
     def close(self) -> None:
         self._handle.close()
