@@ -53,8 +53,85 @@ def drift():
     print("| Change, in 1,000 rows against 5,000 | Columns with an alarm |")
     for name, change in changes.items():
         results = [normcli.fit(draw(5000)).check(draw(1000).select(change)) for _ in range(100)]
-        caught = [bool(column.drift) for result in results for column in result.columns.values()]
-        print(f"| {name} | {sum(caught)} of {len(caught)} |", flush=True)
+        print(f"| {name} | {caught(results)} |", flush=True)
+
+
+def far_values():
+    tails = {
+        "Cauchy": lambda n: random.standard_cauchy(n),
+        "Pareto, index 0.5": lambda n: random.pareto(0.5, n),
+        "log-normal, sigma 3": lambda n: random.lognormal(0, 3, n),
+        "rarely not zero": lambda n: random.lognormal(5, 2, n) * (random.random(n) < 0.005),
+    }
+
+    def heavy(rows):
+        return pl.DataFrame({name: tail(rows) for name, tail in tails.items()})
+
+    print("| Training rows | Fresh rows with very heavy tails | Runs with an alarm |")
+    for train, new, runs in [(40, 40, 100), (5000, 40, 100), (40, 20_000, 100), (5000, 5000, 100)]:
+        alarms = sum(normcli.fit(heavy(train)).check(heavy(new)).drift for _ in range(runs))
+        print(f"| {train:,} | {new:,} | {alarms} of {runs} |", flush=True)
+    print("| Change, in 1,000 rows against 5,000 | Columns with an alarm |")
+    for name, every in {"1% of the values are 999999": 100, "0.2% are": 500}.items():
+        change = pl.when(pl.int_range(pl.len()) % every > 0).then(pl.all()).otherwise(999999)
+        results = [normcli.fit(draw(5000)).check(draw(1000).select(change)) for _ in range(100)]
+        print(f"| {name} | {caught(results, 'range')} |", flush=True)
+
+
+def caught(results, kind=None):
+    """How many of the checked columns show this kind of drift, or any."""
+    kinds = [column.drift for result in results for column in result.columns.values()]
+    return f"{sum(kind in found if kind else bool(found) for found in kinds)} of {len(kinds)}"
+
+
+def shops(numbers, levels=None):
+    """A row for each shop number. Each shop's values lie 2 above those of the one before."""
+    levels = numbers if levels is None else levels
+    return draw(len(numbers)).select(pl.all() + pl.Series(2.0 * levels), shop=numbers)
+
+
+def groups():
+    five, many = np.arange(5000) % 5, np.arange(10_000) % 2000
+    print("| Training | Fresh rows of the same kind | Runs with an alarm |")
+    for name, train, new, runs in [
+        ("5 shops of 1,000 rows | 200 of each", five, five[:1000], 100),
+        ("5 shops of 1,000 rows | 1,000 of one shop", five, five[:1000] * 0, 100),
+        (
+            "5 shops of 1,000 rows | 900 of one and 100 of another",
+            five,
+            five[:1000] * 0 + (np.arange(1000) < 100),
+            100,
+        ),
+        ("5 shops of 8 rows | 1,000 of each", five[:40], five, 100),
+        ("2,000 shops of 5 rows | 5 of each", many, many, 50),
+        ("2,000 shops of 5 rows | 1 of each of 500", many, many[:500], 50),
+    ]:
+        results = (normcli.fit(shops(train), by="shop").check(shops(new)) for _ in range(runs))
+        print(f"| {name} | {sum(result.drift for result in results)} of {runs} |", flush=True)
+    new, values, first = five[:1000], pl.exclude("shop"), pl.col("shop") == 0
+    shifted = values + values.fill_nan(None).std().over("shop")
+    print("| Change | Columns with an alarm |")
+    for name, train, changed in [
+        ("two of 5 shops swapped", five, lambda: shops(new, np.array([1, 0, 2, 3, 4])[new])),
+        ("all 5 shifted by their deviation", five, lambda: shops(new).with_columns(shifted)),
+        (
+            "one of 5 shifted by its deviation",
+            five,
+            lambda: shops(new).with_columns(pl.when(first).then(shifted).otherwise(values)),
+        ),
+        (
+            "one of 5 gone empty",
+            five,
+            lambda: shops(new).with_columns(pl.when(~first).then(values)),
+        ),
+        (
+            "500 of 2,000 shops, a row each, all shifted by 2",
+            many,
+            lambda: shops(many[:500], many[:500] + 1),
+        ),
+    ]:
+        results = [normcli.fit(shops(train), by="shop").check(changed()) for _ in range(30)]
+        print(f"| {name} | {caught(results)} |", flush=True)
 
 
 def merges():
@@ -82,6 +159,7 @@ def merges():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["warnings", "drift", "merges"]:
+    parts = {part.__name__: part for part in (warnings, drift, far_values, groups, merges)}
+    for part in sys.argv[1:] or parts:
         random = np.random.default_rng(0)
-        {"warnings": warnings, "drift": drift, "merges": merges}[part]()
+        parts[part]()

@@ -1,14 +1,14 @@
 """What `Stats.check` does, and the result that it returns."""
 
 import json
-import math
 from typing import TYPE_CHECKING, Any
 
 from normcli.applying import open_table
-from normcli.checking.check import Check, check
-from normcli.errors import needs_extra, option
+from normcli.checking.check import CheckOptions, check
+from normcli.checking.results import Check
+from normcli.errors import needs_extra
 from normcli.formats.frames.conversion import as_paths, to_polars
-from normcli.options import ReadOptions, require
+from normcli.options import ReadOptions
 from normcli.stats.model import StatsFile
 from normcli.storage.sources import find_sources
 from normcli.tables.table import Progress
@@ -69,14 +69,12 @@ class CheckResult:
 def check_source(
     stats: StatsFile,
     source: Any,
-    max_psi: float,
-    allow_missing: bool,
+    options: CheckOptions,
     read: ReadOptions,
     progress: Progress | None,
 ) -> CheckResult:
     """Read paths or a frame once, and compare them with the training data."""
-    require(0 <= max_psi < math.inf, f"{option('max_psi')} must be a finite number, 0 or more")
     paths, by = as_paths(source), stats.groups.by if stats.groups else []
     data = find_sources(paths) if paths else to_polars(source, [*by, *stats.numeric])
     with open_table(stats, data, read, progress) as table:
-        return CheckResult(stats, check(stats, table, float(max_psi), allow_missing))
+        return CheckResult(stats, check(stats, table, options))

@@ -115,20 +115,36 @@ class Stats:
         self,
         source: Any,
         *,
+        columns: str | Sequence[str] = (),
+        exclude: str | Sequence[str] = (),
         max_psi: float = 0.25,
         allow_missing: bool = False,
+        unseen: Unseen = "error",
+        ignore: str | Sequence[str] = (),
         read: ReadOptions = ReadOptions(),
         progress: Progress | None = None,
     ) -> "CheckResult":
         """Compare new data, as paths or a frame, with the training data. Drift is not an error.
+
+        `ignore` takes warning codes and kinds of drift, each as `CODE` or `COLUMN=CODE`.
 
         >>> result = stats.check(train.drop("income"))
         >>> result.drift, result.columns["income"].drift
         (True, ['absent'])
         """
         from normcli.api.check import check_source
+        from normcli.checking.check import CheckOptions
+        from normcli.diagnostics.codes import Ignore
 
-        return check_source(self._file, source, max_psi, allow_missing, read, progress)
+        options = CheckOptions(
+            columns=[columns] if isinstance(columns, str) else columns,
+            exclude=[exclude] if isinstance(exclude, str) else exclude,
+            max_psi=max_psi,
+            allow_missing=allow_missing,
+            unseen=unseen,
+            ignore=Ignore([ignore] if isinstance(ignore, str) else ignore),
+        )
+        return check_source(self._file, source, options, read, progress)
 
     def to_sql(
         self,

@@ -1,202 +1,173 @@
-"""One pass over new data, and what it shows of each column."""
+"""Comparing a table with the training data, as the stats file describes that."""
 
-import json
-from collections import Counter
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from normcli.applying import locate, refuse_absent
-from normcli.checking.drift import Judge
-from normcli.columns.keys import Key, TrainedKeys, describe
-from normcli.errors import DataError, Finding, counted
-from normcli.fitting.first_pass import blocks_of, summarise
-from normcli.formats.batch import Batch
-from normcli.stats.model import StatsFile, Summary, finite_or_none
-from normcli.summaries.blocks import Block, block_rows
-from normcli.summaries.moments import Floats, Moments
-from normcli.summaries.percentiles import Percentiles
-from normcli.summaries.sample import Sample, sample_size
+from normcli.checking.judge import Judge
+from normcli.checking.refusals import refusal
+from normcli.checking.results import Check, ColumnCheck, GroupDrift, UnseenGroups
+from normcli.checking.scan import Scan
+from normcli.checking.verdicts import Verdicts, judge_groups, judge_whole
+from normcli.columns.names import select
+from normcli.diagnostics.codes import DRIFT_KINDS, Ignore
+from normcli.errors import Finding, counted, listed, option
+from normcli.options import Unseen, require, require_choice
+from normcli.stats.model import Groups, StatsFile, finite_or_none
 from normcli.tables.table import Table
 
-_NAMED_GROUPS = 100
-_PICTURE_SAMPLE = 8192
 
+@dataclass(frozen=True, kw_only=True)
+class CheckOptions:
+    """The options of `check`, apart from those on reading."""
 
-@dataclass
-class ColumnCheck:
-    """A figure is None where it is undefined."""
-
-    drift: list[str] = field(default_factory=list)  # of: absent, values, missing
-    absent: bool = False
-    count: int = 0
-    mean_shift: float | None = None
-    spread_ratio: float | None = None
-    psi: float | None = None
-    ks: float | None = None
-    outside_range: float | None = None
-    missing_rate: float | None = None
-    missing_change: float | None = None
-
-    def describe(self) -> str:
-        if self.absent:
-            return "absent from the input; if that is expected, pass --allow-missing"
-        figures = []
-        if "values" in self.drift:
-            figures.append(f"PSI {self.psi:.2f}, KS {self.ks:.2f}")
-            if self.mean_shift is not None:
-                figures.append(
-                    f"mean {self.mean_shift:+.3g} deviations, spread x{self.spread_ratio:.3g}"
-                )
-            figures.append(f"{self.outside_range:.1%} outside the training range")
-        if "missing" in self.drift and self.missing_rate is not None:
-            before = self.missing_rate - (self.missing_change or 0)
-            figures.append(f"{self.missing_rate:.1%} missing, was {abs(before):.1%}")
-        return ", ".join(figures)
-
-
-@dataclass
-class UnseenGroups:
-    drift: bool = False
-    rows: int = 0
-    keys: list[Key] = field(default_factory=list)  # the first few
-
-    def describe(self) -> str:
-        return (
-            f"{counted(self.rows, 'row')} in groups that the training data lacks, such as "
-            f"{describe(self.keys[0])}; apply needs --unseen global for them"
-        )
-
-
-@dataclass
-class Check:
-    rows: int
+    columns: Sequence[str]
+    exclude: Sequence[str]
     max_psi: float
-    columns: dict[str, ColumnCheck]
-    unseen_groups: UnseenGroups | None
-    warnings: list[Finding]
-    tables: dict[str, Percentiles]  # of the new data, for pictures
+    allow_missing: bool
+    unseen: Unseen
+    ignore: Ignore
 
-    def alarms(self) -> list[Finding]:
-        found = [
-            Finding("drift", c.describe(), name) for name, c in self.columns.items() if c.drift
-        ]
-        if self.unseen_groups and self.unseen_groups.drift:
-            found.append(Finding("drift", self.unseen_groups.describe()))
-        return found
-
-    def to_json(self) -> bytes:
-        document = {"drift": bool(self.alarms()), **asdict(replace(self, tables={}))}
-        del document["tables"]
-        return json.dumps(document, indent=2, allow_nan=False).encode() + b"\n"
+    def __post_init__(self) -> None:
+        finite = 0 <= self.max_psi < math.inf
+        require(finite, f"{option('max_psi')} must be a finite number, 0 or more")
+        require_choice("unseen", self.unseen, Unseen)
 
 
-class _RankCounter:
-    """Counts the new values below, and up to, each value of the training percentiles."""
-
-    def __init__(self, summaries: list[Summary]) -> None:
-        self._edges = [one.table.values if one.count else np.empty(0) for one in summaries]
-        self.counts = [np.zeros((2, len(edges))) for edges in self._edges]
-
-    def measure(self, block: Block, _: Moments) -> list[Any]:
-        counts = []
-        for which, values in block.strips():
-            ordered = np.sort(np.where(np.isinf(values), np.nan, values), axis=1)
-            for column, edges in zip(ordered, self._edges[which]):
-                counts.append([column.searchsorted(edges), column.searchsorted(edges, "right")])
-        return counts
-
-    def add(self, counts: list[Any]) -> None:
-        for total, more in zip(self.counts, counts):
-            total += more
-
-
-def check(stats: StatsFile, table: Table, max_psi: float, allow_missing: bool) -> Check:
-    """Compare a table with the training data, as the stats file describes that."""
-    found, keys = locate(stats, table)
+def check(stats: StatsFile, table: Table, options: CheckOptions) -> Check:
+    """Read a table once, and judge each chosen column."""
+    located, keys = locate(stats, table)
+    if not located:
+        refuse_absent(stats, table, located, allowed=True)
+    matched = set(located.values())
+    names = [*stats.numeric, *(name for at, name in enumerate(table.names) if at not in matched)]
+    options.ignore.require_columns(names)
+    chosen = _chosen(names, len(stats.numeric), options)
+    found = {name: located[name] for name in chosen if name in located}
     if not found:
-        refuse_absent(stats, table, found, allowed=True)
-    summaries, positions = [stats.columns[name].summary for name in found], list(found.values())
-    # A column that was empty in training may well be one of text.
-    lenient = [at for at, summary in zip(positions, summaries) if not summary.count]
-    index = TrainedKeys(stats.groups.keys) if stats.groups else None
-    unseen: Counter[Key] = Counter()
+        only = stats.model_copy(update={"columns": {name: stats.columns[name] for name in chosen}})
+        refuse_absent(only, table, found, allowed=True)
 
-    def group_numbers(batch: Batch) -> pl.Series:
-        """Rows in groups that training lacked share the number after the last."""
-        assert index
-        numbers = index.find(cells := batch.keys(keys))
-        if len(unseen) < _NAMED_GROUPS:
-            new = cells.filter(numbers.is_null())
-            unseen.update(new.unique(maintain_order=True).head(_NAMED_GROUPS).rows())
-        return numbers.fill_null(len(index.keys))
+    fitted = [stats.columns[name] for name in found]
+    scan = Scan(fitted, stats.groups)
+    scan.read(table, list(found.values()), keys)
+    judge = Judge(float(options.max_psi), len(chosen))
+    if stats.groups:
+        grouped = np.array([column.groups is not None for column in fitted])
+        verdicts = judge_groups(scan, stats.groups.rows.astype(float), grouped, judge)
+    else:
+        verdicts = judge_whole(scan, stats.rows, judge)
 
-    length = block_rows(len(found), bool(keys))
-    blocks = blocks_of(
-        table.read(positions, keys, lenient=lenient),
-        positions,
-        length,
-        group_numbers if index else None,
-    )
-    ranks = _RankCounter(summaries)
-    seen = summarise(
-        blocks, Sample(len(found), min(_PICTURE_SAMPLE, sample_size(len(found)))), ranks
-    )
-    rows, moments, counts, sample = seen.rows, seen.moments, ranks.counts, seen.sample
-    strangers = int(seen.groups.rows[len(index.keys) :].sum()) if index else 0
-    if not rows:
-        raise DataError(f"{table.label}: there are no rows to check")
-    for at in lenient:
-        table.log.invalid.pop(at, None)
-
-    judge = Judge(max_psi, len(stats.numeric))
-    columns = {
-        name: ColumnCheck([] if allow_missing else ["absent"], absent=True)
-        for name in stats.numeric
-    }
-    tables, warnings = {}, table.findings()
-    for row, (name, values) in enumerate(zip(found, sample.sorted(moments))):
-        new = moments[row].settled()
-        columns[name] = _compare(summaries[row], stats.rows, new, counts[row], rows, judge)
-        if new.count:
-            tables[name] = Percentiles.of(values[~np.isnan(values)])
-        if new.infinite:
-            message = (
-                f"infinite ({counted(int(new.infinite), 'value')}); they are counted as missing"
-            )
+    absent = [] if options.allow_missing else ["absent"]
+    columns = {name: ColumnCheck([*absent], absent=True) for name in chosen if name not in found}
+    columns.update(zip(found, _records(scan, verdicts, stats)))
+    warnings = table.findings()
+    for at, (name, column) in enumerate(zip(found, fitted)):
+        if infinite := int(scan.new.infinite[at]):
+            message = f"infinite ({counted(infinite, 'value')}); they are counted as missing"
             warnings.append(Finding("infinite", message, name))
-    groups = UnseenGroups(False, strangers, list(unseen)[:_NAMED_GROUPS]) if index else None
-    if groups and strangers:
-        groups.drift = judge.compare(
-            np.array([stats.rows, 0.0]), np.array([rows - strangers, strangers])
-        )[1]
-        if not groups.drift:
-            warnings.append(Finding("unseen", f"unseen ({groups.describe()})"))
-    return Check(rows, max_psi, columns, groups, warnings, tables)
+        new = scan.new_groups.moments[at] if column.groups else scan.new[at, None]
+        why = refusal(column, new, scan.infinities[at], scan.float32[at])
+        if why and table.options.on_invalid == "error":
+            columns[name].refused = why
+            columns[name].drift.append("refused")
+        elif why:
+            warnings.append(Finding("invalid", f"invalid ({why}); apply will blank it", name))
+
+    ignored = options.ignore.codes_by_column(chosen)
+    for name, record in columns.items():
+        kinds = [kind for kind in DRIFT_KINDS if kind in record.drift]
+        record.drift = [kind for kind in kinds if kind not in ignored[name]]
+        record.ignored = [kind for kind in kinds if kind in ignored[name]]
+    unseen, refused = None, options.unseen == "error"
+    if stats.groups:
+        unseen = UnseenGroups(False, int(scan.new_groups.rows[-1]), scan.unseen_keys)
+    if unseen and unseen.rows:
+        before, now = np.array([[[stats.rows, 0.0]], [[scan.rows - unseen.rows, unseen.rows]]])
+        many = bool(judge.differ(before, now)[0]) and "unseen" not in ignored[None]
+        unseen.drift = many or (refused and "refused" not in ignored[None])
+        if not unseen.drift:
+            warnings.append(Finding("unseen", f"unseen ({unseen.describe(refused)})"))
+    others = f" and {counted(len(table.sources) - 1, 'more file')}" * (len(table.sources) > 1)
+    return Check(
+        source=table.label + others,
+        rows=scan.rows,
+        max_psi=judge.max_psi,
+        columns={name: columns[name] for name in chosen},
+        unseen_groups=unseen,
+        unseen_refused=refused,
+        warnings=options.ignore.remaining(warnings),
+        samples=dict(zip(found, scan.samples)),
+    )
 
 
-def _compare(
-    train: Summary, train_rows: int, new: Moments, counts: Floats, rows: int, judge: Judge
-) -> ColumnCheck:
-    count = int(new.count)
-    result = ColumnCheck(count=count, missing_rate=1 - count / rows)
-    result.missing_change = train.count / train_rows - count / rows
-    if count and train.count:
-        table, (below, through) = train.table, counts
-        with np.errstate(all="ignore"):
-            spread = train.moments.std()
-            result.mean_shift = finite_or_none((new.mean - train.moments.mean) / spread)
-            result.spread_ratio = finite_or_none(new.std() / spread)
-        result.ks = float(
-            abs(counts / count - np.array([table.below, table.through]) / table.size).max()
-        )
-        result.outside_range = float(below[0] + count - through[-1]) / count
-        result.psi, drifted = judge.values(table, below, through, count)
-        result.drift += ["values"] * drifted
-    before = np.array([train.count, train_rows - train.count], float)
-    now = np.array([count, rows - count], float)
-    if judge.compare(before, now)[1] or (not count and judge.beyond_chance(before, now)):
-        result.drift.append("missing")
-    return result
+def _chosen(names: Sequence[str], fitted: int, options: CheckOptions) -> list[str]:
+    """The columns to check. The first `fitted` names were fitted, and the rest are the table's."""
+    picked = select(options.columns, names, option("columns"))
+    unfitted = [names[at] for at, named in picked.items() if named and at >= fitted]
+    require(not unfitted, f"{option('columns')}: the stats file has no fit of {listed(unfitted)}")
+    left_out = select(options.exclude, names, option("exclude"))
+    chosen = [
+        names[at]
+        for at in range(fitted)
+        if (at in picked or not options.columns) and at not in left_out
+    ]
+    require(chosen, f"{option('columns')} and {option('exclude')} leave no column to check")
+    return chosen
+
+
+def _records(scan: Scan, verdicts: Verdicts, stats: StatsFile) -> list[ColumnCheck]:
+    """The figures and the kinds of drift of each column that was read."""
+    train, new = scan.train, scan.new
+    with np.errstate(all="ignore"):
+        compared = {
+            "mean_shift": (new.mean - train.mean) / train.std(),
+            "spread_ratio": new.std() / train.std(),
+            "psi": verdicts.psi,
+            "ks": scan.ranks.ks(new.count),
+            "outside_range": scan.ranks.outside_range(new.count),
+        }
+    figures = {
+        **{k: np.where(train.count * new.count > 0, v, np.nan) for k, v in compared.items()},
+        "missing_rate": 1 - new.count / scan.rows,
+        "missing_change": train.count / stats.rows - new.count / scan.rows,
+        "min": new.low,
+        "max": new.high,
+        "training_min": train.low,
+        "training_max": train.high,
+    }
+    records = []
+    for at, far in enumerate(scan.far.count[:, 0]):
+        kinds = [kind for kind, drifted in verdicts.columns.items() if drifted[at]]
+        records.append(ColumnCheck(kinds, count=int(new.count[at]), far_count=int(far)))
+        vars(records[-1]).update({key: finite_or_none(one[at]) for key, one in figures.items()})
+        if stats.groups and kinds:
+            records[-1].worst_groups = dict(_worst_groups(scan, verdicts, stats.groups, at))
+    return records
+
+
+def _worst_groups(
+    scan: Scan, verdicts: Verdicts, groups: Groups, column: int
+) -> Iterator[tuple[str, GroupDrift]]:
+    """Each kind of drift that single groups of a column show, with the worst of them."""
+    for kind, sizes in verdicts.groups.items():
+        if drifted := np.count_nonzero(sizes[column]):
+            at = int(sizes[column].argmax())
+            train, new = scan.train_groups[column, at], scan.new_groups.moments[column, at]
+            worst = GroupDrift(
+                groups=int(drifted),
+                key=groups.keys[at],
+                mean=float(new.mean) if new.count else None,
+                training_mean=float(train.mean) if train.count else None,
+                std=finite_or_none(new.std()) if new.count else None,
+                training_std=finite_or_none(train.std()) if train.count else None,
+                missing_rate=float(1 - new.count / scan.new_groups.rows[at]),
+                training_missing_rate=float(1 - train.count / groups.rows[at]),
+                far_count=scan.far_in_groups.count_at(column, at),
+                training_min=finite_or_none(train.low),
+                training_max=finite_or_none(train.high),
+            )
+            yield kind, worst

@@ -19,19 +19,31 @@ def check(
     console: Console,
     stats: flags.StatsOption,
     inputs: flags.Inputs = None,
+    column: Annotated[
+        list[str] | None,
+        Option(
+            "-c",
+            "--column",
+            metavar="COLUMN",
+            help="A name, comma list or pattern to check. Default: every fitted column.",
+        ),
+    ] = None,
+    exclude: flags.Exclude = None,
     max_psi: Annotated[
         float, Option(metavar="X", help="The PSI above which a change is material.")
     ] = 0.25,
     allow_missing: flags.AllowMissing = False,
+    unseen: flags.UnseenOption = "error",
     json: flags.Json = False,
     html: flags.Html = None,
 ) -> None:
     """Compare new data with the training data; exit 3 on drift.
 
-    Drift is a change that is both material and beyond sampling noise. Off a terminal, nothing
-    is printed when all is well.
+    Drift is a change that is both material and beyond sampling noise, or anything that
+    apply would refuse. Off a terminal, nothing is printed when all is well.
 
     $ normcli check today.csv -s stats.json --html drift.html
+    $ normcli check one_day.csv -s stats.json --ignore values
     """
     require(not (json and html == "-"), "--json and --html cannot both use stdout")
     inputs = flags.piped(inputs, stats)
@@ -42,7 +54,15 @@ def check(
     fitted = normcli.load(stats)
     with console.progress("Checking") as progress:
         result = fitted.check(
-            inputs, max_psi=max_psi, allow_missing=allow_missing, read=read, progress=progress
+            inputs,
+            columns=column or (),
+            exclude=exclude or (),
+            max_psi=max_psi,
+            allow_missing=allow_missing,
+            unseen=unseen,
+            ignore=console.ignore.given,
+            read=read,
+            progress=progress,
         )
     if html:
         write_bytes(html, result.to_html().encode())

@@ -6,9 +6,10 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from normcli.diagnostics.codes import Ignore
 from normcli.errors import Finding, counted, listed, printable
 
 if TYPE_CHECKING:
@@ -61,10 +62,11 @@ def folded(findings: list[Finding]) -> list[str]:
 
 @dataclass
 class Console:
-    """Reports warnings and progress on stderr, as --strict and --quiet ask."""
+    """Reports warnings and progress on stderr, as --strict, --quiet and --ignore ask."""
 
     strict: bool
     quiet: bool
+    ignore: Ignore = field(default_factory=Ignore)
 
     def __post_init__(self) -> None:
         self._bar: Any = None
@@ -76,6 +78,7 @@ class Console:
 
     def warn(self, findings: list[Finding]) -> None:
         self._stop()
+        findings = self.ignore.remaining(findings)
         for line in [] if self.quiet else folded(findings):
             say("warning", line)
         if findings and self.strict:

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from normcli.cli.commands import bundle
 from normcli.cli.console import Console
+from normcli.diagnostics.codes import Ignore
 from normcli.errors import UsageError, quoted
 from normcli.options import Dtype, Format, OnInvalid, ReadOptions, Unseen, WriteOptions
 
@@ -147,8 +148,12 @@ def _console(
     quiet: Annotated[
         bool, Option("-q", "--quiet", help="Print no warnings, progress or summary.")
     ] = False,
+    ignore: Annotated[
+        list[str] | None,
+        Option(metavar="[COLUMN=]CODE", help="Accept a warning, or in check a kind of drift."),
+    ] = None,
 ) -> Console:
-    return Console(strict, quiet)
+    return Console(strict, quiet, Ignore(tuple(ignore or ())))
 
 
 def piped(inputs: list[str] | None, *others: str) -> list[str]:

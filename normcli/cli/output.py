@@ -22,7 +22,7 @@ def refuse_overwriting_inputs(output: str, inputs: Sequence[str], what: str) -> 
 
 def save_stats(stats: "normcli.Stats", output: str, console: Console) -> None:
     """Save statistics and report on them, so that the report is the last thing on the screen."""
-    if not (console.strict and stats.warnings):
+    if not (console.strict and console.ignore.remaining(stats.warnings)):
         stats.save(output)
     if console.watched:
         from rich.console import Console as Screen

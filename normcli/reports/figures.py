@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from normcli.checking.check import ColumnCheck
+from normcli.checking.results import ColumnCheck
 from normcli.errors import counted, listed
 from normcli.stats.model import Column, StatsFile
 from normcli.steps.primitives import Affine
@@ -10,6 +10,7 @@ from normcli.summaries.moments import Floats
 from normcli.summaries.percentiles import Percentiles
 
 CHECK_HEADINGS = ("mean shift", "spread", "PSI", "KS", "outside", "missing")
+POOLED_FIGURES = "The figures pool all groups, but drift is judged within each."
 
 
 def number(value: float | None, style: str = "") -> str:

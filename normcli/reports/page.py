@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, StrictUndefined
 
-from normcli.checking.check import Check
-from normcli.errors import counted, listed, printable, shown
-from normcli.reports.figures import CHECK_HEADINGS, check_cells, number, stats_cells
+from normcli.checking.results import Check
+from normcli.errors import as_flags, counted, listed, printable, shown
+from normcli.reports.figures import CHECK_HEADINGS, POOLED_FIGURES, check_cells, number, stats_cells
 from normcli.reports.plots import BLUE, GREY, ORANGE, Plotter, scaled
 from normcli.stats.model import Column, StatsFile
 from normcli.summaries.percentiles import Percentiles
@@ -98,10 +98,12 @@ def stats_page(stats: StatsFile) -> str:
 
 def check_page(stats: StatsFile, result: Check) -> str:
     """The page of `check --html`, with the columns that drifted most first."""
-    entries = []
+    entries: list[ColumnSection] = []
     worst = sorted(result.columns.items(), key=lambda c: (-len(c[1].drift), -(c[1].psi or 0)))
     for name, found in worst:
-        alarm, new = found.describe() if found.drift else "", result.tables.get(name)
+        alarm, new = printable(as_flags(found.describe())), None
+        if found.count and len(entries) < MOST_PICTURED:
+            new = Percentiles.of(result.samples[name][: found.count])
         cells = check_cells(found)
         entries.append(ColumnSection(name, stats.columns[name], cells, found.drift, alarm, new))
     drifted, alarms = sum(bool(entry.tags) for entry in entries), result.alarms()
@@ -109,12 +111,13 @@ def check_page(stats: StatsFile, result: Check) -> str:
     return _render(
         entries,
         checked=True,
-        title="Drift report",
+        title=f"Drift report on {printable(result.source)}",
         verdict=f"Drift in {where}" if alarms else "No drift",
         level="bad" if alarms else "good",
         subtitle=f"{counted(result.rows, 'new row')} against {stats.rows:,} in training. "
-        f"Drift is a PSI above {result.max_psi:g} that sampling noise does not explain. The mean "
-        "shift is in training deviations, and the spread is a ratio.",
+        f"Drift is a PSI above {result.max_psi:g} or values far outside training, beyond what "
+        "sampling noise explains, or anything that apply would refuse. The mean shift is in "
+        f"training deviations, and the spread is a ratio. {POOLED_FIGURES * bool(stats.groups)}",
         headings=CHECK_HEADINGS,
         last_heading="drift",
         legend=[("training", BLUE), ("new", ORANGE)],

@@ -8,10 +8,11 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from normcli.checking.check import Check
+from normcli.checking.results import Check
 from normcli.errors import counted, printable, shown
 from normcli.reports.figures import (
     CHECK_HEADINGS,
+    POOLED_FIGURES,
     bin_edges,
     check_cells,
     histogram,
@@ -40,7 +41,9 @@ def _table(*figures: str) -> Table:
     for heading in figures:
         left = heading in ("method", "shape", "warnings", "drift")
         table.add_column(
-            heading, justify="left" if left else "right", no_wrap=heading != "warnings"
+            heading,
+            justify="left" if left else "right",
+            no_wrap=heading not in ("warnings", "drift"),
         )
     return table
 
@@ -93,10 +96,16 @@ def check_table(result: Check) -> RenderableType:
     table = _table(*CHECK_HEADINGS, "drift")
     for name, column in result.columns.items():
         verdict = Text(", ".join(column.drift), "bold red")
-        if not column.drift:
+        if not column.drift and column.ignored:
+            verdict = Text("ignored", "dim")
+        elif not column.drift:
             verdict = Text("skipped", "dim") if column.absent else Text("no", "green")
         table.add_row(Text(shown(name)), *map(Text, check_cells(column)), verdict)
     drifted = sum(bool(column.drift) for column in result.columns.values())
     columns = counted(len(result.columns), "column")
-    title = f"{counted(result.rows, 'row')}: drift in {drifted} of {columns}"
-    return Group(Text(title, "bold"), table)
+    title = f"{result.source}, {counted(result.rows, 'row')}: drift in {drifted} of {columns}"
+    unseen = result.unseen_groups
+    if unseen and unseen.drift:
+        title += ", and unseen groups"
+    notes = [Text(POOLED_FIGURES, "dim")] if unseen else []
+    return Group(Text(printable(title), "bold"), table, *notes)

@@ -91,7 +91,7 @@ def test_check_takes_every_kind_of_table(stats, source):
 def test_the_options_of_check(stats):
     assert stats.check(TRAIN).drift is False
     assert not stats.check(TRAIN.drop("age"), allow_missing=True).drift
-    assert not stats.check(DRIFTED, max_psi=100).drift
+    assert not stats.check(DRIFTED, max_psi=100, unseen="global").drift
     with pytest.raises(normcli.UsageError, match="max_psi"):
         stats.check(TRAIN, max_psi=-1)
     with pytest.raises(TypeError, match="drift"):
@@ -104,7 +104,7 @@ def test_exports_and_pages_are_the_commands(stats):
     assert run("export", "s.json", "--to", "sql", "--inverse", *flags).stdout.decode() == sql
     assert run("show", "s.json", "--html", "-").stdout.decode() == stats.to_html()
     page = run("check", SAMPLES / "train.parquet", "-s", "s.json", "--html", "-").stdout
-    assert page.decode() == stats.check(TRAIN).to_html()
+    assert page.decode() == stats.check(SAMPLES / "train.parquet").to_html()
     for keyword in ("dialect", "unseen"):
         with pytest.raises(normcli.UsageError, match=f"{keyword}: 'other' is not one of"):
             stats.to_sql(**{keyword: "other"})

@@ -6,8 +6,6 @@ import pytest
 from scipy import stats as scipy_stats
 
 import normcli
-from normcli.applying import open_table
-from normcli.checking.check import check
 from tests.helpers import close, run
 
 
@@ -25,16 +23,9 @@ def draw(rows, seed):
     )
 
 
-def compare(stats, frame):
-    with open_table(stats._file, frame, normcli.ReadOptions()) as table:
-        return check(stats._file, table, 0.25, False)
-
-
 @pytest.mark.parametrize(("train", "new"), [(40, 40), (40, 20_000), (5000, 40), (300, 300)])
 def test_fresh_draws_raise_no_alarm(train, new):
-    alarms = [
-        compare(normcli.fit(draw(train, 2 * n)), draw(new, 2 * n + 1)).alarms() for n in range(25)
-    ]
+    alarms = [normcli.fit(draw(train, 2 * n)).check(draw(new, 2 * n + 1)).alarms for n in range(25)]
     assert not any(alarms)
 
 
@@ -45,15 +36,15 @@ def test_fresh_draws_raise_no_alarm(train, new):
 )
 def test_real_changes_always_do(change):
     for seed in range(5):
-        result = compare(normcli.fit(draw(2000, seed)), draw(1000, 100 + seed).select(change))
+        result = normcli.fit(draw(2000, seed)).check(draw(1000, 100 + seed).select(change))
         assert [name for name, column in result.columns.items() if not column.drift] == []
 
 
 def test_a_certain_but_slight_change_is_not_drift():
-    result = compare(
-        normcli.fit(draw(200_000, 0)), draw(200_000, 1).with_columns(pl.col("normal") + 0.1)
+    result = normcli.fit(draw(200_000, 0)).check(
+        draw(200_000, 1).with_columns(pl.col("normal") + 0.1)
     )
-    assert result.alarms() == []
+    assert result.alarms == []
 
 
 def test_the_figures_and_exit_codes():
@@ -88,12 +79,12 @@ def test_absent_columns_and_unseen_groups():
     lacking = frame.drop("skewed").write_csv()
     assert "skewed: absent" in run("check", "-s", "s.json", stdin=lacking, code=3).stderr
     assert run("check", "-s", "s.json", "--allow-missing", stdin=lacking).stderr == ""
-    few = run("check", "-s", "s.json", "--json", stdin=frame.write_csv() + "0,1,new\n")
+    one_new = frame.write_csv() + "0,1,new\n"
+    refused = run("check", "-s", "s.json", "--ignore", "unseen", stdin=one_new, code=3)
+    assert "apply would refuse" in refused.stderr and "--unseen global" in refused.stderr
+    few = run("check", "-s", "s.json", "--json", "--unseen", "global", stdin=one_new)
     assert json.loads(few.stdout)["unseen_groups"] == {"drift": False, "rows": 1, "keys": [["new"]]}
     assert few.stderr.startswith("warning: unseen")
-    assert (
-        "'b'"
-        in run(
-            "check", "-s", "s.json", stdin=frame.with_columns(shop=pl.lit("b")).write_csv(), code=3
-        ).stderr
-    )
+    all_new, lenient = frame.with_columns(shop=pl.lit("b")).write_csv(), ["--unseen", "global"]
+    assert "'b'" in run("check", "-s", "s.json", *lenient, stdin=all_new, code=3).stderr
+    assert run("check", "-s", "s.json", *lenient, "--ignore", "unseen", stdin=all_new).stderr == ""

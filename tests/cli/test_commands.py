@@ -24,7 +24,7 @@ def test_every_field_of_a_bundle_has_a_flag_that_sets_it():
     given = (
         "--from tsv --separator ; --decimal-comma --thousands . --skip-rows 2 --no-header "
         "--encoding latin-1 --na a --na b --on-invalid missing --keep-empty-rows "
-        "--to csv --dtype float32 --precision 3 --strict -q --by k"
+        "--to csv --dtype float32 --precision 3 --strict -q --ignore skewed --by k"
     )
     app(given.split(), standalone_mode=False)
     assert got[0] == (ReadOptions(), WriteOptions(), Console(False, False), None)

@@ -1,0 +1,89 @@
+"""The one pass that `check` makes over new data."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from normcli.checking.distributions import RankCounter
+from normcli.checking.far_values import FarCounter
+from normcli.checking.refusals import infinities
+from normcli.columns.keys import Key, TrainedKeys
+from normcli.errors import DataError
+from normcli.fitting.first_pass import blocks_of, summarise
+from normcli.formats.batch import Batch, slot
+from normcli.stats.model import Column, Groups
+from normcli.summaries.blocks import Block, block_rows
+from normcli.summaries.groups import GroupMoments
+from normcli.summaries.moments import Moments
+from normcli.summaries.sample import Sample, sample_size
+from normcli.tables.table import Table
+
+_NAMED_GROUPS = 100
+_PICTURE_SAMPLE = 8192
+
+
+class Scan:
+    """The training summaries of some columns, beside those of the new data once it is `read`.
+
+    Every array has an entry for each column. Groups are numbered as in training, and rows of any
+    other group share the number after the last.
+    """
+
+    def __init__(self, columns: Sequence[Column], groups: Groups | None) -> None:
+        self._columns = columns
+        self._index = TrainedKeys(groups.keys) if groups else None
+        self.train = Moments(np.column_stack([c.summary.moments.data for c in columns]))
+        self.train_groups = Moments.empty(len(columns), len(groups.keys) + 1 if groups else 1)
+        for at, column in enumerate(columns):
+            if column.groups:
+                self.train_groups.data[:, at, :-1] = column.groups.summary.moments.data
+        self.ranks = RankCounter([column.summary for column in columns], self.train)
+        self.far = FarCounter(self.train[:, None])
+        self.far_in_groups = FarCounter(self.train_groups)
+        self._counters: list[Any] = [self.ranks, self.far] + [self.far_in_groups] * bool(groups)
+        self.infinities = np.full((len(columns), 2), np.nan)
+        self.float32 = [False] * len(columns)  # and so what apply writes
+        self.unseen_keys: list[Key] = []
+
+    def read(self, table: Table, positions: Sequence[int], keys: Sequence[int]) -> None:
+        """Summarise the columns, which stand at `positions`, by the group `keys`."""
+        # A column that was empty in training may well be one of text.
+        lenient = [at for at, column in zip(positions, self._columns) if not column.summary.count]
+        width = len(positions)
+
+        def batches() -> Iterator[Batch]:
+            for number, batch in enumerate(table.read(positions, keys, lenient=lenient)):
+                if not number:
+                    types = batch.text.schema
+                    self.float32 = [types[slot(at)] == pl.Float32 for at in positions]
+                yield batch
+
+        numbers = (lambda batch: self._group_numbers(batch.keys(keys))) if keys else None
+        blocks = blocks_of(batches(), positions, block_rows(width, bool(keys)), numbers)
+        found = summarise(blocks, Sample(width, min(_PICTURE_SAMPLE, sample_size(width))), self)
+        if not found.rows:
+            raise DataError(f"{table.label}: there are no rows to check")
+        for at in lenient:
+            table.log.invalid.pop(at, None)
+        self.rows, self.new = found.rows, found.moments.settled()
+        self.samples = found.sample.sorted(found.moments)
+        self.new_groups = GroupMoments.empty(*self.train_groups.count.shape).merge(found.groups)
+
+    def _group_numbers(self, cells: pl.DataFrame) -> pl.Series:
+        assert self._index
+        numbers = self._index.find(cells)
+        if numbers.has_nulls() and len(self.unseen_keys) < _NAMED_GROUPS:
+            new = cells.filter(numbers.is_null()).unique(maintain_order=True).head(_NAMED_GROUPS)
+            self.unseen_keys = list(dict.fromkeys([*self.unseen_keys, *new.rows()]))[:_NAMED_GROUPS]
+        return numbers.fill_null(len(self._index.keys))
+
+    def measure(self, block: Block, moments: Moments) -> Any:
+        infinite = infinities(block) if moments.infinite.any() else np.nan
+        return infinite, [counter.measure(block) for counter in self._counters]
+
+    def add(self, measured: Any) -> None:
+        self.infinities = np.fmax(self.infinities, measured[0])
+        for counter, counts in zip(self._counters, measured[1]):
+            counter.add(counts)

@@ -1,0 +1,78 @@
+"""Which columns have drifted, and in which groups."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from normcli.arrays import Floats, strip_slices
+from normcli.checking.far_values import FENCES
+from normcli.checking.judge import Flags, Judge, psi
+from normcli.checking.moment_tests import compare_moments
+from normcli.checking.scan import Scan
+
+_SAME_MIX = 0.1  # the PSI of the groups' shares up to which pooled percentiles are comparable
+
+
+@dataclass
+class Verdicts:
+    """The PSI of each column, and where each of `range`, `values` and `missing` was found."""
+
+    psi: Floats
+    columns: dict[str, Flags]
+    # Columns by groups: 0 where a group has not drifted, and the larger the worse.
+    groups: dict[str, Floats] = field(default_factory=dict)
+
+
+def judge_whole(scan: Scan, train_rows: int, judge: Judge) -> Verdicts:
+    """The verdicts on data without groups."""
+    sizes, values = scan.ranks.compare(scan.new.count, judge)
+    rows = np.array([train_rows, scan.rows], float)
+    ratio = scan.new.count / np.maximum(scan.train.count, 1)
+    far = judge.beyond_chance(scan.far.surprise(ratio[:, None])[:, 0], len(FENCES))
+    missing = judge.missing_differs(scan.train.count, rows[0], scan.new.count, rows[1])
+    return Verdicts(sizes, {"range": far, "values": values, "missing": missing})
+
+
+@np.errstate(all="ignore")
+def judge_groups(scan: Scan, group_rows: Floats, grouped: Flags, judge: Judge) -> Verdicts:
+    """The verdicts on data in groups, which no change in the mix of groups sways.
+
+    `group_rows` are those of training. Only the `grouped` columns have moments for each group.
+    """
+    train, new = scan.train_groups, scan.new_groups.moments
+    train_rows, rows = np.append(group_rows, 0.0), scan.new_groups.rows.astype(float)
+    known, tests = np.where(train_rows > 0, rows, 0), len(group_rows)
+
+    # A new mix adds at most its own PSI to that of the pooled values. Unseen groups are no part
+    # of the mix: they get the global statistics, and so are held to those.
+    mix = float(psi(train_rows, known)) * known.sum() / scan.rows
+    pooled = replace(judge, max_psi=judge.max_psi + mix if mix <= _SAME_MIX else np.inf)
+    whole = judge_whole(scan, int(train_rows.sum()), pooled)
+
+    # The pooled extremes may be those of the group that has grown the most.
+    growth = max(np.max(known[:-1] / group_rows), scan.rows / train_rows.sum())
+    far = judge.beyond_chance(scan.far.surprise(np.array(growth))[:, 0], len(FENCES))
+    surprise = scan.far_in_groups.surprise(new.count / train.count)
+    far_groups = surprise * judge.beyond_chance(surprise, len(FENCES) * tests)
+
+    values, moved = whole.columns["values"], np.zeros_like(surprise)
+    for which in strip_slices(*moved.shape):
+        changes = compare_moments(train[which], new[which], judge)
+        moved[which] = changes.size
+        values[which] |= changes.together
+
+    rates = np.nan_to_num(train.count / train_rows)
+    gaps = judge.missing_differs(train.count, train_rows, new.count, rows, tests) & grouped[:, None]
+    # The training rate under the new mix, and the number of rows that it is as sure as.
+    sure_as = known.sum() ** 2 / (known[:-1] ** 2 / group_rows).sum()
+    expected = (rates * known).sum(1) / known.sum() * sure_as
+    missing = judge.missing_differs(expected, sure_as, new.count[:, :-1].sum(1), known.sum())
+    missing = np.where(grouped & known.any(), missing, whole.columns["missing"])
+
+    groups = {
+        "range": far_groups,
+        "values": moved,
+        "missing": np.where(gaps, abs(new.count / rows - rates), 0),
+    }
+    columns = {"range": far, "values": values, "missing": missing}
+    return Verdicts(whole.psi, {k: columns[k] | groups[k].any(1) for k in columns}, groups)
