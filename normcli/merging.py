@@ -121,7 +121,7 @@ def _merge_column(
     if filled:
         tables, counts = [p.summary.table for p in filled], [p.summary.count for p in filled]
         table = Percentiles.mixture(tables, counts, method.table_points(settings))
-        distribution = Distribution.of(table, "merged")
+        distribution = Distribution.of_table(table, "merged")
     whole = all(part.summary.whole for part in parts)
     [summary] = Summary.of(raw[None], rows, settings.ddof, [whole], [distribution])
     column = Column(method=first.method, after=first.after, steps=[], summary=summary, warnings=[])

@@ -1,10 +1,12 @@
 """Work on several cores, with results in order and a bounded amount in memory."""
 
+import gc
 import os
 import queue
 import threading
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import polars as pl
@@ -65,3 +67,15 @@ def in_order(
             abandoned = True
             changed.notify()
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """While a million small objects are made, none garbage: looking for some doubles the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

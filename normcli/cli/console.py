@@ -1,24 +1,23 @@
 """Errors, warnings and progress on stderr. Off a terminal, a clean run prints nothing."""
 
 import os
+import shlex
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from normcli.cli.warning_lines import folded, wrapped
 from normcli.diagnostics.codes import Ignore
-from normcli.errors import Finding, counted, listed, printable
+from normcli.errors import Finding, counted, printable
 
 if TYPE_CHECKING:
     from normcli.tables.table import Progress
 
-_FOLD_ABOVE = 5
 _PROGRESS_AFTER = 0.5
 _COLOURS = {"error": "1;31", "drift": "1;31", "warning": "33"}
-_AS_ADJECTIVE = ("skewed", "non-normal", "constant", "empty", "binary", "mixed", "mostly-missing")
 
 
 class Alarm(Exception):
@@ -26,38 +25,15 @@ class Alarm(Exception):
 
 
 def say(kind: str, text: str) -> None:
-    """Write the line `kind: text` to stderr."""
-    label = f"{kind}:"
-    if (
-        kind in _COLOURS
-        and os.isatty(2)
-        and not os.environ.get("NO_COLOR")
-        and os.environ.get("TERM") != "dumb"
-    ):
-        label = f"\x1b[{_COLOURS[kind]}m{label}\x1b[0m"
+    """Write `kind: text` to stderr: as one line, or wrapped to a terminal."""
+    line = f"{kind}: {printable(text)}"
     with suppress(OSError, AttributeError):  # stderr may be closed
-        sys.stderr.write(f"{label} {printable(text)}\n")
-
-
-def folded(findings: list[Finding]) -> list[str]:
-    """The most useful finding of each column, with a long list of one kind as one line."""
-    first: dict[Any, Finding] = {}
-    for finding in findings:
-        first.setdefault(finding if finding.column is None else finding.column, finding)
-    by_code: dict[str, list[Finding]] = defaultdict(list)
-    for finding in first.values():
-        by_code[finding.code].append(finding)
-    lines: list[str] = []
-    for code, alike in by_code.items():
-        if len(alike) <= _FOLD_ABOVE:
-            lines += map(str, alike)
-        elif alike[0].column is None:
-            lines.append(f"{alike[0]} (and {len(alike) - 1} more like it)")
-        else:
-            what = f"are {code}" if code in _AS_ADJECTIVE else f"have the warning {code}"
-            names = listed(finding.column or "" for finding in alike)
-            lines.append(f"{len(alike):,} columns {what}: {names} (as in {alike[0]})")
-    return lines
+        if os.isatty(2):
+            line = wrapped(line, os.get_terminal_size(2).columns or 80, " \\" * (kind == "try"))
+            plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+            if kind in _COLOURS and not plain:
+                line = f"\x1b[{_COLOURS[kind]}m{kind}:\x1b[0m{line[len(kind) + 1 :]}"
+        sys.stderr.write(f"{line}\n")
 
 
 @dataclass
@@ -79,8 +55,12 @@ class Console:
     def warn(self, findings: list[Finding]) -> None:
         self._stop()
         findings = self.ignore.remaining(findings)
-        for line in [] if self.quiet else folded(findings):
+        lines, flags = ([], []) if self.quiet else folded(findings)
+        for line in lines:
             say("warning", line)
+        if flags:
+            given = sys.argv[1:] if sys.argv[1:2] == ["fit"] and "--" not in sys.argv else ["fit"]
+            say("try", " ".join(["normcli", shlex.join(given), *flags]))
         if findings and self.strict:
             count = counted(len(findings), "warning")
             say("error", f"--strict stops at {count}; no output file was written")

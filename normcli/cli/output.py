@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import normcli
 from normcli.cli.console import Console
+from normcli.cli.warning_lines import wrapped
 from normcli.errors import DataError, Finding, printable
 from normcli.storage.output import refuse_overwriting, write_bytes
 from normcli.storage.s3 import is_s3
@@ -43,6 +44,8 @@ def print_table(
     with screen.capture() as captured:
         screen.print(result)
         for finding in warnings:
-            screen.print(Text.assemble(("warning: ", "yellow"), printable(str(finding))))
+            line = Text(wrapped(f"warning: {printable(str(finding))}", screen.width))
+            line.stylize("yellow", 0, len("warning:"))
+            screen.print(line, soft_wrap=True)
     lines = "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
     write_bytes("-", lines.encode(screen.encoding, "replace"))

@@ -10,11 +10,16 @@ from normcli.columns import numbers
 
 Verdict = Literal["numeric", "empty", "code", "mixed", "text"]
 _DIGITS = r"[+-]?[0-9][0-9.,' \u00a0\u202f]*"
-_UNIT = r"[\p{Sc}%‰°]\p{L}?|[\p{L}µ]{1,4}[²³]?(/\p{L}{1,3})?"
+# Letters that touch the digits must be a known unit: 1Fam and 2nd are words.
+_KNOWN = (
+    "[kmµnc]?[glm]|[kMGT]?(?:B|Wh?|Hz|Pa|V|J|bps)|[mµn]?s|[kKM]|bn|mn|t|oz|lbs?|in|ft|mi|yd|min|"
+    "h|hrs?|d|yrs?|mph|kph|ppm|ppb|psi|bar|rpm|bpm|k?cal|px|pt|cc|hp|ha|mL|mAh?|USD|EUR|GBP"
+)
+_UNIT = rf"\s?[\p{{Sc}}%‰°]\p{{L}}?|(\s[\p{{L}}µ]{{1,4}}|{_KNOWN})[²³]?(/\p{{L}}{{1,3}})?"
 # A number with something around it: 12%, $5, (1,200), 3.5 kg, USD 7, <0.1, '15, 1 234,5
 _DRESSED = (
     rf"^[-+(<>~'\x22=]*\s*(\p{{Lu}}{{0,2}}\p{{Sc}}\s?|\p{{Lu}}{{3}} )?{_DIGITS}"
-    rf"\s?({_UNIT})?[-)*\x22]?$"
+    rf"({_UNIT})?[-)*\x22]?$"
 )
 _DATE_OR_ADDRESS = r"^[0-9]+(\.[0-9]+)*\.[0-9]{1,2}\.[0-9]+$|^([0-9]+\.){3}[0-9]+$|^[0-9]+\p{Lu}$"
 _FEW_CELLS = 20
@@ -26,6 +31,7 @@ class Evidence(NamedTuple):
     numbers: int = 0
     text: int = 0
     dressed: int = 0  # text that is a number with a sign or a unit
+    labels: int = 0  # other text with a digit in it, such as a ticket number
     padded: int = 0  # numbers with a leading zero
     unpadded: int = 0  # numbers that a column of padded codes would not hold
     first_text: tuple[str, str] | None = None  # its place and itself
@@ -47,7 +53,9 @@ class Evidence(NamedTuple):
             return "code"
         if self.numbers > 0.9 * cells:
             return "numeric"
-        return "mixed" if 2 * (self.numbers + self.dressed) >= cells else "text"
+        # Where most of the text is labels, the numbers beside them are labels too.
+        mostly = 2 * (self.numbers + self.dressed) >= cells
+        return "mixed" if mostly and 2 * self.labels <= self.text else "text"
 
 
 def examine(
@@ -80,13 +88,15 @@ def examine(
         .select(
             doubtful=cell.str.contains(numbers.DOUBTFUL % ","),
             dressed=cell.str.contains(_DRESSED) & ~cell.str.contains(_DATE_OR_ADDRESS),
+            digit=cell.str.contains("[0-9]"),
         )
     )
-    text, doubtful, dressed = np.zeros((3, *shape), bool)
-    at_fault = bad.to_numpy()
-    text.flat[at_fault], doubtful.flat[at_fault], dressed.flat[at_fault] = True, *words.to_numpy().T
+    marks = np.zeros((4, len(cells)), bool)
+    marks[:, bad.to_numpy()] = [np.ones(len(bad), bool), *words.to_numpy().T]
+    text, doubtful, dressed, digit = marks.reshape(4, *shape)
     text &= ~doubtful
-    kinds = number | doubtful, text, dressed & text, padded, number & (~digits | short)
+    labels = text & digit & ~dressed
+    kinds = number | doubtful, text, dressed & text, labels, padded, number & (~digits | short)
     counts = np.sum(kinds, axis=2).T.tolist()
     if place:
         for at in np.flatnonzero(text.any(axis=1)).tolist():

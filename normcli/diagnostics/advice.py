@@ -1,92 +1,67 @@
-"""What a column looks like, and the simplest method that suits it."""
+"""The one rule behind `auto` and behind every method that a warning suggests.
 
-import re
-from collections.abc import Iterator
+A column gets Yeo-Johnson where it is skewed and a power lessens the skew, and else standard
+scaling. Both take any new value, and neither flattens the far ones.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from normcli.diagnostics.shape import Shape
-from normcli.methods.power import BoxCoxPower, YeoJohnsonPower
+from normcli.arrays import Floats
+from normcli.diagnostics.causes import is_binary, is_named_identifier, sentinels
+from normcli.diagnostics.shape import Shape, for_each, skew_and_kurtosis
+from normcli.methods.power import YeoJohnsonPower
+from normcli.methods.registry import UNSCALED
 from normcli.stats.model import Summary
-from normcli.steps.primitives import Asinh, Interpolate, Log1p, Probit, Step
+from normcli.steps.on_numpy import evaluate
 from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid)$|^id[\W_]|^unnamed: 0$|^$)|[a-z](Id|ID)$")
-_COUNTER_NAME = re.compile(r"(?i:(^|[\W_])(index|idx|key|row|no|nr)$)")
+PLAIN, POWER = "standard", "yeo-johnson"
+_MOST_LEFT = 0.8  # of the skew: a power that leaves more is not worth having
 
 
-def is_identifier(name: str, summary: Summary) -> bool:
-    if not summary.whole or summary.count < 3 or summary.moments.constant:
-        return False
-    table = summary.table
-    unique = table.equal.max() <= np.ceil(summary.count / table.size)
-    if _ID_NAME.search(name) or (unique and _COUNTER_NAME.search(name)):
-        return True
-    # Allowing for the gaps that a random split leaves.
-    dense = table.values[-1] - table.values[0] < 1.6 * summary.count
-    return bool(unique and dense and summary.count >= 20)
+class Advice(NamedTuple):
+    method: str
+    reason: str
 
 
-def is_binary(summary: Summary) -> bool:
-    if summary.count < 4:
-        return False
-    table = summary.table
-    return not table.gaps.any() and table.values.tolist() in ([0, 1], [-1, 1], [1, 2])
+def advise(columns: Sequence[tuple[str, Summary, Moments | None]]) -> list[Advice]:
+    """The method for each column, given its name, its summary and its groups' moments if any."""
+    advice = [_without_a_trial(*column) for column in columns]
+    tried = [at for at, found in enumerate(advice) if found.method == POWER]
+    for at, skew in zip(tried, for_each(_skew_after_power, [columns[at][1].table for at in tried])):
+        if not abs(skew) <= _MOST_LEFT * max(1, abs(columns[at][1].skew or 0)):
+            advice[at] = Advice(PLAIN, "skewed, but a power would hardly lessen that")
+    return advice
 
 
-def reshapings(summary: Summary) -> Iterator[tuple[str, Shape]]:
-    """Methods from the simplest on, each with the shape that it would leave."""
-    table = summary.table
-    rows = table.values[None], table.weights()[None]
-
-    def after(*steps: Step) -> Shape:
-        with np.errstate(all="ignore"):
-            return Shape.foreseen(summary.count, table, steps)
-
-    if table.values[0] >= 0:  # with negative values in training, new data may pass -1
-        yield "log", after(Log1p())
-    yield "asinh", after(Asinh())
-    yield "yeo-johnson", after(YeoJohnsonPower().most_likely(*rows).take(0))
-    if table.values[0] > 0:
-        yield "box-cox", after(BoxCoxPower().most_likely(*rows).take(0))
-    yield "quantile-normal", after(mid_ranks(table), Probit())
-
-
-def mid_ranks(table: Percentiles) -> Step:
-    """A quantile map to judge a shape by. A real one puts its two ends at 5.2 deviations, which
-    in a small column would pass for heavy tails."""
-    return Interpolate.model_construct(
-        x=table.values, y=(table.below + table.equal / 2) / table.size
-    )
-
-
-def choose(name: str, summary: Summary, groups: Moments | None) -> tuple[str, str]:
-    """The method for `auto`, and why."""
+def _without_a_trial(name: str, summary: Summary, groups: Moments | None) -> Advice:
     if not summary.count:
-        return "none", "no values"
-    if is_identifier(name, summary):
-        return "none", "looks like a row id"
+        return Advice(UNSCALED, "no values")
+    if summary.constant:
+        return Advice(PLAIN, "constant")
+    if sentinels(summary):
+        return Advice(PLAIN, "a code for a missing value hides its shape")
+    if is_named_identifier(name, summary):  # unique and dense numbers may as well be a feature
+        return Advice(UNSCALED, "looks like a row id")
     if is_binary(summary):
-        return "none", "looks like a label"
-    if summary.moments.constant:
-        return "standard", "constant"
-    shape = Shape.within(groups) if groups else Shape.of(summary.moments, summary.table)
-    if shape.near_bell():
-        return "standard", "near a bell shape already"
-    if groups:  # the table mixes the groups, and says nothing of the shape within them
-        if shape.skewed(0.5):
-            return "yeo-johnson", "skewed within its groups"
-        return "quantile-normal", "far from a bell shape within its groups"
-    tried = {"standard": shape}
-    for method, after in reshapings(summary):
-        if after.near_bell():
-            if method == "quantile-normal":
-                return method, "nothing smooth gives a bell shape"
-            return method, "the simplest that gives a bell shape"
-        tried[method] = after
-    del tried["quantile-normal"]
-    least = min(
-        tried, key=lambda method: max(0.5, abs(np.nan_to_num(tried[method].skew, nan=np.inf)))
-    )
-    return least, "ties rule out a bell shape; this leaves little skew for its simplicity"
+        return Advice(UNSCALED, "looks like a label")
+    if summary.percentiles and len(summary.percentiles.values) == 2:
+        return Advice(PLAIN, "only two values, whose shape no method changes")
+    shape = Shape.within(groups) if groups else Shape(summary.count, summary.skew or 0, 0, 0)
+    where = " within its groups" * bool(groups)
+    if shape.skewed:
+        return Advice(POWER, f"skewed{where}, and a power lessens that")
+    if abs(shape.skew) > 1 or not shape.count:
+        return Advice(PLAIN, f"too few values{where} to be sure of a skew")
+    return Advice(PLAIN, f"little skew{where}")
+
+
+def _skew_after_power(tables: Percentiles) -> Floats:
+    step = YeoJohnsonPower().most_likely(tables.values, tables.weights())
+    bent = evaluate([step], tables.values, np.arange(len(tables.values))[:, None])
+    return skew_and_kurtosis(replace(tables, values=bent))[:, 0]

@@ -1,13 +1,14 @@
 """How far a column is from a bell."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from normcli.steps.on_numpy import evaluate
-from normcli.steps.primitives import Step
+from normcli.arrays import Floats, strip_slices
 from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
 
@@ -15,32 +16,19 @@ SIGNIFICANCE = 0.01
 _SMALL = 150
 _LEAST_FOR_SKEW = 8
 _LEAST_FOR_KURTOSIS = 20  # below this, K² is not valid
+_FENCE = 5  # IQRs beyond a quartile
+_SCORES = np.linspace(-6, 6, 601)
+_NORMAL = np.array([math.erfc(-z / math.sqrt(2)) / 2 for z in _SCORES.tolist()])
 
 
 @dataclass(frozen=True)
 class Shape:
+    """The figures that say how far a column is from a bell, and the tests on them."""
+
     count: float
     skew: float
     kurtosis: float
     distance: float  # Kolmogorov-Smirnov, to the normal of the same mean and deviation
-
-    @classmethod
-    def of(cls, moments: Moments, table: Percentiles) -> "Shape":
-        scores = (table.values / moments.unit - moments.mean / moments.unit) / (
-            moments.std() / moments.unit
-        )
-        normal = np.array([math.erfc(-z / math.sqrt(2)) / 2 for z in scores.tolist()])
-        distance = max(
-            (table.through / table.size - normal).max(), (normal - table.below / table.size).max()
-        )
-        skew, kurtosis = moments.shape()
-        return cls(float(moments.count), float(skew), float(kurtosis), float(distance))
-
-    @classmethod
-    def foreseen(cls, count: float, table: Percentiles, steps: Sequence[Step]) -> "Shape":
-        """The shape that some steps would give, judged by the percentile table alone."""
-        table = table.mapped(evaluate(steps, table.values))
-        return cls.of(weighted_moments(table, count), table)
 
     @classmethod
     def within(cls, groups: Moments) -> "Shape":
@@ -53,7 +41,7 @@ class Shape:
         pooled = [float(np.average(each, weights=groups.count)) for each in (skew, unbiased)]
         return cls(count, pooled[0], pooled[1], 0.0)
 
-    @property
+    @cached_property
     def skew_z(self) -> float:
         """D'Agostino's test."""
         n = self.count
@@ -64,7 +52,7 @@ class Shape:
         w2 = math.sqrt(2 * (beta - 1)) - 1
         return math.asinh(y * math.sqrt((w2 - 1) / 2)) / math.sqrt(math.log(w2) / 2)
 
-    @property
+    @cached_property
     def kurtosis_z(self) -> float:
         """The test of Anscombe and Glynn."""
         n = self.count
@@ -76,40 +64,94 @@ class Shape:
         denominator = 1 + x * math.sqrt(2 / (a - 4)) or 1e-300
         return (1 - 2 / (9 * a) - math.cbrt((1 - 2 / a) / denominator)) / math.sqrt(2 / (9 * a))
 
-    @property
+    @cached_property
     def k2(self) -> float:
         return self.skew_z**2 + self.kurtosis_z**2
 
-    @property
+    @cached_property
     def p(self) -> float:
         return math.exp(-self.k2 / 2)
 
-    def skewed(self, limit: float = 1.0) -> bool:
-        if self.count < _LEAST_FOR_SKEW or not abs(self.skew) > limit:
+    @property
+    def skewed(self) -> bool:
+        """Whether the skew is above 1 in size, and beyond chance."""
+        if self.count < _LEAST_FOR_SKEW or not abs(self.skew) > 1:
             return False
         return math.erfc(abs(self.skew_z) / math.sqrt(2)) < SIGNIFICANCE
 
-    def non_normal(self, margin: float = 1.0) -> bool:
-        material = self.distance > 0.05 * margin or abs(self.kurtosis) > margin
+    @property
+    def non_normal(self) -> bool:
+        """Whether the departure from a bell is material, and beyond chance."""
+        material = self.distance > 0.05 or abs(self.kurtosis) > 1
         # In a small sample K² fires twice as often as its p says, so the distance must also be
         # more than chance usually gives. Within groups there is no distance, shown as 0.
         by_chance = self.count < _SMALL and 0 < self.distance < 0.7 / math.sqrt(self.count)
-        return (
-            material
-            and not by_chance
-            and self.count >= _LEAST_FOR_KURTOSIS
-            and self.p < SIGNIFICANCE
+        enough = self.count >= _LEAST_FOR_KURTOSIS
+        return material and not by_chance and enough and self.p < SIGNIFICANCE
+
+
+def for_each(measure: Callable[[Percentiles], Any], tables: Sequence[Percentiles]) -> list[Any]:
+    """Measure many tables at once: `measure` gives an array with an entry for each stacked row."""
+    longest = max((len(table.values) for table in tables), default=1)
+    with np.errstate(all="ignore"):
+        stacks = (Percentiles.stacked(tables[some]) for some in strip_slices(len(tables), longest))
+        return [figure for stack in stacks for figure in measure(stack).tolist()]
+
+
+def scores(table: Percentiles) -> Floats:
+    """A table's values, standardised by the mean and deviation that it suggests."""
+    weights = table.weights()
+    x = table.values / abs(table.values).max(axis=-1, keepdims=True, initial=5e-324)
+    x -= (x * weights).sum(axis=-1, keepdims=True)
+    return np.asarray(x / np.sqrt((x * x * weights).sum(axis=-1, keepdims=True)))
+
+
+def skew_and_kurtosis(table: Percentiles) -> Floats:
+    """Both figures as a table suggests them, along the last axis."""
+    z, weights = scores(table), table.weights()
+    cubes = z * z * z * weights
+    return np.stack([cubes.sum(axis=-1), (cubes * z).sum(axis=-1) - 3], axis=-1)
+
+
+def normal_distance(table: Percentiles) -> Floats:
+    """The Kolmogorov-Smirnov distance from a table of standard scores to the normal."""
+    normal, size = np.interp(table.values, _SCORES, _NORMAL), table.size[..., None]
+    return np.asarray(
+        np.maximum(table.through / size - normal, normal - table.below / size).max(axis=-1)
+    )
+
+
+def outlier_figures(table: Percentiles) -> Floats:
+    """For stacked tables: the IQR, the share of the range left by a few far outliers (or NaN),
+    and whether the bulk is lopsided even without them."""
+    x, size = table.values, table.size[:, None]
+
+    def quantile(level: float) -> Floats:
+        rank = level * (size - 1)
+        after = (table.through - 1 < rank).sum(axis=1, keepdims=True)
+        ends = [np.maximum(after - 1, 0), after]
+        left, right = (np.take_along_axis(x, end, 1) for end in ends)
+        start, stop = (
+            np.take_along_axis(table.through - 1, ends[0], 1),
+            np.take_along_axis(table.below, after, 1),
+        )
+        return np.asarray(
+            np.where(rank >= stop, right, left + (right - left) * (rank - start) / (stop - start))
         )
 
-    def near_bell(self) -> bool:
-        return not self.skewed(0.5) and not self.non_normal()
+    low, first, median, third, high = map(quantile, (0.1, 0.25, 0.5, 0.75, 0.9))
+    reach = _FENCE * (third - first)
+    bulk = (x >= first - reach) & (x <= third + reach)
 
+    def extent(starts: Floats, stops: Floats) -> Floats:
+        return np.asarray(
+            stops.max(1, where=bulk, initial=-np.inf) - starts.min(1, where=bulk, initial=np.inf)
+        )
 
-def weighted_moments(table: Percentiles, count: float) -> Moments:
-    """Moments as a percentile table suggests them."""
-    weights, data = table.weights(), Moments.of(table.values[None])[0].data
-    unit = Moments(data).unit
-    data[0], data[4] = count, (table.values * weights).sum()
-    deviations = table.values / unit - data[4] / unit
-    data[5:] = [count * (deviations**power * weights).sum() for power in (1, 2, 3, 4)]
-    return Moments(data)
+    share, outside = (
+        extent(x, x) / np.ptp(x, axis=1),
+        table.size - extent(table.below, table.through),
+    )
+    squeezed = (reach[:, 0] > 0) & (outside <= np.maximum(0.06 * table.size, 1)) & (share < 1 / 3)
+    lopsided = abs(high + low - 2 * median) > 0.3 * (high - low)
+    return np.column_stack([third - first, np.where(squeezed, share, np.nan), lopsided])

@@ -1,78 +1,146 @@
-"""The warnings about one fitted column, most useful first."""
+"""The warnings about fitted columns. For each, what is wrong with the data comes before shape."""
 
+import math
+import shlex
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from normcli.diagnostics.advice import is_binary, is_identifier, mid_ranks, reshapings
-from normcli.diagnostics.shape import Shape
+from normcli.diagnostics.advice import PLAIN, POWER, advise
+from normcli.diagnostics.causes import is_binary, is_identifier, sentinels
+from normcli.diagnostics.shape import (
+    Shape,
+    for_each,
+    normal_distance,
+    outlier_figures,
+    scores,
+    skew_and_kurtosis,
+)
 from normcli.errors import counted, flag
 from normcli.methods.registry import UNSCALED, method_named
-from normcli.stats.model import Column, Note, Summary
+from normcli.stats.model import Column, Note
 from normcli.steps.on_numpy import evaluate
 from normcli.steps.primitives import Interpolate
+from normcli.summaries.moments import Moments
+from normcli.summaries.percentiles import Percentiles
+from normcli.threads import collector_paused
 
 SMALL_GROUP = 8
-_FENCE = 5  # IQRs beyond a quartile
+_Found = Iterator[tuple[str, str]]  # codes, each with the rest of its message
 
 
+@dataclass(frozen=True)
+class _Figures:
+    """What the shape warnings need of a column, worked out for all columns together."""
+
+    shape: Shape  # as its method leaves it
+    advised: str
+    iqr: float
+    squeeze: float  # the share of the range that a few outliers leave to the rest, or NaN
+    lopsided: bool
+
+
+@collector_paused()
 def diagnose(columns: dict[str, Column]) -> None:
     """Give each fitted column its warnings, and note the skew that `auto` has left."""
+    varied = {n: c for n, c in columns.items() if c.summary.count and not c.summary.constant}
+    each = list(varied.values())
+    advice = advise(
+        [(n, c.summary, c.groups.summary.moments if c.groups else None) for n, c in varied.items()]
+    )
+    outliers = for_each(outlier_figures, [column.summary.table for column in each])
+    figures = {
+        name: _Figures(shape, advised.method, *rest)
+        for name, shape, advised, rest in zip(varied, _shapes_left(each), advice, outliers)
+    }
     for name, column in columns.items():
-        with np.errstate(all="ignore"):
-            found = list(_findings(name, column))
+        found = _findings(name, column, figures.get(name))
         column.warnings = [Note(code=code, message=f"{code} {text}") for code, text in found]
-        if column.auto and not (column.groups and _by_rank(column)):
-            column.auto.skew_after = (
-                shape_left(column).skew if column.reshaping else column.summary.skew
+        if column.auto:
+            bent = column.reshaping and name in figures
+            column.auto.skew_after = figures[name].shape.skew if bent else column.summary.skew
+
+
+@np.errstate(all="ignore")
+def _shapes_left(columns: list[Column]) -> list[Shape]:
+    """The shape of each column as its method leaves it; with groups, within them."""
+    if not columns:
+        return []
+    tables, exact = [], []
+    for column in columns:
+        table, steps = column.summary.table, column.reshaping
+        if steps and isinstance(steps[0], Interpolate):
+            # The map puts its two ends at 5.2 deviations, which would pass for heavy tails.
+            table, steps = (
+                replace(table, values=(table.below + table.equal / 2) / table.size),
+                steps[1:],
             )
+        tables.append(replace(table, values=evaluate(steps, table.values)) if steps else table)
+        exact.append((column.reshaped or column.summary).moments.data)
+    moments, shapes = Moments(np.array(exact).T), []
+    figures = np.column_stack([moments.count, *moments.shape()]).tolist()
+    standard: list[Percentiles] = []
+    for at, (column, mean, deviation) in enumerate(zip(columns, moments.mean, moments.std())):
+        table = tables[at]
+        if column.reshaping and not column.reshaped:  # no moments are kept of a quantile map
+            figures[at][1:] = skew_and_kurtosis(table).tolist()
+            values = scores(table)
+        else:
+            values = table.values / deviation - mean / deviation
+        standard.append(Percentiles(values, table.below, table.equal))
+    for column, own, distance in zip(columns, figures, for_each(normal_distance, standard)):
+        if not column.groups:
+            shapes.append(Shape(own[0], own[1], own[2], distance))
+        elif column.reshaping and not column.groups.reshaped:
+            shapes.append(Shape(0, 0, 0, 0))
+        else:
+            shapes.append(Shape.within((column.groups.reshaped or column.groups.summary).moments))
+    return shapes
 
 
-def _by_rank(column: Column) -> bool:
-    return any(isinstance(step, Interpolate) for step in column.steps)
-
-
-def _findings(name: str, column: Column) -> Iterator[tuple[str, str]]:
-    summary, leave = column.summary, flag("-x", name)
+def _findings(name: str, column: Column, figures: _Figures | None) -> _Found:
+    summary = column.summary
     if summary.infinite:
         yield (
             "infinite",
-            (
-                f"({counted(summary.infinite, 'value')}); they take no part in the statistics, "
-                "and --na inf --na=-inf would make them missing"
-            ),
+            f"({counted(summary.infinite, 'value')}); they take no part in the statistics, "
+            "and --na inf --na=-inf would make them missing",
         )
     if not summary.count:
-        yield "empty", f"(no values); left alone, silence this with {leave}"
+        yield "empty", f"(no values); left alone, silence this with {flag('-x', name)}"
         return
     if column.method != UNSCALED:
-        yield from _scaling_findings(name, column)
+        yield from _scaling_findings(name, column, figures)
     if summary.missing > summary.count + summary.infinite:
         share = summary.missing / (summary.missing + summary.count + summary.infinite)
         yield (
             "mostly-missing",
-            (
-                f"({share:.1%} missing); the statistics rest on {counted(summary.count, 'value')}, "
-                f"leave it out with {leave}"
-            ),
+            f"({share:.1%} missing); the statistics rest on {counted(summary.count, 'value')}, "
+            f"leave it out with {flag('-x', name)}",
         )
 
 
-def _scaling_findings(name: str, column: Column) -> Iterator[tuple[str, str]]:
+def _scaling_findings(name: str, column: Column, figures: _Figures | None) -> _Found:
     summary, leave = column.summary, flag("-x", name)
-    table = summary.table
-    low, high = table.values[0], table.values[-1]
-    size = max(abs(low), abs(high))
-    if 2**53 <= size < 1e30 and high - low < 1e6 * np.spacing(size):
+    low, high = summary.min or 0.0, summary.max or 0.0
+    size = max(-low, high)
+    if 2**53 <= size < 1e30 and high - low < 1e6 * math.ulp(size):
         yield (
             "imprecise",
-            (
-                f"(Float64 rounds values near {size:.3g} to steps of {np.spacing(size):g}); "
-                f"subtract an offset first, or leave it out with {leave}"
-            ),
+            f"(Float64 rounds values near {size:.3g} to steps of {math.ulp(size):g}); "
+            f"subtract an offset first, or leave it out with {leave}",
         )
-    if summary.moments.constant:
+    if not figures:
         yield "constant", f"(every value is {low:.15g}); it tells a model nothing, try {leave}"
+    elif codes := sentinels(summary):
+        table, texts = summary.table, [_as_marker(code) for code in codes]
+        share = table.equal[np.isin(table.values, codes)].sum() / table.size
+        yield (
+            "sentinel",
+            f"({' and '.join(texts)} in {share:.2%} of the values, far from the rest); if that "
+            f"means missing, pass {shlex.join(f'--na={text}' for text in texts)}",
+        )
     elif is_identifier(name, summary):
         yield (
             "identifier",
@@ -81,123 +149,77 @@ def _scaling_findings(name: str, column: Column) -> Iterator[tuple[str, str]]:
     elif is_binary(summary):
         yield "binary", f"(only {low:g} and {high:g}); if it is a label or a flag, pass {leave}"
     else:
-        yield from _spread_findings(name, column)
-        yield from _shape_findings(name, column)
+        yield from _spread_findings(name, column, figures)
+        yield from _shape_findings(name, column, figures)
 
 
-def _spread_findings(name: str, column: Column) -> Iterator[tuple[str, str]]:
-    mend = flag("-m", f"{name}=standard")
+def _as_marker(value: float) -> str:
+    """The shortest text that `--na` matches to this value, which may have been a Float32."""
+    if value == int(value) and abs(value) < 1e16:
+        return str(int(value))
+    with np.errstate(over="ignore"):
+        return str(np.float32(value)) if float(np.float32(value)) == value else repr(value)
+
+
+def _suggestion(name: str, column: Column, figures: _Figures) -> str | None:
+    """The flag for the advised method, if it is another one and would leave no warning."""
+    if figures.advised == column.method:
+        return None
+    if figures.advised == PLAIN and (column.reshaping or _is_misshapen(figures)):
+        return None
+    return f"try {flag('-m', f'{name}={figures.advised}')}"
+
+
+def _is_misshapen(figures: _Figures) -> bool:
+    return figures.shape.skewed or figures.shape.non_normal or figures.squeeze > 0
+
+
+def _spread_findings(name: str, column: Column, figures: _Figures) -> _Found:
+    mend = _suggestion(name, column, figures) or "as a method that rests on moments would do"
     if not column.groups:
         if column.no_spread:
             [median] = column.summary.table.quantiles([0.5])
-            yield "zero-iqr", f"(most values are {median:.15g}); centred and not scaled, try {mend}"
+            yield "zero-iqr", f"(most values are {median:.15g}); centred and not scaled, {mend}"
         return
     groups = column.groups.summary.moments
     if count := int((groups.constant & (groups.count > 1)).sum()):
         yield "constant", f"(in {counted(count, 'group')}); there is no spread to scale by there"
     if count := int((groups.count == 0).sum()):
         yield "empty", f"(in {counted(count, 'group')}); the global statistics serve there"
-    if column.groups.zero_iqr:
-        yield (
-            "zero-iqr",
-            (
-                f"(in {counted(column.groups.zero_iqr, 'group')}); centred and not scaled there, "
-                f"try {mend}"
-            ),
+    if count := column.groups.zero_iqr:
+        yield "zero-iqr", f"(in {counted(count, 'group')}); centred and not scaled there, {mend}"
+
+
+def _shape_findings(name: str, column: Column, figures: _Figures) -> _Found:
+    shape, concerns, found = figures.shape, method_named(column.method).warns_of, []
+    if column.method == figures.advised == POWER:
+        return  # it has had the one treatment that helps
+    mend = _suggestion(name, column, figures) or "and no other method is likely to help"
+    if shape.skewed:
+        fate = "leaves" if column.reshaping else "scaling keeps"
+        found.append(
+            ("skewed", f"(skew {shape.skew:.1f}); {column.method} {fate} that shape, {mend}")
         )
-
-
-def shape_left(column: Column) -> Shape:
-    """The column's shape as its method leaves it."""
-    if column.groups:
-        return Shape.within((column.groups.reshaped or column.groups.summary).moments)
-    table = column.summary.table
-    if not column.reshaping:
-        return Shape.of(column.summary.moments, table)
-    if not column.reshaped:
-        return Shape.foreseen(column.summary.count, table, column.reshaping)
-    return Shape.of(column.reshaped.moments, table.mapped(evaluate(column.reshaping, table.values)))
-
-
-def _shape_findings(name: str, column: Column) -> Iterator[tuple[str, str]]:
-    concerns = method_named(column.method).warns_of
-    if _by_rank(column) and column.groups:
-        return
-    shape, found = shape_left(column), []
-    if _by_rank(column):
-        table = column.summary.table
-        shape = Shape.foreseen(shape.count, table, [mid_ranks(table), *column.reshaping[1:]])
-    skewed, non_normal = shape.skewed(), "non-normal" in concerns and shape.non_normal()
-    if skewed or non_normal:
-        mend = _mend(name, column, skewed)
-        if skewed:
-            fate = "leaves" if column.reshaping else "scaling keeps"
-            found.append(
-                ("skewed", f"(skew {shape.skew:.1f}); {column.method} {fate} that shape, {mend}")
-            )
-        if non_normal:
-            distance = f", distance {shape.distance:.2f}" * (not column.groups)
-            found.append(
-                (
-                    "non-normal",
-                    (
-                        f"(K² {shape.k2:.1f}, p {shape.p:.2g}{distance}, excess kurtosis "
-                        f"{shape.kurtosis:.1f}); {column.method} suits a bell shape, {mend}"
-                    ),
-                )
-            )
-    if "outliers" in concerns and not column.groups and (squeeze := _squeeze(column)):
-        mend = flag("-m", f"{name}=robust")
+    if "non-normal" in concerns and shape.non_normal:
+        distance = f", distance {shape.distance:.2f}" * (not column.groups)
+        text = (
+            f"(K² {shape.k2:.1f}, p {shape.p:.2g}{distance}, excess kurtosis "
+            f"{shape.kurtosis:.1f}); {column.method} suits a bell shape, {mend}"
+        )
+        found.append(("non-normal", text))
+    # A method that suits a bell divides by the deviation, which the outliers must have inflated.
+    inflated = "non-normal" not in concerns or (column.summary.std or 0) > figures.iqr
+    if (
+        "outliers" in concerns
+        and not column.groups
+        and column.summary.count >= 10
+        and figures.squeeze > 0
+        and inflated
+    ):
+        text = (
+            f"(all but a few values span {figures.squeeze:.2%} of the range); {column.method} "
+            f"squeezes them together, {mend}"
+        )
         # Where the bulk is lopsided too, the skew is the cause and the outliers a symptom.
-        found.insert(
-            skewed and _lopsided(column.summary),
-            (
-                "outliers",
-                f"(all but a few values span {squeeze:.2%} of the range); {column.method} "
-                f"squeezes them together, try {mend}",
-            ),
-        )
+        found.insert(bool(shape.skewed and figures.lopsided), ("outliers", text))
     yield from found
-
-
-def _mend(name: str, column: Column, skewed: bool) -> str:
-    """Advice whose flag is foreseen to remove the warning."""
-    if column.groups:
-        better = (
-            "yeo-johnson"
-            if skewed and not any(step.parameters for step in column.reshaping)
-            else "quantile-normal"
-        )
-        return f"try {flag('-m', f'{name}={better}')}"
-    shapes = {m: shape for m, shape in reshapings(column.summary) if m not in ("log", "asinh")}
-    shapes.pop(column.method, None)
-    # A margin, since these shapes are foreseen from the percentile table alone.
-    level = [
-        method
-        for method, shape in shapes.items()
-        if not shape.skewed(0.8) and np.isfinite(shape.skew)
-    ]
-    bell = [method for method in level if not shapes[method].non_normal(0.9)]
-    if mends := bell or (level if skewed else ["robust"] * (not column.reshaping)):
-        return f"try {flag('-m', f'{name}={mends[0]}')}"
-    return f"and its ties rule out another; leave it as it is with {flag('-m', f'{name}=none')}"
-
-
-def _squeeze(column: Column) -> float | None:
-    """The share of the range that the bulk takes, where a few extremes set the scale."""
-    table = column.summary.table
-    first, third = table.quantiles([0.25, 0.75])
-    reach = _FENCE * (third - first)
-    bulk = (table.values >= first - reach) & (table.values <= third + reach)
-    if column.summary.count < 10 or not reach or not bulk.any():
-        return None
-    inside = table.through[bulk][-1] - table.below[bulk][0]
-    share = np.ptp(table.values[bulk]) / np.ptp(table.values)
-    few = table.size - inside <= max(0.06 * table.size, 1)
-    inflated = column.method != "standard" or column.summary.moments.std() > third - first
-    return float(share) if few and share < 1 / 3 and inflated else None
-
-
-def _lopsided(summary: Summary) -> bool:
-    low, median, high = summary.table.quantiles([0.1, 0.5, 0.9])
-    return bool(abs(high + low - 2 * median) > 0.3 * (high - low))

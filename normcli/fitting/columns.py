@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from normcli.arrays import Floats, Indices
-from normcli.diagnostics.advice import choose
+from normcli.diagnostics.advice import advise
 from normcli.diagnostics.warnings import diagnose
 from normcli.fitting.entries import Fitted, add_steps
 from normcli.fitting.group_spill import GroupJob, fit_filled, partition_groups
@@ -20,6 +20,7 @@ from normcli.stats.file import KnotBudget
 from normcli.stats.model import Choice, Column, Distribution, Summary
 from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
+from normcli.threads import collector_paused
 
 
 def fit_columns(
@@ -31,13 +32,14 @@ def fit_columns(
     series = Series(moments, first.summaries.sample.sorted(moments), passes.fold, first.guess)
     del first.summaries.sample
     columns = _summarised(plan, series, first.summaries.rows)
-    for at, column in columns.items():
-        if column.method == AUTO:
-            own = groups.moments[at] if plan.keys else None
-            column.method, reason = choose(plan.columns[at].name, column.summary, own)
-            column.auto = Choice(reason=reason, skew_before=column.summary.skew, skew_after=None)
-            column.after = After() if column.method == UNSCALED else column.after
-            column.summary.percentiles = _percentiles(series, at, column.method, plan)
+    undecided = {at: column for at, column in columns.items() if column.method == AUTO}
+    questions = [
+        (plan.columns[at].name, column.summary, groups.moments[at] if plan.keys else None)
+        for at, column in undecided.items()
+    ]
+    for column, (chosen, reason) in zip(undecided.values(), advise(questions)):
+        column.method, column.after = chosen, After() if chosen == UNSCALED else column.after
+        column.auto = Choice(reason=reason, skew_before=column.summary.skew, skew_after=None)
     constant = moments.constant
     methods = {
         at: method_named(c.method).for_constant() if constant[at] else method_named(c.method)
@@ -61,6 +63,7 @@ def fit_columns(
     return named
 
 
+@collector_paused()
 def _summarised(plan: Plan, series: Series, rows: int) -> dict[int, Column]:
     """An entry without steps for each numeric column, by its place in the plan."""
     numeric, sample = set(plan.choice.candidates), series.sample
@@ -80,7 +83,7 @@ def _percentiles(series: Series, at: int, method: str, plan: Plan) -> Distributi
         return None
     points = 0 if method == AUTO else method_named(method).table_points(plan.settings)
     table = Percentiles.of(row[:size], points)
-    return Distribution.of(table, "all" if size == series.moments.count[at] else "sample")
+    return Distribution.of_table(table, "all" if size == series.moments.count[at] else "sample")
 
 
 def _fit_groups(job: GroupJob, whole: dict[Method, Fits], passes: Passes) -> dict[Method, Fits]:

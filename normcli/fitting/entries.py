@@ -74,6 +74,6 @@ def small_groups(groups: Groups | None) -> list[Finding]:
     message = (
         f"small-groups ({counted(len(small), 'group')} of {len(groups.rows):,} under {SMALL_GROUP} "
         f"rows, such as {describe(groups.keys[small[0]])}); their statistics are mostly noise, "
-        "try a coarser --by"
+        f"try a coarser {option('by')}"
     )
     return [Finding("small-groups", message)]

@@ -8,7 +8,7 @@ from typing import Any
 
 from normcli.columns.keys import distinct_groups
 from normcli.columns.numbers import looks_like_data
-from normcli.errors import DataError, Finding, quoted
+from normcli.errors import DataError, Finding, option, quoted
 from normcli.fitting.columns import fit_columns
 from normcli.fitting.entries import left_alone, notes, small_groups
 from normcli.fitting.passes import LocalPasses, Passes
@@ -69,8 +69,8 @@ def _header_findings(table: Table, plan: Plan) -> list[Finding]:
     if not table.is_text or table.options.skip_rows is not None or not looks_like_data(names):
         return []
     message = (
-        f"header (the column names, such as {quoted(names[0])}, look like data); pass --no-header, "
-        "or --skip-rows 0 if they are names"
+        f"header (the column names, such as {quoted(names[0])}, look like data); pass "
+        f"{option('header', False)}, or {option('skip_rows', 0)} if they are names"
     )
     return [Finding("header", message)]
 

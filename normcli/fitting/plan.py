@@ -98,8 +98,8 @@ def make_plan(table: Table, request: Request, lists: Sequence[int] = ()) -> Plan
     others = [names[c] for c in columns if methods.get(c, method) not in (suited, UNSCALED)]
     if request.activation and others:
         message = (
-            f"activation ({request.activation} suits {suited}, but -m gives another method to "
-            f"{listed(others)}); drop -m or --for-activation"
+            f"activation ({request.activation} suits {suited}, but {option('method')} gives "
+            f"another method to {listed(others)}); drop it or {option('for_activation')}"
         )
         findings.append(Finding("activation", message))
     scalars, vectors = (

@@ -72,7 +72,7 @@ class Series:
             if not jobs:
                 return fits
             assert self.fold
-            held = np.unique(np.concatenate([job.series for job in jobs.values()]))
+            held = np.sort(np.concatenate([job.series for job in jobs.values()]))
             done = self.fold(partial(_Results.of, list(jobs.values()), held), held)
             results = dict(zip(jobs, done.each))
 

@@ -81,4 +81,5 @@ def bin_edges(tables: list[Percentiles], bins: int) -> Floats:
 
 def histogram(table: Percentiles, edges: Floats) -> Floats:
     """The share of the values in each bin."""
-    return np.diff(table.places(edges[1:-1])[0], prepend=0, append=table.size) / table.size
+    counts = np.diff(table.places(edges[1:-1])[0], prepend=0, append=table.size)
+    return counts / float(table.size)

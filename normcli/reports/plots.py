@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from normcli.diagnostics.shape import weighted_moments
+from normcli.diagnostics.shape import scores
 from normcli.reports.figures import bin_edges, histogram, number
 from normcli.steps.on_numpy import OnNumpy, evaluate
 from normcli.steps.primitives import Step
@@ -110,6 +110,5 @@ def _labels(ticks: list[float]) -> list[str]:
 
 
 def _scores(table: Percentiles) -> tuple[Floats, Floats]:
-    moments = weighted_moments(table, table.size)
     middles = ((table.below + table.equal / 2) / table.size).clip(1e-9, 1 - 1e-9)
-    return OnNumpy().probit(middles), (table.values - moments.mean) / (float(moments.std()) or 1.0)
+    return OnNumpy().probit(middles), np.nan_to_num(scores(table))

@@ -12,6 +12,7 @@ from normcli.options import After
 from normcli.stats.model import FORMAT, VERSION, StatsFile
 from normcli.steps.primitives import Interpolate, Step
 from normcli.storage.sources import Source, naming
+from normcli.threads import collector_paused
 
 _TOO_LARGE = f"over the limit of {LARGEST_STATS_FILE >> 20} MB for a stats file"
 _REFUSAL = f"the statistics are {_TOO_LARGE}; use fewer groups, columns or {option('knots')}"
@@ -38,6 +39,7 @@ class KnotBudget:
                     raise DataError(_REFUSAL)
 
 
+@collector_paused()
 def to_bytes(stats: StatsFile) -> bytes:
     document = stats.model_dump()
     columns = list(document["columns"].values())
@@ -49,29 +51,28 @@ def to_bytes(stats: StatsFile) -> bytes:
     ):
         for key in [key for key in _USUAL if key in part and part[key] == _USUAL[key]]:
             del part[key]
-    pieces: list[bytes] = []
-    _write(document, b"\n", pieces)
-    data = b"".join([*pieces, b"\n"])
+    data = _indented(document, b"\n") + b"\n"
     if len(data) > LARGEST_STATS_FILE:
         raise DataError(_REFUSAL)
     return data
 
 
-def _write(value: Any, newline: bytes, pieces: list[bytes]) -> None:
+def _indented(value: Any, newline: bytes) -> bytes:
     """Indented JSON, in which a list of numbers or words stays on one line."""
-    if isinstance(value, dict) and value:
-        entries, brackets = [(to_json(key) + b": ", item) for key, item in value.items()], b"{}"
-    elif isinstance(value, list | tuple) and value and not np.isscalar(value[0]):
-        entries, brackets = [(b"", item) for item in value], b"[]"
+    kind, inner = type(value), newline + b"  "
+    if kind is dict and value:
+        items, shape = (
+            [to_json(k) + b": " + _indented(v, inner) for k, v in value.items()],
+            b"{%b%b%b}",
+        )
+    elif kind in (list, tuple) and value and not isinstance(value[0], str | float):
+        items, shape = [_indented(item, inner) for item in value], b"[%b%b%b]"
     else:
-        pieces.append(to_json(value.tolist() if isinstance(value, np.ndarray) else value))
-        return
-    for index, (key, item) in enumerate(entries):
-        pieces.append((b"," if index else brackets[:1]) + newline + b"  " + key)
-        _write(item, newline + b"  ", pieces)
-    pieces.append(newline + brackets[1:])
+        return to_json(value.tolist() if kind is np.ndarray else value)
+    return shape % (inner, (b"," + inner).join(items), newline)
 
 
+@collector_paused()
 def from_bytes(data: bytes, label: str) -> StatsFile:
     try:
         document = from_json(data.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)

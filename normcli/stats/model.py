@@ -2,20 +2,29 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PlainSerializer,
+    PlainValidator,
+    model_validator,
+)
 
 from normcli.errors import Finding
 from normcli.options import After, Settings
-from normcli.steps.fields import Counts, Model, Numbers, Parameter, check
+from normcli.steps.fields import Counts, Model, Parameter, check, floats
 from normcli.steps.primitives import Step, join
 from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
 
 FORMAT = "normcli-stats"
 VERSION = 1
+_SOURCES = ("all", "sample", "merged")
 
 
 def finite_or_none(value: Any) -> float | None:
@@ -27,25 +36,40 @@ class Note(Model):
     message: str
 
 
-class Distribution(Model):
-    source: Literal["all", "sample", "merged"]
-    values: Numbers
-    below: Counts
-    equal: Counts
+@dataclass(frozen=True)
+class Distribution(Percentiles):
+    """A percentile table, and what it was made from: all the values, a sample, or a merge."""
 
-    @model_validator(mode="after")
-    def _usable(self) -> Self:
-        check(self, len(self.values) == len(self.below) == len(self.equal) > 0, "lengths differ")
-        rising = (self.values[1:] > self.values[:-1]).all() and (self.table.gaps >= 0).all()
-        return check(self, rising and self.table.size > 0, "values and counts must rise")
+    source: str
 
     @classmethod
-    def of(cls, table: Percentiles, source: Literal["all", "sample", "merged"]) -> Self:
-        return cls(source=source, **vars(table))
+    def of_table(cls, table: Percentiles, source: str) -> Self:
+        return cls(table.values, table.below, table.equal, source)
 
-    @property
-    def table(self) -> Percentiles:
-        return Percentiles(self.values, self.below.astype(float), self.equal.astype(float))
+    @classmethod
+    def from_json(cls, given: Any) -> Self:
+        if isinstance(given, cls):
+            return given
+        check(None, isinstance(given, dict) and given.get("source") in _SOURCES, "no valid source")
+        values, below, equal = floats(
+            [given.get(key) for key in ("values", "below", "equal")], (2,)
+        )
+        table = cls(values, below, equal, given["source"])
+        check(None, len(table.values), "lengths differ")
+        counts = np.concatenate([table.below[:1], table.equal, table.gaps])
+        rising = (table.values[1:] > table.values[:-1]).all() and counts.min() >= 0
+        return check(table, rising and 0 < table.size < 2**62, "values and counts must rise")
+
+    def to_json(self) -> dict[str, Any]:
+        below, equal = self.below.astype(np.int64), self.equal.astype(np.int64)
+        return {"source": self.source, "values": self.values, "below": below, "equal": equal}
+
+
+_StoredDistribution = Annotated[
+    Distribution,
+    PlainValidator(Distribution.from_json),
+    PlainSerializer(Distribution.to_json, return_type=Any),
+]
 
 
 class Sums(Model):
@@ -85,7 +109,7 @@ class Summary(Model):
     kurtosis: float | None
     sums: tuple[float, float, float, float]
     whole: bool
-    percentiles: Distribution | None
+    percentiles: _StoredDistribution | None
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -133,9 +157,20 @@ class Summary(Model):
         return Moments(np.array(data, float))
 
     @property
+    def constant(self) -> bool:
+        """Whether there are values, and they differ by rounding at most."""
+        if (
+            self.min is None
+            or self.max is None
+            or self.max - self.min > 1e-6 * abs(self.max) + 1e-37
+        ):
+            return False
+        return bool(self.moments.constant)
+
+    @property
     def table(self) -> Percentiles:
         assert self.percentiles
-        return self.percentiles.table
+        return self.percentiles
 
 
 class Choice(Model):

@@ -1,5 +1,6 @@
 """Numbers as the stats file holds them: JSON on disk, NumPy in memory."""
 
+import math
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -20,7 +21,10 @@ def check(model: T, holds: object, message: str) -> T:
     return model
 
 
-def _floats(value: Any, dimensions: tuple[int, ...]) -> Any:
+def floats(value: Any, dimensions: tuple[int, ...]) -> Any:
+    """A finite float, or an array of them, with one of these numbers of dimensions."""
+    if isinstance(value, float) and 0 in dimensions and math.isfinite(value):
+        return float(value)
     array = np.asarray(value)
     check(None, array.dtype.kind in "iuf" and array.ndim in dimensions, "expected numbers")
     check(None, np.isfinite(array).all(), "expected finite numbers")
@@ -29,12 +33,12 @@ def _floats(value: Any, dimensions: tuple[int, ...]) -> Any:
 
 def _knots(value: Any) -> Any:
     if isinstance(value, list) and value and isinstance(value[0], list | np.ndarray):
-        return [_floats(knots, (1,)) for knots in value]
-    return _floats(value, (1,))
+        return [floats(knots, (1,)) for knots in value]
+    return floats(value, (1,))
 
 
 def _counts(value: Any) -> Any:
-    counts = _floats(value, (1,))
+    counts = floats(value, (1,))
     return check(counts, ((counts >= 0) & (counts < 2**62)).all(), "expected counts").astype(
         np.int64
     )
@@ -44,8 +48,7 @@ def _counts(value: Any) -> Any:
 _AS_IS = PlainSerializer(lambda value: value, return_type=Any)
 
 # One number, or one for each group.
-Parameter = Annotated[Any, PlainValidator(lambda value: _floats(value, (0, 1))), _AS_IS]
-Numbers = Annotated[Any, PlainValidator(lambda value: _floats(value, (1,))), _AS_IS]
+Parameter = Annotated[Any, PlainValidator(lambda value: floats(value, (0, 1))), _AS_IS]
 Counts = Annotated[Any, PlainValidator(_counts), _AS_IS]
 # A list of numbers, or such a list for each group.
 Knots = Annotated[Any, PlainValidator(_knots), _AS_IS]

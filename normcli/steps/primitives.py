@@ -20,6 +20,7 @@ class _Step(Model):
 
     op: str
     bends: ClassVar[bool] = False  # whether it changes a histogram's shape, and not just its axis
+    holds_to_range: ClassVar[bool] = False  # whether it is level beyond the training range
     floor: ClassVar[float | None] = None  # its domain is what lies above this
 
     def forward(self, x: Value, on: Arithmetic) -> Value:
@@ -54,7 +55,7 @@ class _Step(Model):
 
     def group_counts(self) -> set[int | None]:
         """How many groups each parameter serves; None for a single value."""
-        return {len(value) if np.ndim(value) else None for value in self.parameters.values()}
+        return {None if isinstance(v, float) else len(v) for v in self.parameters.values()}
 
 
 def _take(value: Any, at: Any) -> Any:
@@ -72,7 +73,11 @@ class Affine(_Step):
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        return check(self, np.all(self.scale > 0), "scale must be above 0")
+        return check(
+            self,
+            self.scale > 0 if isinstance(self.scale, float) else self.scale.min() > 0,
+            "scale must be above 0",
+        )
 
     def forward(self, x: Value, on: Arithmetic) -> Value:
         return on.divide(x - on.parameter(self.center), on.parameter(self.scale))
@@ -118,6 +123,7 @@ class Linear(_Step):
 
 class Clip(_Step):
     op: Literal["clip"] = "clip"
+    holds_to_range = True
     low: Parameter
     high: Parameter
 
@@ -230,6 +236,7 @@ class Interpolate(_Step):
     """Maps a value to the share of the training data below it, linearly between knots."""
 
     op: Literal["interpolate"] = "interpolate"
+    holds_to_range = True
     bends = True
     x: Knots
     y: Knots

@@ -92,11 +92,14 @@ class Moments:
         def fold(x: Any, how: np.ufunc) -> Any:
             if how is np.add:
                 return np.bincount(groups, x[0], len(sizes))[None]
-            how.at(extremes := np.full(len(sizes), np.nan), groups, x[0])
-            return extremes[None]
+            quick, start = (np.minimum, np.inf) if how is np.fmin else (np.maximum, -np.inf)
+            (how if np.isnan(x.min()) else quick).at(
+                ends := np.full(len(sizes), start), groups, x[0]
+            )
+            return np.where(ends == start, np.nan, ends)[None]
 
         def spread(each: Floats) -> Floats:
-            return each.take(groups, axis=1, mode="clip")
+            return np.asarray(each.take(groups, axis=1, mode="clip"))
 
         for which, values in block.strips():
             for column, x in enumerate(values, which.start):

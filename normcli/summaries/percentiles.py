@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +12,9 @@ from normcli.summaries.moments import Floats
 _TAIL = np.array([1e-5, 3e-5, 1e-4, 3e-4, 0.001, 0.002, 0.0035, 0.005, 0.0075, 0.015, 0.025])
 
 
+@cache
 def _levels(points: int) -> Floats:
-    return np.concatenate([np.linspace(0, 1, max(points, 101)), _TAIL, 1 - _TAIL])
+    return np.sort(np.concatenate([np.linspace(0, 1, max(points, 101)), _TAIL, 1 - _TAIL]))
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,32 @@ class Percentiles:
 
     @classmethod
     def of(cls, ascending: Floats, points: int = 0) -> "Percentiles":
-        ranks = np.rint(_levels(points) * (len(ascending) - 1)).astype(np.intp)
-        values = np.unique(ascending[ranks])
-        below, through = (np.searchsorted(ascending, values, side) for side in ("left", "right"))
-        return cls(values, below.astype(float), (through - below).astype(float))
+        """Of a sorted sample. The three outermost values at each end are always kept."""
+        last = len(ascending) - 1
+        ranks, low, high = np.rint(_levels(points) * last).astype(np.intp), 0, last
+        kept = np.zeros(last + 1, bool)
+        kept[ranks] = True
+        for _ in range(2):
+            low = min(ascending.searchsorted(ascending[low], "right"), last)
+            high = max(ascending.searchsorted(ascending[high]) - 1, 0)
+            kept[low] = kept[high] = True
+        values = ascending[kept]
+        values = values[np.concatenate([[True], values[1:] > values[:-1]])]
+        below = ascending.searchsorted(values).astype(float)
+        return cls(values, below, ascending.searchsorted(values, "right") - below)
+
+    @classmethod
+    def stacked(cls, tables: Sequence["Percentiles"]) -> "Percentiles":
+        """Many tables as the rows of one. Short ones are padded with entries that count nothing."""
+        lengths = np.array([len(table.values) for table in tables])[:, None]
+        places = np.arange(lengths.max())
+        at = np.cumsum(lengths)[:, None] - lengths + np.minimum(places, lengths - 1)
+        values, below, equal = (
+            np.concatenate([getattr(table, name) for table in tables])[at]
+            for name in ("values", "below", "equal")
+        )
+        padding = places >= lengths
+        return cls(values, below + equal * padding, equal * ~padding)
 
     @classmethod
     def mixture(
@@ -45,8 +70,8 @@ class Percentiles:
         return cls(values[keep], below[keep], (through - below)[keep])
 
     @property
-    def size(self) -> float:
-        return float(self.below[-1] + self.equal[-1])
+    def size(self) -> Any:
+        return self.below[..., -1] + self.equal[..., -1]
 
     @property
     def through(self) -> Floats:
@@ -55,7 +80,7 @@ class Percentiles:
     @property
     def gaps(self) -> Floats:
         """How many values lie strictly between each entry and the next."""
-        return self.below[1:] - self.through[:-1]
+        return self.below[..., 1:] - self.through[..., :-1]
 
     def places(self, x: Floats) -> tuple[Floats, Floats]:
         """How many values lie below each x, and how many up to and including it."""
@@ -74,8 +99,10 @@ class Percentiles:
 
     def weights(self) -> Floats:
         """Each value's share, with half of the gap on either side."""
-        gaps = np.pad(self.gaps, 1)
-        return np.asarray((self.equal + (gaps[:-1] + gaps[1:]) / 2) / self.size)
+        counts, halves = self.equal.copy(), self.gaps / 2
+        counts[..., 1:] += halves
+        counts[..., :-1] += halves
+        return np.asarray(counts / self.size[..., None])
 
     def mapped(self, values: Floats) -> "Percentiles":
         """The table after a transform that never descends, and that gave these values."""

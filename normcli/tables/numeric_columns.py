@@ -91,7 +91,7 @@ class NumericColumns:
         place, cell = evidence.first_text
         share = evidence.numbers / (evidence.numbers + evidence.text)
         remedy = numbers.remedy(cell, self.style)
-        if remedy is None and re.search(r"\d", cell) and evidence.dressed:
+        if remedy is None and re.search(r"\d", cell):
             remedy = f"strip the sign or unit, or silence this with {option('exclude', [name])}"
         return f"mixed ({share:.0%} plain numbers), left alone; {place} holds {quoted(cell)}: " + (
             remedy or f"try {option('na', [cell])}, or {scale} {option('on_invalid', 'missing')}"

@@ -19,7 +19,7 @@ def test_the_codes_are_those_of_the_docs_and_of_the_source():
     files = [path for path in (ROOT / "normcli").rglob("*.py") if path.name != "codes.py"]
     source = "".join(path.read_text() for path in files)
     used = {code for code in WARNING_CODES if f'"{code}"' in source}
-    assert set(WARNING_CODES) - used <= {"sentinel", "beyond-range"}
+    assert set(WARNING_CODES) == used
     assert set(re.findall(r'Finding\(\s*"([a-z-]+)"', source)) - {"drift"} <= used
     assert table_codes((ROOT / "docs/warnings.md").read_text()) == used
     kinds = (ROOT / "docs/drift.md").read_text().partition("### Kinds of drift")[2].split("###")[0]

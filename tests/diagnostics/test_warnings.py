@@ -8,10 +8,10 @@ import pytest
 from scipy import stats as scipy_stats
 
 import normcli
-from normcli.diagnostics.shape import Shape
+from normcli.diagnostics.shape import Shape, normal_distance
 from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
-from tests.helpers import close, codes
+from tests.helpers import close, codes, run
 
 ROWS = 3000
 random = np.random.default_rng(5)
@@ -36,7 +36,9 @@ SHAPES = pl.DataFrame(
 @pytest.mark.parametrize("kind", ["normal", "exponential", "uniform"])
 def test_figures_agree_with_scipy(rows, kind):
     x = getattr(np.random.default_rng(rows), kind)(size=rows)
-    shape = Shape.of(Moments.of(x[None])[0], Percentiles.of(np.sort(x)))
+    moments = Moments.of(x[None])[0]
+    distance = normal_distance(Percentiles.of(np.sort((x - moments.mean) / moments.std())))
+    shape = Shape(rows, *map(float, [*moments.shape(), distance]))
     close([shape.skew, shape.kurtosis], [scipy_stats.skew(x), scipy_stats.kurtosis(x)])
     close([shape.k2, shape.p], scipy_stats.normaltest(x), 1e-8)
     distance = scipy_stats.kstest(x, scipy_stats.norm(x.mean(), x.std()).cdf).statistic
@@ -66,19 +68,111 @@ def test_the_most_useful_warning_comes_first():
     assert "non-normal" in codes(stats, "heavy")
 
 
+@pytest.mark.parametrize("method", ["standard", "minmax", "robust", "maxabs", "l2", "asinh"])
+def test_a_suggested_method_lessens_the_skew_and_leaves_no_warning(method):
+    suggested = {
+        finding.column: found[1]
+        for finding in normcli.fit(SHAPES, method=method).warnings
+        if (found := re.search(r"-m \w+=([\w-]+)", finding.message))
+    }
+    assert suggested and set(suggested.values()) == {"yeo-johnson"}
+    mended = normcli.fit(SHAPES, columns=list(suggested), method=suggested)
+    assert mended.warnings == []
+    before, after = (
+        abs(scipy_stats.skew(f.select(*suggested))) for f in (SHAPES, mended.apply(SHAPES))
+    )
+    assert (after < 0.8 * before).all()
+
+
+def test_auto_and_the_suggestions_are_one_rule():
+    chosen = normcli.fit(SHAPES, method="auto").columns
+    suggested = {f.column for f in normcli.fit(SHAPES).warnings if "-m " in f.message}
+    assert suggested == {name for name, method in chosen.items() if method == "yeo-johnson"}
+
+
+def test_where_nothing_helps_nothing_is_suggested():
+    rare = pl.DataFrame({"rare": np.repeat([1, 2, 3], [950, 47, 2])})
+    for frame in (rare, SHAPES.select("two_humps"), SHAPES.select("ratings")):
+        first, *rest = normcli.fit(frame).warnings
+        assert "no other method is likely to help" in first.message
+        assert not any("-m" in finding.message.split() for finding in (first, *rest))
+
+
+MEASURED = np.random.default_rng(1).normal(40, 12, 2000).round(1).clip(0)
+
+
 @pytest.mark.parametrize(
-    "method", ["standard", "minmax", "robust", "asinh", "yeo-johnson", "quantile-normal"]
+    ("rest", "added"),
+    [
+        (MEASURED, [-9999] * 3),
+        (MEASURED, [999] * 400),
+        (MEASURED, [-999.9] * 2 + [9998, 9999] * 5),
+        (MEASURED * 30, [-200] * 150),
+        ([0, 1] * 50, [99] * 4),
+        (np.tile(MEASURED, 200), [-32768] * 500),
+    ],
 )
-def test_a_suggested_method_removes_its_warning(method):
-    suggestions = [
-        (f, re.search(r"-m \w+=([\w-]+)", f.message))
-        for f in normcli.fit(SHAPES, method=method).warnings
-    ]
-    assert any(found for _, found in suggestions)
-    for finding, found in suggestions:
-        if found:
-            mended = normcli.fit(SHAPES.select(finding.column), method=found[1])
-            assert finding.code not in codes(mended, finding.column), finding
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_code_for_missing_is_named_and_its_flag_mends_it(rest, added, dtype):
+    frame = pl.DataFrame({"x": np.concatenate([added, rest]).astype(dtype)})
+    [finding] = normcli.fit(frame).warnings
+    markers = re.findall(r"--na=(\S+)", finding.message)
+    assert finding.code == "sentinel" and markers == [f"{code:g}" for code in sorted(set(added))]
+    mended = normcli.fit(frame, read=normcli.ReadOptions(na=markers))
+    assert "sentinel" not in codes(mended, "x")
+    assert mended.apply(frame)["x"].null_count() == len(added)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.append(MEASURED + 1000, [0] * 300),
+        np.random.default_rng(0).pareto(1, 5000).clip(max=999),
+        np.repeat([-10, 0, 10, 20, 30, 40], 20),
+        np.repeat([0, 400, 700, 1200, 2500, 15000], [190, 2, 2, 2, 2, 2]),
+        np.append(MEASURED, [5000, 6000]),
+    ],
+    ids=["zeros", "capped", "steps", "fees", "outliers"],
+)
+def test_other_far_or_repeated_values_are_no_codes(values):
+    assert "sentinel" not in codes(normcli.fit(pl.DataFrame({"x": values})), "x")
+
+
+@pytest.mark.parametrize(
+    ("cells", "mixed"),
+    [
+        (["1Fam"] * 9 + ["2fmCon"], False),
+        (["1st", "2nd", "3rd"], False),
+        (["113803", "373450", "330877", "A/5 21171", "PC 17599", "LINE", "17463"], False),
+        (["12kg", "7kg", "9.5kg"], True),
+        (["12", "7", "9", "unknown"], True),
+    ],
+)
+def test_mixed_is_for_columns_that_really_are_numbers(cells, mixed):
+    text = "x,y\n" + "".join(f"{n / 7},{cell}\n" for n, cell in enumerate(cells))
+    assert ("y: mixed" in run("fit", stdin=text).stderr) == mixed
+
+
+@pytest.mark.parametrize("options", [{"method": "quantile-normal"}, {"clip": True}], ids=str)
+@pytest.mark.parametrize("by", [(), "k"])
+def test_flattened_values_are_reported_beyond_chance(options, by):
+    def draw(rows, seed):
+        x = np.random.default_rng(seed).lognormal(size=rows)
+        return pl.DataFrame({"x": x, "k": np.arange(rows) % 2})
+
+    seen = []
+    for seed in range(40):  # twelve rows leave about 15% of fresh values outside
+        stats = normcli.fit(draw(12, seed), by=by, columns="x", **options)
+        stats.apply(draw(500, 100 + seed), warn=seen.extend)
+    assert seen == []
+    train, new = draw(3000, 0), draw(1000, 1).with_columns(pl.col("x") * 15)
+    stats = normcli.fit(train, by=by, columns="x", **options)
+    stats.apply(new, warn=seen.extend)
+    [finding] = seen
+    assert finding.code == "beyond-range"
+    if not by:
+        assert f"({(new['x'] > train['x'].max()).mean():.1%} of" in finding.message
+    assert normcli.fit(train, columns="x").apply(new).height == 1000  # and no warning
 
 
 def test_warnings_describe_what_the_method_leaves():
@@ -110,26 +204,19 @@ def test_warnings_about_the_values_themselves():
     assert codes(stats, "big")[0] == "imprecise"
 
 
-def test_auto_takes_the_simplest_method_and_says_why():
+def test_auto_says_why_and_takes_any_new_value():
     stats = normcli.fit(SHAPES, method="auto")
-    expected = {
-        "normal": "standard",
-        "lognormal": "log",
-        "two_humps": "quantile-normal",
-        "row": "none",
-        "label": "none",
-    }
-    assert {name: stats.columns[name] for name in expected} == expected
-    assert (stats.columns["exponential"], stats.columns["left_skewed"]) == (
-        "box-cox",
-        "yeo-johnson",
-    )
-    assert "quantile" not in stats.columns["ratings"] + stats.columns["mostly_zero"]
+    powers = {column.name for column in SHAPES if abs(scipy_stats.skew(column)) > 1}
+    assert {name for name, method in stats.columns.items() if method == "yeo-johnson"} == powers
+    assert {name for name, method in stats.columns.items() if method == "none"} == {"row", "label"}
+    assert set(stats.columns.values()) == {"standard", "yeo-johnson", "none"}
+    new = stats.apply(pl.DataFrame({name: [-3.0, 0, 600, 700] for name in SHAPES.columns}))
+    assert (np.diff(new.to_numpy(), axis=0) > 0).all()
     stats.save("s.json")
     choice = json.loads(Path("s.json").read_text())["columns"]["lognormal"]["auto"]
     skews = [scipy_stats.skew(frame["lognormal"]) for frame in (SHAPES, stats.apply(SHAPES))]
     close([choice["skew_before"], choice["skew_after"]], skews, 1e-9)
-    assert "bell" in choice["reason"]
+    assert choice["reason"].startswith("skewed")
     assert (
         normcli.fit(SHAPES, method="auto", squash="tanh")
         .apply(SHAPES)["label"]
