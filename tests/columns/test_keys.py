@@ -83,7 +83,8 @@ def test_a_pandas_column_that_gains_a_gap_keeps_its_groups(method):
     if method == "standard":
         run("merge", "0.json", "1.json", "-o", "both.json")
         assert normcli.load("both.json").apply(pd.concat(days))["x"].equals(expected)
-    assert run("check", "1.csv", "-s", "0.json", "--json").stdout.count(b'"rows": 1') == 1
+    checked = run("check", "1.csv", "-s", "0.json", "--json", code=3)  # the gap is a new group
+    assert checked.stdout.count(b'"rows": 1') == 1
 
 
 @pytest.mark.parametrize(
