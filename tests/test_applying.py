@@ -1,9 +1,12 @@
+import subprocess
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
 
 import normcli
-from tests.helpers import close, run, table, write
+from tests.helpers import close, run, table, write, zscore
 
 
 def frame(*values):
@@ -90,3 +93,22 @@ def test_dtype_and_precision():
 def test_a_marker_is_not_looked_for_among_scaled_values():
     stats = normcli.fit(frame(1, -1, 3), read=normcli.ReadOptions(na=["-1"]))
     assert stats.inverse(stats.apply(frame(1, -1, 3)))["x"].to_list() == [1, None, 3]
+
+
+def test_csv_needs_no_pyarrow():
+    normcli.fit(frame(1, 3)).save("s.json")
+    write("t.csv", "x,k\n1,a\n,b\n")
+    script = "import normcli, sys; normcli.load('s.json').apply('t.csv', '-'); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.startswith("x,k\n-1.0,a\n,b\n") and "pyarrow" not in done.stdout.split()
+
+
+def test_a_value_gets_the_same_bits_among_many_columns_as_alone():
+    wide = pl.DataFrame(np.random.default_rng(0).lognormal(size=(500, 300)))
+    methods = ["standard", "yeo-johnson", "quantile-normal"] * 100
+    stats = normcli.fit(wide, method=dict(zip(wide.columns, methods)))
+    scaled = stats.apply(wide)
+    for name in wide.columns[::37]:
+        assert stats.apply(wide[7].select(name), allow_missing=True).item() == scaled[name][7]
+    close(scaled[:, ::3], zscore(wide[:, ::3]))
+    assert normcli.fit(frame(0, 49), method="maxabs").apply(frame(49, 49))["x"].to_list() == [1, 1]

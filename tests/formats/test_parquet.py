@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import normcli
-from tests.helpers import codes, run, write
+from tests.helpers import close, codes, run, write, zscore
 
 CARRIED = {
     "string": pa.array(["a", None]),
@@ -180,3 +180,30 @@ def test_pipes_and_no_rows():
     assert "stdin: damaged" in run("fit", stdin=data[:-9], code=1).stderr
     pl.read_parquet("t.parquet").clear().write_parquet("none.parquet")
     assert STATS.apply("none.parquet").schema == {"x": pl.Float64, "k": pl.String}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_file_stays_small_whichever_rows_come_first(order):
+    random, rows = np.random.default_rng(0), 1_200_000  # each half fills a row group
+    halves = [random.normal(size=rows), random.poisson(5, rows) * 1.0][::order]
+    frame = pl.DataFrame({"x": np.concatenate(halves), "noise": random.normal(size=2 * rows)})
+    frame = frame.with_columns(price=random.lognormal(3, 1, 2 * rows).round(2))
+    frame.write_parquet("t.parquet")
+    normcli.fit(frame).apply("t.parquet", "out.parquet")
+    result = pl.read_parquet("out.parquet")
+    close(result, zscore(frame), 1e-9)
+    result.write_parquet("polars.parquet")
+    assert Path("out.parquet").stat().st_size < 1.1 * Path("polars.parquet").stat().st_size
+
+
+def test_row_groups_are_sized_by_bytes():
+    Path("small").mkdir()
+    for number in range(20):
+        pl.DataFrame({"x": [1, 3]}).write_parquet(f"small/{number}.parquet")
+    assert pq.read_metadata(STATS.apply("small", "out.parquet")).num_row_groups == 1
+    texts = [f"{number:08d}" * 6000 for number in range(2000)]
+    pq.write_table(pa.table({"x": range(2000), "text": texts}), "t.parquet")
+    written = pq.ParquetFile(STATS.apply("t.parquet", "out.parquet"))
+    assert written.read()["text"].to_pylist() == texts
+    groups = map(written.metadata.row_group, range(written.num_row_groups))
+    assert max(group.total_byte_size for group in groups) < 40 << 20

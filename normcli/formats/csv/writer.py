@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
-from io import BytesIO
 from itertools import chain
 from typing import Any
 
@@ -18,6 +17,14 @@ from normcli.formats.reader import Reader
 from normcli.options import ReadOptions, WriteOptions
 from normcli.storage.extensions import codec_of, format_of
 from normcli.storage.output import Output
+
+
+class _Chunks(list[bytes]):
+    """A file that keeps what it is given. `BytesIO` would copy it, and again as it grows."""
+
+    def write(self, text: bytes) -> int:
+        self.append(text)
+        return len(text)
 
 
 class CsvWriter:
@@ -40,9 +47,9 @@ class CsvWriter:
             row = pl.DataFrame([[name or None for name in names]], orient="row")
             self._header = row.write_csv(include_header=False, separator=self._separator).encode()
 
-    def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> bytes:
+    def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> list[bytes]:
         frame = pl.DataFrame([self._cells(batch, name, changed) for name in self._names])
-        text = BytesIO()
+        text: Any = _Chunks()
         frame.write_csv(
             text,
             include_header=False,
@@ -51,9 +58,9 @@ class CsvWriter:
             float_precision=self._precision,
         )
         if not all(frame.to_series(column).has_nulls() for column in range(frame.width)):
-            return text.getvalue()
+            return list(text)
         marked = next((at for at, name in enumerate(self._names) if name in changed), 0)
-        return _mark_empty_rows(text.getvalue(), frame.width, self._separator, marked)
+        return [_mark_empty_rows(b"".join(text), frame.width, self._separator, marked)]
 
     def _cells(self, batch: Batch, name: str, changed: dict[str, pl.Series]) -> pl.Series:
         """Untouched columns become text, so that --precision and a decimal comma pass them by."""
@@ -68,10 +75,10 @@ class CsvWriter:
             f"{quoted(self._names[name])}; pass {option('to', 'parquet')}"
         )
 
-    def write(self, pieces: Iterator[bytes], output: Output) -> None:
+    def write(self, pieces: Iterator[list[bytes]], output: Output) -> None:
         with _compressed(output, self._codec) as file:
             # The header waits for the first rows, so that an error in those leaves no output.
-            for text in chain([self._header, next(pieces)], pieces):
+            for text in chain([self._header], next(pieces), chain.from_iterable(pieces)):
                 file.write(text)
 
 

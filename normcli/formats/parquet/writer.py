@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from normcli.formats.arrow_types import metadata_to_keep
+from normcli.formats.arrow_types import is_native, metadata_to_keep
 from normcli.formats.batch import Batch, slot
 from normcli.formats.parquet.inferred_types import with_inferred_types
 from normcli.formats.parquet.kept_types import retyped
@@ -19,7 +19,13 @@ from normcli.formats.reader import Reader
 from normcli.formats.writer import Writer
 from normcli.storage.output import Output
 
-_ROW_GROUP_BYTES = 16 << 20
+# A wide table gets larger row groups, since the footer grows with each column of each group.
+_ROW_GROUP_BYTES, _BYTES_PER_COLUMN, _MOST_ROW_GROUP_BYTES = 16 << 20, 8 << 10, 64 << 20
+_ARRAY_OVERHEAD = 512  # so that tiny batches count for the memory that they hold
+_DICTIONARY_BYTES = 256 << 10
+_SAMPLE_ROWS = 1 << 14
+# At this level zstd passes over noise at the speed of a copy, and still shrinks later repeats.
+_QUICK_LEVEL, _WORTH_COMPRESSING = -5, 0.953
 
 
 def parquet_writer(
@@ -80,17 +86,44 @@ class _FromText:
 
 
 def _write_tables(tables: Iterator[Any], output: Output, in_utc: bool = False) -> None:
+    """Write a file. PyArrow fixes each column's encoding at the start, so the first rows decide."""
     groups = _row_groups(tables)
     first = next(groups)
+    columns = dict(zip(first.column_names, first))
     with pq.ParquetWriter(
         output,
         first.schema,
         compression="zstd",
-        use_dictionary=[f.name for f in first.schema if not pa.types.is_floating(f.type)],
+        compression_level={
+            name: _QUICK_LEVEL for name, cells in columns.items() if _is_noise(cells)
+        },
+        use_dictionary=[name for name, cells in columns.items() if _repeats(cells)],
+        # Where later rows stop repeating, PyArrow gives up the dictionary at this size.
+        dictionary_pagesize_limit=_DICTIONARY_BYTES,
+        write_batch_size=1 << 14,
         write_time_adjusted_to_utc=in_utc,
     ) as writer:
-        for group in chain([first], groups):
+        writer.write_table(first)
+        del first, columns
+        for group in groups:
             writer.write_table(group)
+
+
+def _repeats(cells: Any) -> bool:
+    """Whether a dictionary suits a column. Hashing distinct values is slow and enlarges a file."""
+    if pa.types.is_nested(cells.type):
+        return False
+    if not is_native(cells.type):
+        return True
+    return 4 * pl.Series(cells).n_unique() <= len(cells)
+
+
+def _is_noise(cells: Any) -> bool:
+    """Whether a column holds floats that compression would shrink by only a few percent."""
+    if not pa.types.is_floating(cells.type):
+        return False
+    sample = pl.Series(cells[:_SAMPLE_ROWS]).drop_nulls().to_numpy()
+    return bool(len(pa.compress(sample, "zstd")) > _WORTH_COMPRESSING * sample.nbytes > 0)
 
 
 def _row_groups(tables: Iterator[Any]) -> Iterator[Any]:
@@ -98,8 +131,9 @@ def _row_groups(tables: Iterator[Any]) -> Iterator[Any]:
     waiting, size = [], 0
     for table in tables:
         waiting.append(table)
-        size += table.nbytes
-        if size >= _ROW_GROUP_BYTES:
+        size += table.nbytes + table.num_columns * _ARRAY_OVERHEAD
+        wanted = max(_ROW_GROUP_BYTES, table.num_columns * _BYTES_PER_COLUMN)
+        if size >= min(wanted, _MOST_ROW_GROUP_BYTES):
             yield pa.concat_tables(waiting)
             waiting, size = [], 0
     if waiting:
