@@ -1,7 +1,6 @@
 """Clean-up that also runs when the process ends on a signal."""
 
 import os
-import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -29,4 +28,4 @@ def discard_unfinished() -> None:
 
 def temporary_name(folder: str) -> str:
     """A new hidden path in a folder."""
-    return os.path.join(folder, f".normcli-{secrets.token_hex(6)}")
+    return os.path.join(folder, f".normcli-{os.urandom(6).hex()}")
