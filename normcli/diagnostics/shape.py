@@ -72,7 +72,7 @@ class Shape:
     def p(self) -> float:
         return math.exp(-self.k2 / 2)
 
-    @property
+    @cached_property
     def skewed(self) -> bool:
         """Whether the skew is above 1 in size, and beyond chance."""
         if self.count < _LEAST_FOR_SKEW or not abs(self.skew) > 1:

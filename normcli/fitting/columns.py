@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from normcli.arrays import Floats, Indices
+from normcli.arrays import Floats, Indices, strip_slices
 from normcli.diagnostics.advice import advise
 from normcli.diagnostics.warnings import diagnose
 from normcli.fitting.entries import Fitted, add_steps
@@ -68,7 +68,8 @@ def _summarised(plan: Plan, series: Series, rows: int) -> dict[int, Column]:
     """An entry without steps for each numeric column, by its place in the plan."""
     numeric, sample = set(plan.choice.candidates), series.sample
     tables = [_percentiles(series, at, c.method, plan) for at, c in enumerate(plan.columns)]
-    whole = [not (abs(row - np.rint(row)) > 0).any() for row in sample]
+    strips = (sample[some] for some in strip_slices(*sample.shape))
+    whole = np.hstack([~(abs(x - np.rint(x)) > 0).any(axis=1) for x in strips]).tolist()
     summaries = Summary.of(series.moments, rows, plan.settings.ddof, whole, tables)
     return {
         at: Column(method=c.method, after=c.after, steps=[], summary=summary, warnings=[])

@@ -73,7 +73,7 @@ def summarise(
         return block, moments, groups, counter and counter.measure(block, moments)
 
     total = Summaries(0, Moments.empty(sample.width), sample, GroupMoments.empty(sample.width))
-    with closing(in_order(measure, blocks)) as measured:
+    with closing(in_order(measure, blocks, Block.size)) as measured:
         for block, moments, groups, counted in measured:
             total.rows += block.height
             total.moments = total.moments.merge(moments)
@@ -84,5 +84,4 @@ def summarise(
                 counter.add(counted)
             if keep:
                 keep(block)
-    sample.settle()
     return total

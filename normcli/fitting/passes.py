@@ -158,6 +158,8 @@ class LocalPasses:
             blocks = chain((head.popleft() for _ in range(len(head))), blocks)
         sample = Sample(width, sample_size(width), limits)
         summaries = summarise(blocks, sample, guess, self._spill.add if self._spill else None)
+        if self._start:
+            sample.settle()  # so that a worker sends no more than the sample
         return FirstPass(summaries, keys, collector.evidence(), self._table.log, guess)
 
     def _again(self, columns: Indices, keys: KeyIndex | None) -> Iterator[Block]:

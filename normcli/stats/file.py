@@ -51,25 +51,31 @@ def to_bytes(stats: StatsFile) -> bytes:
     ):
         for key in [key for key in _USUAL if key in part and part[key] == _USUAL[key]]:
             del part[key]
-    data = _indented(document, b"\n") + b"\n"
+    pieces: list[bytes] = []
+    _write(document, b"\n", pieces)
+    data = b"".join([*pieces, b"\n"])
     if len(data) > LARGEST_STATS_FILE:
         raise DataError(_REFUSAL)
     return data
 
 
-def _indented(value: Any, newline: bytes) -> bytes:
+def _write(value: Any, newline: bytes, pieces: list[bytes]) -> None:
     """Indented JSON, in which a list of numbers or words stays on one line."""
-    kind, inner = type(value), newline + b"  "
-    if kind is dict and value:
-        items, shape = (
-            [to_json(k) + b": " + _indented(v, inner) for k, v in value.items()],
-            b"{%b%b%b}",
-        )
-    elif kind in (list, tuple) and value and not isinstance(value[0], str | float):
-        items, shape = [_indented(item, inner) for item in value], b"[%b%b%b]"
-    else:
-        return to_json(value.tolist() if kind is np.ndarray else value)
-    return shape % (inner, (b"," + inner).join(items), newline)
+    inner, is_dict = newline + b"  ", isinstance(value, dict)
+    opening, closing = (b"{", b"}") if is_dict else (b"[", b"]")
+    for key, item in value.items() if is_dict else enumerate(value):
+        start, kind = opening + inner + (to_json(key) + b": " if is_dict else b""), type(item)
+        if (
+            kind in (dict, list, tuple)
+            and item
+            and (kind is dict or not isinstance(item[0], str | float))
+        ):
+            pieces.append(start)
+            _write(item, inner, pieces)
+        else:
+            pieces += start, to_json(item.tolist() if kind is np.ndarray else item)
+        opening = b","
+    pieces.append(newline + closing)
 
 
 @collector_paused()

@@ -35,6 +35,10 @@ class Block:
     def height(self) -> int:
         return sum(len(piece[0]) for piece in self.pieces)
 
+    def size(self) -> int:
+        """In bytes."""
+        return 8 * self.width * self.height
+
     def strips(self) -> Iterator[tuple[slice, Floats]]:
         """A few columns at a time: which they are, and a matrix with one along each first index."""
         for which in strip_slices(self.width, self.height):
@@ -57,7 +61,7 @@ class Block:
             first, last = rows.searchsorted([start, start + len(piece[0])])
             own, start = rows[first:last] - start, start + len(piece[0])
             taken[:, first:last] = (
-                [column[own] for column in piece] if isinstance(piece, list) else piece[:, own]
+                [c[own] for c in piece] if isinstance(piece, list) else piece[:, own]
             )
         return taken
 
@@ -102,6 +106,6 @@ def into_blocks(runs: Iterable[tuple[Columns, int, Any]], length: int) -> Iterat
 
 def fold_blocks(job: Callable[[Block], M], blocks: Iterable[Block]) -> M | None:
     """Run a job on every block, on several threads, and merge its results in order."""
-    with closing(in_order(job, blocks)) as results:
+    with closing(in_order(job, blocks, Block.size)) as results:
         first = next(results, None)
         return first and reduce(lambda total, result: total.merge(result), results, first)

@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from normcli.arrays import STRIP_CELLS
 from normcli.arrays import Floats as Floats
 from normcli.summaries.blocks import Block
 
 _ROUNDING_UNITS = 4
+_DOT_RUN = 4096
 
 
 def unit_of(low: Floats, high: Floats) -> Floats:
     """1, or a power of two that keeps fourth powers of huge or tiny values finite."""
-    exponent = np.frexp(np.fmax(-low, high))[1]
-    if abs(exponent).max(initial=0) <= 100:
+    size = np.fmax(-low, high)
+    if not ((size >= 2.0**100) | ((size < 2.0**-101) & (size > 0))).any():
         return np.ones_like(low)
+    exponent = np.frexp(size)[1]
     return np.ldexp(1.0, np.where(abs(exponent) > 100, np.clip(exponent, -1021, 1023), 0))
 
 
@@ -61,9 +64,11 @@ class Moments:
         """The moments of each column of a block, or of each row of a matrix."""
         block = values if isinstance(values, Block) else Block([values])
         result = cls.empty(block.width, 1)
+        buffers = np.empty((2, min(max(STRIP_CELLS, block.height), block.width * block.height)))
         for which, x in block.strips() if block.height else []:
-            _fill(result.data[:, which], x, x.shape[1], _fold_rows, lambda per_row: per_row)
-        return result[:, 0]
+            if not _fill_ordinary(result.data[:, which, 0], x, buffers):
+                _fill(result.data[:, which], x, x.shape[1], _fold_rows, lambda per_row: per_row)
+        return result[:, 0].settled()
 
     @classmethod
     def of_runs(
@@ -184,8 +189,30 @@ class Moments:
             return m3 / m2**1.5, m4 / m2**2 - 3
 
 
+def _fill_ordinary(data: Floats, x: Floats, buffers: Floats) -> bool:
+    """The quick way, in a few calls. It declines rows with gaps, or with huge or tiny values."""
+    low, high = x.min(axis=1) + 0.0, x.max(axis=1) + 0.0
+    if not all(size == 0 or 1e-30 < size < 1e30 for size in np.maximum(-low, high).tolist()):
+        return False
+    # The mean of a few values is near enough: the sum of the deviations makes up the rest.
+    few = x[:, :: max(1, x.shape[1] // 64)]
+    centre = np.minimum(np.maximum(few.sum(axis=1) / few.shape[1], low), high)
+    d, squares = buffers[:, : x.size].reshape(2, *x.shape)
+    np.square(np.subtract(x, centre[:, None], d), squares)
+    higher = _dot(squares, d), _dot(squares, squares)
+    data[0], data[2:] = x.shape[1], (low, high, centre, d.sum(axis=1), squares.sum(axis=1), *higher)
+    return True
+
+
+def _dot(a: Floats, b: Floats) -> Any:
+    """Row by row, in runs too short for BLAS to share among threads, which would change bits."""
+    runs, cut = a.shape[1] // _DOT_RUN, a.shape[1] // _DOT_RUN * _DOT_RUN
+    heads = (x[:, :cut].reshape(len(x), runs, _DOT_RUN) for x in (a, b))
+    return np.vecdot(*heads).sum(axis=1) + np.vecdot(a[:, cut:], b[:, cut:])
+
+
 def _fold_rows(x: Any, how: np.ufunc) -> Any:
-    # Sums are NumPy's own: those of BLAS and of Polars depend on the number of threads.
+    # Sums are NumPy's own: those of Polars depend on the number of threads.
     return how.reduce(x, axis=1, dtype=np.float64, keepdims=True)
 
 

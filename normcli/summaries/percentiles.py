@@ -2,19 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from normcli.summaries.moments import Floats
 
 _TAIL = np.array([1e-5, 3e-5, 1e-4, 3e-4, 0.001, 0.002, 0.0035, 0.005, 0.0075, 0.015, 0.025])
 
 
-@cache
 def _levels(points: int) -> Floats:
-    return np.sort(np.concatenate([np.linspace(0, 1, max(points, 101)), _TAIL, 1 - _TAIL]))
+    return np.concatenate([np.linspace(0, 1, max(points, 101)), _TAIL, 1 - _TAIL])
+
+
+@lru_cache(64)
+def _places(last: int, points: int) -> NDArray[np.bool_]:
+    """Which of the ranks up to `last` stand at one of the levels."""
+    places = np.zeros(last + 1, bool)
+    places[np.rint(_levels(points) * last).astype(np.intp)] = True
+    return places
 
 
 @dataclass(frozen=True)
@@ -32,9 +40,7 @@ class Percentiles:
     def of(cls, ascending: Floats, points: int = 0) -> "Percentiles":
         """Of a sorted sample. The three outermost values at each end are always kept."""
         last = len(ascending) - 1
-        ranks, low, high = np.rint(_levels(points) * last).astype(np.intp), 0, last
-        kept = np.zeros(last + 1, bool)
-        kept[ranks] = True
+        kept, low, high = _places(last, points).copy(), 0, last
         for _ in range(2):
             low = min(ascending.searchsorted(ascending[low], "right"), last)
             high = max(ascending.searchsorted(ascending[high]) - 1, 0)

@@ -85,11 +85,16 @@ class Sample:
 
     def sorted(self, moments: Moments) -> Floats:
         """An ascending row for each column, padded with NaN, and with the true extremes as ends."""
-        self.settle()
-        result = np.full((len(self._values), max([1, *map(len, self._values)])), np.nan)
-        for row, values in zip(result, self._values):
-            row[: len(values)] = values + 0.0
+        if self._waiting and not any(map(len, self._values)):  # all rows so far fit the sample
+            result = np.hstack([values for _, values in self._waiting])
+            result[np.isinf(result)] = np.nan
+        else:
+            self.settle()
+            result = np.full((self.width, max([1, *map(len, self._values)])), np.nan)
+            for row, values in zip(result, self._values):
+                row[: len(values)] = values
+        result += 0.0  # -0 becomes 0
         result.sort(axis=1)
-        last = [len(values) - 1 for values in self._values]
+        last = np.count_nonzero(~np.isnan(result), axis=1) - 1
         result[:, 0], result[np.arange(self.width), last] = moments.low, moments.high
         return result

@@ -43,13 +43,13 @@ def test_unseen_groups_and_groups_without_values_take_the_global_statistics(meth
     test = pl.DataFrame({"k": ["c", "north"], "x": [7.0, 7.0]})
     stats = normcli.fit(train, by="k", method=method)
     assert "empty" in codes(stats, "x")
-    with pytest.raises(normcli.DataError, match=r"row 2.*'north'.*--unseen global"):
+    with pytest.raises(normcli.DataError, match=r"row 2.*'north'.*unseen='global'"):
         stats.apply(test)
     close(
         stats.apply(test, unseen="global", warn=len)["x"],
         normcli.fit(train, method=method).apply(test)["x"],
     )
-    with pytest.raises(normcli.DataError, match="lacks the --by column k"):
+    with pytest.raises(normcli.DataError, match="lacks the by= column k"):
         stats.apply(test.drop("k"), allow_missing=True)
 
 

@@ -50,7 +50,7 @@ def test_the_same_bytes_at_any_thread_count_and_from_any_format(by):
             source,
             *methods,
             stdin=Path("t.csv").read_bytes() * (source == "-"),
-            env={**os.environ, "POLARS_MAX_THREADS": threads},
+            env={**os.environ, "POLARS_MAX_THREADS": threads, "OPENBLAS_NUM_THREADS": threads},
         ).stdout
         for source, threads in [("t.csv", "1"), ("t.csv", "5"), ("-", "2"), ("t.parquet", "3")]
     }
