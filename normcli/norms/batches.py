@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from normcli.errors import Finding
+from normcli.errors import Finding, option
 from normcli.fitting.plan import make_plan
 from normcli.fitting.runs import scale_runs
 from normcli.formats.batch import Batch
@@ -47,7 +47,8 @@ class BatchNorm(Rewrite):
             yield batch, [Scaled(self.columns, before, after)]
 
     def findings(self, noticed: list[Finding]) -> list[Finding]:
+        size = option("batch_size")
         return noticed + (
-            small_batch(self._size, "raise --batch-size")
-            or small_batch(self._rest, "choose a --batch-size that leaves more for the last one")
+            small_batch(self._size, f"raise {size}")
+            or small_batch(self._rest, f"choose a {size} that leaves more for the last one")
         )

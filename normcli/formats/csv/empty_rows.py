@@ -1,6 +1,6 @@
 """Dropped rows of bare separators: quietly at the end of a file, and else with a warning."""
 
-from normcli.errors import Finding, counted
+from normcli.errors import Finding, counted, option
 from normcli.formats.batch import Batch
 
 
@@ -23,6 +23,7 @@ class EmptyRowCounter:
         inside = self._total - self._trailing
         message = (
             f"empty-rows ({counted(inside, 'row')} of bare separators dropped); the first is at "
-            f"{self._place}: pass --keep-empty-rows to keep them as rows of missing values"
+            f"{self._place}: pass {option('keep_empty_rows', True)} to keep them as rows of "
+            "missing values"
         )
         return [Finding("empty-rows", message)] if inside else []
