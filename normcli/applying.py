@@ -14,7 +14,7 @@ from normcli.arrays import Indices, strip, strip_slices
 from normcli.columns.keys import Key, TrainedKeys, describe
 from normcli.columns.marks import TRAINING, MarkEvidence
 from normcli.columns.names import match, nearest
-from normcli.columns.numbers import NumberStyle, parse
+from normcli.columns.numbers import parse
 from normcli.diagnostics.flattening import FlattenedValues
 from normcli.errors import DataError, Finding, counted, listed, option
 from normcli.formats.batch import Batch, slot
@@ -24,7 +24,7 @@ from normcli.stats.model import Column, StatsFile
 from normcli.steps.on_numpy import evaluate, invert
 from normcli.steps.primitives import Step, join
 from normcli.tables.rewrite import BLANK_INFINITIES, Rewrite, Scaled
-from normcli.tables.table import Progress, Table
+from normcli.tables.table import Data, Progress, Table
 
 _NAMED_KEYS = 3
 
@@ -43,7 +43,7 @@ class Application:
 
 def open_table(
     stats: StatsFile,
-    sources: Any,
+    data: Data,
     options: ReadOptions,
     progress: Progress | None = None,
     *,
@@ -51,33 +51,22 @@ def open_table(
 ) -> Table:
     """New data, read with the training data's missing markers and number style."""
     reading = stats.reading
-    style = None
-    if reading.decimal:
-        style = NumberStyle(reading.decimal, reading.thousands, reading.separator)
     if not scaled:  # among scaled values, a marker such as -1 is an ordinary number
         options = replace(options, na=[*reading.na, *options.na])
     marks = MarkEvidence(doubtful=TRAINING if reading.doubtful_points else None)
-    return Table(
-        sources,
-        options,
-        style=style,
-        marks=marks,
-        live=True,
-        progress=progress,
-    )
+    return Table(data, options, style=reading.style, marks=marks, live=True, progress=progress)
 
 
 def locate(stats: StatsFile, table: Table) -> tuple[dict[str, int], list[int]]:
     """Where the fitted columns that the table has stand in it, and where the group keys do."""
-    by = stats.groups.by if stats.groups else []
-    wanted = [*by, *stats.numeric]
+    wanted = [*stats.by, *stats.numeric]
     found = {name: at for name, at in zip(wanted, match(wanted, table.names)) if at is not None}
-    if absent := [name for name in by if name not in found]:
+    if absent := [name for name in stats.by if name not in found]:
         raise DataError(
             f"{table.label} lacks the {option('by')} column {listed(absent)}, so its groups "
             f"cannot be told; {nearest(absent[0], table.names)}"
         )
-    keys = [found.pop(name) for name in by]
+    keys = [found.pop(name) for name in stats.by]
     return found, keys
 
 

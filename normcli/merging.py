@@ -9,7 +9,7 @@ import numpy as np
 
 from normcli.arrays import Indices
 from normcli.columns.keys import distinct_groups
-from normcli.columns.names import match
+from normcli.columns.names import compare
 from normcli.diagnostics.warnings import diagnose
 from normcli.errors import DataError, listed, option, quoted
 from normcli.fitting.entries import Fitted, add_steps, left_alone, notes, small_groups
@@ -62,17 +62,15 @@ def _aligned(first: StatsFile, other: StatsFile, first_label: str, label: str) -
     for keyword, value in vars(first.options).items():
         same(option(keyword), value, getattr(other.options, keyword))
     same(option("na"), first.reading.na, other.reading.na)
-    same(option("by"), *(file.groups.by if file.groups else [] for file in (first, other)))
+    same(option("by"), first.by, other.by)
     mine, theirs = list(first.numeric), list(other.numeric)
-    found = match(mine, theirs)
-    odd = [name for name, at in zip(mine, found) if at is None]
-    odd += [theirs[at] for at in sorted(set(range(len(theirs))) - set(found))]
-    if odd:
+    positions, absent, extra = compare(mine, theirs)
+    if odd := absent + extra:
         raise DataError(
             f"cannot merge {first_label} with {label}: different columns, only one has "
             f"{listed(odd)}; choose the same ones with {option('columns')}"
         )
-    columns = {name: other.columns[theirs[at]] for name, at in zip(mine, found) if at is not None}
+    columns = {name: other.columns[theirs[at]] for name, at in zip(mine, positions)}
     for name, column in columns.items():
         same(f"methods for {quoted(name)}", first.columns[name].method, column.method)
         for keyword, value in vars(first.columns[name].after).items():
@@ -154,11 +152,8 @@ class _StoredAnswers:
         raw = self._group_total("summary") if grouped else column[None]
         own = np.flatnonzero(raw.count)
         answer = partial(self._answer, own if grouped else None)
-        return Fitted(
-            finished(run_method(merging, own, raw[own], self.settings, answer)),
-            0,
-            raw if grouped else column,
-        )
+        fits = finished(run_method(merging, own, raw[own], self.settings, answer))
+        return Fitted(fits, 0, raw if grouped else column)
 
     def _answer(self, groups: Indices | None, need: Need) -> Generator[None, None, Any]:
         yield from ()  # there is no data to pass over

@@ -8,13 +8,14 @@ from typing import Any
 
 import polars as pl
 
-from normcli.api.rewriting import Data, OutputOptions, rewrite_source, warner, write_options
+from normcli.api.rewriting import OutputOptions, rewrite_source, warner, write_options
 from normcli.applying import Application, Scaler, lacked_values, locate, open_table
 from normcli.errors import needs_extra, option
 from normcli.formats.frames.conversion import as_paths, lazily, put_back
 from normcli.options import ReadOptions, Unseen, require
 from normcli.stats.model import StatsFile
 from normcli.storage.sources import find_sources
+from normcli.tables.table import Data
 
 
 class ApplyOptions(OutputOptions, total=False):
@@ -61,8 +62,7 @@ def _apply(
         with open_table(stats, data, read, progress, scaled=how.inverse) as table:
             yield Scaler(stats, table, how)
 
-    by = stats.groups.by if stats.groups else []
-    return rewrite_source(start, source, output, options, [*by, *stats.numeric])
+    return rewrite_source(start, source, output, options, [*stats.by, *stats.numeric])
 
 
 def _apply_lazily(
@@ -75,7 +75,7 @@ def _apply_lazily(
     with open_table(stats, empty, ReadOptions()) as table:
         found, key_positions = locate(stats, table)
     # Names are matched once, against the whole source: these map its names to the fitted ones.
-    keys = dict(zip((names[at] for at in key_positions), stats.groups.by if stats.groups else []))
+    keys = dict(zip((names[at] for at in key_positions), stats.by))
     scaled = {
         names[at]: name
         for name, at in found.items()

@@ -70,9 +70,8 @@ def fit(
         with needs_extra("cluster"):
             from normcli.cluster.fit import fit_on_cluster
         return Stats(fit_on_cluster(cluster, find_sources(paths or []), request, read))
-    with Table(
-        find_sources(paths) if paths else to_polars(source), read, progress=progress
-    ) as table:
+    data = find_sources(paths) if paths else to_polars(source)
+    with Table(data, read, progress=progress) as table:
         return Stats(fit_table(table, request))
 
 

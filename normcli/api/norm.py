@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar, Unpack, overload
 import polars as pl
 
 from normcli.api.fit import PerColumn, as_assignments, as_selectors
-from normcli.api.rewriting import Data, OutputOptions, Start, rewrite_source, warner, write_options
+from normcli.api.rewriting import OutputOptions, Start, rewrite_source, warner, write_options
 from normcli.api.stats import Path, Paths, Stats
 from normcli.errors import UsageError, option
 from normcli.fitting.fit import fit
@@ -25,7 +25,7 @@ from normcli.storage.extensions import format_of
 from normcli.storage.sources import find_sources
 from normcli.tables.rewrite import Rewrite
 from normcli.tables.runner import changed_frames
-from normcli.tables.table import Table
+from normcli.tables.table import Data, Table
 
 Kind = Literal["batch", "instance", "layer", "unit", "softmax", "adain"]
 BatchMethod = Literal["standard", "minmax", "robust"]

@@ -4,7 +4,7 @@ import inspect
 import os
 import tempfile
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, TypedDict
@@ -14,12 +14,11 @@ import polars as pl
 from normcli.errors import Finding, NormWarning, Warn, option
 from normcli.formats.frames.conversion import as_paths, put_back, read_parquet, to_polars
 from normcli.options import Dtype, Format, ReadOptions, WriteOptions, require
-from normcli.storage.sources import Source, find_sources
+from normcli.storage.sources import find_sources
 from normcli.tables.rewrite import Rewrite
 from normcli.tables.runner import changed_frames, write_table
-from normcli.tables.table import Progress
+from normcli.tables.table import Data, Progress
 
-Data = Sequence[Source] | pl.DataFrame | pl.LazyFrame
 # Opens the data as a table, and gives the change to make to it.
 Start = Callable[[Data], AbstractContextManager[Rewrite]]
 

@@ -106,8 +106,7 @@ def _reading(
         OnInvalid, Option(help="What an unusable cell in a numeric column becomes.")
     ] = "error",
     keep_empty_rows: Annotated[
-        bool,
-        Option("--keep-empty-rows", help="Read a row of bare separators as missing values."),
+        bool, Option("--keep-empty-rows", help="Read a row of bare separators as missing values.")
     ] = False,
 ) -> ReadOptions:
     return ReadOptions(

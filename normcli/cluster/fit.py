@@ -68,10 +68,7 @@ class ClusterPasses:
     def __init__(self, workers: Workers, table: Table, plan: Plan) -> None:
         self._workers, self._sources, self._shards = workers, table.sources, list(_shards(table))
         opener = partial(
-            Table,
-            options=table.options,
-            style=table.style,
-            like=(table.label, table.names),
+            Table, options=table.options, style=table.style, like=(table.label, table.names)
         )
         self._work = partial(_work, opener, plan)
 

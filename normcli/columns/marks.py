@@ -48,13 +48,6 @@ def _proves(numbers: pl.Series, decimal: str) -> pl.Series:
     return sure
 
 
-def flagged_style(options: ReadOptions) -> NumberStyle | None:
-    """The marks that the flags alone give."""
-    if options.decimal_comma or options.thousands == ".":
-        return NumberStyle(",", options.thousands or ".")
-    return NumberStyle(".", options.thousands) if options.thousands else None
-
-
 @dataclass(frozen=True)
 class MarkCounts:
     """What the numbers in a table's first rows show."""

@@ -47,6 +47,14 @@ def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
     return found
 
 
+def compare(wanted: Sequence[str], names: Sequence[str]) -> tuple[list[int], list[str], list[str]]:
+    """Where the wanted names that `match` stand, those that do not, and the names left over."""
+    found = match(wanted, names)
+    absent = [name for name, at in zip(wanted, found) if at is None]
+    extra = [names[at] for at in sorted(set(range(len(names))) - set(found))]
+    return [at for at in found if at is not None], absent, extra
+
+
 def nearest(name: str, names: Sequence[str]) -> str:
     close = difflib.get_close_matches(name, names, cutoff=0.5)
     return f"nearest: {listed(close)}" if close else f"the columns are {listed(names, 8)}"

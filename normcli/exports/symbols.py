@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from normcli.columns.numbers import PLAIN, NumberStyle, placeholders
+from normcli.columns.numbers import PLAIN, placeholders
 from normcli.stats.model import Column, StatsFile
 from normcli.steps.arithmetic import Arithmetic, Value
 from normcli.steps.primitives import Affine, run
@@ -59,9 +59,7 @@ def missing_markers(stats: StatsFile, inverse: bool) -> list[float]:
     """The numbers that stand for a missing value. Scaled data has none."""
     if inverse:
         return []
-    reading = stats.reading
-    style = NumberStyle(reading.decimal, reading.thousands) if reading.decimal else PLAIN
-    return placeholders(reading.na, style).drop_nans().to_list()
+    return placeholders(stats.reading.na, stats.reading.style or PLAIN).drop_nans().to_list()
 
 
 def as_float32(number: float) -> float:

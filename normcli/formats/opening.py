@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from normcli.columns.marks import count_marks, find_style, flagged_style
+from normcli.columns.marks import MarkCounts, count_marks, find_style
 from normcli.columns.names import require_usable
 from normcli.columns.numbers import PLAIN, NumberStyle
 from normcli.errors import DataError
@@ -39,7 +39,7 @@ def open_reader(
 def _typed(reader: Reader, options: ReadOptions, usual: NumberStyle | None) -> Reader:
     """Check the names of a table with types, and settle how its text columns write numbers."""
     require_usable(reader.names, reader.label)
-    style = reader.style_to_keep = flagged_style(options)
+    style = reader.style_to_keep = find_style(MarkCounts(), options, None)  # by the options alone
     texts = [column for column, kind in enumerate(reader.kinds) if kind == "text"]
     if usual and texts and not style:
         style = find_style(count_marks(reader.head(texts).frame), options, usual) or usual

@@ -3,13 +3,19 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from pydantic import ValidationError
 
-from normcli.errors import Finding, option
-from normcli.fitting.plan import make_plan
-from normcli.fitting.runs import scale_runs
+from normcli.arrays import Floats
+from normcli.errors import DataError, Finding, option, quoted
+from normcli.fitting.plan import ColumnPlan, make_plan
+from normcli.fitting.rounds import Series
 from normcli.formats.batch import Batch
+from normcli.methods.fits import followed_by
+from normcli.methods.registry import method_named
 from normcli.norms.whole import small_batch
-from normcli.options import Request
+from normcli.options import Request, Settings
+from normcli.steps.on_numpy import evaluate
+from normcli.summaries.moments import Moments
 from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.table import Table
 
@@ -41,7 +47,7 @@ class BatchNorm(Rewrite):
         x = np.hstack([batch.floats(self.columns) for batch in batches])
         y = np.empty_like(x)
         for line, column in enumerate(self._plan.columns if x.size else ()):
-            y[line] = scale_runs(x[line], self._size, column, self._plan.settings)
+            y[line] = _scale_runs(x[line], self._size, column, self._plan.settings)
         ends = np.cumsum([batch.frame.height for batch in batches])[:-1]
         for batch, before, after in zip(batches, np.hsplit(x, ends), np.hsplit(y, ends)):
             yield batch, [Scaled(self.columns, before, after)]
@@ -52,3 +58,19 @@ class BatchNorm(Rewrite):
             small_batch(self._size, f"raise {size}")
             or small_batch(self._rest, f"choose a {size} that leaves more for the last one")
         )
+
+
+def _scale_runs(x: Floats, size: int, column: ColumnPlan, settings: Settings) -> Floats:
+    """One column's values, each scaled by the statistics of its own run of `size` rows."""
+    method, size = method_named(column.method), min(size, len(x))
+    runs = np.pad(x, (0, -len(x) % size), constant_values=np.nan).reshape(-1, size)
+    finite = np.where(np.isinf(runs), np.nan, runs)
+    finite[np.isnan(finite).all(axis=1), 0] = 0  # so that infinities alone pass through
+    moments, every = Moments.of(finite).settled(), np.arange(len(runs))
+    series = Series(moments, np.sort(finite, axis=1) if method.first_need(settings) else finite)
+    try:
+        steps = series.fit({method: every}, settings)[method].of(every).steps
+    except ValidationError:
+        raise DataError(f"the spread of {quoted(column.name)} overflows Float64") from None
+    scaled: Floats = evaluate(followed_by(steps, column.after, moments), runs, every[:, None])
+    return scaled.ravel()[: len(x)]

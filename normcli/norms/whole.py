@@ -1,33 +1,25 @@
 """Normalizations that need the whole input first. They are a fit and an apply in one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import polars as pl
 
 from normcli.applying import Application, Scaler, open_table
-from normcli.columns.names import match
+from normcli.columns.names import compare
 from normcli.diagnostics.warnings import SMALL_GROUP
 from normcli.errors import DataError, Finding, counted, listed, option
 from normcli.fitting.fit import fit
 from normcli.options import ReadOptions, Request
 from normcli.stats.model import StatsFile
 from normcli.steps.primitives import Linear
-from normcli.storage.sources import Source
-from normcli.tables.table import Progress, Table
+from normcli.tables.table import Data, Progress, Table
 
 # Advice on shapes names methods that `norm` lacks, and the second pass repeats the rest.
 _RELEVANT = (
-    "mixed",
-    "header",
-    "empty",
-    "constant",
-    "zero-iqr",
-    "identifier",
-    "imprecise",
-    "small-groups",
-)
+    "mixed", "header", "empty", "constant", "zero-iqr", "identifier", "imprecise", "small-groups",
+)  # fmt: skip
 
 
 def small_batch(rows: int, remedy: str) -> list[Finding]:
@@ -39,7 +31,7 @@ def small_batch(rows: int, remedy: str) -> list[Finding]:
 
 @contextmanager
 def fitted_scaler(
-    data: Sequence[Source] | pl.DataFrame | pl.LazyFrame,
+    data: Data,
     request: Request,
     read: ReadOptions,
     progress: Progress | None,
@@ -68,14 +60,14 @@ def restyle(style: StatsFile, label: str, stats: StatsFile) -> None:
     """Extend the steps of `stats`, so that each column gets its mean and deviation in `style`."""
     names = [name for name, column in stats.numeric.items() if column.steps]
     known = [name for name, column in style.numeric.items() if column.summary.count]
-    found = match(names, known)
-    if absent := [name for name, at in zip(names, found) if at is None]:
+    positions, absent, _ = compare(names, known)
+    if absent:
         raise DataError(
             f"{label} has no statistics for {listed(absent)}; leave such columns out, "
             f"as with {option('exclude', absent[0])}"
         )
-    for name, at in zip(names, found):
-        column, target = stats.columns[name], style.columns[known[at or 0]].summary.moments
+    for name, at in zip(names, positions):
+        column, target = stats.columns[name], style.columns[known[at]].summary.moments
         # Built unchecked, since a constant style rightly makes the factor 0.
         gamma, beta = float(target.std()), float(target.mean)
         column.steps.append(Linear.model_construct(gamma=gamma, beta=beta))

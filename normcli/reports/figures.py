@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from normcli.arrays import Floats
 from normcli.checking.results import ColumnCheck
 from normcli.errors import counted, listed
 from normcli.stats.model import Column, StatsFile
 from normcli.steps.primitives import Affine
-from normcli.summaries.moments import Floats
 from normcli.summaries.percentiles import Percentiles
 
 CHECK_HEADINGS = ("mean shift", "spread", "PSI", "KS", "outside", "missing")

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from normcli.arrays import Floats
 from normcli.diagnostics.shape import scores
 from normcli.reports.figures import bin_edges, histogram, number
 from normcli.steps.on_numpy import OnNumpy, evaluate
 from normcli.steps.primitives import Step
-from normcli.summaries.moments import Floats
 from normcli.summaries.percentiles import Percentiles
 
 # Matplotlib reports on its font cache as it is imported, and cron would mail that.

@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from normcli.columns.numbers import NumberStyle
 from normcli.errors import Finding
 from normcli.options import After, Settings
 from normcli.steps.fields import Counts, Model, Parameter, check, floats
@@ -239,6 +240,10 @@ class Reading(Model):
     separator: str | None = None  # of the file that the marks were inferred from
     doubtful_points: bool = False  # every dotted value, such as 2.000, could have been thousands
 
+    @property
+    def style(self) -> NumberStyle | None:
+        return NumberStyle(self.decimal, self.thousands, self.separator) if self.decimal else None
+
 
 class StatsFile(Model):
     format: str = FORMAT
@@ -268,6 +273,11 @@ class StatsFile(Model):
                 sizes = sizes.union(*(step.group_counts() for step in groups.steps))
                 check(self, sizes == {len(keys)}, f"{name!r} has the wrong number of groups")
         return self
+
+    @property
+    def by(self) -> list[str]:
+        """The names of the group key columns."""
+        return self.groups.by if self.groups else []
 
     @property
     def numeric(self) -> dict[str, Column]:

@@ -61,8 +61,8 @@ class NumericColumns:
             or verdicts.get(column) in ("numeric", "empty")
         ]
 
-    def conclude(self, table: Table, evidence: dict[int, Evidence]) -> list[int]:
-        """The candidates that have proved numeric, now that everything has been read."""
+    def conclude(self, table: Table, evidence: dict[int, Evidence]) -> None:
+        """Keep the candidates that have proved numeric, now that everything has been read."""
         add_evidence(self.evidence, evidence)
         dropped = {
             c for c in self.undecided if self.evidence[c].verdict not in ("numeric", "empty")
@@ -73,7 +73,6 @@ class NumericColumns:
             elif column in table.log.invalid and table.options.on_invalid == "error":
                 raise table.refusal(table.log.invalid[column])
         self.candidates = [column for column in self.candidates if column not in dropped]
-        return self.candidates
 
     def findings(self) -> list[Finding]:
         """A word on each column that is left alone though it is mostly numbers."""

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import polars as pl
 
 from normcli.columns.marks import MarkEvidence
-from normcli.columns.names import Names, match
+from normcli.columns.names import Names, compare
 from normcli.columns.numbers import NumberStyle
 from normcli.errors import DataError, Finding, counted, listed, option, quoted
 from normcli.formats.batch import Batch, Invalid, Kind, slot
@@ -21,6 +21,7 @@ from normcli.storage.sources import Source
 from normcli.tables.parsing import parse_numbers
 from normcli.threads import in_order
 
+Data = Sequence[Source] | pl.DataFrame | pl.LazyFrame
 # Called with the bytes read so far, and with their total where that is known.
 Progress = Callable[[int, int | None], None]
 
@@ -39,12 +40,11 @@ class ReadLog:
             replace(first, count=first.count + cells.count) if first else cells
         )
 
-    def merge(self, other: "ReadLog") -> "ReadLog":
+    def merge(self, other: "ReadLog") -> None:
         for cells in other.invalid.values():
             self.add(cells)
         self.findings += other.findings
         self.marks = self.marks.merge(other.marks)
-        return self
 
 
 class _Job(NamedTuple):
@@ -59,7 +59,7 @@ class Table:
 
     def __init__(
         self,
-        sources: Sequence[Source] | pl.DataFrame | pl.LazyFrame,
+        sources: Data,
         options: ReadOptions,
         *,
         style: NumberStyle | None = None,
@@ -124,17 +124,11 @@ class Table:
         """Where each of the table's columns stands in one of its files."""
         if names == self.names:
             return list(range(len(names)))
-        found = match(self.names, names)
-        lacks = [name for name, position in zip(self.names, found) if position is None]
-        adds = [names[position] for position in sorted(set(range(len(names))) - set(found))]
-        if lacks or adds:
-            how = [
-                f"{verb} {listed(some)}"
-                for verb, some in [("lacks", lacks), ("adds", adds)]
-                if some
-            ]
+        positions, lacks, adds = compare(self.names, names)
+        how = [f"{verb} {listed(odd)}" for verb, odd in [("lacks", lacks), ("adds", adds)] if odd]
+        if how:
             raise DataError(f"{label} has other columns than {self.label}: it {' and '.join(how)}")
-        return [position for position in found if position is not None]
+        return positions
 
     def read(
         self,
@@ -221,12 +215,11 @@ class Table:
     def refusal(self, cells: Invalid) -> DataError:
         """The error for a column's first invalid cell."""
         remedy = cells.remedy or f"if it marks a missing value, name it with {option('na')}"
-        return DataError(
-            self.hinted(
-                f"{cells.place}, column {quoted(self.names[cells.column])}: {cells.problem}; "
-                f"{remedy}, or pass {option('on_invalid', 'missing')} to blank such cells"
-            )
+        message = (
+            f"{cells.place}, column {quoted(self.names[cells.column])}: {cells.problem}; "
+            f"{remedy}, or pass {option('on_invalid', 'missing')} to blank such cells"
         )
+        return DataError(self.hinted(message))
 
     def findings(self) -> list[Finding]:
         """Warnings on what the last pass skipped, dropped or blanked."""
