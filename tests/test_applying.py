@@ -112,3 +112,21 @@ def test_a_value_gets_the_same_bits_among_many_columns_as_alone():
         assert stats.apply(wide[7].select(name), allow_missing=True).item() == scaled[name][7]
     close(scaled[:, ::3], zscore(wide[:, ::3]))
     assert normcli.fit(frame(0, 49), method="maxabs").apply(frame(49, 49))["x"].to_list() == [1, 1]
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_many_small_files_keep_their_order_and_their_names_in_errors(form):
+    def save(number, values):
+        part = frame(*values).with_columns(k=pl.lit(f"file{number}"))
+        getattr(part, f"write_{form}")(write(f"in/{number:03d}.{form}", ""))
+        return part
+
+    sizes = [*[2] * 70, 0, 20_000, 1, 3]
+    whole = pl.concat(save(number, np.arange(size) + number) for number, size in enumerate(sizes))
+    stats = normcli.fit(whole, method="log")
+    result = stats.apply("in")
+    close(result["x"], zscore(np.log1p(whole["x"].to_numpy())))
+    assert result["k"].equals(whole["k"])
+    save(66, [1, -5])
+    with pytest.raises(normcli.DataError, match=rf"066.{form}, (line 3|row 2), column 'x': '-5"):
+        stats.apply("in")

@@ -18,6 +18,7 @@ from normcli.tables.late_columns import LateColumns
 from normcli.tables.numeric_columns import EvidenceCollector
 from normcli.tables.results import Results
 from normcli.tables.rewrite import Rewrite, Scaled
+from normcli.tables.small_batches import is_small, joined
 from normcli.tables.table import Table
 
 # Under one of these names, CSV or Parquet would mislead whatever opens it next.
@@ -109,15 +110,22 @@ def _run(
             row += batch.frame.height
             yield batch
 
+    def on_worker(batch: Batch) -> None:
+        if not (len(table.sources) > 1 and is_small(batch)):
+            finish(batch, rewrite.scale(batch))
+
     ordered = rewrite.ordered or late
     batches = table.read(
         rewrite.columns,
         [*untouched, *rewrite.lists],
         lenient=late.columns if late else (),
-        inspect=None if ordered else lambda batch: finish(batch, rewrite.scale(batch)),
+        inspect=None if ordered else on_worker,
         prepare=prepare,
     )
-    for batch in in_order(batches) if ordered else batches:
+    for batch in in_order(batches) if ordered else joined(batches):
+        if batch.output is None:
+            finish(batch, rewrite.scale(batch))
+            table.account(batch)
         rewrite.observe(batch)
         if evidence:
             evidence.add(batch)

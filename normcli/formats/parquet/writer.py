@@ -131,7 +131,7 @@ def _row_groups(tables: Iterator[Any]) -> Iterator[Any]:
     waiting, size = [], 0
     for table in tables:
         waiting.append(table)
-        size += table.nbytes + table.num_columns * _ARRAY_OVERHEAD
+        size += table.nbytes + sum(cells.num_chunks for cells in table) * _ARRAY_OVERHEAD
         wanted = max(_ROW_GROUP_BYTES, table.num_columns * _BYTES_PER_COLUMN)
         if size >= min(wanted, _MOST_ROW_GROUP_BYTES):
             yield pa.concat_tables(waiting)
