@@ -10,6 +10,8 @@ import pytest
 import normcli
 from normcli.norms import whole
 from normcli.options import Request, WriteOptions
+from normcli.storage.sources import find_sources
+from normcli.tables.runner import write_table
 from tests.helpers import NORMCLI, write
 
 
@@ -52,10 +54,12 @@ def test_a_change_during_a_pass(job, path, change):
 
 
 def test_a_change_between_the_fit_and_the_apply_of_a_norm():
-    inputs = [write("t.csv", "x\n1\n3\n")]
-    job = whole.Job(inputs, "out", normcli.ReadOptions(), WriteOptions(), print)
-    with pytest.raises(normcli.DataError, match=r"t.csv: the file changed"):
-        whole.normalize(job, Request(), lambda _: write("t.csv", ""))
+    sources = find_sources([write("t.csv", "x\n1\n3\n")])
+    scaling = whole.fitted_scaler(
+        sources, Request(), normcli.ReadOptions(), None, lambda _: write("t.csv", "")
+    )
+    with pytest.raises(normcli.DataError, match=r"t.csv: the file changed"), scaling as scaler:
+        write_table(scaler, "out", WriteOptions(), print)
 
 
 @pytest.mark.parametrize(("given", "label"), [("t.csv", "t.csv"), ("-", "stdin")])

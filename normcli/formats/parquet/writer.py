@@ -107,6 +107,7 @@ def _write_tables(tables: Iterator[Any], output: Output, in_utc: bool = False) -
         del first, columns
         for group in groups:
             writer.write_table(group)
+            del group  # or it would stay while the next one gathers
 
 
 def _repeats(cells: Any) -> bool:
