@@ -15,7 +15,7 @@ from normcli.columns.keys import Key, TrainedKeys, describe
 from normcli.columns.marks import TRAINING, MarkEvidence
 from normcli.columns.names import match, nearest
 from normcli.columns.numbers import parse
-from normcli.diagnostics.flattening import FlattenedValues
+from normcli.diagnostics.beyond_range import BeyondRangeCounter
 from normcli.errors import DataError, Finding, counted, listed, option
 from normcli.formats.batch import Batch, slot
 from normcli.methods.registry import UNSCALED
@@ -111,7 +111,7 @@ class Scaler(Rewrite):
         self._trained = TrainedKeys(stats.groups.keys) if stats.groups else None
         self._chains = self._joined_chains()
         self._counts: Counter[tuple[int, str]] = Counter()
-        self._flattened = FlattenedValues(self._fitted)
+        self._beyond_range = BeyondRangeCounter(self._fitted)
         self._unseen_rows = 0
         self._unseen: list[Key] = []  # the first few in sorted order
         self._lock = Lock()
@@ -139,7 +139,7 @@ class Scaler(Rewrite):
                         self._count(some[line], "lossy", (lost[line] & np.isfinite(y[line])).sum())
                 else:
                     y = evaluate(chain, x, entries)
-                    self._flattened.add(some, x, groups)
+                    self._beyond_range.add(some, x, groups)
                 yield Scaled(some, x, y)
         for column in self.consulted:
             cells = batch.frame.get_column(slot(column))
@@ -195,4 +195,4 @@ class Scaler(Rewrite):
                 "statistics"
             )
             own.append(Finding("unseen", message))
-        return [*self._earlier, *noticed, *own, *self._flattened.findings(self.table.names)]
+        return [*self._earlier, *noticed, *own, *self._beyond_range.findings(self.table.names)]

@@ -34,8 +34,8 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str]) -> StatsFile:
     columns = {}
     for name, column in first.columns.items():
         if column.numeric:
-            parts = [columns_of[name] for columns_of in aligned]
-            columns[name] = _merge_column(name, parts, rows, first.options, places)
+            fits = [columns_of[name] for columns_of in aligned]
+            columns[name] = _merge_column(name, fits, rows, first.options, places)
         else:
             columns[name] = left_alone(column.warnings, rows)
     diagnose({name: column for name, column in columns.items() if column.numeric})
@@ -94,41 +94,42 @@ def _merge_reading(files: Sequence[StatsFile], labels: Sequence[str]) -> Reading
 
 def _merge_keys(files: Sequence[StatsFile]) -> tuple[Groups | None, list[Any]]:
     """The groups of all files, and where each file's own stand among them."""
-    parts = [file.groups for file in files if file.groups]
-    if not parts:
+    grouped = [file.groups for file in files if file.groups]
+    if not grouped:
         return None, []
-    keys, numbers = distinct_groups([key for part in parts for key in part.keys])
-    rows = np.bincount(numbers, np.concatenate([part.rows for part in parts]))
-    places = np.split(numbers, np.cumsum([len(part.keys) for part in parts])[:-1])
-    return Groups(by=parts[0].by, keys=keys, rows=rows), places
+    keys, numbers = distinct_groups([key for groups in grouped for key in groups.keys])
+    rows = np.bincount(numbers, np.concatenate([groups.rows for groups in grouped]))
+    places = np.split(numbers, np.cumsum([len(groups.keys) for groups in grouped])[:-1])
+    return Groups(by=grouped[0].by, keys=keys, rows=rows), places
 
 
-def _total(parts: Sequence[Moments]) -> Moments:
-    return reduce(Moments.merge, parts, Moments.empty()).settled()
+def _total(moments: Sequence[Moments]) -> Moments:
+    return reduce(Moments.merge, moments, Moments.empty()).settled()
 
 
 def _merge_column(
-    name: str, parts: list[Column], rows: int, settings: Settings, places: list[Indices]
+    name: str, fits: list[Column], rows: int, settings: Settings, places: list[Indices]
 ) -> Column:
     """Run the column's method on what the fits know. `places` numbers each one's groups."""
-    first, filled = parts[0], [part for part in parts if part.summary.count]
+    first, filled = fits[0], [fit for fit in fits if fit.summary.count]
     if first.method not in METHODS:
         raise DataError(f"cannot merge {quoted(name)}: no method {quoted(first.method)}")
-    method, raw = method_named(first.method), _total([part.summary.moments for part in parts])
+    method, raw = method_named(first.method), _total([fit.summary.moments for fit in fits])
     distribution = None
     if filled:
-        tables, counts = [p.summary.table for p in filled], [p.summary.count for p in filled]
+        tables = [fit.summary.table for fit in filled]
+        counts = [fit.summary.count for fit in filled]
         table = Percentiles.mixture(tables, counts, method.table_points(settings))
         distribution = Distribution.of_table(table, "merged")
-    whole = all(part.summary.whole for part in parts)
+    whole = all(fit.summary.whole for fit in fits)
     [summary] = Summary.of(raw[None], rows, settings.ddof, [whole], [distribution])
     column = Column(method=first.method, after=first.after, steps=[], summary=summary, warnings=[])
-    column.sampled = any(part.sampled for part in parts)
+    column.sampled = any(fit.sampled for fit in fits)
     if first.auto:
         column.auto = Choice(reason=first.auto.reason, skew_before=summary.skew, skew_after=None)
     if filled:
-        stored = _StoredAnswers(name, column, parts, settings, places)
-        groups = stored.fit(grouped=True) if any(part.groups for part in parts) else None
+        stored = _StoredAnswers(name, column, fits, settings, places)
+        groups = stored.fit(grouped=True) if any(fit.groups for fit in fits) else None
         add_steps(name, column, stored.fit(grouped=False), groups)
     return column
 
@@ -139,28 +140,28 @@ class _StoredAnswers:
 
     name: str
     merged: Column
-    parts: list[Column]
+    fits: list[Column]  # the column as each stats file has it
     settings: Settings
     places: list[Indices]
 
     def fit(self, grouped: bool) -> Fitted:
         method, column = method_named(self.merged.method), self.merged.summary.moments
         method = method.for_constant() if column.constant else method
-        merging = method.for_merging([p.reshaping for p in self.parts if p.summary.count])
+        merging = method.for_merging([fit.reshaping for fit in self.fits if fit.summary.count])
         if merging is None:
             self._refuse(f"each fit chose its own {self.merged.method} power")
         raw = self._group_total("summary") if grouped else column[None]
         own = np.flatnonzero(raw.count)
         answer = partial(self._answer, own if grouped else None)
-        fits = finished(run_method(merging, own, raw[own], self.settings, answer))
-        return Fitted(fits, 0, raw if grouped else column)
+        result = finished(run_method(merging, own, raw[own], self.settings, answer))
+        return Fitted(result, 0, raw if grouped else column)
 
     def _answer(self, groups: Indices | None, need: Need) -> Generator[None, None, Any]:
         yield from ()  # there is no data to pass over
-        filled, summary = [p for p in self.parts if p.summary.count], self.merged.summary
-        if isinstance(need, MomentsAfter) and all(p.reshaping == need.steps for p in filled):
-            if groups is None and all(part.reshaped for part in filled):
-                return _total([part.reshaped.moments for part in filled if part.reshaped])[None]
+        filled, summary = [fit for fit in self.fits if fit.summary.count], self.merged.summary
+        if isinstance(need, MomentsAfter) and all(fit.reshaping == need.steps for fit in filled):
+            if groups is None and all(fit.reshaped for fit in filled):
+                return _total([fit.reshaped.moments for fit in filled if fit.reshaped])[None]
             if groups is not None and not any(step.parameters for step in need.steps):
                 return self._group_total("reshaped")[groups]
         if groups is not None:
@@ -179,8 +180,8 @@ class _StoredAnswers:
     def _group_total(self, which: str) -> Moments:
         """The `summary` or the `reshaped` moments of every merged group."""
         total = GroupMoments.empty(1, max(at.max() for at in self.places) + 1)
-        for part, at in zip(self.parts, self.places):
-            if sums := getattr(part.groups, which, None):
+        for fit, at in zip(self.fits, self.places):
+            if sums := getattr(fit.groups, which, None):
                 total.merge(GroupMoments(at, np.zeros_like(at), sums.moments[None]).regrouped(at))
         return total.moments.settled()[0]
 

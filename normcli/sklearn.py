@@ -122,11 +122,10 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         if named and (reset or self.stats is not None or hasattr(self, "feature_names_in_")):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         X = na_as_nan(X)
-        array = (
-            validate_data(self, X, reset=reset, **_NUMBERS)
-            if check_names
-            else check_array(X, **_NUMBERS)
-        )
+        if check_names:
+            array = validate_data(self, X, reset=reset, **_NUMBERS)
+        else:
+            array = check_array(X, **_NUMBERS)
         if hasattr(self, "feature_names_in_"):
             names = list(self.feature_names_in_)
         elif self.stats is not None:

@@ -17,7 +17,7 @@ from normcli.formats.frames.conversion import as_paths, lazily, to_polars
 from normcli.methods.registry import UNSCALED
 from normcli.norms import rows
 from normcli.norms.batches import BatchNorm
-from normcli.norms.whole import fitted_scaler, restyle
+from normcli.norms.whole_input import fitted_scaler, restyle
 from normcli.options import Order, ReadOptions, Request, Settings, require, require_choice
 from normcli.stats.file import read_stats
 from normcli.stats.model import StatsFile

@@ -1,4 +1,4 @@
-"""New values against the training percentiles of each column, over all its groups together."""
+"""Comparing new values with the training percentiles of each column, pooled over its groups."""
 
 from collections.abc import Sequence
 
@@ -25,9 +25,8 @@ def _padded(arrays: Sequence[Floats]) -> Floats:
     """A matrix of arrays, of which the shorter ones repeat their last entry."""
     lengths = np.array([len(array) for array in arrays])[:, None]
     starts = lengths.cumsum(0) - lengths
-    return np.asarray(
-        np.concatenate(arrays)[starts + np.minimum(np.arange(lengths.max()), lengths - 1)]
-    )
+    places = starts + np.minimum(np.arange(lengths.max()), lengths - 1)
+    return np.asarray(np.concatenate(arrays)[places])
 
 
 def _interleaved(first: Floats, second: Floats) -> Floats:

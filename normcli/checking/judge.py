@@ -30,9 +30,8 @@ def psi(train: Floats, new: Floats) -> Floats:
 @np.errstate(all="ignore")
 def divergence(p: Floats, q: Floats) -> Floats:
     """The Kullback-Leibler divergence of a share `p` from an expected share `q`."""
-    return np.asarray(
-        sum(np.where((a > 0) & (b > 0), a * np.log(a / b), 0) for a, b in [(p, q), (1 - p, 1 - q)])
-    )
+    terms = (np.where((a > 0) & (b > 0), a * np.log(a / b), 0) for a, b in [(p, q), (1 - p, 1 - q)])
+    return np.asarray(sum(terms))
 
 
 @np.errstate(all="ignore")

@@ -91,9 +91,8 @@ class ColumnCheck:
             return f"{self.missing_rate:.1%} missing, was {abs(before):.1%}"
         figures = [f"PSI {self.psi:.2f}, KS {self.ks:.2f}"]
         if self.mean_shift is not None and self.spread_ratio is not None:
-            figures.append(
-                f"mean {self.mean_shift:+.3g} deviations, spread x{self.spread_ratio:.3g}"
-            )
+            figures.append(f"mean {self.mean_shift:+.3g} deviations")
+            figures.append(f"spread x{self.spread_ratio:.3g}")
         return ", ".join([*figures, f"{self.outside_range:.1%} outside the training range"])
 
 
@@ -119,7 +118,7 @@ class UnseenGroups:
 
 @dataclass
 class Check:
-    """All that one check found."""
+    """The outcome of one check: each column's verdict, the unseen groups and the warnings."""
 
     source: str  # the name of what was checked
     rows: int
@@ -132,19 +131,16 @@ class Check:
 
     def alarms(self) -> list[Finding]:
         """A finding for each column that drifted, and one for unseen groups."""
-        lines: list[tuple[str | None, str, str]] = []
-        hint = _SEASONAL
+        alarms, hint, where = [], _SEASONAL, f"(in {self.source})"
         for name, column in self.columns.items():
             if column.drift == ["values"]:
-                lines.append((name, column.describe(), hint))
+                alarms.append(Finding("drift", f"{column.describe()} {where}{hint}", name))
                 hint = ""
             elif column.drift:
-                lines.append((name, column.describe(), ""))
-        if self.unseen_groups and self.unseen_groups.drift:
-            lines.append((None, self.unseen_groups.describe(self.unseen_refused), ""))
-        return [
-            Finding("drift", f"{text} (in {self.source}){hint}", name) for name, text, hint in lines
-        ]
+                alarms.append(Finding("drift", f"{column.describe()} {where}", name))
+        if (unseen := self.unseen_groups) and unseen.drift:
+            alarms.append(Finding("drift", f"{unseen.describe(self.unseen_refused)} {where}"))
+        return alarms
 
     def to_json(self) -> bytes:
         document = {

@@ -95,15 +95,9 @@ def _start_bar(verb: str) -> Any:
     from rich import progress
     from rich.console import Console as Screen
 
-    parts = (
-        progress.SpinnerColumn(finished_text="…"),
-        verb,
-        progress.BarColumn(),
-        progress.DownloadColumn(),
-    )
-    bar = progress.Progress(
-        *parts, console=Screen(stderr=True), transient=True, redirect_stdout=False
-    )
+    spinner, screen = progress.SpinnerColumn(finished_text="…"), Screen(stderr=True)
+    columns = spinner, verb, progress.BarColumn(), progress.DownloadColumn()
+    bar = progress.Progress(*columns, console=screen, transient=True, redirect_stdout=False)
     bar.add_task(verb, total=None)
     bar.start()
     return bar

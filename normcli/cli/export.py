@@ -38,7 +38,6 @@ def export(
         write_bytes(output, sql.encode())
     else:
         require(not keep, "--keep goes with --to sql")
-        require(
-            output != "-" or not os.isatty(1), "a model cannot be shown on a terminal; pass -o FILE"
-        )
+        on_terminal = output == "-" and os.isatty(1)
+        require(not on_terminal, "a model cannot be shown on a terminal; pass -o FILE")
         write_bytes(output, fitted.to_onnx(inverse=inverse))

@@ -45,10 +45,8 @@ def _run() -> int:
         if os.environ.get("NORMCLI_DEBUG"):
             raise
         first_line = str(error).partition("\n")[0]
-        say(
-            "error",
-            f"unexpected {type(error).__name__}: {first_line} (NORMCLI_DEBUG=1 shows where)",
-        )
+        problem = f"unexpected {type(error).__name__}: {first_line}"
+        say("error", f"{problem} (NORMCLI_DEBUG=1 shows where)")
         return 1
 
 

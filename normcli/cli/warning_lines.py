@@ -1,4 +1,4 @@
-"""Many findings as a few lines, the most important first."""
+"""Folding many warnings into a few lines for a terminal, the most important first."""
 
 import re
 import textwrap
@@ -55,11 +55,9 @@ def _alike(alike: list[Finding]) -> list[str]:
         texts = (one.message.rpartition(" pass ")[2] for one in alike)
         flags = " ".join(sorted({flag for text in texts for flag in text.split()}))
         return [f"{_count(alike, 'likely to hold a code for missing (sentinel)')}; pass {flags}"]
-    what = (
-        f"are {example.code}" if example.code in _ADJECTIVES else f"have the warning {example.code}"
-    )
+    verb = "are" if example.code in _ADJECTIVES else "have the warning"
     names = listed(finding.column or "" for finding in alike)
-    return [f"{len(alike):,} columns {what}: {names} (as in {example})"]
+    return [f"{len(alike):,} columns {verb} {example.code}: {names} (as in {example})"]
 
 
 def wrapped(line: str, width: int, end: str = "") -> str:

@@ -26,7 +26,7 @@ _FEW_CELLS = 20
 
 
 class Evidence(NamedTuple):
-    """What the cells that were looked at hold, missing ones aside."""
+    """How many of a column's examined cells are of each kind. Missing ones are not counted."""
 
     numbers: int = 0
     text: int = 0
@@ -82,14 +82,11 @@ def examine(
     short = (length < width) & padded.any(axis=1, keepdims=True)
     number = ~np.isnan(values.to_numpy()).reshape(shape)
     # 1,200 is a number, if of unknown size: the column then fails and names the flags.
-    words = (
-        cells.gather(bad)
-        .to_frame("cell")
-        .select(
-            doubtful=cell.str.contains(numbers.DOUBTFUL % ","),
-            dressed=cell.str.contains(_DRESSED) & ~cell.str.contains(_DATE_OR_ADDRESS),
-            digit=cell.str.contains("[0-9]"),
-        )
+    unparsed = cells.gather(bad).to_frame("cell")
+    words = unparsed.select(
+        doubtful=cell.str.contains(numbers.DOUBTFUL % ","),
+        dressed=cell.str.contains(_DRESSED) & ~cell.str.contains(_DATE_OR_ADDRESS),
+        digit=cell.str.contains("[0-9]"),
     )
     marks = np.zeros((4, len(cells)), bool)
     marks[:, bad.to_numpy()] = [np.ones(len(bad), bool), *words.to_numpy().T]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from normcli.arrays import Floats
-from normcli.diagnostics.causes import is_binary, is_named_identifier, sentinels
+from normcli.diagnostics.non_measurements import is_binary, is_named_identifier, sentinels
 from normcli.diagnostics.shape import Shape, for_each, skew_and_kurtosis
 from normcli.methods.power import YeoJohnsonPower
 from normcli.methods.registry import UNSCALED

@@ -91,7 +91,7 @@ class Shape:
 
 
 def for_each(measure: Callable[[Percentiles], Any], tables: Sequence[Percentiles]) -> list[Any]:
-    """Measure many tables at once: `measure` gives an array with an entry for each stacked row."""
+    """Measure many tables at once: `measure` gives an array with an entry for each table."""
     longest = max((len(table.values) for table in tables), default=1)
     with np.errstate(all="ignore"):
         stacks = (Percentiles.stacked(tables[some]) for some in strip_slices(len(tables), longest))
@@ -116,9 +116,8 @@ def skew_and_kurtosis(table: Percentiles) -> Floats:
 def normal_distance(table: Percentiles) -> Floats:
     """The Kolmogorov-Smirnov distance from a table of standard scores to the normal."""
     normal, size = np.interp(table.values, _SCORES, _NORMAL), table.size[..., None]
-    return np.asarray(
-        np.maximum(table.through / size - normal, normal - table.below / size).max(axis=-1)
-    )
+    gaps = np.maximum(table.through / size - normal, normal - table.below / size)
+    return np.asarray(gaps.max(axis=-1))
 
 
 def outlier_figures(table: Percentiles) -> Floats:
@@ -129,29 +128,23 @@ def outlier_figures(table: Percentiles) -> Floats:
     def quantile(level: float) -> Floats:
         rank = level * (size - 1)
         after = (table.through - 1 < rank).sum(axis=1, keepdims=True)
-        ends = [np.maximum(after - 1, 0), after]
-        left, right = (np.take_along_axis(x, end, 1) for end in ends)
-        start, stop = (
-            np.take_along_axis(table.through - 1, ends[0], 1),
-            np.take_along_axis(table.below, after, 1),
-        )
-        return np.asarray(
-            np.where(rank >= stop, right, left + (right - left) * (rank - start) / (stop - start))
-        )
+        before = np.maximum(after - 1, 0)
+        left, right = np.take_along_axis(x, before, 1), np.take_along_axis(x, after, 1)
+        start = np.take_along_axis(table.through - 1, before, 1)
+        stop = np.take_along_axis(table.below, after, 1)
+        between = left + (right - left) * (rank - start) / (stop - start)
+        return np.where(rank >= stop, right, between)
 
     low, first, median, third, high = map(quantile, (0.1, 0.25, 0.5, 0.75, 0.9))
     reach = _FENCE * (third - first)
     bulk = (x >= first - reach) & (x <= third + reach)
 
     def extent(starts: Floats, stops: Floats) -> Floats:
-        return np.asarray(
-            stops.max(1, where=bulk, initial=-np.inf) - starts.min(1, where=bulk, initial=np.inf)
-        )
+        last = stops.max(1, where=bulk, initial=-np.inf)
+        return np.asarray(last - starts.min(1, where=bulk, initial=np.inf))
 
-    share, outside = (
-        extent(x, x) / np.ptp(x, axis=1),
-        table.size - extent(table.below, table.through),
-    )
+    share = extent(x, x) / np.ptp(x, axis=1)
+    outside = table.size - extent(table.below, table.through)
     squeezed = (reach[:, 0] > 0) & (outside <= np.maximum(0.06 * table.size, 1)) & (share < 1 / 3)
     lopsided = abs(high + low - 2 * median) > 0.3 * (high - low)
     return np.column_stack([third - first, np.where(squeezed, share, np.nan), lopsided])

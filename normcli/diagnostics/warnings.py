@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from normcli.diagnostics.advice import PLAIN, POWER, advise
-from normcli.diagnostics.causes import is_binary, is_identifier, sentinels
+from normcli.diagnostics.non_measurements import is_binary, is_identifier, sentinels
 from normcli.diagnostics.shape import (
     Shape,
     for_each,
@@ -72,10 +72,8 @@ def _shapes_left(columns: list[Column]) -> list[Shape]:
         table, steps = column.summary.table, column.reshaping
         if steps and isinstance(steps[0], Interpolate):
             # The map puts its two ends at 5.2 deviations, which would pass for heavy tails.
-            table, steps = (
-                replace(table, values=(table.below + table.equal / 2) / table.size),
-                steps[1:],
-            )
+            table = replace(table, values=(table.below + table.equal / 2) / table.size)
+            steps = steps[1:]
         tables.append(replace(table, values=evaluate(steps, table.values)) if steps else table)
         exact.append((column.reshaped or column.summary).moments.data)
     moments, shapes = Moments(np.array(exact).T), []
@@ -102,11 +100,9 @@ def _shapes_left(columns: list[Column]) -> list[Shape]:
 def _findings(name: str, column: Column, figures: _Figures | None) -> _Found:
     summary = column.summary
     if summary.infinite:
-        yield (
-            "infinite",
-            f"({counted(summary.infinite, 'value')}); they take no part in the statistics, "
-            "and --na inf --na=-inf would make them missing",
-        )
+        remedy = "and --na inf --na=-inf would make them missing"
+        count = counted(summary.infinite, "value")
+        yield "infinite", f"({count}); they take no part in the statistics, {remedy}"
     if not summary.count:
         yield "empty", f"(no values); left alone, silence this with {flag('-x', name)}"
         return
@@ -142,10 +138,8 @@ def _scaling_findings(name: str, column: Column, figures: _Figures | None) -> _F
             f"means missing, pass {shlex.join(f'--na={text}' for text in texts)}",
         )
     elif is_identifier(name, summary):
-        yield (
-            "identifier",
-            f"(whole numbers from {low:.0f} to {high:.0f}); if it is a row id, pass {leave}",
-        )
+        span = f"from {low:.0f} to {high:.0f}"
+        yield "identifier", f"(whole numbers {span}); if it is a row id, pass {leave}"
     elif is_binary(summary):
         yield "binary", f"(only {low:g} and {high:g}); if it is a label or a flag, pass {leave}"
     else:
@@ -197,9 +191,8 @@ def _shape_findings(name: str, column: Column, figures: _Figures) -> _Found:
     mend = _suggestion(name, column, figures) or "and no other method is likely to help"
     if shape.skewed:
         fate = "leaves" if column.reshaping else "scaling keeps"
-        found.append(
-            ("skewed", f"(skew {shape.skew:.1f}); {column.method} {fate} that shape, {mend}")
-        )
+        text = f"(skew {shape.skew:.1f}); {column.method} {fate} that shape, {mend}"
+        found.append(("skewed", text))
     if "non-normal" in concerns and shape.non_normal:
         distance = f", distance {shape.distance:.2f}" * (not column.groups)
         text = (
@@ -209,13 +202,8 @@ def _shape_findings(name: str, column: Column, figures: _Figures) -> _Found:
         found.append(("non-normal", text))
     # A method that suits a bell divides by the deviation, which the outliers must have inflated.
     inflated = "non-normal" not in concerns or (column.summary.std or 0) > figures.iqr
-    if (
-        "outliers" in concerns
-        and not column.groups
-        and column.summary.count >= 10
-        and figures.squeeze > 0
-        and inflated
-    ):
+    squeezed = figures.squeeze > 0 and column.summary.count >= 10
+    if "outliers" in concerns and not column.groups and squeezed and inflated:
         text = (
             f"(all but a few values span {figures.squeeze:.2%} of the range); {column.method} "
             f"squeezes them together, {mend}"

@@ -62,9 +62,8 @@ class OnSql(Symbolic):
     def keep(self, x: Value) -> Value:
         if x.text in self._depths:
             return x
-        return self._define(
-            x.text, 1 + max(self._depths[name] for name in _OWN_NAME.findall(x.text))
-        )
+        depth = max(self._depths[name] for name in _OWN_NAME.findall(x.text))
+        return self._define(x.text, depth + 1)
 
     def _text(self, x: Value) -> str:
         return x.text if isinstance(x, Symbol) else self.dialect.literal(x)
@@ -86,10 +85,8 @@ class OnSql(Symbolic):
         return Symbol(f"({self._text(a)} {sign} {self._text(b)})", self)
 
     def where(self, condition: Value, then: Value, otherwise: Value) -> Value:
-        return Symbol(
-            f"CASE WHEN {condition.text} THEN {self._text(then)} ELSE {self._text(otherwise)} END",
-            self,
-        )
+        branches = f"THEN {self._text(then)} ELSE {self._text(otherwise)}"
+        return Symbol(f"CASE WHEN {condition.text} {branches} END", self)
 
     def call(self, name: str, x: Value) -> Value:
         result = Symbol(f"{'ln' if name == 'log' else name}({x.text})", self)

@@ -72,9 +72,5 @@ def with_float32(markers: list[float]) -> list[float]:
 
     A rounding that could be real data is left out: 999999999 rounds to 1000000000.
     """
-    rounded = [
-        number
-        for number in map(as_float32, markers)
-        if not number.is_integer() or abs(number) > 2**53
-    ]
+    rounded = [x for x in map(as_float32, markers) if not x.is_integer() or abs(x) > 2**53]
     return list(dict.fromkeys([*markers, *filter(math.isfinite, rounded)]))

@@ -79,11 +79,11 @@ def _summarised(plan: Plan, series: Series, rows: int) -> dict[int, Column]:
 
 
 def _percentiles(series: Series, at: int, method: str, plan: Plan) -> Distribution | None:
-    row: Floats = series.sample[at]
-    if not (size := row.searchsorted(np.nan)):
+    values: Floats = series.sample[at]
+    if not (size := values.searchsorted(np.nan)):
         return None
     points = 0 if method == AUTO else method_named(method).table_points(plan.settings)
-    table = Percentiles.of(row[:size], points)
+    table = Percentiles.of(values[:size], points)
     return Distribution.of_table(table, "all" if size == series.moments.count[at] else "sample")
 
 
@@ -95,9 +95,8 @@ def _fit_groups(job: GroupJob, whole: dict[Method, Fits], passes: Passes) -> dic
     if plain:
         moments = Moments(job.groups.moments.data[:, list(plain)].reshape(9, -1))
         numbers = (np.array(list(plain))[:, None] * count + np.arange(count)).ravel()
-        fits = fit_filled(
-            Series(moments, np.empty((len(numbers), 0))), plain.values(), job.settings
-        )
+        series = Series(moments, np.empty((len(numbers), 0)))
+        fits = fit_filled(series, plain.values(), job.settings)
         found += [(method, one.numbered(numbers)) for method, one in fits.items()]
     if deep:
         partitions = partition_groups(job.groups.rows, len(deep))

@@ -1,4 +1,4 @@
-"""From what is known of a column to its entry in the stats file. `merge` builds on this too."""
+"""Building a column's entry in the stats file from its fitted steps, for `fit` and `merge`."""
 
 from dataclasses import dataclass
 

@@ -19,19 +19,19 @@ from normcli.stats.model import Groups, Reading, StatsFile
 from normcli.tables.table import Table
 
 
-def _here(table: Table, plan: Plan) -> Passes:
+def _local_passes(table: Table, plan: Plan) -> Passes:
     return LocalPasses(table, plan, spill=not table.can_reread)
 
 
 def fit(
     table: Table,
     request: Request,
-    where: Callable[[Table, Plan], Passes] = _here,
+    make_passes: Callable[[Table, Plan], Passes] = _local_passes,
     stored: bool = True,
 ) -> StatsFile:
     """Learn a table's statistics. Those that will be `stored` must fit a stats file's limit."""
     plan = make_plan(table, request)
-    with closing(where(table, plan)) as passes:
+    with closing(make_passes(table, plan)) as passes:
         first = passes.first()
         if not (rows := first.summaries.rows):
             raise DataError(f"{table.label}: there are no rows to fit")
@@ -80,7 +80,6 @@ def _without_folders(finding: Finding, table: Table) -> Finding:
     message = finding.message
     for source in table.sources:
         name = f"{os.path.basename(source.label)}, " if len(table.sources) > 1 else ""
-        message = message.replace(f" {source.label}, ", f" {name}").replace(
-            f"({source.label}, ", f"({name}"
-        )
+        for lead in " (":
+            message = message.replace(f"{lead}{source.label}, ", f"{lead}{name}")
     return replace(finding, message=message)

@@ -29,7 +29,7 @@ PARTITION_CELLS = 1 << 21
 
 @dataclass(frozen=True)
 class GroupJob:
-    """The columns whose methods need more than each group's moments.
+    """A fit within groups, of the columns whose methods need more than each group's moments.
 
     Series number `column * number of groups + group` is that column within that group.
     """
@@ -83,9 +83,8 @@ def fit_groups(job: GroupJob, blocks: Iterable[Block]) -> list[tuple[Method, Fit
             def read(first: int, last: int, start: int = start) -> Floats:
                 return file.read((start + first) * width * 8, (last - first, width))
 
-            moments = Moments(
-                job.groups.moments.data[:, job.columns[:, None], groups].reshape(9, -1)
-            )
+            data = job.groups.moments.data[:, job.columns[:, None], groups]
+            moments = Moments(data.reshape(9, -1))
             if size > _capacity(len(job.methods)):
                 series = _streamed(read, size, moments)
             else:
@@ -107,7 +106,7 @@ def fit_filled(series: Series, methods: Iterable[Method], settings: Settings) ->
 
 
 def _sorted_groups(records: Floats, groups: Indices) -> Floats:
-    """An ascending row, padded with NaN, for each column within each group."""
+    """An ascending line, padded with NaN, for each column within each group."""
     order, sizes = runs_of(groups.searchsorted(records[:, -1]))
     values = np.full((records.shape[1] - 1, len(groups), sizes.max()), np.nan)
     values[:, np.arange(sizes.max()) < sizes[:, None]] = records[order, :-1].T + 0.0

@@ -1,4 +1,4 @@
-"""A request, resolved against a table's columns."""
+"""The plan of a fit: which columns of a table are scaled, and with which method and options."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -39,13 +39,13 @@ class Plan:
 
 
 def validate(request: Request) -> None:
-    """What can be refused before any input is read."""
+    """Refuse an unknown method or activation, before any input is read."""
     for _, method in request.methods:
         require_choice("method", method, [*METHODS, AUTO])
     require_choice("for_activation", request.activation, ACTIVATIONS)
 
 
-def resolve(
+def _resolve(
     assignments: Assignments, names: Sequence[str], keyword: str, default: Any
 ) -> tuple[Any, dict[int, Any], set[int]]:
     """The general value, the columns' own, and the columns that were named outright."""
@@ -61,20 +61,21 @@ def resolve(
 
 
 def make_plan(table: Table, request: Request, lists: Sequence[int] = ()) -> Plan:
-    """Where `lists` are chosen without -c, the numbers beside them are labels, and left alone."""
+    """Match a request to a table's columns.
+
+    Where `lists` are chosen without -c, the numbers beside them are labels, and left alone.
+    """
     names = table.names
     suited = ACTIVATIONS.get(request.activation or "", "standard")
-    method, methods, named = resolve(request.methods, names, "method", suited)
-    gamma, gammas, named_gamma = resolve(request.gamma, names, "gamma", 1.0)
-    beta, betas, named_beta = resolve(request.beta, names, "beta", 0.0)
+    method, methods, named = _resolve(request.methods, names, "method", suited)
+    gamma, gammas, named_gamma = _resolve(request.gamma, names, "gamma", 1.0)
+    beta, betas, named_beta = _resolve(request.beta, names, "beta", 0.0)
     keys = list(select(request.by, names, option("by")))
     named = {c for c in named if methods[c] != UNSCALED} | named_gamma | named_beta
     included = select(request.columns, names, option("columns"))
     for column in keys:
-        clash = column in named or included.get(column)
-        require(
-            not clash, f"{quoted(names[column])} cannot be both a {option('by')} key and scaled"
-        )
+        clash = f"{quoted(names[column])} cannot be both a {option('by')} key and scaled"
+        require(column not in named and not included.get(column), clash)
     for column in sorted(named.intersection(select(request.exclude, names, option("exclude")))):
         raise UsageError(
             f"{quoted(names[column])} is both excluded by {option('exclude')} and given its "

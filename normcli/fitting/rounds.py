@@ -46,10 +46,10 @@ class _Results:
 
 @dataclass(frozen=True)
 class Series:
-    """What is known of some columns, groups or batches after one look at their values."""
+    """The moments and samples of some columns, groups or batches, from which methods fit them."""
 
     moments: Moments
-    sample: Floats  # an ascending row for each, padded with NaN
+    sample: Floats  # an ascending line for each, padded with NaN
     fold: Fold | None = None  # needed unless every sample holds all of its series
     guess: Guess | None = None
 

@@ -1,4 +1,4 @@
-"""Running a method, and the steps that come of it."""
+"""Running a method on many columns, groups or batches, and holding the steps that it gives."""
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace

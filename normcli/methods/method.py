@@ -1,4 +1,4 @@
-"""What a method is, and what it may ask to know.
+"""The base class of scaling methods, and the statistics that one may ask for.
 
 A series is a column, one group of a column, or one batch of it. A method fits many series at
 once: every statistic that it gets, and every parameter that it returns, has an entry for each.
@@ -13,7 +13,7 @@ from normcli.options import Settings
 from normcli.steps.primitives import Affine, Step
 from normcli.summaries.moments import Moments
 
-# Takes a matrix of values, and a column of numbers that says which series each row belongs to.
+# Takes a matrix of values, and the number of the series that each of its lines belongs to.
 Transform = Callable[[Floats, Indices], Floats]
 
 
@@ -27,7 +27,7 @@ class Quantiles:
 
 @dataclass(frozen=True)
 class SortedSample:
-    """Asks for the sample: an ascending row for each series, padded with NaN."""
+    """Asks for the sample: a matrix with an ascending line for each series, padded with NaN."""
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ class _Power(Method):
         return (yield from standardised_after(join(steps)[0], moments, settings))
 
     def most_likely(self, values: Floats, weights: Floats) -> Step:
-        """The step with the best power for each row of values, whose weights sum to 1."""
+        """The step with the best power for each line of values, whose weights sum to 1."""
         raise NotImplementedError
 
     def for_constant(self) -> Method:
@@ -82,7 +82,7 @@ def _mean(values: Floats, weights: Floats) -> Floats:
 
 @np.errstate(all="ignore")
 def _best_power(logs: Floats, far: Any, origin: Any, weights: Floats) -> Floats:
-    """For each row of logarithms less their origin. Values marked `far` take the power 2 - p."""
+    """For each line of logarithms less their origin. Values marked `far` take the power 2 - p."""
     near = np.where(far, 0, logs)
     above, below = near.max(axis=1, initial=_TINY), -near.min(axis=1, initial=-_TINY)
     across, shift = (logs - near).max(axis=1), np.maximum(origin, _TINY)

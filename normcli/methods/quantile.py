@@ -30,7 +30,7 @@ class Quantile(Method):
 
     def fit(self, moments: Moments, settings: Settings) -> Fitting:
         sample = yield SortedSample()
-        x, y = zip(*(_knots(row[~np.isnan(row)], settings.knots) for row in sample))
+        x, y = zip(*(_knots(line[~np.isnan(line)], settings.knots) for line in sample))
         return [Interpolate.model_construct(x=list(x), y=list(y)), *self._then]
 
     def for_constant(self) -> Method:

@@ -12,7 +12,7 @@ from normcli.fitting.rounds import Series
 from normcli.formats.batch import Batch
 from normcli.methods.fits import followed_by
 from normcli.methods.registry import method_named
-from normcli.norms.whole import small_batch
+from normcli.norms.whole_input import small_batch
 from normcli.options import Request, Settings
 from normcli.steps.on_numpy import evaluate
 from normcli.summaries.moments import Moments

@@ -75,12 +75,8 @@ class Plotter:
         ends = np.array([-reach, reach])
         self._axes.plot(*place(ends, ends), color="#444c57", linewidth=0.7, linestyle="--")
         for normal, own, colour in points:
-            self._axes.plot(
-                *place(normal, own),
-                color=colour,
-                linewidth=1.8,
-                marker="o" if len(own) < 12 else "",
-            )
+            marker = "o" if len(own) < 12 else ""
+            self._axes.plot(*place(normal, own), color=colour, linewidth=1.8, marker=marker)
         self._axes.text(0.04, 0.9, f"up to {high:.0f} deviations", fontsize=8, color="#5b6470")
         return self._finish(-reach, reach)
 

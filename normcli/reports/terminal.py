@@ -39,12 +39,9 @@ def _table(*figures: str) -> Table:
     )
     table.add_column("column", overflow="fold")
     for heading in figures:
-        left = heading in ("method", "shape", "warnings", "drift")
-        table.add_column(
-            heading,
-            justify="left" if left else "right",
-            no_wrap=heading not in ("warnings", "drift"),
-        )
+        wraps = heading in ("warnings", "drift")
+        left = wraps or heading in ("method", "shape")
+        table.add_column(heading, justify="left" if left else "right", no_wrap=not wraps)
     return table
 
 

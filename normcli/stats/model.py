@@ -33,6 +33,8 @@ def finite_or_none(value: Any) -> float | None:
 
 
 class Note(Model):
+    """A warning as it is stored."""
+
     code: str
     message: str
 
@@ -52,9 +54,8 @@ class Distribution(Percentiles):
         if isinstance(given, cls):
             return given
         check(None, isinstance(given, dict) and given.get("source") in _SOURCES, "no valid source")
-        values, below, equal = floats(
-            [given.get(key) for key in ("values", "below", "equal")], (2,)
-        )
+        lists = [given.get(key) for key in ("values", "below", "equal")]
+        values, below, equal = floats(lists, (2,))
         table = cls(values, below, equal, given["source"])
         check(None, len(table.values), "lengths differ")
         counts = np.concatenate([table.below[:1], table.equal, table.gaps])
@@ -134,6 +135,8 @@ class Summary(Model):
             "max": moments.high,
             **dict(zip(("skew", "kurtosis"), moments.shape())),
         }
+        counts, shown = moments.data.T.tolist(), np.array([*figures.values()]).T.tolist()
+        each = zip(counts, shown, whole, percentiles)
         return [
             cls(
                 count=int(count),
@@ -144,12 +147,7 @@ class Summary(Model):
                 whole=is_whole,
                 percentiles=table,
             )
-            for (count, infinite, _, _, _, *sums), own, is_whole, table in zip(
-                moments.data.T.tolist(),
-                np.array([*figures.values()]).T.tolist(),
-                whole,
-                percentiles,
-            )
+            for (count, infinite, _, _, _, *sums), own, is_whole, table in each
         ]
 
     @property
@@ -160,13 +158,10 @@ class Summary(Model):
     @property
     def constant(self) -> bool:
         """Whether there are values, and they differ by rounding at most."""
-        if (
-            self.min is None
-            or self.max is None
-            or self.max - self.min > 1e-6 * abs(self.max) + 1e-37
-        ):
+        if self.min is None or self.max is None:
             return False
-        return bool(self.moments.constant)
+        close = self.max - self.min <= 1e-6 * abs(self.max) + 1e-37  # a cheap test comes first
+        return close and bool(self.moments.constant)
 
     @property
     def table(self) -> Percentiles:
@@ -175,7 +170,7 @@ class Summary(Model):
 
 
 class Choice(Model):
-    """What `auto` saw."""
+    """Why `auto` chose a column's method, and the skew before and after it."""
 
     reason: str
     skew_before: float | None
@@ -183,7 +178,7 @@ class Choice(Model):
 
 
 class ColumnGroups(Model):
-    """Lists in the order of the file's group keys."""
+    """One column's steps and moments in each group, in the order of the file's group keys."""
 
     steps: list[Step]
     summary: Sums

@@ -39,9 +39,8 @@ def _knots(value: Any) -> Any:
 
 def _counts(value: Any) -> Any:
     counts = floats(value, (1,))
-    return check(counts, ((counts >= 0) & (counts < 2**62)).all(), "expected counts").astype(
-        np.int64
-    )
+    check(None, ((counts >= 0) & (counts < 2**62)).all(), "expected counts")
+    return counts.astype(np.int64)
 
 
 # Arrays are left as they are in a dump, for the writer to turn into text one at a time.

@@ -17,7 +17,7 @@ class OnNumpy(Arithmetic):
     def __init__(self, groups: Any = slice(None)) -> None:
         """`groups` holds each value's group. By default there is one value for each group.
 
-        A matrix takes `groups` of shape (k, 1): one entry of a joined chain for each of its rows.
+        A matrix takes `groups` of shape (k, 1): one entry of a joined chain for each of its lines.
         """
         self._groups = groups
 

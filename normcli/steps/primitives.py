@@ -67,17 +67,16 @@ def _take(value: Any, at: Any) -> Any:
 
 
 class Affine(_Step):
+    """(x - center) / scale."""
+
     op: Literal["affine"] = "affine"
     center: Parameter
     scale: Parameter
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        return check(
-            self,
-            self.scale > 0 if isinstance(self.scale, float) else self.scale.min() > 0,
-            "scale must be above 0",
-        )
+        least = self.scale if isinstance(self.scale, float) else self.scale.min()
+        return check(self, least > 0, "scale must be above 0")
 
     def forward(self, x: Value, on: Arithmetic) -> Value:
         return on.divide(x - on.parameter(self.center), on.parameter(self.scale))
@@ -106,6 +105,8 @@ class Range(_Step):
 
 
 class Linear(_Step):
+    """x * gamma + beta."""
+
     op: Literal["linear"] = "linear"
     gamma: Parameter
     beta: Parameter

@@ -36,7 +36,7 @@ class _File(NamedTuple):
 
 
 def version_of(path: str) -> Version | None:
-    """None for a pipe or a device. `-` is standard input."""
+    """A file's version, or None for a pipe or a device. `-` is standard input."""
     if s3.is_s3(path):
         return s3.version_of(path)
     status = os.stat(0 if path == "-" else path)

@@ -35,6 +35,7 @@ def naming(label: str) -> Iterator[None]:
 
 
 def temporary_files() -> Any:
+    """A context that reports an operating-system error as a problem with the temporary folder."""
     return naming(f"temporary file in {tempfile.gettempdir()} (set TMPDIR to move it)")
 
 

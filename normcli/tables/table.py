@@ -28,17 +28,16 @@ Progress = Callable[[int, int | None], None]
 
 @dataclass
 class ReadLog:
-    """What reading has noticed and let pass."""
+    """The invalid cells, warnings and number marks that a pass has met without failing."""
 
     invalid: dict[int, Invalid] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     marks: MarkEvidence = field(default_factory=MarkEvidence)
 
     def add(self, cells: Invalid) -> None:
-        first = self.invalid.get(cells.column)
-        self.invalid[cells.column] = (
-            replace(first, count=first.count + cells.count) if first else cells
-        )
+        if first := self.invalid.get(cells.column):
+            cells = replace(first, count=first.count + cells.count)
+        self.invalid[cells.column] = cells
 
     def merge(self, other: "ReadLog") -> None:
         for cells in other.invalid.values():

@@ -24,7 +24,7 @@ def as_paths(source: Any) -> list[str] | None:
 
 
 def _is(source: Any, module: str, *kinds: str) -> bool:
-    """Without importing the module: whoever holds such an object has done so."""
+    """`isinstance`, without importing the module: whoever holds such an object has done so."""
     loaded = sys.modules.get(module)
     return bool(loaded) and isinstance(source, tuple(getattr(loaded, kind) for kind in kinds))
 
@@ -74,7 +74,7 @@ def na_as_nan(source: Any) -> Any:
 
 
 def to_polars(source: Any, wanted: Sequence[str] | None = None) -> pl.DataFrame | pl.LazyFrame:
-    """With `wanted`, only the columns that go by those names."""
+    """A frame or Arrow table as a Polars frame. Only the `wanted` columns are converted."""
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source
     names = _names(source)

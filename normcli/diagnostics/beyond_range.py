@@ -1,4 +1,4 @@
-"""Counting new values that a clip or a quantile map gives one and the same result."""
+"""Counting new values beyond the training range, which a clip or a quantile map flattens."""
 
 import math
 from collections import Counter
@@ -15,7 +15,7 @@ _MATERIAL = 0.05
 _FALSE_ALARMS = 0.005  # for a whole run
 
 
-class FlattenedValues:
+class BeyondRangeCounter:
     """For the columns that are held to their training range, how many values lay beyond it."""
 
     def __init__(self, columns: dict[int, Column]) -> None:
@@ -45,12 +45,10 @@ class FlattenedValues:
     def findings(self, names: list[str]) -> list[Finding]:
         found = []
         for at in sorted(self._trained):
-            values, beyond, expected = (
-                self._counts[at, k] for k in ("values", "beyond", "expected")
-            )
-            if beyond > max(_MATERIAL * values, expected) and self._is_sure(
-                values, beyond, expected
-            ):
+            values, beyond = self._counts[at, "values"], self._counts[at, "beyond"]
+            expected = self._counts[at, "expected"]
+            material = beyond > max(_MATERIAL * values, expected)
+            if material and self._is_sure(values, beyond, expected):
                 message = (
                     f"beyond-range ({beyond / values:.1%} of the values lie outside the training "
                     "range); they all get the result of its nearer end, so fit again on newer "
