@@ -20,7 +20,7 @@ from normcli.formats.writer import Writer
 from normcli.storage.output import Output
 
 # A wide table gets larger row groups, since the footer grows with each column of each group.
-_ROW_GROUP_BYTES, _BYTES_PER_COLUMN, _MOST_ROW_GROUP_BYTES = 16 << 20, 8 << 10, 64 << 20
+_ROW_GROUP_BYTES, _BYTES_PER_COLUMN, _MOST_ROW_GROUP_BYTES = 16 << 20, 4 << 10, 32 << 20
 _ARRAY_OVERHEAD = 512  # so that tiny batches count for the memory that they hold
 _DICTIONARY_BYTES = 256 << 10
 _SAMPLE_ROWS = 1 << 14
