@@ -1,7 +1,7 @@
 """The one rule behind `auto` and behind every method that a warning suggests.
 
 A column gets Yeo-Johnson where it is skewed and a power lessens the skew, and else standard
-scaling. Both take any new value, and neither flattens the far ones.
+scaling. Both take any new value.
 """
 
 from collections.abc import Sequence

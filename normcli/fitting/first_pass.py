@@ -30,8 +30,8 @@ def blocks_of(
     def runs() -> Iterator[tuple[Columns, int, Any]]:
         file, row = 0, start[1]
         for batch in batches:
-            if batch.part != file:
-                file, row = batch.part, 0
+            if batch.file_number != file:
+                file, row = batch.file_number, 0
             groups = group_numbers(batch).to_numpy() if group_numbers else None
             yield batch.floats(columns), (start[0] + file) * _ROWS_PER_FILE + row, groups
             row += batch.frame.height

@@ -53,7 +53,7 @@ class Batch:
     place: Callable[[int], str]  # a row's file and line
     size: int = 0  # the share of the file that it stands for, in bytes
     arrow: dict[str, Any] = field(default_factory=dict)  # Parquet's own arrays, by slot
-    part: int = 0  # the number of its file in the table
+    file_number: int = 0  # in the table
     style: NumberStyle = PLAIN
     text: pl.DataFrame = field(default_factory=pl.DataFrame)  # before numbers were parsed
     invalid: list[Invalid] = field(default_factory=list)

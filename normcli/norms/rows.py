@@ -130,7 +130,8 @@ def _unlike_scales(names: list[str], moments: Moments) -> list[Finding]:
     """A warning if a row has one value, or mixes columns of very different sizes."""
     if len(names) == 1:
         message = (
-            f"one-column (each row is normalized by {shown(names[0])} alone); choose more with -c"
+            f"one-column (each row is normalized by {shown(names[0])} alone); "
+            f"choose more with {option('columns')}"
         )
         return [Finding("one-column", message)]
     with np.errstate(all="ignore"):
@@ -142,6 +143,6 @@ def _unlike_scales(names: list[str], moments: Moments) -> list[Finding]:
     message = (
         f"scales (the columns have very different scales: {shown(names[large])} is about "
         f"{sizes[large]:.3g} and {shown(names[small])} {sizes[small]:.3g}); mixing them in a row "
-        "rarely means anything, so choose like ones with -c or scale them first"
+        f"rarely means anything, so choose like ones with {option('columns')} or scale them first"
     )
     return [Finding("scales", message)]

@@ -19,6 +19,7 @@ from normcli.tables.table import Data, Progress, Table
 # Advice on shapes names methods that `norm` lacks, and the second pass repeats the rest.
 _RELEVANT = (
     "mixed", "header", "empty", "constant", "zero-iqr", "identifier", "imprecise", "small-groups",
+    "sentinel",
 )  # fmt: skip
 
 

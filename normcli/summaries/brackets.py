@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from normcli.arrays import Floats
 from normcli.summaries.blocks import Block
 from normcli.summaries.groups import runs_of
-from normcli.summaries.moments import Floats
 
 Ints = NDArray[np.int64]
 

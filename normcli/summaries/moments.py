@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from normcli.arrays import STRIP_CELLS
-from normcli.arrays import Floats as Floats
+from normcli.arrays import STRIP_CELLS, Floats
 from normcli.summaries.blocks import Block
 
 _ROUNDING_UNITS = 4

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from normcli.summaries.moments import Floats
+from normcli.arrays import Floats
 
 _TAIL = np.array([1e-5, 3e-5, 1e-4, 3e-4, 0.001, 0.002, 0.0035, 0.005, 0.0075, 0.015, 0.025])
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from normcli.arrays import Floats
 from normcli.summaries.blocks import Block
-from normcli.summaries.moments import Floats, Moments
+from normcli.summaries.moments import Moments
 
 Hashes = NDArray[np.uint64]
 _OPEN = np.iinfo(np.uint64).max

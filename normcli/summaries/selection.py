@@ -13,10 +13,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from normcli.arrays import Floats
 from normcli.errors import DataError
 from normcli.summaries.blocks import Block
 from normcli.summaries.brackets import Brackets, Ints, Tally
-from normcli.summaries.moments import Floats, Moments
+from normcli.summaries.moments import Moments
 
 CAPACITY = 12_000_000  # values kept in one pass, over all brackets
 MOST_PASSES = 40  # each narrows a bracket many times over; terabytes need about 4

@@ -161,7 +161,7 @@ class Table:
 
         def work(job: _Job) -> tuple[Reader, Batch]:
             reader, batch = job.reader, job.loader.load()
-            batch.part, batch.style = job.number, reader.style
+            batch.file_number, batch.style = job.number, reader.style
             if job.constants:
                 batch.frame = batch.frame.with_columns(**job.constants)
             if wanted and batch.frame.columns != [*wanted.values()]:

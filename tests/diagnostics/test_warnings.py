@@ -211,7 +211,11 @@ def test_auto_says_why_and_takes_any_new_value():
     assert {name for name, method in stats.columns.items() if method == "none"} == {"row", "label"}
     assert set(stats.columns.values()) == {"standard", "yeo-johnson", "none"}
     new = stats.apply(pl.DataFrame({name: [-3.0, 0, 600, 700] for name in SHAPES.columns}))
-    assert (np.diff(new.to_numpy(), axis=0) > 0).all()
+    assert np.isfinite(new.to_numpy()).all()
+    assert (np.diff(new.drop("mostly_zero").to_numpy(), axis=0) > 0).all()
+    assert new[
+        "mostly_zero"
+    ].is_sorted()  # its strong power levels off far beyond the training data
     stats.save("s.json")
     choice = json.loads(Path("s.json").read_text())["columns"]["lognormal"]["auto"]
     skews = [scipy_stats.skew(frame["lognormal"]) for frame in (SHAPES, stats.apply(SHAPES))]
