@@ -16,11 +16,10 @@ _KNOWN = (
     "h|hrs?|d|yrs?|mph|kph|ppm|ppb|psi|bar|rpm|bpm|k?cal|px|pt|cc|hp|ha|mL|mAh?|USD|EUR|GBP"
 )
 _UNIT = rf"\s?[\p{{Sc}}%‰°]\p{{L}}?|(\s[\p{{L}}µ]{{1,4}}|{_KNOWN})[²³]?(/\p{{L}}{{1,3}})?"
-# A number with something around it: 12%, $5, (1,200), 3.5 kg, USD 7, <0.1, '15, 1 234,5
-_DRESSED = (
-    rf"^[-+(<>~'\x22=]*\s*(\p{{Lu}}{{0,2}}\p{{Sc}}\s?|\p{{Lu}}{{3}} )?{_DIGITS}"
-    rf"({_UNIT})?[-)*\x22]?$"
-)
+# What may stand around a number: 12%, $5, (1,200), 3.5 kg, USD 7, <0.1, '15
+BEFORE_NUMBER = r"^[-+(<>~'\x22=]*\s*(?:\p{Lu}{0,2}\p{Sc}\s?|\p{Lu}{3} )?"
+AFTER_NUMBER = rf"(?:{_UNIT})?[-)*\x22]?$"
+_DRESSED = BEFORE_NUMBER + _DIGITS + AFTER_NUMBER
 _DATE_OR_ADDRESS = r"^[0-9]+(\.[0-9]+)*\.[0-9]{1,2}\.[0-9]+$|^([0-9]+\.){3}[0-9]+$|^[0-9]+\p{Lu}$"
 _FEW_CELLS = 20
 

@@ -7,15 +7,15 @@ from typing import Self
 
 import polars as pl
 
+from normcli.columns.evidence import AFTER_NUMBER, BEFORE_NUMBER
 from normcli.columns.numbers import DOUBTFUL, MISSING, NumberStyle, by_column, grouped
 from normcli.errors import DataError, option, quoted
 from normcli.options import ReadOptions
 
 TRAINING = "the training data"
 _NUMBER = r"[+-]?[0-9.,' \u00a0\u202f]*[0-9](?:[eE][+-]?[0-9]+)?"
-_UNIT = r"\s?(?:[%‰\p{Sc}]|°\p{L}?)|\s\p{L}{1,3}"
-_WITH_UNIT = rf"^\(?(?:\p{{Sc}}\s?)?({_NUMBER})(?:{_UNIT})?\)?$"
-_MARKED = r"^\W{0,4}[0-9][0-9' ]*[.,][0-9][0-9.,]*(\D{0,4}|[eE].*)$"
+_WITH_UNIT = f"{BEFORE_NUMBER}({_NUMBER}){AFTER_NUMBER}"
+_MARKED = r"^\D{0,6}[0-9][0-9' ]*[.,][0-9][0-9.,]*(\D{0,10}|[eE].*)$"
 _LIST = r"^[0-9]+,([0-9]|[0-9]{4,})?,[0-9,]+$"  # such as 1,2,3: its column's commas prove nothing
 
 
