@@ -130,12 +130,13 @@ def _scaling_findings(name: str, column: Column, figures: _Figures | None) -> _F
     if not figures:
         yield "constant", f"(every value is {low:.15g}); it tells a model nothing, try {leave}"
     elif codes := sentinels(summary):
-        table, texts = summary.table, [_as_marker(code) for code in codes]
+        table, texts = summary.table, [_markers(code) for code in codes]
+        named = " and ".join(each[0] for each in texts)
         share = table.equal[np.isin(table.values, codes)].sum() / table.size
         yield (
             "sentinel",
-            f"({' and '.join(texts)} in {share:.2%} of the values, far from the rest); if that "
-            f"means missing, pass {shlex.join(f'--na={text}' for text in texts)}",
+            f"({named} in {share:.2%} of the values, far from the rest); if that "
+            f"means missing, pass {shlex.join(f'--na={text}' for each in texts for text in each)}",
         )
     elif is_identifier(name, summary):
         span = f"from {low:.0f} to {high:.0f}"
@@ -147,12 +148,16 @@ def _scaling_findings(name: str, column: Column, figures: _Figures | None) -> _F
         yield from _shape_findings(name, column, figures)
 
 
-def _as_marker(value: float) -> str:
-    """The shortest text that `--na` matches to this value, which may have been a Float32."""
+def _markers(value: float) -> list[str]:
+    """The texts that `--na` needs for this value, the shortest first.
+
+    A Float32 has a short text, which misses it once it is widened to Float64 or written in full.
+    """
     if value == int(value) and abs(value) < 1e16:
-        return str(int(value))
+        return [str(int(value))]
     with np.errstate(over="ignore"):
-        return str(np.float32(value)) if float(np.float32(value)) == value else repr(value)
+        short = str(np.float32(value)) if float(np.float32(value)) == value else repr(value)
+    return [short] if float(short) == value else [short, repr(value)]
 
 
 def _suggestion(name: str, column: Column, figures: _Figures) -> str | None:

@@ -117,10 +117,14 @@ def test_a_code_for_missing_is_named_and_its_flag_mends_it(rest, added, dtype):
     frame = pl.DataFrame({"x": np.concatenate([added, rest]).astype(dtype)})
     [finding] = normcli.fit(frame).warnings
     markers = re.findall(r"--na=(\S+)", finding.message)
-    assert finding.code == "sentinel" and markers == [f"{code:g}" for code in sorted(set(added))]
+    expected = [f"{code:g}" for code in sorted(set(added))]
+    if dtype == np.float32 and -999.9 in added:
+        expected.insert(1, "-999.9000244140625")
+    assert finding.code == "sentinel" and markers == expected
     mended = normcli.fit(frame, read=normcli.ReadOptions(na=markers))
     assert "sentinel" not in codes(mended, "x")
     assert mended.apply(frame)["x"].null_count() == len(added)
+    assert mended.apply(frame.cast(pl.Float64))["x"].null_count() == len(added)
 
 
 @pytest.mark.parametrize(
