@@ -12,6 +12,10 @@ from typing import Any
 _MARK = "\ud800"
 _MARKED_OPTION = re.compile(rf"{_MARK}(\w+)=(.*?){_MARK}")
 _FLAGS = {"columns": "-c", "exclude": "-x", "method": "-m", "output": "-o", "format": "--from"}
+# A flag and its value within a message, which no line break may split.
+FLAG_IN_TEXT = re.compile(
+    r"""(?<!\S)(?:(?:-[a-z]|--[a-z-]+) (?!-)|(?=-|'))(?:'[^']*'|"[^"]*"|\S)+"""
+)
 _READ_OPTIONS = (
     "format", "separator", "decimal_comma", "thousands", "skip_rows", "header", "encoding", "na",
     "on_invalid", "keep_empty_rows",

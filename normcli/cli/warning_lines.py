@@ -5,7 +5,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Hashable
 
-from normcli.errors import Finding, listed
+from normcli.errors import FLAG_IN_TEXT, Finding, listed
 
 _FOLD_ABOVE = 5
 _FOLD_SHAPES_ABOVE = 3
@@ -14,7 +14,6 @@ _WRONG_DATA = ("header", "sentinel", "totals", "identifier", "mixed", "invalid",
 _SHAPES = {"skewed": "skewed", "outliers": "squeezed by outliers", "non-normal": "non-normal"}
 _ADJECTIVES = ("constant", "empty", "binary", "mixed", "mostly-missing")
 _SUGGESTION = re.compile(r", try (-m .*)")
-_FLAG = re.compile(r"""(?<!\S)(?:(?:-[a-z]|--[a-z-]+) (?!-)|(?=-|'))(?:'[^']*'|"[^"]*"|\S)+""")
 
 
 def folded(findings: list[Finding]) -> tuple[list[str], list[str]]:
@@ -62,7 +61,7 @@ def _alike(alike: list[Finding]) -> list[str]:
 
 def wrapped(line: str, width: int, end: str = "") -> str:
     """A line broken between words, but never within a flag and its value. `end` marks a break."""
-    glued = _FLAG.sub(lambda flag: flag[0].replace(" ", "\0"), line)
+    glued = FLAG_IN_TEXT.sub(lambda flag: flag[0].replace(" ", "\0"), line)
     lines = textwrap.wrap(
         glued,
         width - len(end),

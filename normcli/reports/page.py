@@ -1,5 +1,6 @@
 """One self-contained HTML page, for a stats file or for a check."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -9,7 +10,7 @@ import numpy as np
 from jinja2 import Environment, StrictUndefined
 
 from normcli.checking.results import Check
-from normcli.errors import as_flags, counted, listed, printable, shown
+from normcli.errors import FLAG_IN_TEXT, as_flags, counted, listed, printable, shown
 from normcli.reports.figures import CHECK_HEADINGS, POOLED_FIGURES, check_cells, number, stats_cells
 from normcli.reports.plots import BLUE, GREY, ORANGE, Plotter, scaled
 from normcli.stats.model import Column, StatsFile
@@ -61,6 +62,11 @@ def _pictures(plotter: Plotter, section: ColumnSection, checked: bool) -> list[t
         ]
 
 
+def _pieces(message: str) -> list[str]:
+    """A message cut so that every second piece is a flag."""
+    return re.split(f"({FLAG_IN_TEXT.pattern})", printable(message))
+
+
 def _render(entries: list[ColumnSection], checked: bool, **values: Any) -> str:
     plotter = Plotter()
     for entry in entries[:MOST_PICTURED]:
@@ -68,7 +74,7 @@ def _render(entries: list[ColumnSection], checked: bool, **values: Any) -> str:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(number=number, printable=printable, shown=shown)
+    environment.filters.update(number=number, pieces=_pieces, shown=shown)
     template = files("normcli.reports").joinpath("page.html").read_text("utf-8")
     return environment.from_string(template).render(entries=entries, most=MOST_PICTURED, **values)
 

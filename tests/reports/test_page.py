@@ -48,6 +48,10 @@ def test_in_a_browser(pages, width):
             assert page.locator("tbody a").first.inner_text() == worst
             assert page.evaluate("[...document.images].filter(i => i.naturalWidth > 0).length") == 9
             assert page.evaluate("document.documentElement.scrollWidth") <= width
+        flag = page.get_by_text("--allow-missing", exact=True)
+        for narrower in range(width, width - 100, -10):
+            page.set_viewport_size({"width": narrower, "height": 800})
+            assert flag.bounding_box()["height"] < 25  # one line
         assert all(url.startswith(("file:", "data:")) for url in requests)
         browser.close()
 
