@@ -16,6 +16,7 @@ TRAINING = "the training data"
 _NUMBER = r"[+-]?[0-9.,' \u00a0\u202f]*[0-9](?:[eE][+-]?[0-9]+)?"
 _WITH_UNIT = f"{BEFORE_NUMBER}({_NUMBER}){AFTER_NUMBER}"
 _MARKED = r"^\D{0,6}[0-9][0-9' ]*[.,][0-9][0-9.,]*(\D{0,10}|[eE].*)$"
+_MILLIONS = r"^[+-]?[1-9][0-9]{0,2}(\.[0-9]{3}){2}$"  # one group more could be an IP address
 _LIST = r"^[0-9]+,([0-9]|[0-9]{4,})?,[0-9,]+$"  # such as 1,2,3: its column's commas prove nothing
 
 
@@ -132,7 +133,11 @@ class MarkEvidence:
             return next((f"{place(row)} ({quoted(cell)})" for row, cell in earliest.rows()), None)
 
         doubtful = first(counted & numbers.str.contains(DOUBTFUL % r"\."))
-        return cls(doubtful, first(_proves(numbers, ",")), bool(_proves(numbers, ".").any()))
+        comma = first(_proves(numbers, ",") | numbers.str.contains(_MILLIONS))
+        # Labels such as 1.6l have a point in any country, so only a bare number ends the doubt.
+        return cls(
+            doubtful, comma, bool((_proves(numbers, ".") & (numbers == found["cell"])).any())
+        )
 
     def merge(self, later: "MarkEvidence") -> "MarkEvidence":
         return MarkEvidence(
@@ -147,7 +152,8 @@ class MarkEvidence:
         if self.in_doubt and self.comma:
             action = "fit again with" if self.doubtful == TRAINING else "pass"
             raise DataError(
-                f"{self.comma} has a decimal comma, but dots in {self.doubtful} were read as "
-                f"decimal points; {action} {option('thousands', '.')} if they group digits, or "
+                f"{self.comma} has a decimal comma or dots between thousands, but dots in "
+                f"{self.doubtful} were read as decimal points; "
+                f"{action} {option('thousands', '.')} if they group digits, or "
                 f"{option('thousands', ',')} if they are decimal points"
             )

@@ -54,6 +54,15 @@ def test_a_decimal_comma_anywhere_puts_the_dots_in_doubt(change, whole_rows_firs
     close(stats.apply(path)["points"], zscore([*points[:-2], 1, 1.1]))
 
 
+@pytest.mark.parametrize("rest", ["2.500.000;a", "0,5%;1.6l"])
+def test_millions_raise_the_doubt_and_a_label_does_not_end_it(rest):
+    path = write("t.csv", f"x;y;z\n900;{rest}\n1.000;{rest}\n")
+    with pytest.raises(DataError, match="dots between thousands"):
+        normcli.fit(path, columns="x")
+    stats = normcli.fit(path, columns="x", read=ReadOptions(thousands="."))
+    assert stats.summary()["center"][0] == 950
+
+
 def test_a_sure_point_anywhere_settles_the_doubt(tiny_blocks):
     path = write("t.csv", 'x,note\n1.000,"0,5%"\n' + "3.000,\n" * 99 + "2.5,\n")
     close(normcli.fit(path).apply(path)["x"], zscore([1, *[3] * 99, 2.5]))
