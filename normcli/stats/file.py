@@ -1,15 +1,17 @@
 """Reading and writing the stats file."""
 
+import json
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from normcli.errors import DataError, option, printable
 from normcli.limits import LARGEST_STATS_FILE
 from normcli.options import After
-from normcli.stats.model import FORMAT, VERSION, StatsFile
+from normcli.stats.model import FORMAT, VERSION, Distribution, StatsFile
 from normcli.steps.primitives import Interpolate, Step
 from normcli.storage.sources import Source, naming
 from normcli.threads import collector_paused
@@ -78,11 +80,19 @@ def _write(value: Any, newline: bytes, pieces: list[bytes]) -> None:
     pieces.append(newline + closing)
 
 
+def _compacted(entry: dict[str, Any]) -> Any:
+    """A percentile table as arrays as soon as it is parsed, since lists take ten times the room."""
+    if "below" in entry:
+        with suppress(ValueError):  # validation will say what is wrong, and where
+            return Distribution.from_json(entry)
+    return entry
+
+
 @collector_paused()
-def from_bytes(data: bytes, label: str) -> StatsFile:
+def from_bytes(data: bytes | bytearray, label: str) -> StatsFile:
     try:
-        document = from_json(data.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
-    except ValueError as error:
+        document = json.loads(data, object_hook=_compacted)
+    except (ValueError, RecursionError) as error:
         raise DataError(
             f"{label}: not a stats file, or a damaged one ({error}); fit again"
         ) from None
@@ -112,4 +122,4 @@ def read_stats(source: Source) -> StatsFile:
             data += more
     if max(size, len(data)) > LARGEST_STATS_FILE:
         raise DataError(f"{source.label}: {_TOO_LARGE}")
-    return from_bytes(bytes(data), source.label)
+    return from_bytes(data, source.label)
