@@ -4,6 +4,7 @@ import codecs
 from contextlib import suppress
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from normcli.formats.batch import Batch, EmptyRows
@@ -11,6 +12,7 @@ from normcli.formats.csv.layout import Layout
 from normcli.formats.csv.records import Malformed, decoded, located
 
 Schema = dict[str, pl.DataType]
+_WIDE = 1000  # columns
 
 
 class Parser:
@@ -81,8 +83,22 @@ class Parser:
             with suppress(pl.exceptions.PolarsError):
                 return read(schema=schema)
         with suppress(pl.exceptions.PolarsError):
-            frame = read(schema=dict.fromkeys(schema, pl.String))
+            frame = self._read_wide_text(rows, list(schema))
+            if frame is None:
+                frame = read(schema=dict.fromkeys(schema, pl.String))
             if typed:  # a marker such as NA will come again: the same result, without two tries
                 self._typed = False
             return frame
         return None
+
+    def _read_wide_text(self, rows: bytes, names: list[str]) -> pl.DataFrame | None:
+        """Regular rows of a wide file, read as one column: Polars takes 20 KB for each of text."""
+        lines = self._dialect.cell_per_line(rows, len(names)) if len(names) >= _WIDE else None
+        if lines is None:
+            return None
+        eol = self._dialect.eol
+        read = partial(pl.read_csv, separator=self._dialect.separator, eol_char=eol)
+        cells = read(f"cell{eol}".encode() + lines, schema={"cell": pl.String}).to_series()
+        height = len(cells) // len(names)
+        cells = cells.gather(np.arange(len(cells)).reshape(height, -1).T.ravel()).rechunk()
+        return pl.DataFrame(cells.slice(at * height, height).alias(n) for at, n in enumerate(names))

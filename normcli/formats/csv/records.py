@@ -112,6 +112,17 @@ class Dialect:
     def line_of(self, rows: bytes, index: int) -> int:
         return self.count(rows[: self.row_starts(rows)[index]], self.eol)
 
+    def cell_per_line(self, rows: bytes, width: int) -> bytes | None:
+        """The rows with a line end for each separator, if each has `width` fields."""
+        separators, starts = self._unquoted(rows, self.separator), self.row_starts(rows)
+        codes = np.frombuffer(rows, np.uint8).copy()
+        regular = (np.diff(separators.searchsorted(starts)) == width - 1).all()
+        # A CR at a cell's end would turn into part of a line end.
+        if not regular or (self.eol == "\n" and (codes[separators - 1] == ord("\r")).any()):
+            return None
+        codes[separators] = ord(self.eol)
+        return codes.tobytes()
+
     def filled_rows(
         self, rows: bytes, width: int, keep_empty: bool
     ) -> tuple[bytes, Positions, Positions]:

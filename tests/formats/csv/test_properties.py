@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 
 import normcli
+from normcli.formats.csv import parser
 from tests.helpers import close, positive_frame, write, zscore
 
 WORDS = [
@@ -31,6 +32,11 @@ WORDS = [
     "\t",
     "|",
 ]
+
+
+@pytest.fixture(params=[1000, 2], ids=["narrow", "wide"])
+def either_parser(request, monkeypatch):
+    monkeypatch.setattr(parser, "_WIDE", request.param)
 
 
 def generate(seed):
@@ -79,7 +85,7 @@ def through_pipe(data, seed, use):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_cells_pass_through_and_a_pipe_equals_a_file(seed, tiny_blocks):
+def test_cells_pass_through_and_a_pipe_equals_a_file(seed, tiny_blocks, either_parser):
     data, separator, at = generate(seed)
     stats = normcli.fit(write("t.csv", data), columns="x")
     stats.save("file.json")
@@ -102,7 +108,9 @@ def damage(data, rng, start):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_damaged_text_is_refused_or_read_as_the_csv_module_reads_it(seed, tiny_blocks):
+def test_damaged_text_is_refused_or_read_as_the_csv_module_reads_it(
+    seed, tiny_blocks, either_parser
+):
     data, separator, at = generate(seed)
     stats, rng = normcli.fit(write("t.csv", data), columns="x"), random.Random(seed)
     for _ in range(10):
