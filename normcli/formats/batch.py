@@ -74,7 +74,7 @@ class Batch:
     def keys(self, columns: Sequence[int]) -> pl.DataFrame:
         """The text of some group key columns, in which an absent key is empty."""
         try:
-            return pl.DataFrame(as_text(self.frame[slot(c)]).fill_null("") for c in columns)
+            return pl.DataFrame([as_text(self.frame[slot(c)]).fill_null("") for c in columns])
         except pl.exceptions.PolarsError:
             raise DataError(f"{self.place(0)}: a group key has a type with no text form") from None
 

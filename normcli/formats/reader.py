@@ -13,7 +13,7 @@ _BATCH_BYTES = 16 << 20
 
 def batch_bytes(columns: int) -> int:
     """The memory that a batch should take. Each column has a cost, so wide batches are larger."""
-    return min(max(_BATCH_BYTES, columns * (_BATCH_BYTES >> 11)), 2 * _BATCH_BYTES)
+    return min(max(_BATCH_BYTES, columns * (_BATCH_BYTES >> 11)), 3 * _BATCH_BYTES // 2)
 
 
 class Loader(NamedTuple):

@@ -47,10 +47,12 @@ class Results:
             if self._decimals is not None:
                 rounded = pl.Series(after.ravel()).round(self._decimals)
                 after = rounded.to_numpy().reshape(after.shape)
-            for column, values in zip(columns, after):
+            # Slicing one series costs a tenth of making one for each column.
+            every, height = pl.Series(after.ravel(), nan_to_null=not fits), after.shape[1]
+            for line, column in enumerate(columns):
                 name = slot(column)
-                values = values.astype(np.float32) if column in self._narrow else values
-                cells = pl.Series(name, values, nan_to_null=not fits)
+                cells = every.slice(line * height, height).alias(name)
+                cells = cells.cast(pl.Float32) if column in self._narrow else cells
                 is_list = column in self._rewrite.lists
                 changed[name] = with_items(batch.frame[name], cells) if is_list else cells
         return changed

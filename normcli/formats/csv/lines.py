@@ -11,6 +11,7 @@ from normcli.limits import LONGEST_ROW
 from normcli.storage.streams import OpenSource, TextStream
 
 _CELL_BYTES = 12  # 8 as a float, 16 as text
+_COLUMN_BYTES = 1 << 10  # what each column of a batch takes, however short it is
 _PATIENCE = 0.2  # seconds for which a pipe may be silent before its rows so far are delivered
 _TOO_LONG = f"this row is over the limit of {LONGEST_ROW >> 20} MB; is a quote left open?"
 _FIRST_LINE = re.compile(rb'(?:"[^"]*+"(?=[,;|\t\r\n"])|[^\r\n])*+(\r*\n|\r+[^\r\n])')
@@ -111,7 +112,7 @@ class Lines:
                 end = rows.find(eol, len(filled)) + 1 if filled else 0
                 rows, rest = rows[:end], rows[end:] + rest
             count = dialect.count(rows, self.eol)
-            memory = _memory(len(rows), count, width)
+            memory = _memory(len(rows), count, width) + _COLUMN_BYTES * width
             size = _block_size(len(rows), count, width) if rows else size
             wanted = max(size, len(rest))
             if rows or (ended and not consumed):

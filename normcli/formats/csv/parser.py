@@ -101,4 +101,6 @@ class Parser:
         cells = read(f"cell{eol}".encode() + lines, schema={"cell": pl.String}).to_series()
         height = len(cells) // len(names)
         cells = cells.gather(np.arange(len(cells)).reshape(height, -1).T.ravel()).rechunk()
-        return pl.DataFrame(cells.slice(at * height, height).alias(n) for at, n in enumerate(names))
+        return pl.DataFrame(
+            [cells.slice(at * height, height).alias(n) for at, n in enumerate(names)]
+        )
