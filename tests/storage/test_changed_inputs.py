@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import normcli
-from normcli.norms import whole
+from normcli.norms import whole_input
 from normcli.options import Request, WriteOptions
 from normcli.storage.sources import find_sources
 from normcli.tables.runner import write_table
@@ -55,7 +55,7 @@ def test_a_change_during_a_pass(job, path, change):
 
 def test_a_change_between_the_fit_and_the_apply_of_a_norm():
     sources = find_sources([write("t.csv", "x\n1\n3\n")])
-    scaling = whole.fitted_scaler(
+    scaling = whole_input.fitted_scaler(
         sources, Request(), normcli.ReadOptions(), None, lambda _: write("t.csv", "")
     )
     with pytest.raises(normcli.DataError, match=r"t.csv: the file changed"), scaling as scaler:
