@@ -11,7 +11,7 @@ Format = Literal["csv", "tsv", "parquet"]
 OnInvalid = Literal["error", "missing"]
 Dtype = Literal["float32", "float64"]
 Unseen = Literal["error", "global"]
-SquashKind = Literal["sigmoid", "hard-sigmoid", "tanh", "softsign"]
+SquashKind = Literal["sigmoid", "hard-sigmoid", "tanh", "softsign", "hard-clip", "soft-clip"]
 SqlDialect = Literal["duckdb", "postgres", "sqlite"]
 Order = Literal["l2", "l1", "max"]
 

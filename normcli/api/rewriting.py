@@ -72,7 +72,7 @@ def rewrite_source(
         frame = to_polars(source, used)
         with start(frame) as rewrite:
             changed = pl.concat(changed_frames(rewrite, frame.collect_schema(), write, warn))
-        return put_back(source, changed)
+        return put_back(source, changed, [rewrite.table.names[at] for at in rewrite.dropped])
     with start(find_sources(paths)) as rewrite:
         if output is not None:
             write_table(rewrite, os.fspath(output), write, warn)

@@ -44,6 +44,10 @@ By = Annotated[
     list[str] | None,
     Option("--by", metavar="COLUMN", help="Use separate statistics for each value of this key."),
 ]
+Together = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMNS", help="Columns that share one set of statistics, as in open,close."),
+]
 Eps = Annotated[float, Option("--eps", metavar="E", help="Divide by sqrt(variance + E).")]
 Gamma = Annotated[
     list[str] | None, Option("--gamma", metavar="[COLUMN=]G", help="Multiply the result by G.")

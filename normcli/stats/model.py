@@ -24,7 +24,7 @@ from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
 
 FORMAT = "normcli-stats"
-VERSION = 1
+VERSION = 2
 _SOURCES = ("all", "sample", "merged")
 
 

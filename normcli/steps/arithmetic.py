@@ -70,6 +70,10 @@ class Arithmetic(ABC):
         """
         return x
 
+    def fill(self, x: Value, value: Value) -> Value:
+        """The value where x is missing, and else x."""
+        return self.where(x == x, x, value)
+
     def clip(self, x: Value, low: Value, high: Value) -> Value:
         return self.where(x < low, low, self.where(x > high, high, x))
 

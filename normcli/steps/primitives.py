@@ -13,6 +13,7 @@ from normcli.steps.fields import Knots, Model, Parameter, check
 _EDGE = 1e-7  # the share at which a normal quantile map stops, as in scikit-learn
 _EDGE_Z = 5.1993375  # a hair inside the normal quantile there
 _SATURATED = 1 - 1e-7
+_CLIP_LIMIT = 3.0  # of a hard or soft clip
 
 
 class _Step(Model):
@@ -122,8 +123,20 @@ class Linear(_Step):
         return on.divide(y - on.parameter(self.beta), on.parameter(self.gamma))
 
 
-class Clip(_Step):
-    op: Literal["clip"] = "clip"
+class Fill(_Step):
+    """A missing value becomes this one. The inverse cannot tell which were missing."""
+
+    op: Literal["fill"] = "fill"
+    value: Parameter
+
+    def forward(self, x: Value, on: Arithmetic) -> Value:
+        return on.fill(x, on.parameter(self.value))
+
+    def inverse(self, y: Value, on: Arithmetic) -> Value:
+        return y
+
+
+class _Limits(_Step):
     holds_to_range = True
     low: Parameter
     high: Parameter
@@ -141,6 +154,19 @@ class Clip(_Step):
     def flat(self, y: Value, on: Arithmetic) -> Value:
         slack = 1e-6 * (self.high - self.low)  # the result may have been stored as Float32
         return (y <= on.parameter(self.low + slack)) | (y >= on.parameter(self.high - slack))
+
+
+class Clip(_Limits):
+    """Holds a result to the range that the training data had."""
+
+    op: Literal["clip"] = "clip"
+
+
+class Winsorize(_Limits):
+    """Holds a value between two of the training percentiles."""
+
+    op: Literal["winsorize"] = "winsorize"
+    bends = True
 
 
 class Log1p(_Step):
@@ -293,12 +319,24 @@ class Squash(_Step):
             return on.clip(x * 0.2 + 0.5, 0.0, 1.0)
         if self.kind == "tanh":
             return on.tanh(x)
+        if self.kind == "soft-clip":
+            x = on.keep(on.clip(x, -1e150, 1e150))
+            share = on.keep(on.divide(on.negligible_as_zero(x), _CLIP_LIMIT))
+            x = on.keep(on.divide(x, on.call("sqrt", share * share + 1.0)))
+        if "clip" in self.kind:  # rounding may take a soft clip past its limit
+            return on.clip(x, -_CLIP_LIMIT, _CLIP_LIMIT)
         x = on.keep(on.clip(x, -1e300, 1e300))
         return on.divide(x, on.call("abs", x) + 1.0)
 
     def inverse(self, y: Value, on: Arithmetic) -> Value:
         if self.kind == "hard-sigmoid":
             return (on.only(on.call("abs", y - 0.5) <= 0.5, y) - 0.5) * 5.0
+        if self.kind == "hard-clip":
+            return on.only(on.call("abs", y) <= _CLIP_LIMIT, y)
+        if self.kind == "soft-clip":
+            y = on.only(on.call("abs", y) < _CLIP_LIMIT, y)
+            room = on.call("sqrt", (_CLIP_LIMIT - y) * (y + _CLIP_LIMIT))
+            return on.divide(y * _CLIP_LIMIT, room)
         y = on.only(on.call("abs", y) < 1.0, y)
         if self.kind == "sigmoid":
             return on.call("log", on.divide(on.only(y > 0.0, y), 1.0 - y))
@@ -307,12 +345,13 @@ class Squash(_Step):
         return on.divide(y, 1.0 - on.call("abs", y))
 
     def flat(self, y: Value, on: Arithmetic) -> Value:
-        return abs(2 * y - 1 if "sigmoid" in self.kind else y) >= _SATURATED
+        limit = _CLIP_LIMIT if "clip" in self.kind else 1.0
+        return abs(2 * y - 1 if "sigmoid" in self.kind else y) >= limit * _SATURATED
 
 
 Step = Annotated[
     Affine | Range | Linear | Clip | Log1p | Asinh | BoxCox | YeoJohnson | Interpolate | Probit
-    | Squash,
+    | Squash | Fill | Winsorize,
     Field(discriminator="op"),
 ]  # fmt: skip
 

@@ -26,13 +26,21 @@ class Results:
     ) -> None:
         """The `float32` columns of the input stay so, unless `dtype` is given."""
         self._rewrite, self._decimals = rewrite, decimals
-        changed = [*rewrite.columns, *rewrite.lists]
-        self._narrow = {c for c in changed if dtype == "float32" or (not dtype and c in float32)}
+        self._added = dict(enumerate(rewrite.added, len(rewrite.table.names)))
+        changed = {c: c for c in (*rewrite.columns, *rewrite.lists)}
+        changed |= {c: new.source for c, new in self._added.items()}
+        self._narrow = {
+            c
+            for c, source in changed.items()
+            if dtype == "float32" or (not dtype and source in float32)
+        }
         # Of each changed column, or of the items of a changed list.
         self.types: dict[str, pl.DataType] = {
             slot(c): pl.Float32() if c in self._narrow else pl.Float64() for c in changed
         }
+        self.types |= {slot(c): pl.Int8() for c, new in self._added.items() if new.is_flag}
         self._infinite: Counter[int] = Counter()
+        self._casts = {name: kind for name, kind in self.types.items() if kind != pl.Float64}
         self._lock = Lock()
 
     def columns(self, batch: Batch, results: Iterable[Scaled]) -> dict[str, pl.Series]:
@@ -52,7 +60,7 @@ class Results:
             for line, column in enumerate(columns):
                 name = slot(column)
                 cells = every.slice(line * height, height).alias(name)
-                cells = cells.cast(pl.Float32) if column in self._narrow else cells
+                cells = cells.cast(self._casts[name]) if name in self._casts else cells
                 is_list = column in self._rewrite.lists
                 changed[name] = with_items(batch.frame[name], cells) if is_list else cells
         return changed
@@ -65,6 +73,7 @@ class Results:
         huge = (abs(after) > np.array(limits)) & ~(infinite & np.isinf(after))
         for line in np.flatnonzero((infinite | undefined | huge).any(axis=1)).tolist():
             column, values = columns[line], before[line]
+            column = self._added[column].source if column in self._added else column
             self._note(batch, column, values, undefined[line], *self._rewrite.why_undefined(column))
             too_large = "gives a result too large for the output type"
             self._note(batch, column, values, huge[line], too_large, None)

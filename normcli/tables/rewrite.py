@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from normcli.arrays import Floats
-from normcli.errors import Finding, option
+from normcli.errors import DataError, Finding, listed, option
 from normcli.formats.batch import Batch
 from normcli.tables.numeric_columns import NumericColumns
 from normcli.tables.table import Table
@@ -24,6 +24,14 @@ class Scaled(NamedTuple):
     after: Floats
 
 
+class Added(NamedTuple):
+    """A new column that is derived from one of the table's, whose float type it takes."""
+
+    name: str
+    source: int
+    is_flag: bool = False  # it holds the integers 0 and 1
+
+
 class Rewrite:
     """A change to some columns of a table. A subclass defines `scale`, or `scale_in_order`."""
 
@@ -32,9 +40,24 @@ class Rewrite:
     lists: Sequence[int] = ()  # the list columns that change
     keys: Sequence[int] = ()  # group keys
     consulted: Sequence[int] = ()  # further columns that are read and left as they are
+    # New columns, written last. In `Scaled` they are numbered on from the table's own.
+    added: Sequence[Added] = ()
+    dropped: Sequence[int] = ()  # columns that are read as numbers, and not written
     choice: NumericColumns | None = None  # where the table's first rows have chosen `columns`
     ordered = False  # a row's result depends on other batches
     infinite_note = "); they take no part in the statistics"
+
+    def output_names(self) -> dict[int, str]:
+        """The columns that are written, by number. A new name that is already taken is refused."""
+        names = dict(enumerate(self.table.names))
+        if taken := sorted({new.name for new in self.added}.intersection(self.table.names)):
+            raise DataError(
+                f"{self.table.label} already has {listed(taken)}, which would be added; rename "
+                "that column, or see whether the table has been scaled before"
+            )
+        names |= dict(enumerate((new.name for new in self.added), len(names)))
+        dropped = set(self.dropped)
+        return {column: name for column, name in names.items() if column not in dropped}
 
     def scale(self, batch: Batch) -> Iterable[Scaled]:
         """The results of one batch. It is called on any thread, in any order."""

@@ -35,7 +35,8 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
     # One file may be scaled in place. Among several, the output is likely an earlier run's.
     inputs = [source.path for source in table.sources if path == "-" or not source.alone]
     refuse_overwriting(path, inputs, "an input")
-    untouched = sorted(set(range(len(table.names))) - {*rewrite.columns, *rewrite.lists})
+    names, own = rewrite.output_names(), {*rewrite.columns, *rewrite.lists, *rewrite.dropped}
+    untouched = sorted(set(range(len(table.names))) - own)
     float32: set[int] = set()
     prepare = None
     if not table.is_text:
@@ -51,9 +52,9 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
     if form == "parquet":
         from normcli.formats.parquet.writer import parquet_writer
 
-        writer = parquet_writer(table.first, table.names, results.types, rewrite.keys)
+        writer = parquet_writer(table.first, names, results.types, rewrite.keys)
     else:
-        writer = CsvWriter(table.first, table.names, path, table.options, options)
+        writer = CsvWriter(table.first, names, path, table.options, options)
     with open_output(path) as output:
         writer.write(_run(rewrite, results, untouched, writer.encode, prepare), output)
         warn(_findings(rewrite, results))
@@ -66,12 +67,12 @@ def changed_frames(
     warn: Warn,
     untouched: Sequence[int] = (),
 ) -> Iterator[pl.DataFrame]:
-    """The changed columns of a frame with this schema, and the `untouched` ones, batch by batch."""
+    """The changed, added and `untouched` columns of a frame with this schema, batch by batch."""
     items = (getattr(dtype, "inner", dtype) for dtype in schema.dtypes())
     float32 = {column for column, dtype in enumerate(items) if dtype == pl.Float32}
     results = Results(rewrite, float32, options.dtype, options.precision)
-    wanted = sorted({*rewrite.columns, *rewrite.lists, *untouched})
-    names = {slot(column): rewrite.table.names[column] for column in wanted}
+    wanted = {*results.types, *map(slot, untouched)}
+    names = {slot(c): name for c, name in rewrite.output_names().items() if slot(c) in wanted}
 
     def encode(batch: Batch, changed: dict[str, pl.Series]) -> pl.DataFrame:
         columns = batch.frame.to_dict() | changed
@@ -116,7 +117,7 @@ def _run(
 
     ordered = rewrite.ordered or late
     batches = table.read(
-        rewrite.columns,
+        [*rewrite.columns, *rewrite.dropped],
         [*untouched, *rewrite.lists],
         lenient=late.columns if late else (),
         inspect=None if ordered else on_worker,

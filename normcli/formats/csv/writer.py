@@ -1,6 +1,6 @@
 """Writing CSV, with the separator and the decimal mark of the input."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext, suppress
 from itertools import chain
 from typing import Any
@@ -33,18 +33,18 @@ class CsvWriter:
     def __init__(
         self,
         source: Reader,
-        names: Sequence[str],
+        names: Mapping[int, str],
         path: str,
         read: ReadOptions,
         write: WriteOptions,
     ) -> None:
         self._source, self._codec, self._precision = source, codec_of(path), write.precision
-        self._names = {slot(column): name for column, name in enumerate(names)}
+        self._names = {slot(column): name for column, name in names.items()}
         self._from_text = isinstance(source, CsvReader)
         self._separator = _separator(source, path, read, write)
         self._header = b""
         if read.header or not self._from_text:
-            row = pl.DataFrame([[name or None for name in names]], orient="row")
+            row = pl.DataFrame([[name or None for name in names.values()]], orient="row")
             self._header = row.write_csv(include_header=False, separator=self._separator).encode()
 
     def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> list[bytes]:

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -131,23 +131,34 @@ def lazily(
     return register_io_source(batches, schema=schema)
 
 
-def put_back(source: Any, changed: pl.DataFrame) -> Any:
-    """A copy of the source, with the changed columns in place of its own."""
+def put_back(source: Any, changed: pl.DataFrame, dropped: Collection[str] = ()) -> Any:
+    """A copy of the source with the changed columns in place of its own, and new ones last."""
     if isinstance(source, pl.DataFrame):
-        return pl.DataFrame({**source.to_dict(), **changed.to_dict()})
+        columns = source.to_dict() | changed.to_dict()
+        return pl.DataFrame({name: columns[name] for name in columns if name not in dropped})
     positions = {name: at for at, name in enumerate(_names(source))}
     if _is(source, "pandas", "DataFrame"):
-        result = source.copy()
+        result, new = source.copy(), {}
         for name, series in changed.to_dict().items():
             if isinstance(series.dtype, pl.Array):  # it would become a matrix
                 series = series.arr.to_list()
-            result.isetitem(positions[name], series.to_numpy(writable=True))
-        return result
+            if name in positions:
+                result.isetitem(positions[name], series.to_numpy(writable=True))
+            else:
+                new[name] = series.to_numpy(writable=True)
+        if new:
+            pandas = sys.modules["pandas"]
+            result = pandas.concat([result, pandas.DataFrame(new, result.index)], axis=1)
+        return result.drop(columns=[source.columns[positions[name]] for name in dropped])
     from normcli.formats.arrow_types import list_like, metadata_to_keep
 
     for name, series in changed.to_dict().items():
         array = series.to_arrow()
         if series.dtype.is_nested():
             array = array.cast(list_like(source.field(name).type, array.type.value_field))
-        source = source.set_column(positions[name], name, array)
+        if name in positions:
+            source = source.set_column(positions[name], name, array)
+        else:
+            source = source.append_column(name, array)
+    source = source.drop_columns(list(dropped))
     return source.replace_schema_metadata(metadata_to_keep(source.schema, changed.columns) or None)

@@ -21,6 +21,7 @@ from normcli.storage.output import Output
 
 # A wide table gets larger row groups, since the footer grows with each column of each group.
 _ROW_GROUP_BYTES, _BYTES_PER_COLUMN, _MOST_ROW_GROUP_BYTES = 16 << 20, 4 << 10, 32 << 20
+_ARROW_TYPES = {"Float64": pa.float64(), "Float32": pa.float32(), "Int8": pa.int8()}
 _ARRAY_OVERHEAD = 512  # so that tiny batches count for the memory that they hold
 _DICTIONARY_BYTES = 256 << 10
 _SAMPLE_ROWS = 1 << 14
@@ -29,7 +30,7 @@ _QUICK_LEVEL, _WORTH_COMPRESSING = -5, 0.953
 
 
 def parquet_writer(
-    source: Reader, names: Sequence[str], floats: Mapping[str, pl.DataType], keys: Sequence[int]
+    source: Reader, names: Mapping[int, str], floats: Mapping[str, pl.DataType], keys: Sequence[int]
 ) -> Writer:
     """The writer of a table whose first file is `source`. `floats` types the changed slots."""
     if isinstance(source, ParquetReader):
@@ -42,12 +43,12 @@ class _FromParquet:
     """Untouched columns go from PyArrow's reader to its writer, in the input's types."""
 
     source: ParquetReader
-    names: Sequence[str]
+    names: Mapping[int, str]
     floats: Mapping[str, pl.DataType]
 
     def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> list[Any]:
         arrays = batch.arrow | {name: cells.to_arrow() for name, cells in changed.items()}
-        slots = map(slot, range(len(self.names)))
+        slots = map(slot, self.names)
         return [arrays[name] if name in arrays else batch.frame[name].to_arrow() for name in slots]
 
     def write(self, pieces: Iterator[list[Any]], output: Output) -> None:
@@ -58,31 +59,32 @@ class _FromParquet:
 
     def _schema(self) -> Any:
         """The input's schema and the columns of its folders, with floats for what is changed."""
-        given = self.source.schema
-        fields = [field.with_nullable(True) for field in given]
-        fields += [pa.field(name, pa.string()) for name in self.names[len(given) :]]
-        changed = [column for column in range(len(fields)) if slot(column) in self.floats]
-        for column in changed:
-            narrow = self.floats[slot(column)] == pl.Float32
-            fields[column] = retyped(fields[column], pa.float32() if narrow else pa.float64())
-        names = [self.names[column] for column in changed]
-        return pa.schema(fields, metadata_to_keep(pa.schema(fields, given.metadata), names))
+        given, fields, changed = self.source.schema, [], []
+        for column, name in self.names.items():
+            field = given.field(column) if column < len(given) else pa.field(name, pa.string())
+            if slot(column) in self.floats:
+                field = retyped(field, _ARROW_TYPES[str(self.floats[slot(column)])])
+                changed.append(name)
+            fields.append(field.with_nullable(True))
+        return pa.schema(fields, metadata_to_keep(pa.schema(fields, given.metadata), changed))
 
 
 @dataclass(frozen=True)
 class _FromText:
     """Untouched columns get the narrowest type that gives their text back."""
 
-    names: Sequence[str]
+    names: Mapping[int, str]
     floats: Mapping[str, pl.DataType]
     keys: set[str]
 
     def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> pl.DataFrame:
-        return pl.DataFrame(list((batch.frame.to_dict() | changed).values()))
+        columns = batch.frame.to_dict() | changed
+        return pl.DataFrame([columns[slot(column)] for column in self.names])
 
     def write(self, pieces: Iterator[pl.DataFrame], output: Output) -> None:
         frames = with_inferred_types(pieces, self.floats, self.keys)
-        _write_tables((frame.to_arrow().rename_columns(self.names) for frame in frames), output)
+        names = list(self.names.values())
+        _write_tables((frame.to_arrow().rename_columns(names) for frame in frames), output)
 
 
 def _write_tables(tables: Iterator[Any], output: Output, in_utc: bool = False) -> None:
