@@ -57,6 +57,13 @@ def write(name, content):
     return str(path)
 
 
+def blocks(page, language):
+    """The code blocks of a page of the documentation."""
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE
+    )
+
+
 def table(done):
     return pl.read_csv(io.BytesIO(done.stdout), infer_schema_length=None)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from tests.helpers import NORMCLI, ROOT, SAMPLES, run, write
+from tests.helpers import NORMCLI, ROOT, SAMPLES, blocks, run, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -20,12 +20,6 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def _like_a_checkout(_in_empty_folder, monkeypatch):
     shutil.copytree(SAMPLES, "sample_data")
     monkeypatch.setenv("PATH", f"{Path(NORMCLI).parent}:{os.environ['PATH']}")
-
-
-def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE
-    )
 
 
 def shell(command):

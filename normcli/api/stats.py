@@ -12,7 +12,7 @@ import polars as pl
 
 from normcli.api.apply import ApplyOptions, apply_stats
 from normcli.errors import Finding, needs_extra
-from normcli.options import ReadOptions, SqlDialect, Unseen, require_choice
+from normcli.options import Dtype, ReadOptions, SqlDialect, Unseen, require_choice
 from normcli.stats.file import read_stats, to_bytes
 from normcli.stats.model import StatsFile
 from normcli.storage.output import write_bytes
@@ -167,8 +167,8 @@ class Stats:
         keep = [keep] if isinstance(keep, str) else keep
         return to_sql(self._file, dialect, table, keep, inverse, unseen)
 
-    def to_onnx(self, *, inverse: bool = False) -> bytes:
-        """An ONNX model that scales a matrix of doubles, in the order of `columns`.
+    def to_onnx(self, *, inverse: bool = False, dtype: Dtype = "float64") -> bytes:
+        """An ONNX model that scales a matrix of this `dtype`, in the order of `columns`.
 
         It needs the `onnx` extra.
 
@@ -178,7 +178,18 @@ class Stats:
         """
         with needs_extra("onnx"):
             from normcli.exports.onnx import to_onnx
-        return to_onnx(self._file, inverse)
+        require_choice("dtype", dtype, Dtype)
+        return to_onnx(self._file, inverse, dtype)
+
+    def to_c(self, *, name: str = "scaler", inverse: bool = False) -> str:
+        """A C99 header whose function `NAME_apply` scales one row, in the order of `columns`.
+
+        >>> "out[0] = ((v0 - 30.0) / 10.0);" in stats.to_c()
+        True
+        """
+        from normcli.exports.c import to_c
+
+        return to_c(self._file, name, inverse)
 
     def to_html(self) -> str:
         """A self-contained page that pictures each column before and after scaling.

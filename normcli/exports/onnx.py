@@ -1,4 +1,4 @@
-"""An ONNX model: one double tensor in, one out, with NaN for what is missing or undefined."""
+"""An ONNX model: one tensor in, one out, with NaN for what is missing or undefined."""
 
 import json
 from typing import Any
@@ -6,8 +6,15 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from normcli.errors import DataError, listed, option
-from normcli.exports.symbols import Symbol, Symbolic, as_float32, missing_markers, with_float32
+from normcli.exports.symbols import (
+    Symbol,
+    Symbolic,
+    as_float32,
+    missing_markers,
+    refuse_groups,
+    with_float32,
+)
+from normcli.options import Dtype
 from normcli.stats.model import StatsFile
 from normcli.steps.arithmetic import Value
 
@@ -80,21 +87,34 @@ class OnOnnx(Symbolic):
         return self.divide(x - start, width) * rise + base
 
 
-def to_onnx(stats: StatsFile, inverse: bool) -> bytes:
-    """The serialized model of a stats file's transform, or of its inverse."""
-    if stats.groups:
-        raise DataError(
-            f"statistics {option('by')} {listed(stats.groups.by)} cannot be written as ONNX: a "
-            f"tensor of numbers holds no group keys; export to SQL, or fit without {option('by')}"
-        )
-    on, markers = OnOnnx(), with_float32(missing_markers(stats, inverse))
+def _within_float32(y: Symbol, on: OnOnnx) -> Value:
+    """The results, with NaN for a finite one that Float32 cannot hold, which `apply` refuses."""
+    size = on.call("abs", y)
+    too_large = size > float(np.finfo(np.float32).max)
+    return on.where(size == np.inf, y, on.where(too_large, on.undefined, y))
+
+
+def to_onnx(stats: StatsFile, inverse: bool, dtype: Dtype) -> bytes:
+    """The serialized model of a stats file's transform, or of its inverse.
+
+    `dtype` is the type of its input and output. It computes in doubles, as `apply` does.
+    """
+    refuse_groups(stats, "ONNX")
+    on, markers, narrow = OnOnnx(), missing_markers(stats, inverse), dtype == "float32"
+    markers = list(map(as_float32, markers)) if narrow else with_float32(markers)
+    given = Symbol("input", on)
+    if narrow:
+        given = on.node("Cast", given, to=TensorProto.DOUBLE)
     results = [
-        on.scale(on.node("Gather", Symbol("input", on), [index], axis=1), column, markers, inverse)
+        on.scale(on.node("Gather", given, [index], axis=1), column, markers, inverse)
         for index, column in enumerate(stats.numeric.values())
     ]
-    on.node("Concat", *results, output="output", axis=1)
+    joined = on.node("Concat", *results, output="" if narrow else "output", axis=1)
+    if narrow:
+        on.node("Cast", _within_float32(joined, on), output="output", to=TensorProto.FLOAT)
+    element = TensorProto.FLOAT if narrow else TensorProto.DOUBLE
     source, result = (
-        helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["rows", len(results)])
+        helper.make_tensor_value_info(name, element, ["rows", len(results)])
         for name in ("input", "output")
     )
     graph = helper.make_graph(on.nodes, "normcli", [source], [result], list(on.constants.values()))

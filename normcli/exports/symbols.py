@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from normcli.columns.numbers import PLAIN, placeholders
+from normcli.errors import DataError, listed, option
 from normcli.stats.model import Column, StatsFile
 from normcli.steps.arithmetic import Arithmetic, Value
 from normcli.steps.primitives import Affine, run
@@ -21,7 +22,7 @@ def _operator(sign: str, reflected: bool = False) -> Callable[["Symbol", Any], A
 
 
 class Symbol:
-    """An SQL expression or the name of an ONNX tensor, with Python's operators."""
+    """An SQL or C expression, or the name of an ONNX tensor, with Python's operators."""
 
     def __init__(self, text: str, on: "Symbolic") -> None:
         self.text, self.on = text, on
@@ -53,6 +54,15 @@ class Symbolic(Arithmetic):
         y = self.keep(y)
         unbounded = self.where(self.call("abs", x) == math.inf, y, self.undefined)
         return self.where(self.call("abs", y) == math.inf, unbounded, y)
+
+
+def refuse_groups(stats: StatsFile, language: str) -> None:
+    """Fail on statistics by group, for an export whose input is numbers alone."""
+    if stats.groups:
+        raise DataError(
+            f"statistics {option('by')} {listed(stats.by)} cannot be written as {language}: an "
+            f"array of numbers holds no group keys; export to SQL, or fit without {option('by')}"
+        )
 
 
 def missing_markers(stats: StatsFile, inverse: bool) -> list[float]:

@@ -1,6 +1,10 @@
 """Runs exports on the real engines."""
 
+import ctypes
 import sqlite3
+import subprocess
+import tempfile
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -10,6 +14,8 @@ import polars as pl
 import psycopg
 
 ERRORS = (duckdb.Error, sqlite3.Error, psycopg.Error)
+STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
+COMPILERS = [["gcc", "-std=c99", *STRICT], ["g++", "-x", "c++", "-std=c++11", *STRICT]]
 
 
 def quote(name):
@@ -41,7 +47,7 @@ class Database:
         return pl.DataFrame(result.fetchall(), names, orient="row", infer_schema_length=None)
 
 
-def run_model(model, frame):
+def run_model(model, frame, dtype=float):
     """The model's output, which must not depend on ONNX Runtime's optimiser."""
     onnx.checker.check_model(model, full_check=True)
     levels, results = onnxruntime.GraphOptimizationLevel, []
@@ -49,6 +55,26 @@ def run_model(model, frame):
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level, options.intra_op_num_threads = level, 1
         session = onnxruntime.InferenceSession(model, options)
-        results += session.run(None, {"input": frame.to_numpy().astype(float)})
+        results += session.run(None, {"input": frame.to_numpy().astype(dtype)})
     np.testing.assert_allclose(*results, rtol=1e-12)
     return results[0]
+
+
+def run_header(header, frame):
+    """The output of a C header's function on each row, called as another language would."""
+    folder = Path(tempfile.mkdtemp(dir="."))  # a library's path is loaded only once
+    (folder / "scaler.h").write_text(header)
+    (folder / "scale.c").write_text(
+        '#include "scaler.h"\n'
+        "void scale(const double *in, double *out) { scaler_apply(in, out); }\n"
+    )
+    build = ["-O2", "-shared", "-fPIC", "scale.c", "-o", "scale.so", "-lm"]
+    subprocess.run([*COMPILERS[0], *build], cwd=folder, check=True)
+    scale = ctypes.CDLL(str(folder.resolve() / "scale.so")).scale
+    rows = np.array(frame.to_numpy(), float, order="C")
+    results = np.empty_like(rows)
+    for row, result in zip(rows, results):
+        scale(row.ctypes, result.ctypes)
+        scale(row.ctypes, row.ctypes)
+    np.testing.assert_array_equal(rows, results)  # in place
+    return results

@@ -8,7 +8,7 @@ import pytest
 import normcli
 from normcli.exports.sql_dialects import DIALECTS
 from normcli.methods.registry import METHODS
-from tests.exports.engines import run_model
+from tests.exports.engines import run_header, run_model
 from tests.helpers import close
 
 BLANKING = {"read": normcli.ReadOptions(on_invalid="missing"), "warn": len}
@@ -53,6 +53,10 @@ def on_onnx(stats, frame, inverse):
     return pl.DataFrame(run_model(stats.to_onnx(inverse=inverse), frame), orient="row")
 
 
+def on_c(stats, frame, inverse):
+    return pl.DataFrame(run_header(stats.to_c(inverse=inverse), frame), orient="row")
+
+
 def underflows(options):
     """The columns in which a product or a quotient rounds to 0."""
     columns = {"quantile-normal": ["denormal"]}
@@ -74,6 +78,11 @@ def test_onnx(options):
     check(on_onnx, options, EDGES)
 
 
+@pytest.mark.parametrize("options", CASES, ids=str)
+def test_c(options):
+    check(on_c, options, EDGES)
+
+
 def test_sql_reads_every_parameter_exactly(database):
     numbers = (10 ** np.random.default_rng(0).uniform(-323, 308, 1000)).tolist()
     literals = ", ".join(map(DIALECTS[database.dialect].literal, numbers))
@@ -92,6 +101,8 @@ def test_a_marker_in_a_float32_column(database, marker):
     assert stats.apply(frame)["x"].to_list() == [None, 1]
     close(database.scale(stats, frame, types={"x": "REAL"}), [[np.nan], [1]])
     close(on_onnx(stats, frame, False), [[np.nan], [1]])
+    close(on_c(stats, frame, False), [[np.nan], [1]])
+    close(run_model(stats.to_onnx(dtype="float32"), frame, np.float32), [[np.nan], [1]])
 
 
 def test_a_double_that_a_marker_rounds_to_is_data(database):

@@ -10,7 +10,7 @@ import pytest
 
 import normcli
 from normcli.methods.registry import METHODS
-from tests.exports.engines import ERRORS, run_model
+from tests.exports.engines import ERRORS, run_header, run_model
 from tests.helpers import close, positive_frame, run
 
 TRAIN = positive_frame(1200).with_columns(signed=pl.col("skewed") - 4, negative=-pl.col("skewed"))
@@ -107,6 +107,26 @@ def test_onnx(options):
         )
 
 
+@pytest.mark.parametrize("options", CASES, ids=str)
+def test_onnx_in_float32(options):
+    stats = fit(options)
+    for inverse, given, _ in directions(stats, TEST.vstack(TEST.head(1) * np.inf)):
+        given = given.select(list(stats.columns)).cast(pl.Float32)
+        expected = (stats.inverse if inverse else stats.apply)(given, **BLANKING)
+        actual = run_model(stats.to_onnx(inverse=inverse, dtype="float32"), given, np.float32)
+        assert actual.dtype == np.float32
+        close(actual, expected, 2e-7)
+
+
+@pytest.mark.parametrize("options", CASES, ids=str)
+def test_c(options):
+    stats = fit(options)
+    for inverse, given, expected in directions(stats, TEST.vstack(TEST.head(1) * np.inf)):
+        names = list(stats.columns)
+        actual = run_header(stats.to_c(inverse=inverse), given.select(names))
+        close(actual, expected.select(names), 1e-9)
+
+
 @pytest.mark.parametrize("method", ["log", "asinh"])
 def test_an_overflow_gives_no_number(database, method):
     stats = fit({"method": method}, TRAIN.select("skewed", "signed", "negative"))
@@ -114,6 +134,7 @@ def test_an_overflow_gives_no_number(database, method):
     expected = stats.inverse(given, **BLANKING)
     assert expected["skewed"].is_null().to_list() == [False, True]
     close(run_model(stats.to_onnx(inverse=True), given), expected, 1e-9)
+    close(run_header(stats.to_c(inverse=True), given), expected, 1e-9)
     if database.dialect == "postgres":
         with pytest.raises(psycopg.Error, match="overflow"):
             database.scale(stats, given, True)

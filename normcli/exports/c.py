@@ -1,0 +1,194 @@
+"""A stats file's transform as one C99 header, which is valid C++ too."""
+
+import hashlib
+import math
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from normcli.errors import DataError, option, quoted
+from normcli.exports.symbols import Symbol, Symbolic, missing_markers, refuse_groups, with_float32
+from normcli.options import require
+from normcli.stats.model import StatsFile
+from normcli.steps.arithmetic import Arithmetic, Value
+
+_LONGEST_STRING = 4095  # that C99 promises to compile, in bytes
+
+_INTERPOLATE = """\
+// Linear between rising knots, and level beyond them.
+static inline double {prefix}_interpolate(double x, const double *xs, const double *ys, long count)
+{{
+    long low = 0, high = count - 1;
+    if (x != x) return x;
+    if (x <= xs[low]) return ys[low];
+    if (x >= xs[high]) return ys[high];
+    while (high - low > 1) {{
+        const long middle = low + (high - low) / 2;
+        if (xs[middle] <= x) low = middle; else high = middle;
+    }}
+    return (x - xs[low]) / (xs[high] - xs[low]) * (ys[high] - ys[low]) + ys[low];
+}}
+"""
+
+# The guard depends on the content, so that two different headers with one prefix fail to compile
+# together. Otherwise the second would be skipped, and its caller would get the first one's numbers.
+_HEADER = """\
+// Made by normcli. {prefix}_apply {purpose}.
+// NaN stands for a missing value, and is the result outside a transform's domain.
+#ifndef NORMCLI_{digest}_H
+#define NORMCLI_{digest}_H
+
+#include <math.h>
+
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#error "{prefix}_apply needs NaN: compile without -ffast-math and -ffinite-math-only"
+#endif
+
+{body}
+#endif
+"""
+
+
+class OnC(Symbolic):
+    """Writes arithmetic as C expressions, with a statement for each result that is used twice."""
+
+    def __init__(self, prefix: str, functions: dict[str, str]) -> None:
+        """`functions` gathers, by name, the definitions of the functions that are called."""
+        self._prefix, self._functions = prefix, functions
+        self.statements: list[str] = []
+        self._kept: dict[str, Symbol] = {}
+
+    def text(self, x: Value) -> str:
+        return x.text if isinstance(x, Symbol) else _literal(x)
+
+    def keep(self, x: Value) -> Value:
+        text = self.text(x)
+        if text.isidentifier():
+            return x
+        if text not in self._kept:
+            self._kept[text] = Symbol(f"v{len(self._kept)}", self)
+            self.statements.append(f"const double {self._kept[text].text} = {text};")
+        return self._kept[text]
+
+    @property
+    def undefined(self) -> Value:
+        return Symbol("(double)NAN", self)
+
+    def parameter(self, value: Any) -> Value:
+        return float(value)
+
+    def binary(self, sign: str, a: Value, b: Value) -> Symbol:
+        return Symbol(f"({self.text(a)} {'==' if sign == '=' else sign} {self.text(b)})", self)
+
+    def where(self, condition: Value, then: Value, otherwise: Value) -> Value:
+        return Symbol(f"({condition.text} ? {self.text(then)} : {self.text(otherwise)})", self)
+
+    def call(self, name: str, x: Value) -> Value:
+        return Symbol(f"{'fabs' if name == 'abs' else name}({self.text(x)})", self)
+
+    def log1p(self, x: Value) -> Value:
+        return self.call("log1p", x)
+
+    def expm1(self, x: Value) -> Value:
+        return self.call("expm1", x)
+
+    def asinh(self, x: Value) -> Value:
+        return self.call("asinh", x)
+
+    def sinh(self, x: Value) -> Value:
+        return self.call("sinh", x)
+
+    def tanh(self, x: Value) -> Value:
+        return self.call("tanh", x)
+
+    def probit(self, p: Value) -> Value:
+        return self._call_formula(Arithmetic.probit, p)
+
+    def normal_cdf(self, z: Value) -> Value:
+        return self._call_formula(Arithmetic.normal_cdf, z)
+
+    def _call_formula(self, formula: Callable[[Arithmetic, Value], Value], x: Value) -> Value:
+        """Call a long formula as a function, so that all columns share its code."""
+        name = f"{self._prefix}_{formula.__name__}"
+        if name not in self._functions:
+            on = OnC(self._prefix, self._functions)
+            result = formula(on, Symbol("x", on))
+            body = _block([*on.statements, f"return {result.text};"])
+            self._functions[name] = f"static inline double {name}(double x)\n{body}\n"
+        return self.call(name, x)
+
+    def interpolate(self, x: Value, xs: Any, ys: Any) -> Value:
+        name = f"{self._prefix}_interpolate"
+        self._functions[name] = _INTERPOLATE.format(prefix=self._prefix)
+        tables = [f"{axis}{len(self.statements)}" for axis in ("xs", "ys")]
+        for table, knots in zip(tables, (xs, ys)):
+            self.statements.append(f"static const double {table}[] = {_list(map(_literal, knots))}")
+        return Symbol(f"{name}({self.text(x)}, {', '.join(tables)}, {len(xs)})", self)
+
+
+def _literal(value: float) -> str:
+    text = "HUGE_VAL" if math.isinf(value) else repr(abs(float(value)))
+    return f"(-{text})" if math.copysign(1, value) < 0 else text
+
+
+def _block(statements: Iterable[str]) -> str:
+    return "{\n" + textwrap.indent("\n".join(statements), "    ") + "\n}"
+
+
+def _list(items: Iterable[str]) -> str:
+    return _block(textwrap.wrap(", ".join(items), 88, break_on_hyphens=False)) + ";"
+
+
+def _string(text: str) -> str:
+    """A literal of the text's UTF-8 bytes, in printable ASCII. `?` could begin a trigraph."""
+    if "\0" in text:
+        raise DataError(f"C cannot have a column named {quoted(text)}; rename it")
+    escaped = re.sub(rb'["\\?]', rb"\\\g<0>", text.encode())
+    return '"' + re.sub(rb"[^ -~]", lambda byte: b"\\%03o" % byte[0][0], escaped).decode() + '"'
+
+
+def _declare_names(stem: str, names: Sequence[str]) -> str:
+    """The declarations of `STEM_count` and `STEM_names`."""
+    long_names, entries = "", []
+    for index, name in enumerate(names):
+        entry = _string(name)
+        if len(encoded := name.encode()) > _LONGEST_STRING:
+            entry, letters = f"{stem}_name{index}", (f"'\\{byte:o}'" for byte in encoded + b"\0")
+            long_names += f"static const char {entry}[] = {_list(letters)}\n"
+        entries.append(f"{entry},")
+    return (
+        f"enum {{ {stem}_count = {len(names)} }};\n{long_names}"
+        f"static const char *const {stem}_names[{stem}_count] = {_block(entries)};\n"
+    )
+
+
+def to_c(stats: StatsFile, prefix: str, inverse: bool) -> str:
+    """The header for a stats file's transform, or its inverse. Its names begin with `prefix`."""
+    require(
+        re.fullmatch("[A-Za-z][A-Za-z0-9_]*", prefix),
+        f"{option('name')}: {quoted(prefix)} is not a letter followed by letters, digits and _",
+    )
+    refuse_groups(stats, "C")
+    markers, functions = with_float32(missing_markers(stats, inverse)), dict[str, str]()
+    statements = [f"(void){prefix}_column_names; // the includer need not use it"]
+    for index, (name, column) in enumerate(stats.numeric.items()):
+        on = OnC(prefix, functions)
+        result = on.scale(Symbol(f"in[{index}]", on), column, markers, inverse)
+        statements += [
+            f"// {_string(name)}",
+            _block([*on.statements, f"out[{index}] = {result.text};"]),
+        ]
+    parts = [
+        _declare_names(f"{prefix}_column", list(stats.numeric)),
+        *functions.values(),
+        f"// in and out each hold {prefix}_column_count values, and may be the same array.\n"
+        f"static inline void {prefix}_apply(const double *in, double *out)\n{_block(statements)}\n",
+    ]
+    body = "\n".join(parts)
+    return _HEADER.format(
+        prefix=prefix,
+        purpose="undoes the scaling of one row" if inverse else "scales one row",
+        digest=hashlib.sha256(body.encode()).hexdigest()[:16].upper(),
+        body=body,
+    )
