@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from normcli.api.check import CheckResult
     from normcli.api.fit import fit
     from normcli.api.norm import norm
-    from normcli.api.stats import Stats, load, merge
+    from normcli.api.stats import Stats, from_sklearn, load, merge
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "Stats",
     "UsageError",
     "fit",
+    "from_sklearn",
     "load",
     "merge",
     "norm",

@@ -90,7 +90,7 @@ def refuse_absent(stats: StatsFile, table: Table, found: dict[str, int], allowed
 
 def lacked_values(column: Column) -> bool:
     """Whether a column was to be scaled, but had no value in the training data."""
-    return not column.summary.count and column.method != UNSCALED
+    return not (column.summary.count or column.steps) and column.method != UNSCALED
 
 
 class Scaler(Rewrite):

@@ -28,6 +28,8 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str]) -> StatsFile:
     first = files[0]
     if len(files) == 1:
         return first
+    for file, label in zip(files, labels):
+        file.require_statistics(f"merge {label}")
     aligned = [_aligned(first, file, labels[0], label) for file, label in zip(files, labels)]
     rows = sum(file.rows for file in files)
     groups, places = _merge_keys(files)

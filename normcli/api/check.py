@@ -74,6 +74,7 @@ def check_source(
     progress: Progress | None,
 ) -> CheckResult:
     """Read paths or a frame once, and compare them with the training data."""
+    stats.require_statistics("check for drift")
     paths = as_paths(source)
     data = find_sources(paths) if paths else to_polars(source, [*stats.by, *stats.numeric])
     with open_table(stats, data, read, progress) as table:

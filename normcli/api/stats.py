@@ -1,4 +1,4 @@
-"""`Stats`, a fitted transform with all that can be done with one, and `load` and `merge`.
+"""`Stats`, a fitted transform with all that can be done with one, and the ways to get one.
 
 In the examples, `stats` is `normcli.fit(train)`, and `train` is
 `pl.DataFrame({"age": [20, 40], "income": [1000, 5000]})`.
@@ -31,7 +31,7 @@ P = TypeVar("P", bound=Path)
 
 
 class Stats:
-    """A fitted transform. Get one from `fit`, `load` or `merge`, and print it to see a table."""
+    """A fitted transform. Get one from `fit`, `load`, `merge` or `from_sklearn`, and print it."""
 
     def __init__(self, file: StatsFile) -> None:
         self._file = file
@@ -54,9 +54,9 @@ class Stats:
         return summary_html(self._file)
 
     @property
-    def rows(self) -> int:
-        """The number of rows in the training data."""
-        return self._file.rows
+    def rows(self) -> int | None:
+        """The number of rows in the training data, or None for an imported scaler."""
+        return None if self._file.imported else self._file.rows
 
     @property
     def columns(self) -> dict[str, str]:
@@ -207,6 +207,21 @@ class Stats:
 def load(path: Path) -> Stats:
     """Read and validate a stats file."""
     return Stats(read_stats(Source(os.fspath(path))))
+
+
+def from_sklearn(fitted: Any, *, columns: Sequence[str] | None = None) -> Stats:
+    """The transform of a fitted scikit-learn scaler, or of a pipeline of scalers and imputers.
+
+    `columns` names its input columns in order, where it was fitted without names. The result has
+    no statistics of the training data, so it cannot `check` or `merge`.
+
+    >>> from sklearn.preprocessing import MinMaxScaler
+    >>> normcli.from_sklearn(MinMaxScaler().fit(train)).apply(train).rows()
+    [(0.0, 0.0), (1.0, 1.0)]
+    """
+    with needs_extra("sklearn"):
+        from normcli.imports.pipelines import to_stats_file
+    return Stats(to_stats_file(fitted, columns))
 
 
 def merge(first: Stats | Path, /, *others: Stats | Path) -> Stats:

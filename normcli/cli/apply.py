@@ -46,4 +46,5 @@ def apply(
             progress=progress,
         )
     if output != "-":
-        console.done(f"wrote {output}, with statistics from {counted(fitted.rows, 'training row')}")
+        origin = counted(fitted.rows, "training row") if fitted.rows else "an imported scaler"
+        console.done(f"wrote {output}, with statistics from {origin}")

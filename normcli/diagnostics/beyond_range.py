@@ -22,7 +22,7 @@ class BeyondRangeCounter:
         self._trained = {
             at: _ranges(column)
             for at, column in columns.items()
-            if any(step.holds_to_range for step in column.steps)
+            if column.summary.count and any(step.holds_to_range for step in column.steps)
         }
         self._counts: Counter[tuple[int, str]] = Counter()
         self._lock = Lock()

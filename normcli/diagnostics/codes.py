@@ -12,8 +12,8 @@ from normcli.errors import Finding, UsageError, option, quoted
 WARNING_CODES = (
     "activation", "beyond-range", "binary", "constant", "empty", "empty-rows", "header",
     "identifier", "imprecise", "infinite", "invalid", "lossy", "mixed", "mostly-missing",
-    "non-normal", "one-column", "outliers", "scales", "sentinel", "skewed", "skipped-files",
-    "small-batch", "small-groups", "totals", "unseen", "zero-iqr",
+    "non-normal", "one-column", "outliers", "reordered", "scales", "sentinel", "skewed",
+    "skipped-files", "small-batch", "small-groups", "totals", "unseen", "zero-iqr",
 )  # fmt: skip
 DRIFT_KINDS = ("absent", "refused", "values", "range", "missing")
 

@@ -59,6 +59,7 @@ def fitted_scaler(
 
 def restyle(style: StatsFile, label: str, stats: StatsFile) -> None:
     """Extend the steps of `stats`, so that each column gets its mean and deviation in `style`."""
+    style.require_statistics(f"take a mean and a deviation from {label}")
     names = [name for name, column in stats.numeric.items() if column.steps]
     known = [name for name, column in style.numeric.items() if column.summary.count]
     positions, absent, _ = compare(names, known)

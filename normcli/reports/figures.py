@@ -4,9 +4,9 @@ import numpy as np
 
 from normcli.arrays import Floats
 from normcli.checking.results import ColumnCheck
-from normcli.errors import counted, listed
+from normcli.errors import counted, listed, printable
 from normcli.stats.model import Column, StatsFile
-from normcli.steps.primitives import Affine
+from normcli.steps.primitives import Affine, Linear
 from normcli.summaries.percentiles import Percentiles
 
 CHECK_HEADINGS = ("mean shift", "spread", "PSI", "KS", "outside", "missing")
@@ -33,6 +33,9 @@ def share(part: float, whole: float) -> str:
 
 
 def stats_title(stats: StatsFile) -> str:
+    if stats.imported:
+        columns = counted(len(stats.numeric), "column")
+        return f"{columns} from {printable(stats.imported)}, without the training data's statistics"
     title = f"{counted(stats.rows, 'row')}, {counted(len(stats.numeric), 'column')}"
     if not (groups := stats.groups):
         return title
@@ -42,15 +45,19 @@ def stats_title(stats: StatsFile) -> str:
 
 def center_and_scale(column: Column) -> tuple[float | None, float | None]:
     """The parameters of a column's first linear step, if it has one."""
-    affine = next((step for step in column.steps if isinstance(step, Affine)), None)
-    return (affine.center, affine.scale) if affine else (None, None)
+    for step in column.steps:
+        if isinstance(step, Affine):
+            return step.center, step.scale
+        if isinstance(step, Linear) and "minmax" in column.method:  # as scikit-learn writes it
+            return -step.beta / step.gamma, 1 / step.gamma
+    return None, None
 
 
 def stats_cells(column: Column, rows: int) -> list[str]:
     """A column's centre, scale, missing share and skew, as short text."""
     return [
         *map(number, center_and_scale(column)),
-        share(column.summary.missing, rows) if column.numeric else "-",
+        share(column.summary.missing, rows) if column.numeric and rows else "-",
         number(column.summary.skew, "z.1f"),
     ]
 

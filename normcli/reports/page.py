@@ -11,7 +11,14 @@ from jinja2 import Environment, StrictUndefined
 
 from normcli.checking.results import Check
 from normcli.errors import FLAG_IN_TEXT, as_flags, counted, listed, printable, shown
-from normcli.reports.figures import CHECK_HEADINGS, POOLED_FIGURES, check_cells, number, stats_cells
+from normcli.reports.figures import (
+    CHECK_HEADINGS,
+    POOLED_FIGURES,
+    check_cells,
+    number,
+    stats_cells,
+    stats_title,
+)
 from normcli.reports.plots import BLUE, GREY, ORANGE, Plotter, scaled
 from normcli.stats.model import Column, StatsFile
 from normcli.summaries.percentiles import Percentiles
@@ -88,13 +95,17 @@ def stats_page(stats: StatsFile) -> str:
     entries.sort(key=lambda entry: _severity(entry.column), reverse=True)
     warned, groups = sum(bool(entry.tags) for entry in entries), stats.groups
     by = f", in {counted(len(groups.keys), 'group')} by {listed(groups.by)}" if groups else ""
+    verdict = f"{warned} of {counted(len(entries), 'column')} with warnings"
+    subtitle = f"Fitted on {counted(stats.rows, 'row')}{by}."
+    if stats.imported:
+        subtitle = f"{stats_title(stats)}, which the pictures and the warnings need."
     return _render(
         entries,
         checked=False,
         title="Scaling report",
-        verdict=f"{warned} of {counted(len(entries), 'column')} with warnings",
-        level="warn" if warned else "good",
-        subtitle=f"Fitted on {counted(stats.rows, 'row')}{by}.",
+        verdict="Not examined" if stats.imported else verdict,
+        level="warn" if warned or stats.imported else "good",
+        subtitle=subtitle,
         headings=["centre", "scale", "missing", "skew"],
         last_heading="warnings",
         legend=[("before", GREY), ("after", BLUE)],

@@ -27,7 +27,7 @@ def summary_frame(stats: StatsFile) -> pl.DataFrame:
             name,
             column.method,
             *center_and_scale(column),
-            column.summary.missing / stats.rows if column.numeric else None,
+            column.summary.missing / stats.rows if column.numeric and stats.rows else None,
             column.summary.skew,
             [warning.code for warning in column.warnings],
             column.sampled,

@@ -22,7 +22,7 @@ _REFUSAL = f"the statistics are {_TOO_LARGE}; use fewer groups, columns or {opti
 _USUAL: dict[str, Any] = {
     "numeric": True, "auto": None, "after": vars(After()), "sampled": False,
     "approximate": False, "reshaped": None, "groups": None, "separator": None,
-    "doubtful_points": False,
+    "doubtful_points": False, "imported": None,
 }  # fmt: skip
 
 
@@ -45,6 +45,10 @@ class KnotBudget:
 def to_bytes(stats: StatsFile) -> bytes:
     document = stats.model_dump()
     columns = list(document["columns"].values())
+    if stats.imported:  # what is not known is left out
+        del document["rows"], document["options"]
+        for column in columns:
+            del column["summary"]
     for part in (
         document,
         document["reading"],

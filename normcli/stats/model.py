@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from normcli.columns.numbers import NumberStyle
-from normcli.errors import Finding
+from normcli.errors import DataError, Finding, printable
 from normcli.options import After, Settings
 from normcli.steps.fields import Counts, Model, Parameter, check, floats
 from normcli.steps.primitives import Step, join
@@ -150,6 +150,11 @@ class Summary(Model):
             for (count, infinite, _, _, _, *sums), own, is_whole, table in each
         ]
 
+    @classmethod
+    def of_nothing(cls) -> "Summary":
+        """The summary of no rows. It stands in where an imported file has none."""
+        return cls.of(Moments.empty(1), 0, 0, [False], [None])[0]
+
     @property
     def moments(self) -> Moments:
         data = [self.count, self.infinite, self.min, self.max, self.mean or 0.0, *self.sums]
@@ -194,7 +199,7 @@ class Column(Model):
     sampled: bool = False
     approximate: bool = False
     steps: list[Step]
-    summary: Summary
+    summary: Summary = Field(default_factory=Summary.of_nothing)
     reshaped: Sums | None = None
     warnings: list[Note]
     groups: ColumnGroups | None = None
@@ -243,8 +248,9 @@ class Reading(Model):
 class StatsFile(Model):
     format: str = FORMAT
     version: int = VERSION
-    rows: NonNegativeInt
-    options: Settings
+    imported: str | None = None  # the library that did the fit, of which only the steps are known
+    rows: NonNegativeInt = 0
+    options: Settings = Settings()
     reading: Reading
     columns: dict[str, Column]
     warnings: list[Note]
@@ -253,6 +259,8 @@ class StatsFile(Model):
     @model_validator(mode="after")
     def _usable(self) -> Self:
         check(self, self.numeric, "there is no column")
+        fitted = self.rows > 0 and "options" in self.model_fields_set
+        check(self, not self.rows if self.imported else fitted, "wrong or absent rows or options")
         keys = self.groups.keys if self.groups else []
         if self.groups:
             whole = len(set(keys)) == len(keys) == len(self.groups.rows) > 0
@@ -277,6 +285,14 @@ class StatsFile(Model):
     @property
     def numeric(self) -> dict[str, Column]:
         return {name: column for name, column in self.columns.items() if column.numeric}
+
+    def require_statistics(self, task: str) -> None:
+        """Refuse a task, such as "merge a.json", if the training data's statistics are unknown."""
+        if self.imported:
+            raise DataError(
+                f"cannot {task}: a scaler imported from {printable(self.imported)} has only its "
+                "transform, and no record of the training data; run normcli fit on that data"
+            )
 
     def findings(self) -> list[Finding]:
         """Every warning; of each column's, the most useful comes first."""

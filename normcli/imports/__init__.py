@@ -1,0 +1,1 @@
+"""The fitted scalers of scikit-learn, as stats files."""

@@ -1,0 +1,212 @@
+"""Following each input column through scikit-learn's pipelines, to a stats file."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+from pydantic import ValidationError
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+
+from normcli.columns.names import require_usable
+from normcli.errors import DataError, UsageError, counted, listed, option, quoted
+from normcli.imports.scalers import TRANSLATORS
+from normcli.methods.registry import UNSCALED
+from normcli.options import require
+from normcli.stats.model import Column, Note, Reading, StatsFile
+from normcli.steps.primitives import Linear, Step
+
+_KNOWN = (*TRANSLATORS, Pipeline, ColumnTransformer)
+
+
+@dataclass(frozen=True)
+class _Feature:
+    """An input column, and what the estimators so far have done to it."""
+
+    name: str
+    methods: tuple[str, ...] = ()
+    steps: tuple[Step, ...] = ()
+    marker: float | None = None  # the number that stands for a missing value in the input
+
+
+def to_stats_file(fitted: Any, columns: Sequence[str] | None) -> StatsFile:
+    """A stats file with an estimator's transform, and none of the training data's statistics."""
+    names = _input_names(fitted, columns)
+    outputs = _through(fitted, [_Feature(name) for name in names])
+    order = [feature.name for feature in outputs]
+    require(order, f"{type(fitted).__name__} drops every column")
+    if twice := [name for name, count in Counter(order).items() if count > 1]:
+        raise UsageError(
+            f"ColumnTransformer gives {listed(twice)} more than once, but a stats file scales "
+            "a column in one way; import each of its named_transformers_ by itself"
+        )
+    features = dict(zip(order, outputs))
+    entries = {name: _entry(features[name]) for name in names if name in features}
+    return StatsFile(
+        imported="scikit-learn",
+        reading=Reading(na=_markers(outputs)),
+        columns=entries,
+        warnings=[] if order == list(entries) else [_reordered(order)],
+    )
+
+
+def _entry(feature: _Feature) -> Column:
+    method = "+".join(method for method in feature.methods if method != UNSCALED) or UNSCALED
+    return Column(method=method, steps=list(feature.steps), warnings=[])
+
+
+def _reordered(order: list[str]) -> Note:
+    message = (
+        "reordered (scikit-learn moves the columns, and normcli leaves them in place); give a "
+        f"model that was trained on its output this order: {listed(order, len(order))}"
+    )
+    return Note(code="reordered", message=message)
+
+
+def _markers(features: list[_Feature]) -> list[str]:
+    markers = {feature.marker for feature in features if feature.steps}
+    require(
+        len(markers) < 2,
+        "SimpleImputer's missing_values is a number for only some of the scaled columns, but a "
+        "stats file's missing markers hold for all; import those columns by themselves",
+    )
+    return [repr(marker).removesuffix(".0") for marker in markers if marker is not None]
+
+
+def _require_known(estimator: Any) -> None:
+    """Refuse anything but a fitted estimator of exactly one of the known classes."""
+    kind = type(estimator)
+    if isinstance(estimator, str | bytes | os.PathLike):
+        raise UsageError(
+            "from_sklearn takes a fitted estimator, never a file, since a pickle can run any "
+            "code; load one that you trust, and pass the object"
+        )
+    if kind not in _KNOWN:
+        base = next((known.__name__ for known in _KNOWN if isinstance(estimator, known)), None)
+        raise UsageError(
+            f"cannot import {kind.__name__}: "
+            + (f"as a subclass of {base}, it may compute something else; " if base else "")
+            + f"from_sklearn takes {', '.join(known.__name__ for known in _KNOWN)}"
+            + (". To leave out a final model, pass pipeline[:-1]" * hasattr(estimator, "predict"))
+        )
+    require(
+        kind is Pipeline or hasattr(estimator, "n_features_in_"),
+        f"cannot import {kind.__name__}: it has not been fitted; call its fit first",
+    )
+
+
+def _stages(estimator: Any) -> list[Any]:
+    """The estimators that run one after another, with nested pipelines flattened."""
+    _require_known(estimator)
+    if type(estimator) is not Pipeline:
+        return [estimator]
+    steps = (step for _, step in estimator.steps if step not in (None, "passthrough"))
+    return [stage for step in steps for stage in _stages(step)]
+
+
+def _input_names(fitted: Any, columns: Sequence[str] | None) -> list[str]:
+    stages = _stages(fitted)
+    require(stages, "cannot import Pipeline: all its steps are 'passthrough'")
+    count, own = stages[0].n_features_in_, list(getattr(stages[0], "feature_names_in_", ()))
+    if columns is None:
+        names = [str(name) for name in own] or [f"x{at}" for at in range(count)]
+    else:
+        names = [columns] if isinstance(columns, str) else [str(name) for name in columns]
+    require(
+        len(names) == count,
+        f"{option('columns')} has {counted(len(names), 'name')}, but "
+        f"{type(stages[0]).__name__} was fitted on {counted(count, 'column')}",
+    )
+    require(
+        all(name == fitted_as or name not in own for name, fitted_as in zip(names, own)),
+        f"{option('columns')} names the columns by position, but the estimator has them in "
+        f"another order: {listed(own)}",
+    )
+    require_usable(names, "from_sklearn")
+    return names
+
+
+def _through(estimator: Any, features: list[_Feature]) -> list[_Feature]:
+    """The columns that an estimator gives for these, in its own order."""
+    for stage in _stages(estimator):
+        require(
+            stage.n_features_in_ == len(features),
+            f"cannot import {type(stage).__name__}: it was fitted on "
+            f"{counted(stage.n_features_in_, 'column')}, but is given {len(features):,}",
+        )
+        if type(stage) is ColumnTransformer:
+            features = _side_by_side(stage, features)
+        else:
+            each = (_scaled(stage, at, feature) for at, feature in enumerate(features))
+            features = [feature for feature in each if feature]
+    return features
+
+
+def _side_by_side(transformer: Any, features: list[_Feature]) -> list[_Feature]:
+    # Once fitted, 'passthrough' has become a FunctionTransformer.
+    asked = {name: one for name, one, _ in transformer.transformers}
+    asked["remainder"] = transformer.remainder
+    outputs: list[_Feature] = []
+    for name, fitted, _ in transformer.transformers_:
+        some = [features[at] for at in transformer._transformer_to_input_indices[name]]
+        if not some or fitted == "drop":
+            continue
+        some = some if asked[name] == "passthrough" else _through(fitted, some)
+        if (weight := (transformer.transformer_weights or {}).get(name)) is not None:
+            require(
+                isinstance(weight, Real) and 0 < abs(float(weight)) < float("inf"),
+                f"cannot import ColumnTransformer: transformer_weights for {quoted(name)} is not "
+                "a finite number other than 0",
+            )
+            times = Linear(gamma=float(weight), beta=0.0)
+            some = [replace(feature, steps=(*feature.steps, times)) for feature in some]
+        outputs += some
+    return outputs
+
+
+def _scaled(scaler: Any, at: int, feature: _Feature) -> _Feature | None:
+    """The feature after a scaler whose column `at` it is, or None if that drops it."""
+    refusal = f"cannot import {type(scaler).__name__} for column {quoted(feature.name)}"
+    if type(scaler) is SimpleImputer:
+        feature = _before_imputing(scaler, feature, refusal)
+    try:
+        translation = TRANSLATORS[type(scaler)](scaler, at)
+    except ValidationError:
+        raise DataError(
+            f"{refusal}: what it learned is not a usable number, as happens with a column of "
+            "text or without values; fit it again without that column"
+        ) from None
+    except AttributeError as error:
+        raise DataError(
+            f"{refusal}: it has no {error.name}, so its fit failed, or was made by another "
+            "version of scikit-learn; fit it again"
+        ) from None
+    if translation is None:
+        return None
+    method, steps = translation
+    return replace(feature, methods=(*feature.methods, method), steps=(*feature.steps, *steps))
+
+
+def _before_imputing(imputer: Any, feature: _Feature, refusal: str) -> _Feature:
+    """The feature with the imputer's missing marker. Refuses what a `fill` step cannot do."""
+    require(
+        not imputer.add_indicator,
+        f"{refusal}: add_indicator=True makes new columns; import it without that option",
+    )
+    require(
+        all(step.floor is None for step in feature.steps),
+        f"{refusal}: after Box-Cox it would hide values outside the domain; impute first",
+    )
+    marker = imputer.missing_values
+    require(not isinstance(marker, str), f"{refusal}: its missing_values is text")
+    if not isinstance(marker, Real) or marker != marker:  # None, pd.NA or NaN
+        return feature
+    require(
+        not feature.steps,
+        f"{refusal}: its missing_values={marker} would apply to results, not to the input",
+    )
+    return replace(feature, marker=float(marker))
