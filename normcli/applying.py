@@ -1,8 +1,8 @@
 """`apply`: a stats file's steps, as a change to a table."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from threading import Lock
 from typing import Any
@@ -16,14 +16,15 @@ from normcli.columns.marks import TRAINING, MarkEvidence
 from normcli.columns.names import match, nearest
 from normcli.columns.numbers import parse
 from normcli.diagnostics.beyond_range import BeyondRangeCounter
-from normcli.errors import DataError, Finding, counted, listed, option
+from normcli.errors import DataError, Finding, counted, listed, option, quoted
 from normcli.formats.batch import Batch, slot
 from normcli.methods.registry import UNSCALED
 from normcli.options import ReadOptions, Unseen, require_choice
+from normcli.predictions import for_predictions, require_inverse
 from normcli.stats.model import Column, StatsFile
 from normcli.steps.on_numpy import evaluate, invert
 from normcli.steps.primitives import Step, join
-from normcli.tables.rewrite import BLANK_INFINITIES, Rewrite, Scaled
+from normcli.tables.rewrite import BLANK_INFINITIES, Added, Rewrite, Scaled
 from normcli.tables.table import Data, Progress, Table
 
 _NAMED_KEYS = 3
@@ -36,8 +37,10 @@ class Application:
     inverse: bool = False
     allow_missing: bool = False
     unseen: Unseen = "error"
+    stand_ins: Mapping[str, str] = field(default_factory=dict)  # as `for_predictions` takes them
 
     def __post_init__(self) -> None:
+        require_inverse(self.stand_ins, self.inverse)
         require_choice("unseen", self.unseen, Unseen)
 
 
@@ -71,8 +74,8 @@ def locate(stats: StatsFile, table: Table) -> tuple[dict[str, int], list[int]]:
 
 
 def refuse_absent(stats: StatsFile, table: Table, found: dict[str, int], allowed: bool) -> None:
-    """Fail if the table lacks a fitted column or, where that is `allowed`, all of them."""
-    absent = [name for name in stats.numeric if name not in found]
+    """Fail if the table lacks a feature or, where that is `allowed`, every fitted column."""
+    absent = [name for name in (stats.features if found else stats.numeric) if name not in found]
     if not absent or (allowed and found):
         return
     remedies = [] if allowed else [f"pass {option('allow_missing', True)} to skip what is absent"]
@@ -102,6 +105,8 @@ class Scaler(Rewrite):
         self, stats: StatsFile, table: Table, how: Application, earlier: Sequence[Finding] = ()
     ) -> None:
         """The `earlier` findings are reported with those of this run."""
+        if how.stand_ins:
+            stats = for_predictions(stats, how.stand_ins, table.names)
         found, self.keys = locate(stats, table)
         refuse_absent(stats, table, found, how.allow_missing)
         self.table, self._how, self._earlier = table, how, earlier
@@ -110,11 +115,32 @@ class Scaler(Rewrite):
         self.consulted = [at for at, column in self._fitted.items() if lacked_values(column)]
         self._trained = TrainedKeys(stats.groups.keys) if stats.groups else None
         self._chains = self._joined_chains()
+        self._indicators = self._place_indicators(stats, found)
         self._counts: Counter[tuple[int, str]] = Counter()
-        self._beyond_range = BeyondRangeCounter(self._fitted)
+        self._beyond_range = BeyondRangeCounter(stats, found)
         self._unseen_rows = 0
         self._unseen: list[Key] = []  # the first few in sorted order
         self._lock = Lock()
+
+    def _place_indicators(self, stats: StatsFile, found: dict[str, int]) -> dict[int, int]:
+        """The number of each column's indicator, which is added, or read and then dropped."""
+        wanted = {found[name]: added for name, added in stats.indicators.items() if name in found}
+        if not self._how.inverse:
+            self.added = [Added(name, at, is_flag=True) for at, name in wanted.items()]
+            return {at: number for number, at in enumerate(wanted, len(self.table.names))}
+        places = dict(zip(wanted, match(list(wanted.values()), self.table.names)))
+        self._earlier = [*self._earlier] + [
+            Finding(
+                "lossy",
+                f"lossy (the input lacks {quoted(wanted[at])}); gaps that were filled stay filled",
+                self.table.names[at],
+            )
+            for at, place in places.items()
+            if place is None and self._fitted[at].before.fill is not None
+        ]
+        present = {at: place for at, place in places.items() if place is not None}
+        self.dropped = list(present.values())
+        return present
 
     def _joined_chains(self) -> list[tuple[list[int], list[Step]]]:
         """Columns with a chain that has an entry for each of them, or for each group of one."""
@@ -128,6 +154,10 @@ class Scaler(Rewrite):
 
     def scale(self, batch: Batch) -> Iterator[Scaled]:
         groups = self._group_numbers(batch, self._trained) if self._trained else None
+        if self._how.inverse:
+            self._restore_gaps(batch)
+        else:
+            yield from self._mark_gaps(batch, groups)
         for columns, chain in self._chains:
             values = batch.floats(columns)
             for which in strip_slices(len(columns), batch.frame.height):
@@ -147,6 +177,27 @@ class Scaler(Rewrite):
                 cells = parse(cells, batch.style, self.table.options.na)[0]
             if cells.dtype.is_numeric():
                 self._count(column, "empty", cells.cast(pl.Float64).is_finite().sum())
+
+    def _mark_gaps(self, batch: Batch, groups: Indices | None) -> Iterator[Scaled]:
+        """The indicators. Invalid cells that are to be blanked count as gaps, and are filled."""
+        for at in self.columns if self.table.options.on_invalid == "missing" else ():
+            if (column := self._fitted[at]).indicator or column.before.fill is not None:
+                x = batch.values(at)
+                undefined = np.isnan(evaluate(column.chain, x, groups)) & ~np.isnan(x)
+                batch.reject(at, undefined, *self.why_undefined(at))
+        if self._indicators:
+            gaps = np.isnan(batch.floats(list(self._indicators))).astype(float)
+            yield Scaled(list(self._indicators.values()), gaps, gaps)
+
+    def _restore_gaps(self, batch: Batch) -> None:
+        restored = []
+        for at, indicator in self._indicators.items():
+            flags = batch.values(indicator)
+            odd = (flags != 0) & (flags != 1) & ~np.isnan(flags)
+            batch.reject(indicator, odd, "is neither 0 nor 1", "mend the indicator")
+            values = np.where(flags == 1, np.nan, batch.values(at))
+            restored.append(pl.Series(slot(at), values))
+        batch.put(restored)
 
     def _group_numbers(self, batch: Batch, trained: TrainedKeys) -> Indices:
         """Each row's entry in a chain. An unseen group gets the last one, which is global."""
@@ -180,8 +231,8 @@ class Scaler(Rewrite):
     def findings(self, noticed: list[Finding]) -> list[Finding]:
         texts = {
             "empty": "left unscaled, since the training data had none); fit again",
-            "lossy": "at a limit of a clip, a squash or a quantile map); whatever lay beyond "
-            "the limit was lost and comes back as the limit",
+            "lossy": "at a limit of winsorizing, a clip, a squash or a quantile map); whatever "
+            "lay beyond the limit was lost and comes back as the limit",
         }
         own = [
             Finding(code, f"{code} ({counted(count, 'value')} {texts[code]}", self.table.names[at])

@@ -11,7 +11,14 @@ from typing import Any
 # No text that is decoded from a file, a library or the command line can hold a lone high surrogate.
 _MARK = "\ud800"
 _MARKED_OPTION = re.compile(rf"{_MARK}(\w+)=(.*?){_MARK}")
-_FLAGS = {"columns": "-c", "exclude": "-x", "method": "-m", "output": "-o", "format": "--from"}
+_FLAGS = {
+    "columns": "-c",
+    "exclude": "-x",
+    "method": "-m",
+    "output": "-o",
+    "format": "--from",
+    "as_": "--as",
+}
 # A flag and its value within a message, which no line break may split.
 FLAG_IN_TEXT = re.compile(
     r"""(?<!\S)(?:(?:-[a-z]|--[a-z-]+) (?!-)|(?=-|'))(?:'[^']*'|"[^"]*"|\S)+"""

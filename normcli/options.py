@@ -1,8 +1,8 @@
 """Options and their checks. Nothing heavy is imported, so that `--help` stays quick."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from normcli.errors import UsageError, option, quoted
@@ -13,6 +13,7 @@ Dtype = Literal["float32", "float64"]
 Unseen = Literal["error", "global"]
 SquashKind = Literal["sigmoid", "hard-sigmoid", "tanh", "softsign", "hard-clip", "soft-clip"]
 SqlDialect = Literal["duckdb", "postgres", "sqlite"]
+FillWith = Literal["mean", "median"] | float
 Order = Literal["l2", "l1", "max"]
 
 # Pairs of (column selector, value); the selector None stands for every column.
@@ -72,6 +73,12 @@ class ReadOptions:
             message = f"{option('encoding')}: {quoted(self.encoding)} is not known"
             raise UsageError(message) from None
 
+    def overruled_by(self, given: "ReadOptions") -> "ReadOptions":
+        """These options, but for those that `given` sets. The missing markers of both count."""
+        usual = vars(ReadOptions())
+        own = {keyword: value for keyword, value in vars(given).items() if value != usual[keyword]}
+        return replace(replace(self, **own), na=[*self.na, *given.na])
+
 
 @dataclass(frozen=True, kw_only=True)
 class WriteOptions:
@@ -108,6 +115,26 @@ class Settings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Before:
+    """What precedes one column's method, in this order."""
+
+    indicator: bool = False
+    fill: FillWith | None = None
+    winsorize: tuple[float, float] | None = None  # percentiles
+
+    def __post_init__(self) -> None:
+        if isinstance(self.fill, str):
+            rule = f"takes mean, median or a number, not {quoted(self.fill)}"
+            _require(self.fill in ("mean", "median"), "fill", rule)
+        else:
+            _require(math.isfinite(self.fill or 0), "fill", "takes a finite number")
+        # Shares such as 0.01,0.99 would flatten nearly every value.
+        low, high = self.winsorize or (0, 100)
+        rule = "takes rising percentiles within 0..100, such as 1,99"
+        _require(0 <= low < high <= 100 and high > 1, "winsorize", rule)
+
+
+@dataclass(frozen=True, kw_only=True)
 class After:
     """What follows one column's method, in this order."""
 
@@ -115,6 +142,26 @@ class After:
     gamma: float = 1.0
     beta: float = 0.0
     squash: SquashKind | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("squash", self.squash, SquashKind)
+        finite = math.isfinite(self.gamma) and math.isfinite(self.beta)
+        require(finite, f"{option('gamma')} and {option('beta')} take finite numbers")
+        require(self.gamma, f"{option('gamma', 0)} would erase the column")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """An earlier fit's choices. The options that are given beside it overrule them."""
+
+    columns: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    by: Sequence[str] = ()
+    target: Sequence[str] = ()
+    together: Sequence[Sequence[str]] = ()
+    per_column: Mapping[str, Assignments] = field(default_factory=dict)  # as in a `Request`
+    settings: Settings = Settings()
+    read: ReadOptions = ReadOptions()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,16 +171,37 @@ class Request:
     columns: Sequence[str] = ()
     exclude: Sequence[str] = ()
     by: Sequence[str] = ()
+    target: Sequence[str] = ()
+    together: Sequence[Sequence[str]] = ()  # the selectors of each set of columns
     methods: Assignments = ()
+    fill: Assignments = ()
+    winsorize: Assignments = ()
     gamma: Assignments = ()
     beta: Assignments = ()
-    clip: bool = False
+    indicator: bool | None = None
+    clip: bool | None = None
     squash: SquashKind | None = None
     activation: str | None = None
     settings: Settings = Settings()
+    recipe: Recipe | None = None
+
+    @property
+    def per_column(self) -> dict[str, Assignments]:
+        """What was given of the method, and of each field of `Before` and `After`."""
+        general = {key: getattr(self, key) for key in ("indicator", "clip", "squash")}
+        return {
+            "method": self.methods,
+            **{key: getattr(self, key) for key in ("fill", "winsorize", "gamma", "beta")},
+            **{key: [(None, value)] for key, value in general.items() if value is not None},
+        }
 
     def __post_init__(self) -> None:
-        require_choice("squash", self.squash, SquashKind)
-        finite = all(math.isfinite(value) for _, value in (*self.gamma, *self.beta))
-        require(finite, f"{option('gamma')} and {option('beta')} take finite numbers")
-        require(all(g for _, g in self.gamma), f"{option('gamma', 0)} would erase the column")
+        require_values(self.per_column)
+
+
+def require_values(per_column: Mapping[str, Assignments]) -> None:
+    """Refuse a value that `Before` or `After` would not take."""
+    for kind in (Before, After):
+        for keyword in vars(kind()):
+            for _, value in per_column.get(keyword, ()):
+                kind(**{keyword: value})

@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from normcli.api.fit import fit
+from normcli.api.fit import PerColumn, fit
 from normcli.api.stats import Stats, load
+from normcli.columns.names import match
 from normcli.errors import DataError, listed, needs_extra
 from normcli.formats.frames.conversion import na_as_nan, to_polars
-from normcli.options import SquashKind, Unseen
+from normcli.options import FillWith, SquashKind, Unseen, require
 
 with needs_extra("sklearn"):
     from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
@@ -37,6 +38,11 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         columns: str | Sequence[str] = (),
         exclude: str | Sequence[str] = (),
         by: str | Sequence[str] = (),
+        together: str | Sequence[str] | Sequence[Sequence[str]] = (),
+        target: str | Sequence[str] = (),
+        fill: PerColumn[FillWith | None] = None,
+        indicator: bool = False,
+        winsorize: PerColumn[tuple[float, float] | None] = None,
         ddof: int = 0,
         eps: float = 0.0,
         range: tuple[float, float] = (0.0, 1.0),
@@ -47,6 +53,7 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         beta: float | Mapping[str, float] | None = None,
         squash: SquashKind | None = None,
         for_activation: str | None = None,
+        recipe: str | os.PathLike[str] | Stats | None = None,
         unseen: Unseen = "error",
     ) -> None:
         self.method = method
@@ -54,6 +61,11 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         self.columns = columns
         self.exclude = exclude
         self.by = by
+        self.together = together
+        self.target = target
+        self.fill = fill
+        self.indicator = indicator
+        self.winsorize = winsorize
         self.ddof = ddof
         self.eps = eps
         self.range = range
@@ -64,6 +76,7 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         self.beta = beta
         self.squash = squash
         self.for_activation = for_activation
+        self.recipe = recipe
         self.unseen = unseen
 
     def __sklearn_tags__(self) -> Any:
@@ -82,14 +95,27 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         return self
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        require(
+            not self.target,
+            "scikit-learn keeps the target apart from X, so NormScaler takes no target=; scale y "
+            "with TransformedTargetRegressor(transformer=NormScaler())",
+        )
         frame = self._frame(X, reset=True)
         if self.stats is None:
-            options = self.get_params(deep=False)
+            options, usual = self.get_params(deep=False), NormScaler().get_params(deep=False)
             del options["stats"], options["unseen"]
-            self.stats_ = fit(frame, **options)
+            # An option that was left alone must not overrule a recipe.
+            given = {k: v for k, v in options.items() if repr(v) != repr(usual[k])}
+            self.stats_ = fit(frame, **given)
         else:
             self.stats_ = self._given()
         return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """The names of the input's columns, and then those of the indicators."""
+        names = super().get_feature_names_out(input_features)
+        own = dict(zip(self._names(self.stats_), names))
+        return np.array([*names, *(f"{own[name]}_missing" for name in self._marked())], object)
 
     def transform(self, X: Any) -> Any:
         return self._run(X, inverse=False)
@@ -105,8 +131,7 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         if self.stats is not None and not hasattr(self, "stats_"):
             self.fit(X)
         check_is_fitted(self)
-        # What `transform` returned may be an array, though `fit` was given names.
-        frame = self._frame(X, reset=False, check_names=not inverse or hasattr(X, "columns"))
+        frame = self._scaled_frame(X) if inverse else self._frame(X, reset=False)
         result = (self.stats_.inverse if inverse else self.stats_.apply)(frame, unseen=self.unseen)
         if frame is X and not all(
             dtype.is_numeric() or dtype == pl.Null
@@ -116,24 +141,47 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         floats = to_polars(result).lazy().cast({~pl.selectors.float(): pl.Float64}).collect()
         return check_array(floats.to_numpy(writable=True), **_NUMBERS)
 
-    def _frame(self, X: Any, reset: bool, check_names: bool = True) -> Any:
+    def _frame(self, X: Any, reset: bool) -> Any:
         """`X` as a frame with named columns, validated by scikit-learn's rules."""
-        named = all(isinstance(name, str) for name in getattr(X, "columns", [0]))
-        if named and (reset or self.stats is not None or hasattr(self, "feature_names_in_")):
+        if self._takes_by_name(X, reset):
             return validate_data(self, X, reset=reset, skip_check_array=True)
-        X = na_as_nan(X)
-        if check_names:
-            array = validate_data(self, X, reset=reset, **_NUMBERS)
-        else:
-            array = check_array(X, **_NUMBERS)
+        array = validate_data(self, na_as_nan(X), reset=reset, **_NUMBERS)
+        stats = None if self.stats is None else self._given() if reset else self.stats_
+        return _named(array, self._names(stats))
+
+    def _scaled_frame(self, X: Any) -> Any:
+        """What `transform` returned. It may be an array though `fit` was given names."""
+        indicators = list(self._marked().values())
+        if hasattr(X, "columns") and not indicators:
+            return self._frame(X, reset=False)
+        if self._takes_by_name(X, reset=False):
+            return X
+        array = check_array(na_as_nan(X), **_NUMBERS)
+        return _named(array, [*self._names(self.stats_), *indicators])
+
+    def _takes_by_name(self, X: Any, reset: bool) -> bool:
+        named = all(isinstance(name, str) for name in getattr(X, "columns", [0]))
+        return named and (reset or self.stats is not None or hasattr(self, "feature_names_in_"))
+
+    def _names(self, stats: Stats | None) -> list[str]:
+        """The names of the input's columns. Those of a stats file may come without its targets."""
         if hasattr(self, "feature_names_in_"):
-            names = list(self.feature_names_in_)
-        elif self.stats is not None:
-            names = list((self._given() if reset else self.stats_).columns)
-        else:
-            names = [f"x{index}" for index in range(self.n_features_in_)]
-        if array.shape[1] != len(names):
-            raise DataError(
-                f"X has {array.shape[1]} columns, but {len(names)} were fitted: {listed(names)}"
-            )
-        return pl.DataFrame(dict(zip(names, array.T)))
+            return list(self.feature_names_in_)
+        if stats and self.stats is not None:
+            features = list(stats._file.features)
+            return features if len(features) == self.n_features_in_ else list(stats.columns)
+        return [f"x{index}" for index in range(self.n_features_in_)]
+
+    def _marked(self) -> dict[str, str]:
+        """The names of the indicators, by the input's name for the column that each one marks."""
+        names, indicators = self._names(self.stats_), self.stats_._file.indicators
+        places = match(list(indicators), names)
+        return {names[at]: new for at, new in zip(places, indicators.values()) if at is not None}
+
+
+def _named(array: Any, names: list[str]) -> pl.DataFrame:
+    if array.shape[1] != len(names):
+        raise DataError(
+            f"X has {array.shape[1]} columns, but {len(names)} were fitted: {listed(names)}"
+        )
+    return pl.DataFrame(dict(zip(names, array.T)))

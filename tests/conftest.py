@@ -1,3 +1,7 @@
+import os
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from normcli.fitting import group_spill, passes
@@ -32,3 +36,22 @@ def tiny_memory(monkeypatch):
         monkeypatch.setattr(module, "sample_size", lambda columns: 200)
     monkeypatch.setattr(selection, "CAPACITY", 500)
     monkeypatch.setattr(group_spill, "PARTITION_CELLS", 4000)
+
+
+@pytest.fixture(params=["duckdb", "sqlite", "postgres"])
+def database(request):
+    import duckdb
+    import psycopg
+
+    from tests.exports.engines import Database
+
+    if request.param == "duckdb":
+        connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    elif request.param == "sqlite":
+        connection = sqlite3.connect(":memory:")
+    elif address := os.environ.get("NORMCLI_TEST_POSTGRES"):
+        connection = psycopg.connect(address, autocommit=True, cursor_factory=psycopg.RawCursor)
+    else:
+        pytest.skip("no PostgreSQL server: set NORMCLI_TEST_POSTGRES to a connection string")
+    with closing(connection):
+        yield Database(request.param, connection)

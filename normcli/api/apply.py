@@ -1,7 +1,7 @@
 """What `Stats.apply` and `Stats.inverse` do with each kind of table."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -10,9 +10,11 @@ import polars as pl
 
 from normcli.api.rewriting import OutputOptions, rewrite_source, warner, write_options
 from normcli.applying import Application, Scaler, lacked_values, locate, open_table
+from normcli.columns.names import match
 from normcli.errors import needs_extra, option
 from normcli.formats.frames.conversion import as_paths, lazily, put_back
 from normcli.options import ReadOptions, Unseen, require
+from normcli.predictions import for_predictions
 from normcli.stats.model import StatsFile
 from normcli.storage.sources import find_sources
 from normcli.tables.table import Data
@@ -24,6 +26,7 @@ class ApplyOptions(OutputOptions, total=False):
     allow_missing: bool
     unseen: Unseen
     cluster: str | None
+    as_: Mapping[str, str]
 
 
 def apply_stats(
@@ -37,6 +40,7 @@ def apply_stats(
         inverse=inverse,
         allow_missing=options.get("allow_missing", False),
         unseen=options.get("unseen", "error"),
+        stand_ins=options.get("as_") or {},
     )
     if address := options.get("cluster"):
         paths = as_paths(source) or []
@@ -62,7 +66,8 @@ def _apply(
         with open_table(stats, data, read, progress, scaled=how.inverse) as table:
             yield Scaler(stats, table, how)
 
-    return rewrite_source(start, source, output, options, [*stats.by, *stats.numeric])
+    used = None if how.stand_ins else [*stats.by, *stats.numeric, *stats.indicators.values()]
+    return rewrite_source(start, source, output, options, used)
 
 
 def _apply_lazily(
@@ -70,9 +75,11 @@ def _apply_lazily(
 ) -> pl.LazyFrame:
     """A query that reads and scales only the columns that are asked of it."""
     # A run on no rows gives the output's types, and refuses a source that lacks a column.
-    empty = _apply(stats, pl.DataFrame(schema=source.collect_schema()), None, how, options)
-    names, partly = empty.columns, replace(how, allow_missing=True)
-    with open_table(stats, empty, ReadOptions()) as table:
+    given = pl.DataFrame(schema=source.collect_schema())
+    names, schema = given.columns, _apply(stats, given, None, how, options).schema
+    stats = for_predictions(stats, how.stand_ins, names) if how.stand_ins else stats
+    partly = replace(how, allow_missing=True, stand_ins={})
+    with open_table(stats, given, ReadOptions()) as table:
         found, key_positions = locate(stats, table)
     # Names are matched once, against the whole source: these map its names to the fitted ones.
     keys = dict(zip((names[at] for at in key_positions), stats.by))
@@ -81,10 +88,17 @@ def _apply_lazily(
         for name, at in found.items()
         if stats.columns[name].steps or lacked_values(stats.columns[name])
     }
+    indicators = stats.indicators
+    places = match(list(indicators.values()), names)
+    flags = {name: names[at] for name, at in zip(indicators, places) if at is not None}
 
     def read(needed: set[str], rows: int | None) -> Iterator[pl.DataFrame]:
-        changing = {name: fitted for name, fitted in scaled.items() if name in needed}
+        changing = {n: f for n, f in scaled.items() if n in needed or indicators.get(f) in needed}
         inputs = {**keys, **changing} if changing else {}
+        if how.inverse:
+            inputs |= {flags[name]: indicators[name] for name in changing.values() if name in flags}
+        else:
+            changing |= {indicators[n]: indicators[n] for n in changing.values() if n in indicators}
         # Dropping the rest keeps the number of rows, which selecting no column would lose.
         unread = [at for at, name in enumerate(names) if name not in needed and name not in inputs]
         query = source.drop(pl.selectors.by_index(unread))
@@ -95,4 +109,4 @@ def _apply_lazily(
                 batch = put_back(batch, pl.DataFrame({n: done[f] for n, f in changing.items()}))
             yield batch
 
-    return lazily(read, empty.schema)
+    return lazily(read, schema)

@@ -5,7 +5,7 @@ In the examples, `stats` is `normcli.fit(train)`, and `train` is
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
 import polars as pl
@@ -108,7 +108,13 @@ class Stats:
     @overload
     def inverse(self, source: T, **options: Unpack[ApplyOptions]) -> T: ...
     def inverse(self, source: Any, output: Any = None, **options: Unpack[ApplyOptions]) -> Any:
-        """Undo `apply`, on the same kinds of table."""
+        """Undo `apply`, on the same kinds of table.
+
+        With `as_`, only the columns that it selects change, each as a fitted column would.
+
+        >>> stats.inverse(pl.DataFrame({"guess": [0.5]}), as_={"guess": "income"}).item()
+        4000.0
+        """
         return apply_stats(self._file, source, output, options, inverse=True)
 
     def check(
@@ -153,6 +159,7 @@ class Stats:
         dialect: SqlDialect = "duckdb",
         keep: str | Sequence[str] = (),
         inverse: bool = False,
+        as_: Mapping[str, str] | None = None,
         unseen: Unseen = "error",
     ) -> str:
         """A SELECT of the scaled columns of `table`, after the unscaled ones named in `keep`.
@@ -165,9 +172,15 @@ class Stats:
         require_choice("dialect", dialect, SqlDialect)
         require_choice("unseen", unseen, Unseen)
         keep = [keep] if isinstance(keep, str) else keep
-        return to_sql(self._file, dialect, table, keep, inverse, unseen)
+        return to_sql(self._exported(inverse, as_), dialect, table, keep, inverse, unseen)
 
-    def to_onnx(self, *, inverse: bool = False, dtype: Dtype = "float64") -> bytes:
+    def to_onnx(
+        self,
+        *,
+        inverse: bool = False,
+        as_: Mapping[str, str] | None = None,
+        dtype: Dtype = "float64",
+    ) -> bytes:
         """An ONNX model that scales a matrix of this `dtype`, in the order of `columns`.
 
         It needs the `onnx` extra.
@@ -179,9 +192,11 @@ class Stats:
         with needs_extra("onnx"):
             from normcli.exports.onnx import to_onnx
         require_choice("dtype", dtype, Dtype)
-        return to_onnx(self._file, inverse, dtype)
+        return to_onnx(self._exported(inverse, as_), inverse, dtype)
 
-    def to_c(self, *, name: str = "scaler", inverse: bool = False) -> str:
+    def to_c(
+        self, *, name: str = "scaler", inverse: bool = False, as_: Mapping[str, str] | None = None
+    ) -> str:
         """A C99 header whose function `NAME_apply` scales one row, in the order of `columns`.
 
         >>> "out[0] = ((v0 - 30.0) / 10.0);" in stats.to_c()
@@ -189,7 +204,22 @@ class Stats:
         """
         from normcli.exports.c import to_c
 
-        return to_c(self._file, name, inverse)
+        return to_c(self._exported(inverse, as_), name, inverse)
+
+    def _exported(self, inverse: bool, as_: Mapping[str, str] | None) -> StatsFile:
+        from normcli.exports.symbols import exported
+
+        return exported(self._file, inverse, as_ or {})
+
+    def to_recipe(self) -> str:
+        """The columns, their methods and every option, as TOML for `fit(recipe=...)`.
+
+        >>> stats.to_recipe().splitlines()[-3:]
+        ['[columns]', 'age = "standard"', 'income = "standard"']
+        """
+        from normcli.recipes.writing import to_toml
+
+        return to_toml(self._file)
 
     def to_html(self) -> str:
         """A self-contained page that pictures each column before and after scaling.

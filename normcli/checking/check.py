@@ -61,11 +61,14 @@ def check(stats: StatsFile, table: Table, options: CheckOptions) -> Check:
     else:
         verdicts = judge_whole(scan, stats.rows, judge)
 
-    absent = [] if options.allow_missing else ["absent"]
-    columns = {name: ColumnCheck([*absent], absent=True) for name in chosen if name not in found}
+    needed = () if options.allow_missing else stats.features
+    absent = [name for name in chosen if name not in found]
+    columns = {name: ColumnCheck(["absent"] * (name in needed), absent=True) for name in absent}
     columns.update(zip(found, _records(scan, verdicts, stats)))
     warnings = table.findings()
     for at, (name, column) in enumerate(zip(found, fitted)):
+        if column.target and not scan.new.count[at]:  # a heading kept for the predictions
+            columns[name] = ColumnCheck([], absent=True)
         if infinite := int(scan.new.infinite[at]):
             message = f"infinite ({counted(infinite, 'value')}); they are counted as missing"
             warnings.append(Finding("infinite", message, name))

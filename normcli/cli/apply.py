@@ -16,6 +16,7 @@ def apply(
     inputs: flags.Inputs = None,
     output: flags.Output = "-",
     inverse: flags.Inverse = False,
+    as_: flags.StandIns = None,
     allow_missing: flags.AllowMissing = False,
     unseen: flags.UnseenOption = "error",
     cluster: flags.Cluster = None,
@@ -26,7 +27,7 @@ def apply(
     is a folder that gets one part for each input.
 
     $ normcli apply test.csv -s stats.json -o scaled.parquet
-    $ normcli apply predictions.csv -s stats.json --inverse --allow-missing
+    $ normcli apply predictions.csv -s stats.json --inverse --as 'pred_*=price'
     """
     inputs = flags.piped(inputs, stats)
     refuse_overwriting(output, [stats], "the stats file")
@@ -35,6 +36,7 @@ def apply(
         (fitted.inverse if inverse else fitted.apply)(
             inputs,
             output,
+            as_=flags.stand_ins(as_),
             allow_missing=allow_missing,
             unseen=unseen,
             dtype=write.dtype,

@@ -1,7 +1,7 @@
 """The `normcli export` command."""
 
 import os
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -24,6 +24,7 @@ def export(
         Option(metavar="COLUMN", help="Another column to select as it is, such as an id."),
     ] = None,
     inverse: flags.Inverse = False,
+    as_: flags.StandIns = None,
     unseen: flags.UnseenOption = "error",
     dtype: Annotated[
         Dtype | None, Option(help="The type of an ONNX model's input and output. Default: float64.")
@@ -44,13 +45,14 @@ def export(
     require(name is None or to == "c", "--name goes with --to c")
     refuse_overwriting(output, [stats], "the stats file")
     fitted = normcli.load(*flags.piped([stats]))
+    way: dict[str, Any] = {"inverse": inverse, "as_": flags.stand_ins(as_)}
     if to == "sql":
-        sql = fitted.to_sql(table, dialect=dialect, keep=keep or (), inverse=inverse, unseen=unseen)
+        sql = fitted.to_sql(table, dialect=dialect, keep=keep or (), unseen=unseen, **way)
         write_bytes(output, sql.encode())
     elif to == "c":
-        header = fitted.to_c(name="scaler" if name is None else name, inverse=inverse)
+        header = fitted.to_c(name="scaler" if name is None else name, **way)
         write_bytes(output, header.encode())
     else:
         on_terminal = output == "-" and os.isatty(1)
         require(not on_terminal, "a model cannot be shown on a terminal; pass -o FILE")
-        write_bytes(output, fitted.to_onnx(inverse=inverse, dtype=dtype or "float64"))
+        write_bytes(output, fitted.to_onnx(dtype=dtype or "float64", **way))

@@ -11,7 +11,7 @@ from normcli.cli.commands import bundle
 from normcli.cli.console import Console
 from normcli.diagnostics.codes import Ignore
 from normcli.errors import UsageError, quoted
-from normcli.options import Dtype, Format, OnInvalid, ReadOptions, Unseen, WriteOptions
+from normcli.options import Dtype, Format, OnInvalid, ReadOptions, Unseen, WriteOptions, require
 
 Inputs = Annotated[
     list[str] | None,
@@ -54,6 +54,14 @@ Gamma = Annotated[
 ]
 Beta = Annotated[list[str] | None, Option("--beta", metavar="[COLUMN=]B", help="Then add B.")]
 Inverse = Annotated[bool, Option("--inverse", help="Undo the scaling.")]
+StandIns = Annotated[
+    list[str] | None,
+    Option(
+        "--as",
+        metavar="COLUMNS=FITTED",
+        help="With --inverse, undo a fitted column's scaling on these columns, and on no other.",
+    ),
+]
 AllowMissing = Annotated[
     bool, Option("--allow-missing", help="Skip fitted columns that the input lacks.")
 ]
@@ -181,9 +189,18 @@ def assignments(
         selector, equals, value = text.rpartition("=")
         try:
             result[selector if equals else None] = kind(value)
+        except UsageError:
+            raise
         except ValueError:
             raise UsageError(f"{option}: {quoted(value)} is not a number") from None
     return result
+
+
+def stand_ins(given: list[str] | None) -> dict[str, str]:
+    """Parse the values of --as."""
+    found = assignments("--as", given, str)
+    require(None not in found, "--as takes COLUMNS=FITTED, as in --as 'pred_*=price'")
+    return {str(selector): fitted for selector, fitted in found.items()}
 
 
 def pair(option: str, text: str) -> tuple[float, float]:

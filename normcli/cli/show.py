@@ -1,5 +1,9 @@
 """The `normcli show` command."""
 
+from typing import Annotated
+
+from typer import Option
+
 import normcli
 from normcli.cli import flags
 from normcli.cli.output import print_table
@@ -7,18 +11,30 @@ from normcli.options import require
 from normcli.storage.output import refuse_overwriting, write_bytes
 
 
-def show(stats: flags.StatsArgument, json: flags.Json = False, html: flags.Html = None) -> None:
+def show(
+    stats: flags.StatsArgument,
+    json: flags.Json = False,
+    html: flags.Html = None,
+    recipe: Annotated[
+        bool, Option("--recipe", help="Print the fit's choices as TOML, for fit --recipe.")
+    ] = False,
+) -> None:
     """Print a stats file as a table, with all its warnings.
 
     $ normcli show stats.json
     $ normcli show stats.json --html report.html
+    $ normcli show stats.json --recipe > recipe.toml
     """
-    require(not (json and html == "-"), "--json and --html cannot both use stdout")
+    asked = {"--json": json, "--html": html == "-", "--recipe": recipe}
+    printing = [flag for flag, given in asked.items() if given]
+    require(len(printing) < 2, f"{' and '.join(printing[:2])} cannot both use stdout")
     fitted = normcli.load(*flags.piped([stats]))
     if html:
         refuse_overwriting(html, [stats], "the stats file")
         write_bytes(html, fitted.to_html().encode())
     if json:
         fitted.save("-")
+    elif recipe:
+        write_bytes("-", fitted.to_recipe().encode())
     elif not html:
         print_table(fitted, fitted.warnings)

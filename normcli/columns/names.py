@@ -55,9 +55,9 @@ def compare(wanted: Sequence[str], names: Sequence[str]) -> tuple[list[int], lis
     return [at for at in found if at is not None], absent, extra
 
 
-def nearest(name: str, names: Sequence[str]) -> str:
+def nearest(name: str, names: Sequence[str], noun: str = "columns") -> str:
     close = difflib.get_close_matches(name, names, cutoff=0.5)
-    return f"nearest: {listed(close)}" if close else f"the columns are {listed(names, 8)}"
+    return f"nearest: {listed(close)}" if close else f"the {noun} are {listed(names, 8)}"
 
 
 class Names(list[str]):
@@ -79,8 +79,11 @@ class Names(list[str]):
         return self._exact[name] if name in self._exact else self._by_loose_name.get(_loose(name))
 
 
-def select(selectors: Iterable[str], names: Sequence[str], option: str) -> dict[int, bool]:
-    """The columns that selectors pick, each with whether it was named and not just matched."""
+def select(selectors: Iterable[str], names: Sequence[str], option: str | None) -> dict[int, bool]:
+    """The columns that selectors pick, each with whether it was named and not just matched.
+
+    A selector that picks none is an error of that `option`, if one is given.
+    """
     picked: dict[int, bool] = {}
     names = names if isinstance(names, Names) else Names(names)
     for selector in selectors:
@@ -89,7 +92,7 @@ def select(selectors: Iterable[str], names: Sequence[str], option: str) -> dict[
                 picked[index] = True
                 continue
             matches = [i for i, name in enumerate(names) if fnmatchcase(name, piece.strip())]
-            if not matches:
+            if option and not matches:
                 raise UsageError(
                     f"{option}: no column matches {quoted(piece)}; {nearest(piece, names)}"
                 )

@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import reduce
 from threading import Lock
 from typing import Any
 
@@ -9,7 +11,8 @@ import numpy as np
 
 from normcli.arrays import Floats, Indices
 from normcli.errors import Finding
-from normcli.stats.model import Column
+from normcli.stats.model import Column, StatsFile
+from normcli.summaries.moments import Moments
 
 _MATERIAL = 0.05
 _FALSE_ALARMS = 0.005  # for a whole run
@@ -18,12 +21,17 @@ _FALSE_ALARMS = 0.005  # for a whole run
 class BeyondRangeCounter:
     """For the columns that are held to their training range, how many values lay beyond it."""
 
-    def __init__(self, columns: dict[int, Column]) -> None:
-        self._trained = {
-            at: _ranges(column)
-            for at, column in columns.items()
+    def __init__(self, stats: StatsFile, positions: Mapping[str, int]) -> None:
+        """`positions` says where the fitted columns stand in the new table."""
+        ranges = {
+            name: _ranges([column])
+            for name, column in stats.columns.items()
             if column.summary.count and any(step.holds_to_range for step in column.steps)
         }
+        for names in stats.together:
+            if held := [name for name in names if name in ranges]:
+                ranges |= dict.fromkeys(held, _ranges([stats.columns[name] for name in names]))
+        self._trained = {positions[name]: ranges[name] for name in ranges if name in positions}
         self._counts: Counter[tuple[int, str]] = Counter()
         self._lock = Lock()
 
@@ -52,7 +60,7 @@ class BeyondRangeCounter:
                 message = (
                     f"beyond-range ({beyond / values:.1%} of the values lie outside the training "
                     "range); they all get the result of its nearer end, so fit again on newer "
-                    "data, or without the clip or the quantile map"
+                    "data, or without the clip, winsorizing or quantile map"
                 )
                 found.append(Finding("beyond-range", message, names[at]))
         return found
@@ -70,10 +78,18 @@ class BeyondRangeCounter:
         return chance < _FALSE_ALARMS / len(self._trained)
 
 
-def _ranges(column: Column) -> Floats:
-    """The least value, the greatest and the count: of each group, and last of the whole column."""
-    whole = np.array([[column.summary.min], [column.summary.max], [column.summary.count]], float)
-    if not column.groups:
+def _ranges(columns: Sequence[Column]) -> Floats:
+    """The least value, the greatest and the count of columns that share their statistics.
+
+    There is an entry for each group, and a last one for all rows.
+    """
+
+    def pooled(each: list[Moments]) -> Floats:
+        total = reduce(Moments.merge, each)
+        return np.array([total.low, total.high, total.count])
+
+    whole = pooled([column.summary.moments for column in columns])[:, None]
+    if not (grouped := [column.groups.summary.moments for column in columns if column.groups]):
         return whole
-    sums = column.groups.summary
-    return np.hstack([np.where(sums.count > 0, [sums.min, sums.max, sums.count], whole), whole])
+    groups = pooled(grouped)
+    return np.hstack([np.where(groups[2] > 0, groups, whole), whole])

@@ -3,7 +3,6 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from normcli.columns.names import select
@@ -13,7 +12,8 @@ WARNING_CODES = (
     "activation", "beyond-range", "binary", "constant", "empty", "empty-rows", "header",
     "identifier", "imprecise", "infinite", "invalid", "lossy", "mixed", "mostly-missing",
     "non-normal", "one-column", "outliers", "reordered", "scales", "sentinel", "skewed",
-    "skipped-files", "small-batch", "small-groups", "totals", "unseen", "zero-iqr",
+    "skipped-files", "small-batch", "small-groups", "totals", "unknown-column", "unseen",
+    "zero-iqr",
 )  # fmt: skip
 DRIFT_KINDS = ("absent", "refused", "values", "range", "missing")
 
@@ -60,7 +60,4 @@ class Ignore:
 
 def _matching(selector: str, names: Sequence[str]) -> list[str]:
     """The names that a selector picks. Its other columns may just have nothing to report."""
-    with suppress(UsageError):
-        return [names[at] for at in select([selector], names, "")]
-    pieces = selector.split(",") if "," in selector else []
-    return [name for piece in pieces for name in _matching(piece, names)]
+    return [names[at] for at in select([selector], names, None)]

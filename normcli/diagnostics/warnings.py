@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,7 +22,7 @@ from normcli.methods.registry import UNSCALED, method_named
 from normcli.stats.model import Column, Note
 from normcli.steps.on_numpy import evaluate
 from normcli.steps.primitives import Interpolate
-from normcli.summaries.moments import Moments
+from normcli.summaries.moments import Moments, same_but_for_rounding
 from normcli.summaries.percentiles import Percentiles
 from normcli.threads import collector_paused
 
@@ -39,20 +39,25 @@ class _Figures:
     iqr: float
     squeeze: float  # the share of the range that a few outliers leave to the rest, or NaN
     lopsided: bool
+    selector: str  # for a flag that is to change its method
 
 
 @collector_paused()
-def diagnose(columns: dict[str, Column]) -> None:
+def diagnose(columns: dict[str, Column], together: Sequence[Sequence[str]] = ()) -> None:
     """Give each fitted column its warnings, and note the skew that `auto` has left."""
-    varied = {n: c for n, c in columns.items() if c.summary.count and not c.summary.constant}
+    varied = {n: c for n, c in columns.items() if c.summary.count and not _is_constant(c)}
+    shared = {
+        name: selector for names in together for selector in [",".join(names)] for name in names
+    }
     each = list(varied.values())
     advice = advise(
         [(n, c.summary, c.groups.summary.moments if c.groups else None) for n, c in varied.items()]
     )
-    outliers = for_each(outlier_figures, [column.summary.table for column in each])
+    outliers = for_each(outlier_figures, [_held_table(column) for column in each])
+    shapes = _shapes_left(each, [name in shared for name in varied])
     figures = {
-        name: _Figures(shape, advised.method, *rest)
-        for name, shape, advised, rest in zip(varied, _shapes_left(each), advice, outliers)
+        name: _Figures(shape, advised.method, iqr, squeeze, lopsided, shared.get(name, name))
+        for name, shape, advised, (iqr, squeeze, lopsided) in zip(varied, shapes, advice, outliers)
     }
     for name, column in columns.items():
         found = _findings(name, column, figures.get(name))
@@ -62,14 +67,28 @@ def diagnose(columns: dict[str, Column]) -> None:
             column.auto.skew_after = figures[name].shape.skew if bent else column.summary.skew
 
 
+def _held_table(column: Column) -> Percentiles:
+    """A column's percentiles as its method gets them, which is after any winsorizing."""
+    table = column.summary.table
+    if not column.before.winsorize:
+        return table
+    return table.mapped(evaluate(column.reshaping[:1], table.values))
+
+
+def _is_constant(column: Column) -> bool:
+    if column.before.winsorize and not column.groups:
+        return bool(same_but_for_rounding(*_held_table(column).values[[0, -1]]))
+    return column.summary.constant
+
+
 @np.errstate(all="ignore")
-def _shapes_left(columns: list[Column]) -> list[Shape]:
+def _shapes_left(columns: list[Column], pooled: list[bool]) -> list[Shape]:
     """The shape of each column as its method leaves it; with groups, within them."""
     if not columns:
         return []
     tables, exact = [], []
     for column in columns:
-        table, steps = column.summary.table, column.reshaping
+        table, steps = _held_table(column), column.reshaping[bool(column.before.winsorize) :]
         if steps and isinstance(steps[0], Interpolate):
             # The map puts its two ends at 5.2 deviations, which would pass for heavy tails.
             table = replace(table, values=(table.below + table.equal / 2) / table.size)
@@ -81,8 +100,9 @@ def _shapes_left(columns: list[Column]) -> list[Shape]:
     standard: list[Percentiles] = []
     for at, (column, mean, deviation) in enumerate(zip(columns, moments.mean, moments.std())):
         table = tables[at]
-        if column.reshaping and not column.reshaped:  # no moments are kept of a quantile map
-            figures[at][1:] = skew_and_kurtosis(table).tolist()
+        # No moments are kept of a quantile map, and those of pooled columns are of them all.
+        if column.reshaping and (pooled[at] or not column.reshaped):
+            figures[at] = [column.summary.count, *skew_and_kurtosis(table).tolist()]
             values = scores(table)
         else:
             values = table.values / deviation - mean / deviation
@@ -127,7 +147,15 @@ def _scaling_findings(name: str, column: Column, figures: _Figures | None) -> _F
             f"(Float64 rounds values near {size:.3g} to steps of {math.ulp(size):g}); "
             f"subtract an offset first, or leave it out with {leave}",
         )
-    if not figures:
+    if not figures and not summary.constant:
+        yield (
+            "constant",
+            (
+                f"(winsorizing holds every value to {_held_table(column).values[0]:.15g}); "
+                f"spare it with {flag('--winsorize', f'{name}=none')}"
+            ),
+        )
+    elif not figures:
         yield "constant", f"(every value is {low:.15g}); it tells a model nothing, try {leave}"
     elif codes := sentinels(summary):
         table, texts = summary.table, [_markers(code) for code in codes]
@@ -144,8 +172,8 @@ def _scaling_findings(name: str, column: Column, figures: _Figures | None) -> _F
     elif is_binary(summary):
         yield "binary", f"(only {low:g} and {high:g}); if it is a label or a flag, pass {leave}"
     else:
-        yield from _spread_findings(name, column, figures)
-        yield from _shape_findings(name, column, figures)
+        yield from _spread_findings(column, figures)
+        yield from _shape_findings(column, figures)
 
 
 def _markers(value: float) -> list[str]:
@@ -160,21 +188,21 @@ def _markers(value: float) -> list[str]:
     return [short] if float(short) == value else [short, repr(value)]
 
 
-def _suggestion(name: str, column: Column, figures: _Figures) -> str | None:
+def _suggestion(column: Column, figures: _Figures) -> str | None:
     """The flag for the advised method, if it is another one and would leave no warning."""
     if figures.advised == column.method:
         return None
     if figures.advised == PLAIN and (column.reshaping or _is_misshapen(figures)):
         return None
-    return f"try {flag('-m', f'{name}={figures.advised}')}"
+    return f"try {flag('-m', f'{figures.selector}={figures.advised}')}"
 
 
 def _is_misshapen(figures: _Figures) -> bool:
     return figures.shape.skewed or figures.shape.non_normal or figures.squeeze > 0
 
 
-def _spread_findings(name: str, column: Column, figures: _Figures) -> _Found:
-    mend = _suggestion(name, column, figures) or "as a method that rests on moments would do"
+def _spread_findings(column: Column, figures: _Figures) -> _Found:
+    mend = _suggestion(column, figures) or "as a method that rests on moments would do"
     if not column.groups:
         if column.no_spread:
             [median] = column.summary.table.quantiles([0.5])
@@ -189,11 +217,11 @@ def _spread_findings(name: str, column: Column, figures: _Figures) -> _Found:
         yield "zero-iqr", f"(in {counted(count, 'group')}); centred and not scaled there, {mend}"
 
 
-def _shape_findings(name: str, column: Column, figures: _Figures) -> _Found:
+def _shape_findings(column: Column, figures: _Figures) -> _Found:
     shape, concerns, found = figures.shape, method_named(column.method).warns_of, []
     if column.method == figures.advised == POWER:
         return  # it has had the one treatment that helps
-    mend = _suggestion(name, column, figures) or "and no other method is likely to help"
+    mend = _suggestion(column, figures) or "and no other method is likely to help"
     if shape.skewed:
         fate = "leaves" if column.reshaping else "scaling keeps"
         text = f"(skew {shape.skew:.1f}); {column.method} {fate} that shape, {mend}"

@@ -4,15 +4,24 @@ import hashlib
 import math
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from normcli.errors import DataError, option, quoted
-from normcli.exports.symbols import Symbol, Symbolic, missing_markers, refuse_groups, with_float32
+from normcli.exports.symbols import (
+    Symbol,
+    Symbolic,
+    inputs_and_outputs,
+    missing_markers,
+    refuse_groups,
+    with_float32,
+)
 from normcli.options import require
 from normcli.stats.model import StatsFile
 from normcli.steps.arithmetic import Arithmetic, Value
 
+_LISTS = ("column", "output")  # what the names of the inputs and of the outputs are called
 _LONGEST_STRING = 4095  # that C99 promises to compile, in bytes
 
 _INTERPOLATE = """\
@@ -61,6 +70,9 @@ class OnC(Symbolic):
 
     def text(self, x: Value) -> str:
         return x.text if isinstance(x, Symbol) else _literal(x)
+
+    def input(self, places: Mapping[str, int], name: str) -> Symbol:
+        return Symbol(f"in[{places[name]}]", self)
 
     def keep(self, x: Value) -> Value:
         text = self.text(x)
@@ -171,18 +183,21 @@ def to_c(stats: StatsFile, prefix: str, inverse: bool) -> str:
     )
     refuse_groups(stats, "C")
     markers, functions = with_float32(missing_markers(stats, inverse)), dict[str, str]()
-    statements = [f"(void){prefix}_column_names; // the includer need not use it"]
-    for index, (name, column) in enumerate(stats.numeric.items()):
+    inputs, outputs = inputs_and_outputs(stats, inverse)
+    places = {name: index for names in (inputs, outputs) for index, name in enumerate(names)}
+    statements = [
+        f"(void){prefix}_{kind}_names; // the includer need not use it" for kind in _LISTS
+    ]
+    for name, column in stats.numeric.items():
         on = OnC(prefix, functions)
-        result = on.scale(Symbol(f"in[{index}]", on), column, markers, inverse)
-        statements += [
-            f"// {_string(name)}",
-            _block([*on.statements, f"out[{index}] = {result.text};"]),
-        ]
+        results = on.scale(partial(on.input, places), name, column, markers, inverse)
+        stores = [f"out[{places[output]}] = {y.text};" for output, y in results.items()]
+        statements += [f"// {_string(name)}", _block([*on.statements, *stores])]
     parts = [
-        _declare_names(f"{prefix}_column", list(stats.numeric)),
+        *(_declare_names(f"{prefix}_{kind}", n) for kind, n in zip(_LISTS, (inputs, outputs))),
         *functions.values(),
-        f"// in and out each hold {prefix}_column_count values, and may be the same array.\n"
+        f"// in holds {prefix}_column_count values and out {prefix}_output_count. "
+        "They may be one array.\n"
         f"static inline void {prefix}_apply(const double *in, double *out)\n{_block(statements)}\n",
     ]
     body = "\n".join(parts)

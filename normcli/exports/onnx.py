@@ -10,6 +10,7 @@ from normcli.exports.symbols import (
     Symbol,
     Symbolic,
     as_float32,
+    inputs_and_outputs,
     missing_markers,
     refuse_groups,
     with_float32,
@@ -105,22 +106,27 @@ def to_onnx(stats: StatsFile, inverse: bool, dtype: Dtype) -> bytes:
     given = Symbol("input", on)
     if narrow:
         given = on.node("Cast", given, to=TensorProto.DOUBLE)
-    results = [
-        on.scale(on.node("Gather", given, [index], axis=1), column, markers, inverse)
-        for index, column in enumerate(stats.numeric.values())
-    ]
+    inputs, outputs = inputs_and_outputs(stats, inverse)
+    places, found = {name: index for index, name in enumerate(inputs)}, dict[str, Value]()
+
+    def cell(name: str) -> Symbol:
+        return on.node("Gather", given, [places[name]], axis=1)
+
+    for name, column in stats.numeric.items():
+        found |= on.scale(cell, name, column, markers, inverse)
+    results = [found[name] for name in outputs]
     joined = on.node("Concat", *results, output="" if narrow else "output", axis=1)
     if narrow:
         on.node("Cast", _within_float32(joined, on), output="output", to=TensorProto.FLOAT)
     element = TensorProto.FLOAT if narrow else TensorProto.DOUBLE
     source, result = (
-        helper.make_tensor_value_info(name, element, ["rows", len(results)])
-        for name in ("input", "output")
+        helper.make_tensor_value_info(name, element, ["rows", len(columns)])
+        for name, columns in (("input", inputs), ("output", outputs))
     )
     graph = helper.make_graph(on.nodes, "normcli", [source], [result], list(on.constants.values()))
     # Old versions, so that runtimes already deployed can load it.
     model = helper.make_model(
         graph, producer_name="normcli", ir_version=8, opset_imports=[helper.make_opsetid("", 17)]
     )
-    helper.set_model_props(model, {"columns": json.dumps(list(stats.numeric))})
+    helper.set_model_props(model, {"columns": json.dumps(inputs), "outputs": json.dumps(outputs)})
     return bytes(model.SerializeToString())

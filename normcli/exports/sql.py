@@ -11,7 +11,14 @@ import numpy as np
 from normcli.errors import DataError, as_flags, message_of, option, quoted
 from normcli.exports.sql_dialects import DIALECTS, Dialect
 from normcli.exports.sql_groups import join_groups, key_columns
-from normcli.exports.symbols import Symbol, Symbolic, as_float32, missing_markers, with_float32
+from normcli.exports.symbols import (
+    Symbol,
+    Symbolic,
+    as_float32,
+    inputs_and_outputs,
+    missing_markers,
+    with_float32,
+)
 from normcli.options import SqlDialect, Unseen
 from normcli.stats.model import StatsFile
 from normcli.steps.arithmetic import Value
@@ -148,7 +155,9 @@ def to_sql(
     dialect = DIALECTS[dialect_name]
     on, name_of = OnSql(dialect), dialect.identifier
     markers = missing_markers(stats, inverse)
-    names = [*(name for name in dict.fromkeys(keep) if name not in stats.numeric), *stats.numeric]
+    inputs, results = inputs_and_outputs(stats, inverse)
+    kept = [name for name in dict.fromkeys(keep) if name not in {*inputs, *results}]
+    names = [*kept, *results]
     folded = Counter(name if dialect.name == "postgres" else name.lower() for name in names)
     if twins := [name for name in names if folded[name.lower()] > 1]:
         raise DataError(
@@ -158,14 +167,19 @@ def to_sql(
     guard, order = "", ""
     if stats.groups:
         on.group = on.source(f"COALESCE(g.n, {len(stats.groups.keys)})").text
-    outputs = {}
-    for name in names:
+
+    def number(name: str) -> Symbol:
+        return on.source(dialect.number.format(f"t.{name_of(name)}"))
+
+    outputs = dict.fromkeys(names, "")
+    for name in (*kept, *stats.numeric):
         # SQLite takes an unknown quoted name for a string, unless it names its table.
         cell, column = f"t.{name_of(name)}", stats.numeric.get(name)
         try:
             if column and column.steps:
-                x = on.source(dialect.number.format(cell))
-                outputs[name] = on.scale(x, column, on.markers(cell, markers), inverse).text
+                found = on.scale(number, name, column, on.markers(cell, markers), inverse)
+                for output, y in found.items():
+                    outputs[output] = y.text if output == name else f"CAST({y.text} AS INTEGER)"
             else:
                 outputs[name] = on.source(cell).text
         except DataError as error:
@@ -174,7 +188,8 @@ def to_sql(
     queries: list[str] = []
     if groups := stats.groups:
         cells = [
-            f"t.{name_of(name)} AS {name_of(name)}" for name in dict.fromkeys(names + groups.by)
+            f"t.{name_of(name)} AS {name_of(name)}"
+            for name in dict.fromkeys(kept + inputs + groups.by)
         ]
         cells += key_columns(groups, dialect)
         if not keep:  # a join may reorder rows, and no id would say which is which

@@ -2,13 +2,14 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from normcli.columns.numbers import PLAIN, placeholders
 from normcli.errors import DataError, listed, option
+from normcli.predictions import for_predictions, require_inverse
 from normcli.stats.model import Column, StatsFile
 from normcli.steps.arithmetic import Arithmetic, Value
 from normcli.steps.primitives import Affine, run
@@ -43,10 +44,30 @@ class Symbolic(Arithmetic):
     def divide(self, a: Value, b: Value) -> Value:
         return self.binary("/", a, b)
 
-    def scale(self, x: Symbol, column: Column, markers: list[Value], inverse: bool) -> Value:
-        """A column's whole transform. A value equal to one of the markers is missing."""
+    def scale(
+        self,
+        cell: Callable[[str], Symbol],
+        name: str,
+        column: Column,
+        markers: list[Value],
+        inverse: bool,
+    ) -> dict[str, Value]:
+        """A column's results by name: its own, and any indicator. `cell` reads an input.
+
+        A value equal to one of the markers is missing.
+        """
+        x = cell(name)
         for marker in markers if column.steps else []:
             x = self.where(self.keep(x) == marker, self.undefined, self.keep(x))
+        if column.indicator and inverse:
+            x = self.where(cell(column.indicator) == 1.0, self.undefined, x)
+        x = self.keep(x) if column.steps else x
+        results = {name: self._run(x, column, inverse)}
+        if column.indicator and not inverse:
+            results[column.indicator] = self.where(x == x, 0.0, 1.0)
+        return results
+
+    def _run(self, x: Symbol, column: Column, inverse: bool) -> Value:
         y = run(column.chain, x, self, inverse)
         if all(isinstance(step, Affine) for step in column.chain):
             return y
@@ -54,6 +75,26 @@ class Symbolic(Arithmetic):
         y = self.keep(y)
         unbounded = self.where(self.call("abs", x) == math.inf, y, self.undefined)
         return self.where(self.call("abs", y) == math.inf, unbounded, y)
+
+
+def exported(stats: StatsFile, inverse: bool, stand_ins: Mapping[str, str]) -> StatsFile:
+    """The part of a stats file that an export holds: its features, or the given predictions."""
+    require_inverse(stand_ins, inverse)
+    if stand_ins:
+        return for_predictions(stats, stand_ins)
+    if not stats.features:
+        target = next(iter(stats.numeric))
+        raise DataError(
+            "the stats file has no feature to export; to bring predictions back, pass "
+            f"{option('inverse', True)} {option('as_', {'prediction': target})}"
+        )
+    return stats.model_copy(update={"columns": stats.features, "together": []})
+
+
+def inputs_and_outputs(stats: StatsFile, inverse: bool) -> tuple[list[str], list[str]]:
+    """The names of what an export takes and gives. Indicators follow the scaled columns."""
+    raw, scaled = list(stats.numeric), [*stats.numeric, *stats.indicators.values()]
+    return (scaled, raw) if inverse else (raw, scaled)
 
 
 def refuse_groups(stats: StatsFile, language: str) -> None:

@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from normcli.arrays import Floats, Indices, strip_slices
-from normcli.diagnostics.advice import advise
-from normcli.diagnostics.warnings import diagnose
+from normcli.diagnostics.advice import PLAIN, Advice, advise
 from normcli.fitting.entries import Fitted, add_steps
-from normcli.fitting.group_spill import GroupJob, fit_filled, partition_groups
+from normcli.fitting.group_spill import GroupJob, partition_groups
 from normcli.fitting.passes import FirstPass, Passes
 from normcli.fitting.plan import Plan
 from normcli.fitting.rounds import Series, by_method
+from normcli.methods.composed import Pooled, filling_method, scaling_method
 from normcli.methods.fits import Fits
 from normcli.methods.method import Method
 from normcli.methods.registry import AUTO, UNSCALED, method_named
-from normcli.options import After
+from normcli.options import After, Before
 from normcli.stats.file import KnotBudget
 from normcli.stats.model import Choice, Column, Distribution, Summary
 from normcli.summaries.moments import Moments
@@ -32,35 +32,55 @@ def fit_columns(
     series = Series(moments, first.summaries.sample.sorted(moments), passes.fold, first.guess)
     del first.summaries.sample
     columns = _summarised(plan, series, first.summaries.rows)
-    undecided = {at: column for at, column in columns.items() if column.method == AUTO}
-    questions = [
-        (plan.columns[at].name, column.summary, groups.moments[at] if plan.keys else None)
-        for at, column in undecided.items()
-    ]
-    for column, (chosen, reason) in zip(undecided.values(), advise(questions)):
-        column.method, column.after = chosen, After() if chosen == UNSCALED else column.after
-        column.auto = Choice(reason=reason, skew_before=column.summary.skew, skew_after=None)
+    _choose_methods(plan, columns, groups.moments)
+    filled = {at: column for at, column in columns.items() if column.summary.count}
+    scaling = {at: scaling_method(column.method, column.before) for at, column in filled.items()}
     constant = moments.constant
-    methods = {
-        at: method_named(c.method).for_constant() if constant[at] else method_named(c.method)
-        for at, c in columns.items()
-        if c.summary.count
-    }
-    fits = series.fit(by_method(methods), plan.settings)
+    for members in plan.together:
+        if own := [at for at in members if at in filled]:
+            pooled = Pooled(scaling[own[0]], tuple(plan.columns[at].name for at in own))
+            scaling |= dict.fromkeys(own, pooled)
+            constant[own] = moments[np.array(own)].pooled(len(own)).constant
+    scaling = {at: m.for_constant() if constant[at] else m for at, m in scaling.items()}
+    filling = {at: m for at, column in filled.items() if (m := filling_method(column.before))}
+    methods = by_method([*scaling.items(), *filling.items()])
+    fits = series.fit(methods, plan.settings)
     for found in fits.values():
         budget.spend(found.steps)
     job = GroupJob(methods, plan.settings, first.keys.keys, key_groups, groups, [], budget)
     group_fits = _fit_groups(job, fits, passes) if plan.keys else {}
-    for at, method in methods.items():
-        column, own_groups = columns[at], None
-        if plan.keys:
-            own_groups = Fitted(group_fits[method], at * len(groups.rows), groups.moments[at])
-        add_steps(plan.columns[at].name, column, Fitted(fits[method], at, moments[at]), own_groups)
+    for at, column in filled.items():
+        parts = [filling[at], scaling[at]] if at in filling else [scaling[at]]
+        own_fits = [Fitted(fits[method], group_fits.get(method), at) for method in parts]
+        add_steps(
+            plan.columns[at].name, column, own_fits, groups.moments[at] if plan.keys else None
+        )
         table = column.summary.percentiles
-        column.sampled = fits[method].from_sample and bool(table and table.source == "sample")
-    named = {plan.columns[at].name: column for at, column in columns.items()}
-    diagnose(named)
-    return named
+        column.sampled = fits[scaling[at]].from_sample and bool(table and table.source == "sample")
+    return {plan.columns[at].name: column for at, column in columns.items()}
+
+
+def _choose_methods(plan: Plan, columns: dict[int, Column], groups: Moments) -> None:
+    """Settle the method of each column that was left to `auto`."""
+    undecided = {at: column for at, column in columns.items() if column.method == AUTO}
+    questions = [
+        (plan.columns[at].name, column.summary, groups[at] if plan.keys else None)
+        for at, column in undecided.items()
+    ]
+    advice = dict(zip(undecided, advise(questions)))
+    for members in plan.together:
+        own = [at for at in members if at in advice]
+        if len({advice[at].method for at in own}) > 1:
+            advice |= dict.fromkeys(own, Advice(PLAIN, "shared with columns of another shape"))
+    for at, (chosen, reason) in advice.items():
+        column = columns[at]
+        column.method = chosen
+        column.auto = Choice(reason=reason, skew_before=column.summary.skew, skew_after=None)
+        if chosen == UNSCALED:
+            # A flag with gaps is a feature, and a model needs those filled.
+            kept = {*plan.columns[at].own, *(("fill", "indicator") * (column.summary.missing > 0))}
+            column.before = Before(**{k: v for k, v in vars(column.before).items() if k in kept})
+            column.after = After()
 
 
 @collector_paused()
@@ -72,7 +92,15 @@ def _summarised(plan: Plan, series: Series, rows: int) -> dict[int, Column]:
     whole = np.hstack([~(abs(x - np.rint(x)) > 0).any(axis=1) for x in strips]).tolist()
     summaries = Summary.of(series.moments, rows, plan.settings.ddof, whole, tables)
     return {
-        at: Column(method=c.method, after=c.after, steps=[], summary=summary, warnings=[])
+        at: Column(
+            method=c.method,
+            target=c.target,
+            before=c.before,
+            after=c.after,
+            steps=[],
+            summary=summary,
+            warnings=[],
+        )
         for at, (c, summary) in enumerate(zip(plan.columns, summaries))
         if c.position in numeric
     }
@@ -89,16 +117,15 @@ def _percentiles(series: Series, at: int, method: str, plan: Plan) -> Distributi
 
 def _fit_groups(job: GroupJob, whole: dict[Method, Fits], passes: Passes) -> dict[Method, Fits]:
     """Each method's fits within the groups. Only a method that asked for more costs a pass."""
-    deep = {at: method for at, method in job.methods.items() if whole[method].needs}
-    plain = {at: method for at, method in job.methods.items() if at not in deep}
-    count, found = len(job.groups.rows), []
+    deep = {method: columns for method, columns in job.methods.items() if whole[method].needs}
+    plain = {method: columns for method, columns in job.methods.items() if method not in deep}
+    found = []
     if plain:
-        moments = Moments(job.groups.moments.data[:, list(plain)].reshape(9, -1))
-        numbers = (np.array(list(plain))[:, None] * count + np.arange(count)).ravel()
-        series = Series(moments, np.empty((len(numbers), 0)))
-        fits = fit_filled(series, plain.values(), job.settings)
-        found += [(method, one.numbered(numbers)) for method, one in fits.items()]
+        own, every = replace(job, methods=plain), np.arange(len(job.groups.rows))
+        moments = own.moments(every)
+        found += own.fit(Series(moments, np.empty((len(moments.count), 0))), every)
     if deep:
-        partitions = partition_groups(job.groups.rows, len(deep))
-        found += passes.per_group(replace(job, methods=deep, partitions=partitions))
+        own = replace(job, methods=deep)
+        partitions = partition_groups(job.groups.rows, len(own.columns))
+        found += passes.per_group(replace(own, partitions=partitions))
     return {method: Fits.joined([f for m, f in found if m == method]) for method in whole}

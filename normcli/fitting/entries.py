@@ -1,6 +1,8 @@
 """Building a column's entry in the stats file from its fitted steps, for `fit` and `merge`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from pydantic import ValidationError
@@ -10,49 +12,80 @@ from normcli.diagnostics.warnings import SMALL_GROUP
 from normcli.errors import DataError, Finding, counted, option, quoted
 from normcli.methods.fits import Fits, followed_by
 from normcli.stats.model import Column, ColumnGroups, Groups, Note, Summary, Sums
-from normcli.steps.primitives import join
+from normcli.steps.on_numpy import evaluate
+from normcli.steps.primitives import Step, join
 from normcli.summaries.moments import Moments
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """Where the results for one column, or for its groups, stand among those of their method."""
+    """One method's fits of whole columns and of their groups, and one column's number there."""
 
-    fits: Fits
-    first_series: int
-    raw: Moments  # of the column, or of each group, before any step
+    whole: Fits
+    groups: Fits | None
+    column: int
 
 
-def add_steps(name: str, column: Column, whole: Fitted, groups: Fitted | None) -> None:
-    """Complete an entry that has its method, options and summary."""
+def add_steps(name: str, column: Column, parts: Sequence[Fitted], groups: Moments | None) -> None:
+    """Complete an entry that has its method, options and summary.
+
+    The last of the `parts` scales, and any before it fills. `groups` has the column's moments.
+    """
     try:
-        own = whole.fits.of(whole.first_series)
-        column.steps = followed_by(own.steps, column.after, whole.raw)
-        column.reshaped = Sums.of(own.reshaped) if own.reshaped else None
-        column.no_spread = bool(own.no_spread)
+        whole = [part.whole.of(part.column) for part in parts]
+        chains = [*(one.steps for one in whole[:-1]), _scaling_steps(name, column, whole[-1])]
+        column.steps = list(chain(*chains))
+        column.reshaped = Sums.of(whole[-1].reshaped) if whole[-1].reshaped else None
+        column.no_spread = bool(whole[-1].no_spread)
         if groups and column.steps:
-            column.groups = _group_entry(column, groups)
+            column.groups = _group_entry(name, column, parts, chains, groups)
     except ValidationError:
         raise DataError(
             f"column {quoted(name)}: its spread overflows Float64; if values such as "
             f"{column.summary.min!r} or {column.summary.max!r} are placeholders, name them with "
             f"{option('na')}"
         ) from None
+    if column.before.fill is not None:
+        gaps = np.full(len(groups.count) + 1 if groups else 1, np.nan)
+        if not np.isfinite(evaluate(column.chain, gaps)).all():
+            raise DataError(
+                f"column {quoted(name)}: {column.method} cannot scale the value of "
+                f"{option('fill', column.before.fill)}; give the column another, as with "
+                f"{option('fill', {name: 'median'})}"
+            )
+    if column.before.indicator and column.steps and column.summary.missing:
+        column.indicator = f"{name}_missing"
 
 
-def _group_entry(column: Column, groups: Fitted) -> ColumnGroups:
-    filled = np.flatnonzero(groups.raw.count)
-    own = groups.fits.of(groups.first_series + filled)
-    # A group with no values in the column takes the column's own steps, which come last.
-    steps = join([followed_by(own.steps, column.after, groups.raw[filled]), column.steps])
-    places = np.full(len(groups.raw.count), len(filled))
-    places[filled] = np.arange(len(filled))
-    reshaped = Moments.empty(len(places))
+def _scaling_steps(name: str, column: Column, fits: Fits) -> list[Step]:
+    if column.before.winsorize and np.isnan(evaluate(fits.steps, fits.moments.low)).any():
+        raise DataError(
+            f"column {quoted(name)}: even after {option('winsorize')}, some values are outside the "
+            f"domain of {column.method}; use {option('method', {name: 'yeo-johnson'})}"
+        )
+    return followed_by(fits.steps, column.after, fits.moments)
+
+
+def _group_entry(
+    name: str, column: Column, parts: Sequence[Fitted], chains: list[list[Step]], raw: Moments
+) -> ColumnGroups:
+    count, steps = len(raw.count), []
+    for part, whole in zip(parts, chains):
+        assert part.groups
+        first, last = part.groups.series.searchsorted(np.array([0, count]) + part.column * count)
+        own = part.groups.of(part.groups.series[first:last])
+        filled = own.series % count
+        # A group with no values takes the column's own steps, which come last.
+        places = np.full(count, len(filled))
+        places[filled] = np.arange(len(filled))
+        fitted = _scaling_steps(name, column, own) if part is parts[-1] else own.steps
+        steps += [step.take(places) for step in join([fitted, whole])]
+    reshaped = Moments.empty(count)
     if own.reshaped:
         reshaped.data[:, filled] = own.reshaped.data
     return ColumnGroups(
-        steps=[step.take(places) for step in steps],
-        summary=Sums.of(groups.raw),
+        steps=steps,
+        summary=Sums.of(raw),
         reshaped=Sums.of(reshaped) if own.reshaped else None,
         zero_iqr=int(own.no_spread.sum()),
     )

@@ -8,14 +8,15 @@ from typing import Any
 
 from normcli.columns.keys import distinct_groups
 from normcli.columns.numbers import looks_like_data
-from normcli.errors import DataError, Finding, option, quoted
+from normcli.diagnostics.warnings import diagnose
+from normcli.errors import DataError, Finding, listed, option, quoted
 from normcli.fitting.columns import fit_columns
 from normcli.fitting.entries import left_alone, notes, small_groups
 from normcli.fitting.passes import LocalPasses, Passes
 from normcli.fitting.plan import Plan, make_plan
 from normcli.options import Request
 from normcli.stats.file import KnotBudget
-from normcli.stats.model import Groups, Reading, StatsFile
+from normcli.stats.model import Column, Groups, Reading, StatsFile
 from normcli.tables.table import Table
 
 
@@ -43,6 +44,11 @@ def fit(
         keys, key_groups = distinct_groups(first.keys.keys)
         first.summaries.groups = first.summaries.groups.regrouped(key_groups)
         columns = fit_columns(plan, first, key_groups, passes, KnotBudget(stored))
+    together = [[plan.columns[at].name for at in members] for members in plan.together]
+    together = [own for some in together if len(own := [n for n in some if n in columns]) > 1]
+    diagnose(columns, together)
+    _refuse_taken_names(table, columns)
+    considered = {*plan.choice.considered, *plan.keys}
     by = [table.names[column] for column in plan.keys]
     groups = Groups(by=by, keys=keys, rows=first.summaries.groups.rows) if by else None
     findings = [_without_folders(finding, table) for finding in findings + plan.choice.findings()]
@@ -58,10 +64,21 @@ def fit(
         rows=rows,
         options=request.settings,
         reading=Reading(na=sorted(set(table.options.na)), **style),
+        together=together,
+        excluded=[name for at, name in enumerate(table.names) if name and at not in considered],
         columns={name: columns[name] for name in table.names if name in columns},
         warnings=notes([f for f in findings if f.column is None] + small_groups(groups)),
         groups=groups,
     )
+
+
+def _refuse_taken_names(table: Table, columns: dict[str, Column]) -> None:
+    indicators = {column.indicator for column in columns.values()}
+    if taken := [name for name in table.names if name in indicators]:
+        raise DataError(
+            f"{table.label} already has {listed(taken)}, which {option('indicator', True)} would "
+            "add; rename that column"
+        )
 
 
 def _header_findings(table: Table, plan: Plan) -> list[Finding]:

@@ -7,13 +7,14 @@ fit in memory, or one large group, which is then streamed like any table.
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from normcli.arrays import Floats, Indices
 from normcli.columns.keys import Key
-from normcli.fitting.rounds import Series, by_method
+from normcli.fitting.rounds import Series
 from normcli.fitting.spill import ArrayFile
 from normcli.methods.fits import Fits
 from normcli.methods.method import Method
@@ -29,12 +30,12 @@ PARTITION_CELLS = 1 << 21
 
 @dataclass(frozen=True)
 class GroupJob:
-    """A fit within groups, of the columns whose methods need more than each group's moments.
+    """A fit of some columns within groups.
 
     Series number `column * number of groups + group` is that column within that group.
     """
 
-    methods: dict[int, Method]  # by column of the plan
+    methods: dict[Method, Indices]  # each with its columns of the plan
     settings: Settings
     keys: list[Key]  # as they are spelled in the input
     key_groups: Indices  # the group of each
@@ -42,9 +43,26 @@ class GroupJob:
     partitions: list[Indices]  # the groups of each; rows of any other group are passed over
     budget: KnotBudget
 
-    @property
+    @cached_property
     def columns(self) -> Indices:
-        return np.array(list(self.methods))
+        return np.unique(np.concatenate(list(self.methods.values())))
+
+    def moments(self, groups: Indices) -> Moments:
+        """Those of some groups, in one column after another."""
+        return Moments(self.groups.moments.data[:, self.columns[:, None], groups].reshape(9, -1))
+
+    def fit(self, series: Series, groups: Indices) -> list[tuple[Method, Fits]]:
+        """Fit those series that have values. They stand in the order of `moments`."""
+        places = np.arange(len(series.moments.count)).reshape(-1, len(groups))
+        filled = {}
+        for method, columns in self.methods.items():
+            own = places[self.columns.searchsorted(columns)].reshape(method.pooled, -1)
+            filled[method] = own[:, series.moments.count[own].any(axis=0)].ravel()
+        fits = series.fit({m: own for m, own in filled.items() if len(own)}, self.settings)
+        for found in fits.values():
+            self.budget.spend(found.steps)
+        numbers = (self.columns[:, None] * len(self.groups.rows) + groups).ravel()
+        return [(method, found.numbered(numbers)) for method, found in fits.items()]
 
 
 def partition_groups(sizes: Indices, columns: int) -> list[Indices]:
@@ -63,7 +81,7 @@ def _capacity(columns: int) -> int:
 
 def fit_groups(job: GroupJob, blocks: Iterable[Block]) -> list[tuple[Method, Fits]]:
     """The fits of each partition, for each method."""
-    width = len(job.methods) + 1  # a record ends in its group
+    width = len(job.columns) + 1  # a record ends in its group
     sizes = np.array([job.groups.rows[groups].sum() for groups in job.partitions])
     starts, fits = np.cumsum(sizes) - sizes, []
     partition_of = np.full(len(job.groups.rows), len(sizes))
@@ -83,26 +101,13 @@ def fit_groups(job: GroupJob, blocks: Iterable[Block]) -> list[tuple[Method, Fit
             def read(first: int, last: int, start: int = start) -> Floats:
                 return file.read((start + first) * width * 8, (last - first, width))
 
-            data = job.groups.moments.data[:, job.columns[:, None], groups]
-            moments = Moments(data.reshape(9, -1))
-            if size > _capacity(len(job.methods)):
+            moments = job.moments(groups)
+            if size > _capacity(width - 1):
                 series = _streamed(read, size, moments)
             else:
                 series = Series(moments, _sorted_groups(read(0, size), groups))
-            numbers = (job.columns[:, None] * len(partition_of) + groups).ravel()
-            for method, found in fit_filled(series, job.methods.values(), job.settings).items():
-                job.budget.spend(found.steps)
-                fits.append((method, found.numbered(numbers)))
+            fits += job.fit(series, groups)
     return fits
-
-
-def fit_filled(series: Series, methods: Iterable[Method], settings: Settings) -> dict[Method, Fits]:
-    """Fit the series that have values. They are the groups of one column after another."""
-    each = list(methods)
-    numbers = np.arange(len(series.moments.count)).reshape(len(each), -1)
-    own = {m: numbers[columns].ravel() for m, columns in by_method(dict(enumerate(each))).items()}
-    filled = {method: some[series.moments.count[some] > 0] for method, some in own.items()}
-    return series.fit({method: some for method, some in filled.items() if len(some)}, settings)
 
 
 def _sorted_groups(records: Floats, groups: Indices) -> Floats:

@@ -1,7 +1,7 @@
 """The passes of a fit over a table, as this machine runs them."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, Protocol
@@ -12,15 +12,17 @@ import polars as pl
 from normcli.arrays import Indices
 from normcli.columns.evidence import Evidence, add_evidence
 from normcli.columns.keys import KeyIndex
+from normcli.diagnostics.advice import PLAIN
 from normcli.errors import DataError, option
 from normcli.fitting.first_pass import Summaries, blocks_of, summarise
 from normcli.fitting.group_spill import GroupJob, fit_groups
-from normcli.fitting.plan import Plan
+from normcli.fitting.plan import ColumnPlan, Plan
 from normcli.fitting.spill import Spill
 from normcli.formats.batch import Batch
+from normcli.methods.composed import filling_method, scaling_method
 from normcli.methods.fits import Fits
-from normcli.methods.method import Method, Quantiles
-from normcli.methods.registry import AUTO, method_named
+from normcli.methods.method import Method, Need, Quantiles
+from normcli.methods.registry import AUTO
 from normcli.summaries.blocks import Block, block_rows, fold_blocks
 from normcli.summaries.sample import Hashes, Sample, sample_size
 from normcli.summaries.selection import Guess
@@ -63,6 +65,18 @@ def _limit_groups(keys: KeyIndex, columns: int) -> None:
         )
 
 
+def _methods(column: ColumnPlan) -> list[Method]:
+    """The methods that will be fitted to a column, as far as that is known before any pass."""
+    scaling = scaling_method(PLAIN if column.method == AUTO else column.method, column.before)
+    return [method for method in (scaling, filling_method(column.before)) if method]
+
+
+def _levels(needs: Sequence[Need]) -> list[float]:
+    """The quantiles of a column's own values that these needs ask for."""
+    asked = (need.levels for need in needs if isinstance(need, Quantiles) and not need.of)
+    return sorted(set(chain(*asked)))
+
+
 class Passes(Protocol):
     """The ways to go over the data, which is here or on a cluster. Columns count as in the plan."""
 
@@ -94,10 +108,13 @@ class LocalPasses:
         `rows` is how many an earlier pass found.
         """
         self._table, self._plan, self._start, self._rows = table, plan, start, rows
-        names = {column.method for column in plan.columns} - {AUTO}
-        self._methods = {name: method_named(name) for name in names}
-        self._needs = {name: m.first_need(plan.settings) for name, m in self._methods.items()}
-        again = np.flatnonzero([bool(self._needs.get(c.method, True)) for c in plan.columns])
+        methods = [_methods(column) for column in plan.columns]
+        needs = {method: method.first_need(plan.settings) for method in set(chain(*methods))}
+        self._floors = [own[0].floor for own in methods]
+        self._needs = [[need for method in own if (need := needs[method])] for own in methods]
+        again = np.flatnonzero(
+            [bool(own) or column.method == AUTO for own, column in zip(self._needs, plan.columns)]
+        )
         self._spill = Spill(again) if spill and len(again) else None
 
     def _blocks(
@@ -105,14 +122,11 @@ class LocalPasses:
     ) -> Iterator[Block]:
         plan, chosen = self._plan, [self._plan.columns[column] for column in columns]
         positions = [column.position for column in chosen]
-        floors = [
-            (column, method.floor)
-            for column in chosen
-            if (method := self._methods.get(column.method)) and method.floor is not None
-        ]
+        floors = [(c, self._floors[at]) for at, c in zip(columns, chosen)]
+        bounded = [(column, floor) for column, floor in floors if floor is not None]
 
         def check_domains(batch: Batch) -> None:
-            for column, floor in floors:
+            for column, floor in bounded:
                 batch.reject(
                     column.position,
                     batch.values(column.position) <= floor,
@@ -147,11 +161,7 @@ class LocalPasses:
         width, keys = len(self._plan.columns), KeyIndex()
         collector, guess = EvidenceCollector(self._plan.choice), None
         blocks = self._blocks(np.arange(width), keys if self._plan.keys else None, collector)
-        levels = {
-            at: need.levels
-            for at, column in enumerate(self._plan.columns)
-            if isinstance(need := self._needs.get(column.method), Quantiles) and not need.of
-        }
+        levels = {at: own for at, needs in enumerate(self._needs) if (own := _levels(needs))}
         if levels and not self._start and block_rows(width) >= _LEAST_TO_GUESS:
             head = deque(islice(blocks, 2))
             guess = Guess(head, levels) if len(head) > 1 else None

@@ -1,13 +1,13 @@
 """The plan of a fit: which columns of a table are scaled, and with which method and options."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from normcli.columns.names import select
 from normcli.errors import Finding, UsageError, listed, option, quoted
+from normcli.fitting.column_options import ColumnOptions, Layer, resolve
 from normcli.methods.registry import ACTIVATIONS, AUTO, METHODS, UNSCALED
-from normcli.options import After, Assignments, Request, Settings, require, require_choice
+from normcli.options import After, Before, Recipe, Request, Settings, require, require_choice
 from normcli.tables.numeric_columns import NumericColumns
 from normcli.tables.table import Table
 
@@ -19,7 +19,10 @@ class ColumnPlan:
     position: int  # in the table
     name: str
     method: str
+    before: Before
     after: After
+    target: bool
+    own: Collection[str]  # the options that were given for it in particular
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Plan:
     columns: list[ColumnPlan]
     lists: list[ColumnPlan]  # list columns, which only the row norms take
     keys: list[int]
+    together: list[list[int]]  # sets of columns that share statistics, by place in `columns`
     settings: Settings
     findings: list[Finding]
 
@@ -45,33 +49,57 @@ def validate(request: Request) -> None:
     require_choice("for_activation", request.activation, ACTIVATIONS)
 
 
-def _resolve(
-    assignments: Assignments, names: Sequence[str], keyword: str, default: Any
-) -> tuple[Any, dict[int, Any], set[int]]:
-    """The general value, the columns' own, and the columns that were named outright."""
-    matched: dict[int, Any] = {}
-    named: dict[int, Any] = {}
-    for selector, value in assignments:
-        if selector is None:
-            default = value
-        else:
-            for column, outright in select([selector], names, option(keyword)).items():
-                (named if outright else matched)[column] = value
-    return default, matched | named, set(named)
-
-
 def make_plan(table: Table, request: Request, lists: Sequence[int] = ()) -> Plan:
     """Match a request to a table's columns.
 
     Where `lists` are chosen without -c, the numbers beside them are labels, and left alone.
     """
+    names, recipe = table.names, request.recipe or Recipe()
+    known = select(recipe.columns, names, option("recipe"))
+    flags = Layer.of(request.per_column, names)
+    if suited := ACTIVATIONS.get(request.activation or ""):
+        flags.general.setdefault("method", suited)
+    keys = list(select(request.by or recipe.by, names, option("by")))
+    targets = select(request.target or recipe.target, names, option("target"))
+    sets = [select(s, names, option("together")) for s in request.together or recipe.together]
+    named = set(flags.named)
+    for picked in [targets] * bool(request.target) + sets * bool(request.together):
+        named |= {column for column, outright in picked.items() if outright}
+    choice = _choose(table, request, keys, named, known, lists)
+    if not lists:
+        choice.require_numbers(table)
+
+    layers, resolved = [Layer.of(recipe.per_column, names), flags], {}
+
+    def plan(column: int) -> ColumnPlan:
+        own = {keyword for layer in layers for keyword in layer.own.get(column, ())}
+        key = column if own or column in targets else None  # most columns are alike
+        if key not in resolved:
+            resolved[key] = ColumnOptions.of(resolve(layers, column, column in targets))
+        return ColumnPlan(column, names[column], *resolved[key], column in targets, own)
+
+    columns, findings = list(map(plan, choice.candidates)), []
+    others = [column.name for column in columns if column.method not in (suited, UNSCALED)]
+    if request.activation and others:
+        message = (
+            f"activation ({request.activation} suits {suited}, but {option('method')} gives "
+            f"another method to {listed(others)}); drop it or {option('for_activation')}"
+        )
+        findings.append(Finding("activation", message))
+    together = _together(sets, columns, bool(request.together))
+    return Plan(choice, columns, list(map(plan, lists)), keys, together, request.settings, findings)
+
+
+def _choose(
+    table: Table,
+    request: Request,
+    keys: Sequence[int],
+    named: set[int],
+    known: dict[int, bool],
+    lists: Sequence[int],
+) -> NumericColumns:
+    """The columns to scale. The flags have `named` some, and those of a recipe are `known`."""
     names = table.names
-    suited = ACTIVATIONS.get(request.activation or "", "standard")
-    method, methods, named = _resolve(request.methods, names, "method", suited)
-    gamma, gammas, named_gamma = _resolve(request.gamma, names, "gamma", 1.0)
-    beta, betas, named_beta = _resolve(request.beta, names, "beta", 0.0)
-    keys = list(select(request.by, names, option("by")))
-    named = {c for c in named if methods[c] != UNSCALED} | named_gamma | named_beta
     included = select(request.columns, names, option("columns"))
     for column in keys:
         clash = f"{quoted(names[column])} cannot be both a {option('by')} key and scaled"
@@ -82,29 +110,40 @@ def make_plan(table: Table, request: Request, lists: Sequence[int] = ()) -> Plan
             "own option"
         )
     skipped = set(range(len(names))) - named if lists and not request.columns else set()
+    if request.recipe and not request.columns:
+        skipped = select(request.recipe.exclude, names, None).keys() - known.keys() - named
+    # What a recipe lists was numeric, so text there is a fault and no reason to skip the column.
+    named |= {c for c, outright in known.items() if outright and (c in included or not included)}
     choice = NumericColumns(
         table, request.columns, request.exclude, [*keys, *lists, *skipped], sorted(named)
     )
-    if not lists:
-        choice.require_numbers(table)
-    columns = list(choice.candidates)
+    if request.recipe and not request.columns:
+        choice.leave_unknown({*known, *named})
+    return choice
 
-    def after(column: int) -> After:
-        if methods.get(column, method) == UNSCALED != method:  # singled out to stay as it is
-            return After(gamma=gammas.get(column, 1.0), beta=betas.get(column, 0.0))
-        own = {"gamma": float(gammas.get(column, gamma)), "beta": float(betas.get(column, beta))}
-        return After(clip=request.clip, squash=request.squash, **own)
 
-    findings = []
-    others = [names[c] for c in columns if methods.get(c, method) not in (suited, UNSCALED)]
-    if request.activation and others:
-        message = (
-            f"activation ({request.activation} suits {suited}, but {option('method')} gives "
-            f"another method to {listed(others)}); drop it or {option('for_activation')}"
+def _together(
+    sets: Sequence[Collection[int]], columns: Sequence[ColumnPlan], from_flags: bool
+) -> list[list[int]]:
+    """The places in `columns` of each set of the table's columns that are to share statistics."""
+    places = {column.position: at for at, column in enumerate(columns)}
+    found, seen = [], set[int]()
+    for members in sets:
+        own = sorted(places[column] for column in members if column in places)
+        require(
+            len(own) > 1 or not from_flags,
+            f"{option('together')} takes two or more numeric columns at a time, "
+            f"as in {option('together', 'open,close')}",
         )
-        findings.append(Finding("activation", message))
-    scalars, vectors = (
-        [ColumnPlan(c, names[c], methods.get(c, method), after(c)) for c in some]
-        for some in (columns, lists)
-    )
-    return Plan(choice, scalars, vectors, keys, request.settings, findings)
+        for at in own:
+            first, column = columns[own[0]], columns[at]
+            require(at not in seen, f"{quoted(column.name)} is in two sets of {option('together')}")
+            require(
+                (column.method, column.before.winsorize) == (first.method, first.before.winsorize),
+                f"{quoted(first.name)} and {quoted(column.name)} share their statistics, so they "
+                f"need the same {option('method')} and {option('winsorize')}; give it to both by "
+                f"name, or drop {option('together')}",
+            )
+            seen.add(at)
+        found += [own] * (len(own) > 1)
+    return sorted(found)

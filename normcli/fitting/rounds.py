@@ -1,6 +1,6 @@
 """Answering the methods' needs: from the sample where it is the whole, else by further passes."""
 
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from normcli.options import Settings
 from normcli.steps.on_numpy import evaluate
 from normcli.summaries.blocks import Block
 from normcli.summaries.moments import Moments
+from normcli.summaries.sample import pooled_samples
 from normcli.summaries.selection import Guess, exact_quantiles
 
 # One pass: runs a job on every block of some series, and merges what it returns.
@@ -24,11 +25,12 @@ class _Job(NamedTuple):
     """What one method wants of a pass."""
 
     measure: Callable[[Block], Any]
-    series: Indices
+    series: Indices  # a line for each of the columns that are pooled
     transform: Transform | None = None
 
     def run(self, block: Block, held: Indices) -> Any:
-        own = block.columns(held.searchsorted(self.series))
+        parts = (block.columns(line) for line in held.searchsorted(self.series))
+        own = Block([piece for part in parts for piece in part.pieces])
         return self.measure(own.mapped(self.transform) if self.transform else own)
 
 
@@ -55,10 +57,7 @@ class Series:
 
     def fit(self, methods: Mapping[Method, Indices], settings: Settings) -> dict[Method, Fits]:
         """Run each method on its series. All that they ask in one round shares one pass."""
-        running = {
-            method: run_method(method, own, self.moments[own], settings, partial(self._answer, own))
-            for method, own in methods.items()
-        }
+        running = {method: self._run(method, own, settings) for method, own in methods.items()}
         fits, results = {}, dict.fromkeys(running)
         while True:
             jobs = {}
@@ -72,29 +71,37 @@ class Series:
             if not jobs:
                 return fits
             assert self.fold
-            held = np.sort(np.concatenate([job.series for job in jobs.values()]))
+            held = np.unique(np.concatenate([job.series.ravel() for job in jobs.values()]))
             done = self.fold(partial(_Results.of, list(jobs.values()), held), held)
             results = dict(zip(jobs, done.each))
 
-    def _answer(self, own: Indices, need: Need) -> Generator[_Job, Any, Any]:
-        moments = self.moments[own]
-        sample = self.sample if len(own) == len(self.sample) else self.sample[own]
+    def _run(self, method: Method, own: Indices, settings: Settings) -> Generator[_Job, Any, Fits]:
+        lines, moments = own.reshape(method.pooled, -1), self.moments[own].pooled(method.pooled)
+        answer = partial(self._answer, lines, moments)
+        fits = yield from run_method(method, lines[0], moments, settings, answer)
+        if method.pooled == 1:
+            return fits
+        return fits.take(np.arange(len(own)) % lines.shape[1], own, checked=False)
+
+    def _answer(self, own: Indices, moments: Moments, need: Need) -> Generator[_Job, Any, Any]:
+        sample = self.sample if own.size == len(self.sample) else self.sample[own.ravel()]
+        sample = pooled_samples(sample, self.moments.count[own.ravel()], len(own))
         if isinstance(need, SortedSample):
             # Adding 0 times the sample keeps its padding.
             return np.where(moments.constant[:, None], moments.mean[:, None] + 0 * sample, sample)
         if isinstance(need, MomentsAfter):
-            job = _Job(Moments.of, own, partial(evaluate, need.steps))
+            transform = partial(evaluate, need.steps)
             if np.count_nonzero(~np.isnan(sample)) == moments.count.sum():
-                return job.run(Block([sample]), own).settled()
-            return (yield job).settled()
+                return Moments.of(Block([sample]).mapped(transform)).settled()
+            return (yield _Job(Moments.of, own, transform)).settled()
         if need.of:
             sample = np.sort(Block([sample]).mapped(need.of).pieces[0], axis=1)
 
         def known(series: int, level: float, rank: int) -> float | None:
-            guess = None if need.of else self.guess
-            return guess.value_at(own[series], level, rank) if guess else None
+            guess = None if need.of or len(own) > 1 else self.guess
+            return guess.value_at(own[0, series], level, rank) if guess else None
 
-        search = exact_quantiles(need.levels, sample, moments, known, len(own) / len(self.sample))
+        search = exact_quantiles(need.levels, sample, moments, known, own.size / len(self.sample))
         try:
             brackets = next(search)
             while True:
@@ -103,9 +110,9 @@ class Series:
             return end.value
 
 
-def by_method(methods: Mapping[int, Method]) -> dict[Method, Indices]:
+def by_method(methods: Iterable[tuple[int, Method]]) -> dict[Method, Indices]:
     """The numbers of the series that each method is to fit."""
     numbers: dict[Method, list[int]] = {}
-    for number, method in methods.items():
+    for number, method in methods:
         numbers.setdefault(method, []).append(number)
     return {method: np.array(own) for method, own in numbers.items()}

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normcli.arrays import Indices
-from normcli.methods.method import Method, MomentsAfter, Need, SortedSample
+from normcli.methods.method import Method, MomentsAfter, Need, SortedSample, answered
 from normcli.options import After, Settings
 from normcli.steps.on_numpy import evaluate
 from normcli.steps.primitives import Affine, Clip, Linear, Squash, Step, join
@@ -22,9 +22,10 @@ class Fits:
     """What one method made of many series. Every array has an entry for each."""
 
     series: Indices  # their numbers, rising
+    moments: Moments  # those that it was given
     steps: list[Step]
     no_spread: NDArray[np.bool_]  # where the method's spread was 0, though the values differ
-    reshaped: Moments | None  # the moments that it asked for after its own steps
+    reshaped: Moments | None  # the moments after all its steps that bend, if it asked for them
     needs: tuple[type[Need], ...]  # the kinds of thing that it asked for
 
     @property
@@ -33,23 +34,27 @@ class Fits:
 
     def of(self, series: Any) -> "Fits":
         """Those of some series. A single number gives steps with plain numbers."""
-        at = self.series.searchsorted(series)
-        steps = [step.take(at) for step in self.steps]
+        return self.take(self.series.searchsorted(series), series)
+
+    def take(self, at: Any, series: Any, checked: bool = True) -> "Fits":
+        """The entries in these places, as the fits of `series`."""
+        steps = [step.take(at, checked) for step in self.steps]
         reshaped = self.reshaped and self.reshaped[at]
-        return Fits(series, steps, self.no_spread[at], reshaped, self.needs)
+        return Fits(series, self.moments[at], steps, self.no_spread[at], reshaped, self.needs)
 
     @classmethod
     def joined(cls, fits: Sequence["Fits"]) -> "Fits":
         """The fits of one method on different series, as one."""
         series = np.concatenate([one.series for one in fits])
-        order, reshaped = series.argsort(), [one.reshaped.data for one in fits if one.reshaped]
+        reshaped = [one.reshaped.data for one in fits if one.reshaped]
         return cls(
-            series[order],
-            [step.take(order, checked=False) for step in join([one.steps for one in fits])],
-            np.concatenate([one.no_spread for one in fits])[order],
-            Moments(np.hstack(reshaped))[order] if reshaped else None,
+            series,
+            Moments(np.hstack([one.moments.data for one in fits])),
+            join([one.steps for one in fits]),
+            np.concatenate([one.no_spread for one in fits]),
+            Moments(np.hstack(reshaped)) if reshaped else None,
             fits[0].needs,
-        )
+        ).take(series.argsort(), np.sort(series), checked=False)
 
     def numbered(self, numbers: Indices) -> "Fits":
         return replace(self, series=numbers[self.series])
@@ -64,26 +69,26 @@ def run_method(
 ) -> Generator[T, Any, Fits]:
     """Fit some series, whose `moments` these are. What `answer` yields is passed on, and back."""
     needs: list[type[Need]] = []
-    reply = reshaped = None
+    bent: dict[int, Moments] = {}  # by the number of steps that they come after
+
+    def noting(need: Need) -> Generator[T, Any, Any]:
+        reply = yield from answer(need)
+        needs.append(type(need))
+        if isinstance(need, MomentsAfter):
+            bent[len(need.steps)] = reply
+        return reply
+
     with np.errstate(over="ignore"):
-        steps = method.fit(moments, settings)
-    while not isinstance(steps, list):
-        try:
-            with np.errstate(over="ignore"):
-                need = steps.send(reply)
-        except StopIteration as end:
-            steps = end.value
-        else:
-            reply = yield from answer(need)
-            needs.append(type(need))
-            reshaped = reply if isinstance(need, MomentsAfter) else reshaped
+        fitting = method.fit(moments, settings)
+    steps = yield from answered(fitting, noting)
     # The one policy for a spread of 0: keep the centring, and divide by 1.
     flat = np.zeros(len(series), bool)
     for at, step in enumerate(steps):
         if isinstance(step, Affine):
             flat |= step.scale == 0
             steps[at] = step.model_copy(update={"scale": step.scale + (step.scale == 0)})
-    return Fits(series, steps, flat & ~moments.constant, reshaped, tuple(needs))
+    reshaped = bent.get(sum(step.bends for step in steps))
+    return Fits(series, moments, steps, flat & ~moments.constant, reshaped, tuple(needs))
 
 
 def followed_by(steps: list[Step], after: After, raw: Moments) -> list[Step]:

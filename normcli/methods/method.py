@@ -6,13 +6,16 @@ once: every statistic that it gets, and every parameter that it returns, has an 
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
 
 from normcli.arrays import Floats, Indices
 from normcli.options import Settings
 from normcli.steps.primitives import Affine, Step
 from normcli.summaries.moments import Moments
 
+T = TypeVar("T")
 # Takes a matrix of values, and the number of the series that each of its lines belongs to.
 Transform = Callable[[Floats, Indices], Floats]
 
@@ -48,6 +51,11 @@ class Method:
     floor: ClassVar[float | None] = None  # that of its first step: values must lie above it
     warns_of: ClassVar[tuple[str, ...]] = ("skewed",)  # the shapes that it handles badly
 
+    @property
+    def pooled(self) -> int:
+        """How many columns it takes for one series."""
+        return 1
+
     def fit(self, moments: Moments, settings: Settings) -> Fitting:
         """The steps. To learn more than the moments, yield a need: its answer is sent back."""
         raise NotImplementedError
@@ -68,6 +76,22 @@ class Method:
         """What it will ask first, or None if the moments are enough."""
         fitting = self.fit(Moments.empty(1), settings)
         return None if isinstance(fitting, list) else next(fitting, None)
+
+
+def answered(
+    fitting: Fitting, answer: Callable[[Need], Generator[T, Any, Any]]
+) -> Generator[T, Any, list[Step]]:
+    """A fitting's steps, once `answer` has met its needs. What that yields is passed on."""
+    reply = None
+    while not isinstance(fitting, list):
+        try:
+            with np.errstate(over="ignore"):
+                need = fitting.send(reply)
+        except StopIteration as end:
+            fitting = end.value
+        else:
+            reply = yield from answer(need)
+    return fitting
 
 
 def centred(center: Floats, spread: Floats) -> Step:

@@ -1,10 +1,12 @@
-"""Scaling by the median and the interquartile range."""
+"""Scaling by the median, and by a spread that outliers do not move."""
 
 import numpy as np
 
 from normcli.methods.method import Fitting, Method, Quantiles, centred
 from normcli.options import Settings
 from normcli.summaries.moments import Moments, same_but_for_rounding
+
+_NORMAL_MAD = 0.6744897501960817  # of the standard normal: its third quartile
 
 
 class Robust(Method):
@@ -14,3 +16,13 @@ class Robust(Method):
         first, last = settings.quantile_range
         low, median, high = yield Quantiles([first / 100, 0.5, last / 100])
         return [centred(median, np.where(same_but_for_rounding(low, high), 0, high - low))]
+
+
+class MedianAbsoluteDeviation(Method):
+    """(x - median) / MAD, with the MAD scaled to equal the deviation of a normal column."""
+
+    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+        [median] = yield Quantiles([0.5])
+        [mad] = yield Quantiles([0.5], of=lambda x, series: abs(x - median[series]))
+        flat = same_but_for_rounding(median - mad, median + mad)
+        return [centred(median, np.where(flat, 0, mad / _NORMAL_MAD))]

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from normcli.errors import DataError, option, printable
 from normcli.limits import LARGEST_STATS_FILE
-from normcli.options import After
+from normcli.options import After, Before
 from normcli.stats.model import FORMAT, VERSION, Distribution, StatsFile
 from normcli.steps.primitives import Interpolate, Step
 from normcli.storage.sources import Source, naming
@@ -22,6 +22,7 @@ _REFUSAL = f"the statistics are {_TOO_LARGE}; use fewer groups, columns or {opti
 _USUAL: dict[str, Any] = {
     "numeric": True, "auto": None, "after": vars(After()), "sampled": False,
     "approximate": False, "reshaped": None, "groups": None, "separator": None,
+    "target": False, "before": vars(Before()), "indicator": None, "together": [], "excluded": [],
     "doubtful_points": False, "imported": None,
 }  # fmt: skip
 
@@ -120,10 +121,15 @@ def from_bytes(data: bytes | bytearray, label: str) -> StatsFile:
 
 
 def read_stats(source: Source) -> StatsFile:
+    return from_bytes(read_bytes(source), source.label)
+
+
+def read_bytes(source: Source) -> bytearray:
+    """All of a file that is no larger than a stats file may be."""
     size, data = source.size or 0, bytearray()
     with source.open() as file, naming(source.label):
         while max(size, len(data)) <= LARGEST_STATS_FILE and (more := file.read(1 << 22)):
             data += more
     if max(size, len(data)) > LARGEST_STATS_FILE:
         raise DataError(f"{source.label}: {_TOO_LARGE}")
-    return from_bytes(data, source.label)
+    return data

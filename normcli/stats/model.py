@@ -17,7 +17,7 @@ from pydantic import (
 
 from normcli.columns.numbers import NumberStyle
 from normcli.errors import DataError, Finding, printable
-from normcli.options import After, Settings
+from normcli.options import After, Before, Settings
 from normcli.steps.fields import Counts, Model, Parameter, check, floats
 from normcli.steps.primitives import Step, join
 from normcli.summaries.moments import Moments
@@ -194,8 +194,11 @@ class ColumnGroups(Model):
 class Column(Model):
     method: str
     numeric: bool = True
+    target: bool = False
     auto: Choice | None = None
+    before: Before = Before()
     after: After = After()
+    indicator: str | None = None  # the name of the added column that marks the gaps
     sampled: bool = False
     approximate: bool = False
     steps: list[Step]
@@ -240,6 +243,10 @@ class Reading(Model):
     separator: str | None = None  # of the file that the marks were inferred from
     doubtful_points: bool = False  # every dotted value, such as 2.000, could have been thousands
 
+    def options(self) -> dict[str, Any]:
+        """The read options that the fit was given, by keyword."""
+        return {"na": self.na} if self.na else {}
+
     @property
     def style(self) -> NumberStyle | None:
         return NumberStyle(self.decimal, self.thousands, self.separator) if self.decimal else None
@@ -252,6 +259,8 @@ class StatsFile(Model):
     rows: NonNegativeInt = 0
     options: Settings = Settings()
     reading: Reading
+    together: list[list[str]] = Field(default_factory=list)  # columns that share statistics
+    excluded: list[str] = Field(default_factory=list)  # for a recipe to know them
     columns: dict[str, Column]
     warnings: list[Note]
     groups: Groups | None = None
@@ -261,6 +270,12 @@ class StatsFile(Model):
         check(self, self.numeric, "there is no column")
         fitted = self.rows > 0 and "options" in self.model_fields_set
         check(self, not self.rows if self.imported else fitted, "wrong or absent rows or options")
+        numeric = self.numeric
+        shared = [name for names in self.together for name in names]
+        distinct = len(set(shared)) == len(shared) and all(self.together)
+        check(self, distinct and numeric.keys() >= set(shared), "bad sets of columns")
+        added = [column.indicator for column in numeric.values() if column.indicator]
+        check(self, len({*added, *numeric}) == len(added) + len(numeric), "bad indicator names")
         keys = self.groups.keys if self.groups else []
         if self.groups:
             whole = len(set(keys)) == len(keys) == len(self.groups.rows) > 0
@@ -293,6 +308,16 @@ class StatsFile(Model):
                 f"cannot {task}: a scaler imported from {printable(self.imported)} has only its "
                 "transform, and no record of the training data; run normcli fit on that data"
             )
+
+    @property
+    def features(self) -> dict[str, Column]:
+        """The fitted columns that are not targets."""
+        return {name: column for name, column in self.numeric.items() if not column.target}
+
+    @property
+    def indicators(self) -> dict[str, str]:
+        """The name of each added indicator column, by the column whose gaps it marks."""
+        return {name: column.indicator for name, column in self.columns.items() if column.indicator}
 
     def findings(self) -> list[Finding]:
         """Every warning; of each column's, the most useful comes first."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -134,6 +135,11 @@ class Moments:
             data[2:5] = low, high, mean
             data[5:] = self._sums_about(mean, unit) + other._sums_about(mean, unit)
         return Moments(data)
+
+    def pooled(self, parts: int) -> "Moments":
+        """These series cut into so many equal runs, with the runs merged entry by entry."""
+        runs = map(Moments, np.split(self.data, parts, axis=1))
+        return self if parts == 1 else reduce(Moments.merge, runs).settled()
 
     def settled(self) -> "Moments":
         """With the mean rounded to the nearest float, after any number of merges."""

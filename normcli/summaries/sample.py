@@ -99,3 +99,21 @@ class Sample:
         last = np.count_nonzero(~np.isnan(result), axis=1) - 1
         result[:, 0], result[np.arange(self.width), last] = moments.low, moments.high
         return result
+
+
+def pooled_samples(samples: Floats, counts: Floats, parts: int) -> Floats:
+    """Sorted samples of series of `counts` values, pooled as in `Moments.pooled`.
+
+    Where a sample lacks some values, the others are thinned to stand for as many each.
+    """
+    if parts == 1:
+        return samples
+    sizes = np.count_nonzero(~np.isnan(samples), axis=1)
+    shares = np.where(counts > 0, sizes / np.maximum(counts, 1), 1)
+    least = np.tile(shares.reshape(parts, -1).min(axis=0), parts)
+    samples = samples.copy()
+    for line in np.flatnonzero(shares > least):
+        size = min(sizes[line], max(2, round(least[line] * counts[line])))
+        samples[line, :size] = samples[line, np.linspace(0, sizes[line] - 1, size).astype(int)]
+        samples[line, size:] = np.nan
+    return np.sort(np.hstack(np.split(samples, parts)), axis=1)

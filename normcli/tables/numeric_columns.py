@@ -1,7 +1,7 @@
 """Choosing the columns of a table that hold numbers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
@@ -17,6 +17,13 @@ _WATCHED_ROWS = 512
 
 def _columns(frame: pl.DataFrame, columns: Sequence[int]) -> dict[int, pl.Series]:
     return {column: frame.get_column(slot(column)) for column in columns}
+
+
+def _not_in_recipe(name: str) -> str:
+    return (
+        "unknown-column (not in the recipe), left alone; scale it with "
+        f"{option('method', {name: 'standard'})}, or pass {option('exclude', [name])}"
+    )
 
 
 class NumericColumns:
@@ -60,6 +67,14 @@ class NumericColumns:
             or table.kinds[column] == "number"
             or verdicts.get(column) in ("numeric", "empty")
         ]
+        self._unknown: list[int] = []
+
+    def leave_unknown(self, known: Collection[int]) -> None:
+        """Keep only the candidates that a recipe knows. `findings` names the others."""
+        self._unknown = [column for column in self.candidates if column not in known]
+        self.watched += [column for column in self.undecided if column not in known]
+        self.undecided = [column for column in self.undecided if column in known]
+        self.candidates = [column for column in self.candidates if column in known]
 
     def conclude(self, table: Table, evidence: dict[int, Evidence]) -> None:
         """Keep the candidates that have proved numeric, now that everything has been read."""
@@ -76,7 +91,11 @@ class NumericColumns:
 
     def findings(self) -> list[Finding]:
         """A word on each column that is left alone though it is mostly numbers."""
-        return [Finding("mixed", self._why(column), self.names[column]) for column in self._mixed()]
+        found = {column: ("mixed", self._why(column)) for column in self._mixed()}
+        for column in self._unknown:
+            if column not in self.evidence or self.evidence[column].verdict == "numeric":
+                found[column] = "unknown-column", _not_in_recipe(self.names[column])
+        return [Finding(*found[column], self.names[column]) for column in sorted(found)]
 
     def _mixed(self) -> list[int]:
         left = self.evidence.keys() - set(self.candidates)

@@ -26,7 +26,7 @@ class Database:
     def __init__(self, dialect, connection):
         self.dialect, self.connection = dialect, connection
 
-    def scale(self, stats, frame, inverse=False, unseen="error", keep=(), types=None):
+    def scale(self, stats, frame, inverse=False, unseen="error", keep=(), types=None, **more):
         """The result of the exported query on a frame. `types` names some columns' SQL types."""
         types = {c.name: "TEXT" if c.dtype == pl.String else "DOUBLE PRECISION" for c in frame} | (
             types or {}
@@ -40,7 +40,12 @@ class Database:
         cursor.executemany(f'INSERT INTO "my ""table""" VALUES ({marks})', frame.rows())
         result = self.connection.execute(
             stats.to_sql(
-                'my "table"', dialect=self.dialect, keep=keep, inverse=inverse, unseen=unseen
+                'my "table"',
+                dialect=self.dialect,
+                keep=keep,
+                inverse=inverse,
+                unseen=unseen,
+                **more,
             )
         )
         names = [column[0] for column in result.description]
@@ -60,7 +65,7 @@ def run_model(model, frame, dtype=float):
     return results[0]
 
 
-def run_header(header, frame):
+def run_header(header, frame, outputs=None):
     """The output of a C header's function on each row, called as another language would."""
     folder = Path(tempfile.mkdtemp(dir="."))  # a library's path is loaded only once
     (folder / "scaler.h").write_text(header)
@@ -71,10 +76,12 @@ def run_header(header, frame):
     build = ["-O2", "-shared", "-fPIC", "scale.c", "-o", "scale.so", "-lm"]
     subprocess.run([*COMPILERS[0], *build], cwd=folder, check=True)
     scale = ctypes.CDLL(str(folder.resolve() / "scale.so")).scale
-    rows = np.array(frame.to_numpy(), float, order="C")
+    outputs = outputs or frame.width
+    rows = np.pad(frame.to_numpy().astype(float), [(0, 0), (0, max(0, outputs - frame.width))])
+    rows = np.ascontiguousarray(rows)
     results = np.empty_like(rows)
     for row, result in zip(rows, results):
         scale(row.ctypes, result.ctypes)
         scale(row.ctypes, row.ctypes)
-    np.testing.assert_array_equal(rows, results)  # in place
-    return results
+    np.testing.assert_array_equal(rows[:, :outputs], results[:, :outputs])  # in place
+    return results[:, :outputs]

@@ -22,7 +22,7 @@ CASES = [{"method": method} for method in METHODS] + [
     {"read": normcli.ReadOptions(na=["3"])},
     *(
         {"squash": kind, "gamma": -0.5, "beta": 0.1}
-        for kind in ["sigmoid", "hard-sigmoid", "tanh", "softsign"]
+        for kind in ["sigmoid", "hard-sigmoid", "tanh", "softsign", "hard-clip", "soft-clip"]
     ),
 ]
 BLANKING = {"read": normcli.ReadOptions(on_invalid="missing"), "warn": len}

@@ -1,0 +1,77 @@
+"""Which options hold for a column, where some are general and some are its own."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from normcli.columns.names import select
+from normcli.errors import option
+from normcli.methods.registry import UNSCALED
+from normcli.options import After, Assignments, Before
+
+USUAL: dict[str, Any] = {"method": "standard", **vars(Before()), **vars(After())}
+# A model is to learn a target's true values, and to give them back.
+_SPARING_TARGETS = ("indicator", "fill", "winsorize", "clip", "squash")
+
+
+class ColumnOptions(NamedTuple):
+    """A column's method, and what comes before and after it."""
+
+    method: str
+    before: Before
+    after: After
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "ColumnOptions":
+        before, after = ({key: values[key] for key in vars(kind())} for kind in (Before, After))
+        return cls(values["method"], Before(**before), After(**after))
+
+    def values(self) -> dict[str, Any]:
+        return {"method": self.method, **vars(self.before), **vars(self.after)}
+
+
+@dataclass
+class Layer:
+    """The options that come from one place: the flags, or a recipe."""
+
+    general: dict[str, Any] = field(default_factory=dict)
+    own: dict[int, dict[str, Any]] = field(default_factory=dict)  # by column
+    named: set[int] = field(default_factory=set)  # outright, for anything but being left alone
+
+    @classmethod
+    def of(cls, given: Mapping[str, Assignments], names: Sequence[str]) -> "Layer":
+        """A name beats a pattern, and a later one an earlier."""
+        layer = cls()
+        for keyword, assignments in given.items():
+            matched: dict[int, Any] = {}
+            named: dict[int, Any] = {}
+            for selector, value in assignments:
+                if selector is None:
+                    layer.general[keyword] = value
+                    continue
+                for column, outright in select([selector], names, option(keyword)).items():
+                    (named if outright else matched)[column] = value
+            for column, value in (matched | named).items():
+                layer.own.setdefault(column, {})[keyword] = value
+            layer.named |= {c for c, value in named.items() if value not in (UNSCALED, None)}
+        return layer
+
+
+def resolve(layers: Sequence[Layer], column: int, is_target: bool) -> dict[str, Any]:
+    """A column's value for each key of `USUAL`. A later layer overrules an earlier one.
+
+    Some general options pass a target by, and all of them a column that is singled out as `none`.
+    """
+
+    def values(spared: Collection[str]) -> dict[str, Any]:
+        found = dict(USUAL)
+        for layer in layers:
+            found |= {key: value for key, value in layer.general.items() if key not in spared}
+            found |= layer.own.get(column, {})
+        return found
+
+    found = values(_SPARING_TARGETS if is_target else ())
+    general = [USUAL["method"], *(la.general["method"] for la in layers if "method" in la.general)]
+    return (
+        values(USUAL.keys() - {"method"}) if found["method"] == UNSCALED != general[-1] else found
+    )

@@ -1,0 +1,1 @@
+"""Recipes: the choices of a fit without what it learned, as TOML that people edit."""

@@ -1,0 +1,60 @@
+"""The recipe of a stats file."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from normcli.fitting.column_options import USUAL, ColumnOptions, Layer, resolve
+from normcli.methods.registry import UNSCALED
+from normcli.stats.model import StatsFile
+
+_HEADING = "# A normcli recipe. Edit it, and use it with: normcli fit DATA --recipe FILE"
+
+
+def to_toml(stats: StatsFile) -> str:
+    """Every option in its general form, and then each column with what is particular to it."""
+    stats.require_statistics("make a recipe")
+    columns = stats.numeric
+    options = {n: ColumnOptions(c.method, c.before, c.after).values() for n, c in columns.items()}
+    usual = [options[name] for name, c in stats.features.items() if c.method != UNSCALED] or [USUAL]
+    general = {
+        key: Counter(own[key] for own in usual).most_common(1)[0][0]
+        for key in USUAL
+        if key != "method"
+    }
+    entries = {}
+    for name, own in options.items():
+        method = {"method": own["method"]}
+        implied = resolve([Layer(general, {0: method})], 0, columns[name].target)
+        particular = {key: value for key, value in own.items() if value != implied[key]}
+        entries[name] = method | particular if particular else own["method"]
+    top = {
+        "by": stats.by,
+        "target": [name for name, column in columns.items() if column.target],
+        "together": stats.together,
+        "exclude": stats.excluded,
+        **general,
+        **vars(stats.options),
+    }
+    read = stats.reading.options()
+    lines = [_HEADING, *_pairs(top), *["", "[read]"] * bool(read), *_pairs(read)]
+    return "\n".join([*lines, "", "[columns]", *_pairs(entries), ""])
+
+
+def _pairs(table: Mapping[str, Any]) -> list[str]:
+    keys = (key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _value(key) for key in table)
+    return [f"{key} = {_value(value)}" for key, value in zip(keys, table.values())]
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_pairs(value))} }}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    # TOML writes these as JSON does. Escaping keeps a name from steering a terminal.
+    text = json.dumps("none" if value is None else value, ensure_ascii=False)
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08X}" for c in text)
