@@ -1,5 +1,6 @@
 """The documentation's examples run, and show what really happens."""
 
+import json
 import os
 import re
 import runpy
@@ -45,6 +46,26 @@ def test_the_python_examples():
     exec("".join(blocks("docs/python.md", "python")), names)
     assert names["original"]["income"].round().equals(pl.read_csv("sample_data/test.csv")["income"])
     assert names["scores"].mean() > 0.9 and names["scaled"].shape == (178, 13)
+
+
+def test_the_guide_from_a_raw_table_to_predictions():
+    *before, after = blocks("docs/modelling.md", "sh")
+    for commands in before:
+        done = shell(f"set -e\n{commands}")
+        assert (done.returncode, done.stdout) == (0, "")
+    exec(blocks("docs/modelling.md", "python")[0], {})
+    assert shell(f"set -e\n{after}").returncode == 0
+    predicted, true = pl.read_csv("predictions.csv"), pl.read_csv("sample_data/test.csv")
+    assert predicted["id"].equals(true["id"])
+    assert (predicted["prediction"] - true["basket"]).abs().median() < 8
+    assert 'basket = "yeo-johnson"' in Path("recipe.toml").read_text()
+
+
+def test_the_example_recipe():
+    write("recipe.toml", blocks("docs/recipes.md", "toml")[0])
+    stats = json.loads(run("fit", "sample_data/train.csv", "--recipe", "recipe.toml").stdout)
+    steps = [step["op"] for step in stats["columns"]["age"]["steps"]]
+    assert steps == ["fill", "winsorize", "affine", "squash"]
 
 
 def test_the_nightly_script():

@@ -38,8 +38,7 @@ def read_recipe(source: Source) -> Recipe:
         return from_toml(data.decode("utf-8-sig"), source.label)
     except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise DataError(
-            f"{source.label}: not a recipe in TOML, or a damaged one ({printable(str(error))}); "
-            "normcli show STATS --recipe prints one"
+            f"{source.label}: not a recipe in TOML, or a damaged one ({printable(str(error))})"
         ) from None
 
 

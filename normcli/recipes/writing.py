@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from normcli.errors import as_flags, option
 from normcli.fitting.column_options import USUAL, ColumnOptions, Layer, resolve
 from normcli.methods.registry import UNSCALED
 from normcli.stats.model import StatsFile
 
-_HEADING = "# A normcli recipe. Edit it, and use it with: normcli fit DATA --recipe FILE"
+_HEADING = as_flags(f"# Edit this, and use it with: normcli fit DATA {option('recipe', 'FILE')}")
 
 
 def to_toml(stats: StatsFile) -> str:

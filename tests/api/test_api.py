@@ -52,6 +52,7 @@ def test_the_public_surface():
         "to_c",
         "to_html",
         "to_onnx",
+        "to_recipe",
         "to_sql",
         "warnings",
     ]
