@@ -39,7 +39,6 @@ class _Figures:
     iqr: float
     squeeze: float  # the share of the range that a few outliers leave to the rest, or NaN
     lopsided: bool
-    selector: str  # for a flag that is to change its method
 
 
 @collector_paused()
@@ -56,11 +55,11 @@ def diagnose(columns: dict[str, Column], together: Sequence[Sequence[str]] = ())
     outliers = for_each(outlier_figures, [_held_table(column) for column in each])
     shapes = _shapes_left(each, [name in shared for name in varied])
     figures = {
-        name: _Figures(shape, advised.method, iqr, squeeze, lopsided, shared.get(name, name))
-        for name, shape, advised, (iqr, squeeze, lopsided) in zip(varied, shapes, advice, outliers)
+        name: _Figures(shape, advised.method, *rest)
+        for name, shape, advised, rest in zip(varied, shapes, advice, outliers)
     }
     for name, column in columns.items():
-        found = _findings(name, column, figures.get(name))
+        found = _findings(name, shared.get(name, name), column, figures.get(name))
         column.warnings = [Note(code=code, message=f"{code} {text}") for code, text in found]
         if column.auto:
             bent = column.reshaping and name in figures
@@ -117,7 +116,8 @@ def _shapes_left(columns: list[Column], pooled: list[bool]) -> list[Shape]:
     return shapes
 
 
-def _findings(name: str, column: Column, figures: _Figures | None) -> _Found:
+def _findings(name: str, selector: str, column: Column, figures: _Figures | None) -> _Found:
+    """`selector` picks the column, and any that must be scaled as it is."""
     summary = column.summary
     if summary.infinite:
         remedy = "and --na inf --na=-inf would make them missing"
@@ -127,7 +127,7 @@ def _findings(name: str, column: Column, figures: _Figures | None) -> _Found:
         yield "empty", f"(no values); left alone, silence this with {flag('-x', name)}"
         return
     if column.method != UNSCALED:
-        yield from _scaling_findings(name, column, figures)
+        yield from _scaling_findings(name, selector, column, figures)
     if summary.missing > summary.count + summary.infinite:
         share = summary.missing / (summary.missing + summary.count + summary.infinite)
         yield (
@@ -137,7 +137,7 @@ def _findings(name: str, column: Column, figures: _Figures | None) -> _Found:
         )
 
 
-def _scaling_findings(name: str, column: Column, figures: _Figures | None) -> _Found:
+def _scaling_findings(name: str, selector: str, column: Column, figures: _Figures | None) -> _Found:
     summary, leave = column.summary, flag("-x", name)
     low, high = summary.min or 0.0, summary.max or 0.0
     size = max(-low, high)
@@ -152,7 +152,7 @@ def _scaling_findings(name: str, column: Column, figures: _Figures | None) -> _F
             "constant",
             (
                 f"(winsorizing holds every value to {_held_table(column).values[0]:.15g}); "
-                f"spare it with {flag('--winsorize', f'{name}=none')}"
+                f"spare it with {flag('--winsorize', f'{selector}=none')}"
             ),
         )
     elif not figures:
@@ -172,8 +172,8 @@ def _scaling_findings(name: str, column: Column, figures: _Figures | None) -> _F
     elif is_binary(summary):
         yield "binary", f"(only {low:g} and {high:g}); if it is a label or a flag, pass {leave}"
     else:
-        yield from _spread_findings(column, figures)
-        yield from _shape_findings(column, figures)
+        yield from _spread_findings(selector, column, figures)
+        yield from _shape_findings(selector, column, figures)
 
 
 def _markers(value: float) -> list[str]:
@@ -188,21 +188,21 @@ def _markers(value: float) -> list[str]:
     return [short] if float(short) == value else [short, repr(value)]
 
 
-def _suggestion(column: Column, figures: _Figures) -> str | None:
+def _suggestion(selector: str, column: Column, figures: _Figures) -> str | None:
     """The flag for the advised method, if it is another one and would leave no warning."""
     if figures.advised == column.method:
         return None
     if figures.advised == PLAIN and (column.reshaping or _is_misshapen(figures)):
         return None
-    return f"try {flag('-m', f'{figures.selector}={figures.advised}')}"
+    return f"try {flag('-m', f'{selector}={figures.advised}')}"
 
 
 def _is_misshapen(figures: _Figures) -> bool:
     return figures.shape.skewed or figures.shape.non_normal or figures.squeeze > 0
 
 
-def _spread_findings(column: Column, figures: _Figures) -> _Found:
-    mend = _suggestion(column, figures) or "as a method that rests on moments would do"
+def _spread_findings(selector: str, column: Column, figures: _Figures) -> _Found:
+    mend = _suggestion(selector, column, figures) or "as a method that rests on moments would do"
     if not column.groups:
         if column.no_spread:
             [median] = column.summary.table.quantiles([0.5])
@@ -217,11 +217,11 @@ def _spread_findings(column: Column, figures: _Figures) -> _Found:
         yield "zero-iqr", f"(in {counted(count, 'group')}); centred and not scaled there, {mend}"
 
 
-def _shape_findings(column: Column, figures: _Figures) -> _Found:
+def _shape_findings(selector: str, column: Column, figures: _Figures) -> _Found:
     shape, concerns, found = figures.shape, method_named(column.method).warns_of, []
     if column.method == figures.advised == POWER:
         return  # it has had the one treatment that helps
-    mend = _suggestion(column, figures) or "and no other method is likely to help"
+    mend = _suggestion(selector, column, figures) or "and no other method is likely to help"
     if shape.skewed:
         fate = "leaves" if column.reshaping else "scaling keeps"
         text = f"(skew {shape.skew:.1f}); {column.method} {fate} that shape, {mend}"

@@ -1,5 +1,7 @@
 """Numbers and histograms as the terminal and the HTML page both show them."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from normcli.arrays import Floats
@@ -90,3 +92,22 @@ def histogram(table: Percentiles, edges: Floats) -> Floats:
     """The share of the values in each bin."""
     counts = np.diff(table.places(edges[1:-1])[0], prepend=0, append=table.size)
     return counts / float(table.size)
+
+
+def option_notes(stats: StatsFile) -> list[str]:
+    """A line for each option that the method's name does not show, with the columns that have it."""
+    having = defaultdict(list)
+    for name, column in stats.numeric.items():
+        fill, ends, squash = column.before.fill, column.before.winsorize, column.after.squash
+        notes = [
+            column.target and "target",
+            fill is not None and f"filled with {f'the {fill}' if isinstance(fill, str) else fill}",
+            column.indicator and "with an indicator",
+            ends and f"winsorized at {ends[0]:g}% and {ends[1]:g}%",
+            column.after.clip and "clipped",
+            squash and f"squashed by {squash}",
+        ]
+        for note in filter(None, notes):
+            having[note].append(name)
+    lines = [f"{note}: {listed(names)}" for note, names in having.items()]
+    return lines + [f"together: {listed(names)}" for names in stats.together]

@@ -17,6 +17,7 @@ from normcli.reports.figures import (
     check_cells,
     histogram,
     number,
+    option_notes,
     stats_cells,
     stats_title,
 )
@@ -78,6 +79,7 @@ def stats_table(stats: StatsFile, most: int | None, rest: str) -> RenderableType
                 f"auto: {shown(name)} gets {column.method}: {choice.reason} "
                 f"(skew {' -> '.join(skews)})"
             )
+    notes += option_notes(stats)
     if any(stats.columns[name].sampled for name in names):
         notes.append("* the power or the knots come from a sample")
     if any(stats.columns[name].approximate for name in names):

@@ -76,6 +76,28 @@ def test_a_fit_equals_the_local_one(cluster, monkeypatch, extension, by):
     assert_same_fit(remote, normcli.fit("in", method=METHODS, by=by))
 
 
+@pytest.mark.parametrize("by", [(), "shop"])
+def test_gaps_outliers_shared_statistics_and_predictions(cluster, by):
+    make_files("parquet")
+    address, quiet = {"cluster": cluster.scheduler_address}, {"warn": len}
+    options = {
+        "method": {"power": "mad", "ranks": "robust"},
+        "fill": "median",
+        "indicator": True,
+        "winsorize": {"ranks,counts": (2, 97)},
+        "together": "bell,skewed",
+        "target": "power",
+        "squash": "soft-clip",
+        "by": by,
+    }
+    remote = normcli.fit("in", **options, **address)
+    remote.apply("in", "out", **address, **quiet)
+    expected = normcli.fit("in", **options).apply("in", **quiet)
+    close(pl.read_parquet("out").drop("shop"), expected.drop("shop"))
+    remote.inverse("out", "back", as_={"power": "power"}, **address)
+    close(pl.read_parquet("back")["power"], pl.read_parquet("in")["power"], 1e-9)
+
+
 class DieOnce(WorkerPlugin):
     """Kills the first worker that has run a task and starts on another."""
 

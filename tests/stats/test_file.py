@@ -69,7 +69,7 @@ def test_no_path_is_stored():
     assert "secret" not in Path("s.json").read_text()
 
 
-@pytest.mark.parametrize("name", ["v1-methods", "v1-groups"])
+@pytest.mark.parametrize("name", ["v1-methods", "v1-groups", "v2-options"])
 def test_released_files_open_whole(name):
     """The frozen files are never regenerated. A new version adds its own."""
     stats = normcli.load(FROZEN / f"{name}.json")
@@ -77,8 +77,17 @@ def test_released_files_open_whole(name):
     assert json.loads(Path("again.json").read_text()) == json.loads(
         (FROZEN / f"{name}.json").read_text()
     )
-    scaled, expected = stats.apply(FROZEN / "input.csv"), pl.read_csv(FROZEN / f"{name}.csv")
-    close(scaled.select(list(stats.columns)), expected.select(list(stats.columns)))
+    given = FROZEN / ("input.csv" if name.startswith("v1") else "input-gaps.csv")
+    scaled, expected = stats.apply(given), pl.read_csv(FROZEN / f"{name}.csv")
+    close(scaled.select(pl.selectors.numeric()), expected.select(pl.selectors.numeric()))
+
+
+def test_a_version_1_file_merges_with_a_new_fit():
+    frame = positive_frame(40).select(x="skewed", y="counts")
+    frame.write_csv("t.csv")
+    merged = normcli.merge(FROZEN / "v1-plain.json", normcli.fit("t.csv", method={"y": "log"}))
+    old = pl.read_csv(FROZEN / "input.csv").select(x="standard", y="log")
+    close(merged.apply(frame), normcli.fit(old.vstack(frame), method={"y": "log"}).apply(frame))
 
 
 @pytest.mark.parametrize(
