@@ -95,7 +95,7 @@ def histogram(table: Percentiles, edges: Floats) -> Floats:
 
 
 def option_notes(stats: StatsFile) -> list[str]:
-    """A line for each option that the method's name does not show, with the columns that have it."""
+    """A line for each option that the method's name does not show, with its columns."""
     having = defaultdict(list)
     for name, column in stats.numeric.items():
         fill, ends, squash = column.before.fill, column.before.winsorize, column.after.squash
