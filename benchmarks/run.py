@@ -50,7 +50,7 @@ def memory(scale):
 
 
 def main():
-    names = [part.__name__ for parts in TABLES.values() for part in parts] + ["memory"]
+    names = [part.__name__ for parts in TABLES.values() for part in parts] + ["memory", "one_row"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=names, nargs="+", default=names)
     parser.add_argument("--quick", action="store_true", help="--scale 0.1 --repeats 1")
@@ -77,6 +77,9 @@ def main():
                     compare(job, repeats)
         if "memory" in options.only:
             memory(scale)
+        if "one_row" in options.only:
+            sys.stdout.flush()
+            once(script("one_row.py"))
 
 
 if __name__ == "__main__":

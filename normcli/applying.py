@@ -14,7 +14,7 @@ from normcli.arrays import Indices, strip, strip_slices
 from normcli.columns.keys import Key, TrainedKeys, describe
 from normcli.columns.marks import TRAINING, MarkEvidence
 from normcli.columns.names import match, nearest
-from normcli.columns.numbers import parse
+from normcli.columns.numbers import parse, placeholders
 from normcli.diagnostics.beyond_range import BeyondRangeCounter
 from normcli.errors import DataError, Finding, counted, listed, option, quoted
 from normcli.formats.batch import Batch, slot
@@ -24,6 +24,7 @@ from normcli.predictions import for_predictions, require_inverse
 from normcli.stats.model import Column, StatsFile
 from normcli.steps.on_numpy import evaluate, invert
 from normcli.steps.primitives import Step, join
+from normcli.tables.parsing import as_floats
 from normcli.tables.rewrite import BLANK_INFINITIES, Added, Rewrite, Scaled
 from normcli.tables.table import Data, Progress, Table
 
@@ -96,6 +97,15 @@ def lacked_values(column: Column) -> bool:
     return not (column.summary.count or column.steps) and column.method != UNSCALED
 
 
+def alike_columns(fitted: Mapping[int, Column], columns: Sequence[int]) -> list[list[int]]:
+    """The columns in sets whose steps differ only in their parameters, and so can be joined."""
+    alike = defaultdict(list)
+    for at in columns:
+        fields = (value for step in fitted[at].steps for value in vars(step).values())
+        alike[tuple(value for value in fields if isinstance(value, str))].append(at)
+    return list(alike.values())
+
+
 class Scaler(Rewrite):
     """Runs the fitted steps on the columns of a table, or undoes them."""
 
@@ -146,11 +156,8 @@ class Scaler(Rewrite):
         """Columns with a chain that has an entry for each of them, or for each group of one."""
         if self._trained:
             return [([at], self._fitted[at].chain) for at in self.columns]
-        alike = defaultdict(list)
-        for at in self.columns:
-            fields = (value for step in self._fitted[at].steps for value in vars(step).values())
-            alike[tuple(value for value in fields if isinstance(value, str))].append(at)
-        return [(some, join([self._fitted[at].steps for at in some])) for some in alike.values()]
+        alike = alike_columns(self._fitted, self.columns)
+        return [(some, join([self._fitted[at].steps for at in some])) for some in alike]
 
     def scale(self, batch: Batch) -> Iterator[Scaled]:
         groups = self._group_numbers(batch, self._trained) if self._trained else None
@@ -176,7 +183,8 @@ class Scaler(Rewrite):
             if cells.dtype == pl.String:
                 cells = parse(cells, batch.style, self.table.options.na)[0]
             if cells.dtype.is_numeric():
-                self._count(column, "empty", cells.cast(pl.Float64).is_finite().sum())
+                markers = placeholders(self.table.options.na, batch.style).to_list()
+                self._count(column, "empty", as_floats(cells, markers).is_finite().sum())
 
     def _mark_gaps(self, batch: Batch, groups: Indices | None) -> Iterator[Scaled]:
         """The indicators. Invalid cells that are to be blanked count as gaps, and are filled."""

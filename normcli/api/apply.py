@@ -29,19 +29,23 @@ class ApplyOptions(OutputOptions, total=False):
     as_: Mapping[str, str]
 
 
-def apply_stats(
-    stats: StatsFile, source: Any, output: Any, options: ApplyOptions, *, inverse: bool
-) -> Any:
-    """Scale a table, or undo that. Returns `output`, or without one the resulting frame."""
+def application(options: ApplyOptions, inverse: bool) -> Application:
+    """Those of the keywords that decide what is computed. An unknown one is refused."""
     if unknown := options.keys() - ApplyOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    options = {**options, "warn": warner(options)}
-    how = Application(
+    return Application(
         inverse=inverse,
         allow_missing=options.get("allow_missing", False),
         unseen=options.get("unseen", "error"),
         stand_ins=options.get("as_") or {},
     )
+
+
+def apply_stats(
+    stats: StatsFile, source: Any, output: Any, options: ApplyOptions, *, inverse: bool
+) -> Any:
+    """Scale a table, or undo that. Returns `output`, or without one the resulting frame."""
+    how, options = application(options, inverse), {**options, "warn": warner(options)}
     if address := options.get("cluster"):
         paths = as_paths(source) or []
         require(paths, f"{option('cluster')} goes with paths, not frames")
@@ -67,7 +71,7 @@ def _apply(
             yield Scaler(stats, table, how)
 
     used = None if how.stand_ins else [*stats.by, *stats.numeric, *stats.indicators.values()]
-    return rewrite_source(start, source, output, options, used)
+    return rewrite_source(start, source, output, options, stats.by, used)
 
 
 def _apply_lazily(

@@ -75,7 +75,7 @@ def check_source(
 ) -> CheckResult:
     """Read paths or a frame once, and compare them with the training data."""
     stats.require_statistics("check for drift")
-    paths = as_paths(source)
-    data = find_sources(paths) if paths else to_polars(source, [*stats.by, *stats.numeric])
+    paths, used = as_paths(source), [*stats.by, *stats.numeric]
+    data = find_sources(paths) if paths else to_polars(source, used, stats.by)
     with open_table(stats, data, read, progress) as table:
         return CheckResult(stats, check(stats, table, options))

@@ -98,7 +98,8 @@ def fit(
         with needs_extra("cluster"):
             from normcli.cluster.fit import fit_on_cluster
         return Stats(fit_on_cluster(cluster, find_sources(paths or []), request, read))
-    data = find_sources(paths) if paths else to_polars(source)
+    keys = request.by or (request.recipe.by if request.recipe else ())
+    data = find_sources(paths) if paths else to_polars(source, keys=keys)
     with Table(data, read, progress=progress) as table:
         return Stats(fit_table(table, request))
 

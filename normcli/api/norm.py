@@ -114,7 +114,7 @@ def norm(kind: Kind, source: Any, output: Any = None, **options: Unpack[NormOpti
         start = partial(fitted_scaler, request=request, read=read, progress=progress, adjust=adjust)
     if isinstance(source, pl.LazyFrame) and output is None:
         return _norm_lazily(start, source, request, options, formula)
-    return rewrite_source(start, source, output, options)
+    return rewrite_source(start, source, output, options, request.by)
 
 
 def _with_defaults(kind: Kind, options: NormOptions) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import inspect
 import os
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, TypedDict
@@ -63,13 +63,21 @@ def warner(options: OutputOptions) -> Warn:
 
 
 def rewrite_source(
-    start: Start, source: Any, output: Any, options: OutputOptions, used: list[str] | None = None
+    start: Start,
+    source: Any,
+    output: Any,
+    options: OutputOptions,
+    keys: Sequence[str],
+    used: list[str] | None = None,
 ) -> Any:
-    """Change paths or an eager frame. Of a frame, only the `used` columns need to be read."""
+    """Change paths or an eager frame.
+
+    Of a frame, only the `used` columns need to be read, and the group `keys` may be in its index.
+    """
     write, warn = write_options(options), warner(options)
     if (paths := as_paths(source)) is None:
         require(output is None, f"{option('output')} goes with paths, not frames")
-        frame = to_polars(source, used)
+        frame = to_polars(source, used, keys)
         with start(frame) as rewrite:
             changed = pl.concat(changed_frames(rewrite, frame.collect_schema(), write, warn))
         return put_back(source, changed, [rewrite.table.names[at] for at in rewrite.dropped])

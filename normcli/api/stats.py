@@ -6,12 +6,16 @@ In the examples, `stats` is `normcli.fit(train)`, and `train` is
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
+import numpy as np
 import polars as pl
 
 from normcli.api.apply import ApplyOptions, apply_stats
-from normcli.errors import Finding, needs_extra
+from normcli.api.arrays import Arrays
+from normcli.api.records import Records
+from normcli.errors import Finding, UsageError, needs_extra, option
 from normcli.options import Dtype, ReadOptions, SqlDialect, Unseen, require_choice
 from normcli.stats.file import read_stats, to_bytes
 from normcli.stats.model import StatsFile
@@ -35,6 +39,26 @@ class Stats:
 
     def __init__(self, file: StatsFile) -> None:
         self._file = file
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_file": self._file}  # without what has been prepared for arrays and dicts
+
+    @cached_property
+    def _records(self) -> dict[bool, Records]:
+        return {inverse: Records(self._file, inverse) for inverse in (False, True)}
+
+    @cached_property
+    def _arrays(self) -> dict[bool, Arrays]:
+        return {inverse: Arrays(self._file, inverse) for inverse in (False, True)}
+
+    def _scale(self, source: Any, output: Any, options: ApplyOptions, inverse: bool) -> Any:
+        if not isinstance(source, (dict, np.ndarray, Mapping)):
+            return apply_stats(self._file, source, output, options, inverse=inverse)
+        if output is not None:
+            raise UsageError(f"{option('output')} goes with paths, not arrays or dicts")
+        if isinstance(source, np.ndarray):
+            return self._arrays[inverse].apply(source, options)
+        return self._records[inverse].apply(source, options)
 
     def __repr__(self) -> str:
         from normcli.reports.terminal import plain_text, stats_table
@@ -95,11 +119,14 @@ class Stats:
         """Scale a table. A frame gives a frame of its own kind, and a lazy one stays lazy.
 
         Paths stream into `output`, which is returned; without one they give a Polars frame.
+        A dict is one row and gives a dict. A NumPy array, in the order of `columns`, gives one.
 
         >>> stats.apply(train).rows()
         [(-1.0, -1.0), (1.0, 1.0)]
+        >>> stats.apply({"age": 50, "income": 3000})
+        {'age': 2.0, 'income': 0.0}
         """
-        return apply_stats(self._file, source, output, options, inverse=False)
+        return self._scale(source, output, options, inverse=False)
 
     @overload
     def inverse(self, source: Paths, output: P, **options: Unpack[ApplyOptions]) -> P: ...
@@ -115,7 +142,7 @@ class Stats:
         >>> stats.inverse(pl.DataFrame({"guess": [0.5]}), as_={"guess": "income"}).item()
         4000.0
         """
-        return apply_stats(self._file, source, output, options, inverse=True)
+        return self._scale(source, output, options, inverse=True)
 
     def check(
         self,

@@ -1,11 +1,12 @@
 """Counting new values beyond the training range, which a clip or a quantile map flattens."""
 
+import copy
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from threading import Lock
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -34,6 +35,19 @@ class BeyondRangeCounter:
         self._trained = {positions[name]: ranges[name] for name in ranges if name in positions}
         self._counts: Counter[tuple[int, str]] = Counter()
         self._lock = Lock()
+
+    def fresh(self) -> Self:
+        """A counter of the same columns that has counted nothing."""
+        counter = copy.copy(self)
+        counter._counts = Counter()
+        return counter
+
+    def limits(self, columns: Sequence[int]) -> Floats | None:
+        """For each group, the columns' least and greatest values. None if no column is held."""
+        if not self._trained:
+            return None
+        ranges = (self._trained.get(at, np.full((2, 1), np.nan))[:2].T for at in columns)
+        return np.stack(np.broadcast_arrays(*ranges), axis=-1)
 
     def add(self, columns: list[int], values: Floats, groups: Indices | None) -> None:
         """Count a strip of a batch, on any thread."""

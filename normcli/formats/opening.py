@@ -43,5 +43,5 @@ def _typed(reader: Reader, options: ReadOptions, usual: NumberStyle | None) -> R
     texts = [column for column, kind in enumerate(reader.kinds) if kind == "text"]
     if usual and texts and not style:
         style = find_style(count_marks(reader.head(texts).frame), options, usual) or usual
-    reader.style = style or PLAIN
+    reader.style = style or usual or PLAIN  # without text, it still reads the missing markers
     return reader

@@ -85,8 +85,42 @@ def _interpolate(x: Value, xs: Any, ys: Any) -> Value:
     knots, at = np.append(xs, np.inf), np.zeros(np.shape(x), np.intp)
     for power in reversed(range((len(xs) - 1).bit_length())):
         at += (knots[2**power :].take(at, mode="clip") <= x) * 2**power
-    widths, rises = np.append(np.diff(xs), 1.0), np.append(np.diff(ys), 0.0)
-    return (x - xs.take(at)) / widths.take(at) * rises.take(at) + ys.take(at)
+    return _on_segment(x, at, _segments(xs, ys))
+
+
+def _segments(xs: Any, ys: Any) -> tuple[Any, ...]:
+    """The start, width, rise and base of the line from each knot. The last line is level."""
+    return xs, np.append(np.diff(xs), 1.0), np.append(np.diff(ys), 0.0), ys
+
+
+def _on_segment(x: Value, at: Any, segments: Sequence[Any]) -> Value:
+    start, width, rise, base = segments
+    return (x - start.take(at)) / width.take(at) * rise.take(at) + base.take(at)
+
+
+class OnRows(OnNumpy):
+    """For a row, or a matrix of few rows, and a joined chain with an entry for each column.
+
+    It gives the bits that `OnNumpy` gives, in a number of calls that does not grow with the
+    columns. It remembers the knots that it has met, so their steps must outlive it.
+    """
+
+    def __init__(self) -> None:
+        self._maps: dict[int, tuple[Any, ...]] = {}
+
+    def parameter(self, value: Any) -> Value:
+        return value
+
+    def interpolate(self, x: Value, xs: Any, ys: Any) -> Value:
+        if id(xs) not in self._maps:
+            # Complex numbers sort by their real part first, so one search serves all columns.
+            knots = np.concatenate([column + 1j * own for column, own in enumerate(xs)])
+            ends = ([own[end] for own in xs] for end in (0, -1))
+            segments = np.hstack([_segments(*own) for own in zip(xs, ys)])
+            self._maps[id(xs)] = knots, *map(np.array, ends), tuple(segments)
+        knots, low, high, lines = self._maps[id(xs)]
+        x = np.minimum(np.maximum(x, low), high)
+        return _on_segment(x, knots.searchsorted(np.arange(len(xs)) + 1j * x, "right") - 1, lines)
 
 
 def evaluate(

@@ -37,7 +37,7 @@ def parse_numbers(
         parsed += _from_text(batch, {column: texts[column] for column in columns[some]}, na)
     markers = numbers.placeholders(na, batch.style).to_list() if na else []
     if parsed:
-        batch.put(_as_floats(values, markers) for values in parsed)
+        batch.put(as_floats(values, markers) for values in parsed)
 
 
 def _from_text(batch: Batch, texts: dict[int, pl.Series], na: Sequence[str]) -> list[pl.Series]:
@@ -51,7 +51,8 @@ def _from_text(batch: Batch, texts: dict[int, pl.Series], na: Sequence[str]) -> 
     return [values.slice(at * height, height).alias(slot(c)) for at, c in enumerate(columns)]
 
 
-def _as_floats(values: pl.Series, markers: Sequence[float]) -> pl.Series:
+def as_floats(values: pl.Series, markers: Sequence[float]) -> pl.Series:
+    """Numbers as Float64, with null for the missing markers."""
     floats = values.cast(pl.Float64)
     if not markers:
         return floats

@@ -37,7 +37,7 @@ def _names(source: Any) -> list[str]:
     else:
         raise TypeError(
             "expected a path, a list of paths, a Polars or pandas frame or an Arrow table, "
-            f"not {type(source).__name__}"
+            f"not {type(source).__name__}; apply and inverse also take a dict or a NumPy array"
         )
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(f"the frame: duplicate column name: {listed(twice)}")
@@ -73,8 +73,24 @@ def na_as_nan(source: Any) -> Any:
     return source
 
 
-def to_polars(source: Any, wanted: Sequence[str] | None = None) -> pl.DataFrame | pl.LazyFrame:
-    """A frame or Arrow table as a Polars frame. Only the `wanted` columns are converted."""
+def _index_keys(source: Any, names: Sequence[str], keys: Sequence[str]) -> dict[str, Any]:
+    """The levels of a pandas index that are named as group keys, where no column is."""
+    if not _is(source, "pandas", "DataFrame"):
+        return {}
+    levels = {str(name): at for at, name in enumerate(source.index.names) if name is not None}
+    every = [*names, *(level for level in levels if level not in names)]
+    found = match([name for key in keys for name in {key, *key.split(",")}], every)
+    chosen = (every[at] for at in found if at is not None and at >= len(names))
+    return {name: source.index.get_level_values(levels[name]).to_series() for name in chosen}
+
+
+def to_polars(
+    source: Any, wanted: Sequence[str] | None = None, keys: Sequence[str] = ()
+) -> pl.DataFrame | pl.LazyFrame:
+    """A frame or Arrow table as a Polars frame. Only the `wanted` columns are converted.
+
+    Those of the group `keys` that are in a pandas index become its last columns.
+    """
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source
     names = _names(source)
@@ -82,16 +98,19 @@ def to_polars(source: Any, wanted: Sequence[str] | None = None) -> pl.DataFrame 
 
     from normcli.formats import arrow_types
 
-    def column(index: int) -> pl.Series:
-        is_arrow = isinstance(source, pa.Table | pa.RecordBatch)
-        array = source.column(index) if is_arrow else _to_arrow(source.iloc[:, index])
+    def converted(name: str, cells: Any) -> pl.Series:
+        array = cells if is_arrow else _to_arrow(cells)
         # Decimals that Polars can hold stay exact, since they may be group keys.
-        return arrow_types.to_polars(names[index], array, not arrow_types.is_native(array.type))
+        return arrow_types.to_polars(name, array, not arrow_types.is_native(array.type))
 
+    is_arrow = isinstance(source, pa.Table | pa.RecordBatch)
     found = range(len(names)) if wanted is None else match(wanted, names)
-    return pl.DataFrame(
-        {names[at]: column(at) for at in sorted(at for at in found if at is not None)}
-    )
+    columns = {
+        names[at]: source.column(at) if is_arrow else source.iloc[:, at]
+        for at in sorted(at for at in found if at is not None)
+    }
+    columns |= _index_keys(source, names, keys)
+    return pl.DataFrame({name: converted(name, cells) for name, cells in columns.items()})
 
 
 def read_parquet(path: str) -> pl.DataFrame:
