@@ -16,8 +16,9 @@ from normcli.columns.marks import TRAINING, MarkEvidence
 from normcli.columns.names import match, nearest
 from normcli.columns.numbers import parse, placeholders
 from normcli.diagnostics.beyond_range import BeyondRangeCounter
-from normcli.errors import DataError, Finding, counted, listed, option, quoted
+from normcli.errors import DataError, Finding, counted, listed, option
 from normcli.formats.batch import Batch, slot
+from normcli.indicators import Indicators
 from normcli.methods.registry import UNSCALED
 from normcli.options import ReadOptions, Unseen, require_choice
 from normcli.predictions import for_predictions, require_inverse
@@ -25,7 +26,7 @@ from normcli.stats.model import Column, StatsFile
 from normcli.steps.on_numpy import evaluate, invert
 from normcli.steps.primitives import Step, join
 from normcli.tables.parsing import as_floats
-from normcli.tables.rewrite import BLANK_INFINITIES, Added, Rewrite, Scaled
+from normcli.tables.rewrite import BLANK_INFINITIES, Rewrite, Scaled
 from normcli.tables.table import Data, Progress, Table
 
 _NAMED_KEYS = 3
@@ -119,38 +120,20 @@ class Scaler(Rewrite):
             stats = for_predictions(stats, how.stand_ins, table.names)
         found, self.keys = locate(stats, table)
         refuse_absent(stats, table, found, how.allow_missing)
-        self.table, self._how, self._earlier = table, how, earlier
+        self.table, self._how = table, how
         self._fitted = {at: stats.columns[name] for name, at in found.items()}
         self.columns = sorted(at for at, column in self._fitted.items() if column.steps)
         self.consulted = [at for at, column in self._fitted.items() if lacked_values(column)]
         self._trained = TrainedKeys(stats.groups.keys) if stats.groups else None
         self._chains = self._joined_chains()
-        self._indicators = self._place_indicators(stats, found)
+        self._indicators = Indicators(self._fitted, table.names, how.inverse)
+        self.added, self.dropped = self._indicators.added, self._indicators.dropped
+        self._earlier = [*earlier, *self._indicators.findings]
         self._counts: Counter[tuple[int, str]] = Counter()
         self._beyond_range = BeyondRangeCounter(stats, found)
         self._unseen_rows = 0
         self._unseen: list[Key] = []  # the first few in sorted order
         self._lock = Lock()
-
-    def _place_indicators(self, stats: StatsFile, found: dict[str, int]) -> dict[int, int]:
-        """The number of each column's indicator, which is added, or read and then dropped."""
-        wanted = {found[name]: added for name, added in stats.indicators.items() if name in found}
-        if not self._how.inverse:
-            self.added = [Added(name, at, is_flag=True) for at, name in wanted.items()]
-            return {at: number for number, at in enumerate(wanted, len(self.table.names))}
-        places = dict(zip(wanted, match(list(wanted.values()), self.table.names)))
-        self._earlier = [*self._earlier] + [
-            Finding(
-                "lossy",
-                f"lossy (the input lacks {quoted(wanted[at])}); gaps that were filled stay filled",
-                self.table.names[at],
-            )
-            for at, place in places.items()
-            if place is None and self._fitted[at].before.fill is not None
-        ]
-        present = {at: place for at, place in places.items() if place is not None}
-        self.dropped = list(present.values())
-        return present
 
     def _joined_chains(self) -> list[tuple[list[int], list[Step]]]:
         """Columns with a chain that has an entry for each of them, or for each group of one."""
@@ -162,9 +145,10 @@ class Scaler(Rewrite):
     def scale(self, batch: Batch) -> Iterator[Scaled]:
         groups = self._group_numbers(batch, self._trained) if self._trained else None
         if self._how.inverse:
-            self._restore_gaps(batch)
+            self._indicators.restore_gaps(batch)
         else:
-            yield from self._mark_gaps(batch, groups)
+            self._blank_undefined(batch, groups)
+            yield from self._indicators.mark_gaps(batch)
         for columns, chain in self._chains:
             values = batch.floats(columns)
             for which in strip_slices(len(columns), batch.frame.height):
@@ -186,26 +170,13 @@ class Scaler(Rewrite):
                 markers = placeholders(self.table.options.na, batch.style).to_list()
                 self._count(column, "empty", as_floats(cells, markers).is_finite().sum())
 
-    def _mark_gaps(self, batch: Batch, groups: Indices | None) -> Iterator[Scaled]:
-        """The indicators. Invalid cells that are to be blanked count as gaps, and are filled."""
+    def _blank_undefined(self, batch: Batch, groups: Indices | None) -> None:
+        """Make gaps of the invalid cells that are to be blanked, for a fill or an indicator."""
         for at in self.columns if self.table.options.on_invalid == "missing" else ():
-            if (column := self._fitted[at]).indicator or column.before.fill is not None:
+            if (column := self._fitted[at]).indicator or column.fills:
                 x = batch.values(at)
                 undefined = np.isnan(evaluate(column.chain, x, groups)) & ~np.isnan(x)
                 batch.reject(at, undefined, *self.why_undefined(at))
-        if self._indicators:
-            gaps = np.isnan(batch.floats(list(self._indicators))).astype(float)
-            yield Scaled(list(self._indicators.values()), gaps, gaps)
-
-    def _restore_gaps(self, batch: Batch) -> None:
-        restored = []
-        for at, indicator in self._indicators.items():
-            flags = batch.values(indicator)
-            odd = (flags != 0) & (flags != 1) & ~np.isnan(flags)
-            batch.reject(indicator, odd, "is neither 0 nor 1", "mend the indicator")
-            values = np.where(flags == 1, np.nan, batch.values(at))
-            restored.append(pl.Series(slot(at), values))
-        batch.put(restored)
 
     def _group_numbers(self, batch: Batch, trained: TrainedKeys) -> Indices:
         """Each row's entry in a chain. An unseen group gets the last one, which is global."""

@@ -50,7 +50,7 @@ class RowScaler(Scaler):
         self.results = [*(table.names[at] for at in self.columns), *(a.name for a in self.added)]
         self.markers = placeholders(table.options.na, table.first.style).drop_nans().to_list()
         place = {at: number for number, at in enumerate(self.columns)}
-        self._flagged = np.array([place[at] for at in self._indicators], np.intp)
+        self._flagged = np.array([place[at] for at in self._indicators.places], np.intp)
         chains = {at: self._fitted[at].chain for at in self.columns}
         self._row_chains = [
             _Chain(np.array([place[at] for at in some]), join([chains[at] for at in some]))

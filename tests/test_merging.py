@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import normcli
-from normcli.merging import merge
+from normcli.merging.merge import merge
 from tests.helpers import close, codes, positive_frame, run
 
 

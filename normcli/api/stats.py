@@ -290,7 +290,7 @@ def merge(first: Stats | Path, /, *others: Stats | Path) -> Stats:
     >>> normcli.merge(*halves).summary()["center"].to_list()
     [30.0, 3000.0]
     """
-    from normcli import merging
+    from normcli.merging import merge as merging
 
     files, labels = [], []
     for number, given in enumerate((first, *others), 1):

@@ -19,7 +19,7 @@ from normcli.columns.numbers import NumberStyle
 from normcli.errors import DataError, Finding, printable
 from normcli.options import After, Before, Settings
 from normcli.steps.fields import Counts, Model, Parameter, check, floats
-from normcli.steps.primitives import Step, join
+from normcli.steps.primitives import Fill, Step, join
 from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
 
@@ -207,6 +207,11 @@ class Column(Model):
     warnings: list[Note]
     groups: ColumnGroups | None = None
     no_spread: bool = Field(default=False, exclude=True)  # by the method's measure; not stored
+
+    @property
+    def fills(self) -> bool:
+        """Whether a missing value gets a result."""
+        return any(isinstance(step, Fill) for step in self.steps)
 
     @property
     def reshaping(self) -> list[Step]:

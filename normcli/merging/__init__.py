@@ -1,0 +1,1 @@
+"""`merge`: the statistics of several fits as one, without their data."""

@@ -1,0 +1,129 @@
+"""Running a method again, on what several stats files know of their data."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+from typing import Any, NoReturn
+
+import numpy as np
+
+from normcli.arrays import Indices
+from normcli.errors import DataError, option, quoted
+from normcli.fitting.entries import Fitted, add_steps
+from normcli.methods.composed import filling_method, scaling_method
+from normcli.methods.fits import Fits, finished, run_method
+from normcli.methods.method import Method, MomentsAfter, Need, Quantiles, SortedSample
+from normcli.methods.registry import method_named
+from normcli.options import Settings
+from normcli.stats.model import Column
+from normcli.summaries.groups import GroupMoments
+from normcli.summaries.moments import Moments
+from normcli.summaries.percentiles import Percentiles
+
+
+def total_moments(moments: Sequence[Moments]) -> Moments:
+    return reduce(Moments.merge, moments, Moments.empty()).settled()
+
+
+def mixed_percentiles(fits: Sequence[Column], settings: Settings) -> Percentiles:
+    """One percentile table for the values of all these fits, as fine as their method needs."""
+    points = method_named(fits[0].method).table_points(settings)
+    filled = [fit.summary for fit in fits if fit.summary.count]
+    return Percentiles.mixture([one.table for one in filled], [one.count for one in filled], points)
+
+
+def refit(
+    name: str,
+    merged: Column,
+    pooled: list[list[Column]],
+    own: list[Column],
+    settings: Settings,
+    places: list[Indices],
+) -> None:
+    """Give a merged column its steps, by running its methods on what the stats files know.
+
+    `own` is the column as each file has it, and `pooled` such a list for each column that shares
+    its statistics. `places` numbers each file's groups.
+    """
+    alone, shared = (_StoredAnswers(name, merged, f, settings, places) for f in ([own], pooled))
+    scaling = scaling_method(merged.method, merged.before)
+    scaling = scaling.for_constant() if shared.moments.constant else scaling
+    merging = scaling.for_merging([fit.reshaping for fit in own if fit.summary.count])
+    if merging is None:
+        winsorized = merged.before.winsorize
+        what = f"limits for {option('winsorize')}" if winsorized else f"{merged.method} power"
+        alone.refuse(f"each fit chose its own {what}")
+    grouped = any(fit.groups for fit in own)
+    parts = [shared.fit(merging, merged.method, grouped)]
+    if filling := filling_method(merged.before):
+        parts.insert(0, alone.fit(filling, option("fill", merged.before.fill), grouped))
+    add_steps(name, merged, parts, alone.group_moments() if grouped else None)
+
+
+@dataclass(frozen=True)
+class _StoredAnswers:
+    """Answers a method from the stats files alone, or refuses the merge."""
+
+    name: str
+    merged: Column
+    pooled: list[list[Column]]  # the columns whose values count, as each stats file has them
+    settings: Settings
+    places: list[Indices]
+
+    @cached_property
+    def moments(self) -> Moments:
+        return total_moments([fit.summary.moments for fits in self.pooled for fit in fits])
+
+    def fit(self, method: Method, label: str, grouped: bool) -> Fitted:
+        """`label` names the method in a refusal."""
+
+        def run(raw: Moments, in_groups: bool) -> Fits:
+            own = np.flatnonzero(raw.count)
+            answer = partial(self._answer, label, own if in_groups else None)
+            return finished(run_method(method, own, raw[own], self.settings, answer))
+
+        groups = run(self.group_moments(), True) if grouped else None
+        return Fitted(run(self.moments[None], False), groups, 0)
+
+    def _answer(self, label: str, groups: Indices | None, need: Need) -> Generator[None, None, Any]:
+        yield from ()  # there is no data to pass over
+        # Pooled columns all store the moments of their reshaped values together: one will do.
+        filled = [fit for each in self._one_of_each_file() for fit in each]
+        if isinstance(need, MomentsAfter) and all(fit.reshaping == need.steps for fit in filled):
+            if groups is None and all(fit.reshaped for fit in filled):
+                return total_moments([fit.reshaped.moments for fit in filled if fit.reshaped])[None]
+            if groups is not None and not any(step.parameters for step in need.steps):
+                return self._merged_groups("reshaped", self._one_of_each_file())[groups]
+        if groups is not None:
+            self.refuse(
+                f"{label} with {option('by')} needs each group's distribution, which a stats file "
+                "does not keep"
+            )
+        self.merged.approximate = True
+        fits = [fit for each in self.pooled for fit in each]
+        table = mixed_percentiles(fits, self.settings)
+        if isinstance(need, SortedSample):
+            levels = np.linspace(0, 1, min(self.settings.knots, int(self.moments.count)))
+            return np.maximum.accumulate(table.quantiles(levels))[None]
+        if isinstance(need, Quantiles) and not need.of:
+            return table.quantiles(need.levels)[:, None]
+        self.refuse(f"{label} needs statistics that a stats file does not keep")
+
+    def _one_of_each_file(self) -> list[list[Column]]:
+        return [[fit for fit in fits if fit.summary.count][:1] for fits in zip(*self.pooled)]
+
+    def group_moments(self) -> Moments:
+        return self._merged_groups("summary", list(zip(*self.pooled)))
+
+    def _merged_groups(self, which: str, by_file: Sequence[Sequence[Column]]) -> Moments:
+        total = GroupMoments.empty(1, max(at.max() for at in self.places) + 1)
+        for fits, at in zip(by_file, self.places):
+            for sums in filter(None, (getattr(fit.groups, which, None) for fit in fits)):
+                total.merge(GroupMoments(at, np.zeros_like(at), sums.moments[None]).regrouped(at))
+        return total.moments.settled()[0]
+
+    def refuse(self, why: str) -> NoReturn:
+        raise DataError(
+            f"cannot merge {quoted(self.name)}: {why}; fit the data together, or use standard, "
+            "log or asinh, which merge exactly"
+        )
