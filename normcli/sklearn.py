@@ -115,7 +115,11 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         """The names of the input's columns, and then those of the indicators."""
         names = super().get_feature_names_out(input_features)
         own = dict(zip(self._names(self.stats_), names))
-        return np.array([*names, *(f"{own[name]}_missing" for name in self._marked())], object)
+        added = (
+            f"{own[name]}_missing" if own[name] != name else new
+            for name, new in self._marked().items()
+        )
+        return np.array([*names, *added], object)
 
     def transform(self, X: Any) -> Any:
         return self._run(X, inverse=False)

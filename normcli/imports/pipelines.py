@@ -31,6 +31,7 @@ class _Feature:
     methods: tuple[str, ...] = ()
     steps: tuple[Step, ...] = ()
     marker: float | None = None  # the number that stands for a missing value in the input
+    marks: str | None = None  # for an imputer's indicator, the column whose gaps it marks
 
 
 def to_stats_file(fitted: Any, columns: Sequence[str] | None) -> StatsFile:
@@ -39,24 +40,41 @@ def to_stats_file(fitted: Any, columns: Sequence[str] | None) -> StatsFile:
     outputs = _through(fitted, [_Feature(name) for name in names])
     order = [feature.name for feature in outputs]
     require(order, f"{type(fitted).__name__} drops every column")
+    features = {feature.name: feature for feature in outputs if feature.marks is None}
+    entries = {name: _entry(features[name]) for name in names if name in features}
+    for indicator in outputs:
+        if indicator.marks is not None:
+            _require_plain(indicator, names, entries)
+            entries[indicator.marks].indicator = indicator.name
     if twice := [name for name, count in Counter(order).items() if count > 1]:
         raise UsageError(
             f"ColumnTransformer gives {listed(twice)} more than once, but a stats file scales "
             "a column in one way; import each of its named_transformers_ by itself"
         )
-    features = dict(zip(order, outputs))
-    entries = {name: _entry(features[name]) for name in names if name in features}
+    own_order = [*entries, *(entry.indicator for entry in entries.values() if entry.indicator)]
     return StatsFile(
         imported="scikit-learn",
         reading=Reading(na=_markers(outputs)),
         columns=entries,
-        warnings=[] if order == list(entries) else [_reordered(order)],
+        warnings=[] if order == own_order else [_reordered(order)],
     )
 
 
 def _entry(feature: _Feature) -> Column:
     method = "+".join(method for method in feature.methods if method != UNSCALED) or UNSCALED
     return Column(method=method, steps=list(feature.steps), warnings=[])
+
+
+def _require_plain(indicator: _Feature, names: list[str], entries: dict[str, Column]) -> None:
+    """Refuse an indicator that is not a new column of 0 and 1 beside the column that it marks."""
+    refusal = f"cannot import SimpleImputer with add_indicator=True: {quoted(indicator.name)}"
+    require(
+        not indicator.steps,
+        f"{refusal} is scaled by a later step, but a stats file's indicators are 0 or 1; import "
+        "it without that option, or with the imputer as the last step",
+    )
+    require(indicator.marks in entries, f"{refusal} marks a column that is dropped")
+    require(indicator.name not in names, f"{refusal} is also the name of an input column")
 
 
 def _reordered(order: list[str]) -> Note:
@@ -142,8 +160,15 @@ def _through(estimator: Any, features: list[_Feature]) -> list[_Feature]:
             features = _side_by_side(stage, features)
         else:
             each = (_scaled(stage, at, feature) for at, feature in enumerate(features))
-            features = [feature for feature in each if feature]
+            features = [*filter(None, each), *_indicators(stage, features)]
     return features
+
+
+def _indicators(stage: Any, features: list[_Feature]) -> list[_Feature]:
+    """The columns that an imputer adds for those of its inputs that had gaps in training."""
+    marked = stage.indicator_.features_ if getattr(stage, "indicator_", None) else ()
+    names = (features[at].name for at in marked)
+    return [_Feature(f"missingindicator_{name}", marks=name) for name in names]
 
 
 def _side_by_side(transformer: Any, features: list[_Feature]) -> list[_Feature]:
@@ -193,10 +218,6 @@ def _scaled(scaler: Any, at: int, feature: _Feature) -> _Feature | None:
 
 def _before_imputing(imputer: Any, feature: _Feature, refusal: str) -> _Feature:
     """The feature with the imputer's missing marker. Refuses what a `fill` step cannot do."""
-    require(
-        not imputer.add_indicator,
-        f"{refusal}: add_indicator=True makes new columns; import it without that option",
-    )
     require(
         all(step.floor is None for step in feature.steps),
         f"{refusal}: after Box-Cox it would hide values outside the domain; impute first",

@@ -26,6 +26,7 @@ from sklearn.preprocessing import (
 )
 
 import normcli
+from normcli.sklearn import NormScaler
 from tests.exports.engines import run_header, run_model
 from tests.helpers import close, run, write
 
@@ -180,6 +181,29 @@ def test_a_composition(name):
         assert warning.code == "reordered" and warning.message.endswith(", ".join(expected))
 
 
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        SimpleImputer(add_indicator=True),
+        make_pipeline(RobustScaler(), SimpleImputer(strategy="constant", add_indicator=True)),
+        make_pipeline(
+            SimpleImputer(add_indicator=True),
+            by_columns((MinMaxScaler(), slice(0, 6)), remainder="passthrough"),
+        ),
+    ],
+)
+def test_an_imputers_indicators(estimator):
+    fitted = clone(estimator).set_output(transform="pandas").fit(TRAIN)
+    stats, expected = imported(fitted), fitted.transform(TEST)
+    scaled = stats.apply(TEST)
+    assert list(scaled) == list(expected) and not stats.warnings
+    assert list(NormScaler(stats=stats).fit(TEST).get_feature_names_out()) == list(expected)
+    close(scaled, expected, 1e-9)
+    close(stats.apply(TEST.to_numpy()), expected, 1e-9)
+    close(run_header(stats.to_c(), TEST.pipe(pl.from_pandas), 7), expected, 1e-9)
+    close(stats.inverse(scaled), TEST, 1e-9)
+
+
 def test_in_sql():
     fitted = make_pipeline(SimpleImputer(), QuantileTransformer(n_quantiles=20)).fit(TRAIN)
     rows = duckdb.from_df(TEST).query("data", imported(fitted).to_sql()).fetchall()
@@ -245,7 +269,17 @@ class Doubling(StandardScaler):
             by_columns((SimpleImputer(missing_values=1), [1]), remainder=MinMaxScaler()),
             "for only some of the scaled columns",
         ),
-        (SimpleImputer(add_indicator=True), "add_indicator"),
+        (
+            make_pipeline(SimpleImputer(missing_values=1, add_indicator=True), MinMaxScaler()),
+            "add_indicator=True: 'missingindicator_counts' is scaled by a later step",
+        ),
+        (
+            make_pipeline(
+                SimpleImputer(missing_values=1, add_indicator=True),
+                by_columns(("drop", [1]), remainder="passthrough"),
+            ),
+            "marks a column that is dropped",
+        ),
     ],
 )
 def test_refused_by_name(estimator, message):
