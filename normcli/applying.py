@@ -75,12 +75,18 @@ def locate(stats: StatsFile, table: Table) -> tuple[dict[str, int], list[int]]:
     return found, keys
 
 
-def refuse_absent(stats: StatsFile, table: Table, found: dict[str, int], allowed: bool) -> None:
+def refuse_absent(
+    stats: StatsFile, table: Table, found: dict[str, int], allowed: bool, inverse: bool = False
+) -> None:
     """Fail if the table lacks a feature or, where that is `allowed`, every fitted column."""
     absent = [name for name in (stats.features if found else stats.numeric) if name not in found]
     if not absent or (allowed and found):
         return
     remedies = [] if allowed else [f"pass {option('allow_missing', True)} to skip what is absent"]
+    if inverse:
+        targets = [name for name, column in stats.numeric.items() if column.target]
+        example = option("as_", {"prediction": (targets or absent)[0]})
+        remedies.append(f"name a column of predictions, as in {example}")
     if not found:
         remedies.append(
             f"check {option('separator')}, {option('skip_rows')} and {option('header', False)}"
@@ -119,7 +125,7 @@ class Scaler(Rewrite):
         if how.stand_ins:
             stats = for_predictions(stats, how.stand_ins, table.names)
         found, self.keys = locate(stats, table)
-        refuse_absent(stats, table, found, how.allow_missing)
+        refuse_absent(stats, table, found, how.allow_missing, how.inverse)
         self.table, self._how = table, how
         self._fitted = {at: stats.columns[name] for name, at in found.items()}
         self.columns = sorted(at for at, column in self._fitted.items() if column.steps)

@@ -92,3 +92,17 @@ def test_refusals_give_the_reason(first, second, words):
         merged(
             normcli.fit(positive_frame(), **first), normcli.fit(positive_frame(seed=1), **second)
         )
+
+
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [
+        ({"winsorize": (1, 99)}, "or leave out winsorize="),
+        ({"fill": "median", "by": "k"}, "or use fill='mean'"),
+        ({"method": "mad"}, "or use standard, log or asinh"),
+    ],
+)
+def test_a_refusal_names_what_would_merge(options, remedy):
+    days = [pl.DataFrame({"x": [day, 5.0, 9.0], "k": "a"}) for day in (1.0, 2.0)]
+    with pytest.raises(normcli.DataError, match=remedy):
+        normcli.merge(*(normcli.fit(day, **options) for day in days))

@@ -77,3 +77,9 @@ def test_bad_usage(flags, words):
     normcli.fit(TRAIN, by="shop").save("s.json")
     test = write("p.csv", "shop,guess\ns0,1\n")
     assert words in run("apply", test, "-s", "s.json", *flags.split(), code=2).stderr
+
+
+def test_predictions_without_their_fitted_name_are_pointed_to_the_flag():
+    run("fit", "--target", "price", "-o", "s.json", stdin="size,price\n1,10\n3,30\n")
+    refused = run("apply", "-s", "s.json", "--inverse", stdin="guess\n0.5\n", code=1)
+    assert "--as prediction=price" in refused.stderr

@@ -202,7 +202,7 @@ def _is_misshapen(figures: _Figures) -> bool:
 
 
 def _spread_findings(selector: str, column: Column, figures: _Figures) -> _Found:
-    mend = _suggestion(selector, column, figures) or "as a method that rests on moments would do"
+    mend = _suggestion(selector, column, figures) or "try a method that rests on moments"
     if not column.groups:
         if column.no_spread:
             [median] = column.summary.table.quantiles([0.5])

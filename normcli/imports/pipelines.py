@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import QuantileTransformer
 
 from normcli.columns.names import require_usable
 from normcli.errors import DataError, UsageError, counted, listed, option, quoted
@@ -18,7 +20,7 @@ from normcli.imports.scalers import TRANSLATORS
 from normcli.methods.registry import UNSCALED
 from normcli.options import require
 from normcli.stats.model import Column, Note, Reading, StatsFile
-from normcli.steps.primitives import Linear, Step
+from normcli.steps.primitives import BoxCox, Interpolate, Linear, Step
 
 _KNOWN = (*TRANSLATORS, Pipeline, ColumnTransformer)
 
@@ -199,6 +201,8 @@ def _scaled(scaler: Any, at: int, feature: _Feature) -> _Feature | None:
     if type(scaler) is SimpleImputer:
         feature = _before_imputing(scaler, feature, refusal)
     try:
+        if type(scaler) is QuantileTransformer:
+            _require_exact_ties(scaler.quantiles_[:, at], feature, refusal)
         translation = TRANSLATORS[type(scaler)](scaler, at)
     except ValidationError:
         raise DataError(
@@ -214,6 +218,16 @@ def _scaled(scaler: Any, at: int, feature: _Feature) -> _Feature | None:
         return None
     method, steps = translation
     return replace(feature, methods=(*feature.methods, method), steps=(*feature.steps, *steps))
+
+
+def _require_exact_ties(quantiles: Any, feature: _Feature, refusal: str) -> None:
+    """Refuse a quantile map that jumps at ties, if its input may differ in the last bit."""
+    rounded = any(isinstance(step, BoxCox | Interpolate) for step in feature.steps)
+    require(
+        not (rounded and (np.diff(quantiles) <= 1e-9 * np.ptp(quantiles)).any()),
+        f"{refusal}: it jumps at tied values, which the Box-Cox or quantile map before it rounds "
+        "otherwise than normcli would; leave that earlier step out, since it keeps the ranks",
+    )
 
 
 def _before_imputing(imputer: Any, feature: _Feature, refusal: str) -> _Feature:

@@ -19,10 +19,10 @@ from normcli.stats.model import Choice, Column, Distribution, Groups, Reading, S
 def merge(files: Sequence[StatsFile], labels: Sequence[str]) -> StatsFile:
     """One stats file for all the data of several. `labels` name them in errors."""
     first = files[0]
-    if len(files) == 1:
-        return first
     for file, label in zip(files, labels):
         file.require_statistics(f"merge {label}")
+    if len(files) == 1:
+        return first
     aligned = [_aligned(first, file, labels[0], label) for file, label in zip(files, labels)]
     rows = sum(file.rows for file in files)
     groups, places = _merge_keys(files)

@@ -20,6 +20,8 @@ from normcli.summaries.groups import GroupMoments
 from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
 
+_OTHER_METHOD = "use standard, log or asinh, which merge exactly"
+
 
 def total_moments(moments: Sequence[Moments]) -> Moments:
     return reduce(Moments.merge, moments, Moments.empty()).settled()
@@ -52,11 +54,13 @@ def refit(
     if merging is None:
         winsorized = merged.before.winsorize
         what = f"limits for {option('winsorize')}" if winsorized else f"{merged.method} power"
-        alone.refuse(f"each fit chose its own {what}")
+        instead = f"leave out {option('winsorize')}" if winsorized else _OTHER_METHOD
+        alone.refuse(f"each fit chose its own {what}", instead)
     grouped = any(fit.groups for fit in own)
     parts = [shared.fit(merging, merged.method, grouped)]
     if filling := filling_method(merged.before):
-        parts.insert(0, alone.fit(filling, option("fill", merged.before.fill), grouped))
+        label, instead = option("fill", merged.before.fill), f"use {option('fill', 'mean')}"
+        parts.insert(0, alone.fit(filling, label, grouped, instead))
     add_steps(name, merged, parts, alone.group_moments() if grouped else None)
 
 
@@ -74,18 +78,22 @@ class _StoredAnswers:
     def moments(self) -> Moments:
         return total_moments([fit.summary.moments for fits in self.pooled for fit in fits])
 
-    def fit(self, method: Method, label: str, grouped: bool) -> Fitted:
-        """`label` names the method in a refusal."""
+    def fit(
+        self, method: Method, label: str, grouped: bool, instead: str = _OTHER_METHOD
+    ) -> Fitted:
+        """`label` names the method in a refusal, and `instead` says what would merge."""
 
         def run(raw: Moments, in_groups: bool) -> Fits:
             own = np.flatnonzero(raw.count)
-            answer = partial(self._answer, label, own if in_groups else None)
+            answer = partial(self._answer, label, instead, own if in_groups else None)
             return finished(run_method(method, own, raw[own], self.settings, answer))
 
         groups = run(self.group_moments(), True) if grouped else None
         return Fitted(run(self.moments[None], False), groups, 0)
 
-    def _answer(self, label: str, groups: Indices | None, need: Need) -> Generator[None, None, Any]:
+    def _answer(
+        self, label: str, instead: str, groups: Indices | None, need: Need
+    ) -> Generator[None, None, Any]:
         yield from ()  # there is no data to pass over
         # Pooled columns all store the moments of their reshaped values together: one will do.
         filled = [fit for each in self._one_of_each_file() for fit in each]
@@ -97,7 +105,8 @@ class _StoredAnswers:
         if groups is not None:
             self.refuse(
                 f"{label} with {option('by')} needs each group's distribution, which a stats file "
-                "does not keep"
+                "does not keep",
+                instead,
             )
         self.merged.approximate = True
         fits = [fit for each in self.pooled for fit in each]
@@ -107,7 +116,7 @@ class _StoredAnswers:
             return np.maximum.accumulate(table.quantiles(levels))[None]
         if isinstance(need, Quantiles) and not need.of:
             return table.quantiles(need.levels)[:, None]
-        self.refuse(f"{label} needs statistics that a stats file does not keep")
+        self.refuse(f"{label} needs statistics that a stats file does not keep", instead)
 
     def _one_of_each_file(self) -> list[list[Column]]:
         return [[fit for fit in fits if fit.summary.count][:1] for fits in zip(*self.pooled)]
@@ -122,8 +131,7 @@ class _StoredAnswers:
                 total.merge(GroupMoments(at, np.zeros_like(at), sums.moments[None]).regrouped(at))
         return total.moments.settled()[0]
 
-    def refuse(self, why: str) -> NoReturn:
+    def refuse(self, why: str, instead: str) -> NoReturn:
         raise DataError(
-            f"cannot merge {quoted(self.name)}: {why}; fit the data together, or use standard, "
-            "log or asinh, which merge exactly"
+            f"cannot merge {quoted(self.name)}: {why}; fit the data together, or {instead}"
         )

@@ -140,6 +140,7 @@ COMPOSED = {
         make_pipeline(SimpleImputer(strategy="most_frequent"), PowerTransformer()),
         MinMaxScaler(clip=True),
     ),
+    "ties after a power": make_pipeline(PowerTransformer(), QuantileTransformer(n_quantiles=99)),
     "names": by_columns((RobustScaler(), ["counts", "bell"]), ("drop", ["level"])),
     "positions": by_columns((MinMaxScaler(), [-2, 1]), remainder="passthrough"),
     "slices": by_columns(
@@ -264,6 +265,10 @@ class Doubling(StandardScaler):
         (by_columns(("drop", [0])), "drops every column"),
         (make_pipeline("passthrough"), "all its steps are 'passthrough'"),
         (make_pipeline(PowerTransformer("box-cox"), SimpleImputer()), "after Box-Cox"),
+        *(
+            (make_pipeline(first, QuantileTransformer(n_quantiles=99)), "'counts': it jumps at")
+            for first in (PowerTransformer("box-cox"), QuantileTransformer(n_quantiles=50))
+        ),
         (make_pipeline(MinMaxScaler(), SimpleImputer(missing_values=0)), "missing_values=0"),
         (
             by_columns((SimpleImputer(missing_values=1), [1]), remainder=MinMaxScaler()),
