@@ -45,6 +45,11 @@ class Distribution(Percentiles):
 
     source: str
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Unpickle. The first release kept the fields one level down, with integer counts."""
+        fields = state.get("__dict__", state)
+        vars(self).update(fields, **{key: fields[key].astype(float) for key in ("below", "equal")})
+
     @classmethod
     def of_table(cls, table: Percentiles, source: str) -> Self:
         return cls(table.values, table.below, table.equal, source)
