@@ -79,6 +79,10 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         self.recipe = recipe
         self.unseen = unseen
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Unpickle, with the default of any parameter that is newer than the pickle."""
+        super().__setstate__(vars(NormScaler()) | state)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True

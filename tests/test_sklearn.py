@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -102,3 +104,9 @@ def test_pandas_na_is_missing(dtype, form):
     scaled = NormScaler(exclude="x1").fit_transform(data)
     assert isinstance(scaled, np.ndarray)
     np.testing.assert_array_equal(scaled, [[np.nan, 5], [-1, np.nan], [1, 7]])
+
+
+def test_a_pickle_from_before_a_parameter_existed():
+    old = NormScaler("robust")
+    del old.fill
+    assert pickle.loads(pickle.dumps(old)).get_params() == NormScaler("robust").get_params()
