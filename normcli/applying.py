@@ -22,7 +22,7 @@ from normcli.indicators import Indicators
 from normcli.methods.registry import UNSCALED
 from normcli.options import ReadOptions, Unseen, require_choice
 from normcli.predictions import for_predictions, require_inverse
-from normcli.stats.model import Column, StatsFile
+from normcli.stats.model import Column, Reading, StatsFile
 from normcli.steps.on_numpy import evaluate, invert
 from normcli.steps.primitives import Step, join
 from normcli.tables.parsing import as_floats
@@ -55,7 +55,18 @@ def open_table(
     scaled: bool = False,
 ) -> Table:
     """New data, read with the training data's missing markers and number style."""
-    reading = stats.reading
+    return open_like_training(stats.reading, [], data, options, progress, scaled=scaled)
+
+
+def open_like_training(
+    reading: Reading,
+    numeric: list[str],
+    data: Data,
+    options: ReadOptions,
+    progress: Progress | None,
+    *,
+    scaled: bool = False,
+) -> Table:
     if not scaled:  # among scaled values, a marker such as -1 is an ordinary number
         options = replace(options, na=[*reading.na, *options.na])
     marks = MarkEvidence(doubtful=TRAINING if reading.doubtful_points else None)

@@ -1,6 +1,7 @@
 """Many numeric columns as arrays, worked through in strips that fit the processor's cache."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,3 +24,10 @@ def strip(columns: Columns, which: slice) -> Floats:
     """Some of the columns as a matrix. A single column is not copied."""
     some = columns[which]
     return some[0][None] if len(some) == 1 else np.asarray(some)
+
+
+def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
+    """The array, with zeros appended until it is at least this long."""
+    if length <= len(array):
+        return array
+    return np.concatenate([array, np.zeros((length - len(array), *array.shape[1:]), array.dtype)])

@@ -17,6 +17,7 @@ from normcli.formats.frames.conversion import as_paths, lazily, to_polars
 from normcli.methods.registry import UNSCALED
 from normcli.norms import rows
 from normcli.norms.batches import BatchNorm
+from normcli.norms.ranks import rank_norm
 from normcli.norms.whole_input import fitted_scaler, restyle
 from normcli.options import Order, ReadOptions, Request, Settings, require, require_choice
 from normcli.stats.file import read_stats
@@ -27,7 +28,7 @@ from normcli.tables.rewrite import Rewrite
 from normcli.tables.runner import changed_frames
 from normcli.tables.table import Data, Table
 
-Kind = Literal["batch", "instance", "layer", "unit", "softmax", "adain"]
+Kind = Literal["batch", "instance", "layer", "unit", "softmax", "adain", "rolling", "rank"]
 BatchMethod = Literal["standard", "minmax", "robust"]
 T = TypeVar("T")
 P = TypeVar("P", bound=Path)
@@ -41,7 +42,13 @@ _KEYWORDS: dict[str, dict[str, Any]] = {
     "unit": {"order": "l2"},
     "softmax": {},
     "adain": {"style": ..., "by": (), "eps": 0.0},
-}
+    "rolling": {
+        "window": None, "expanding": False, "halflife": None, "method": None, "by": (), "time": (),
+        "min_rows": None, "include_current": False, "together": (), "keep_scale": False,
+        "state": None,
+    },
+    "rank": {"by": ()},
+}  # fmt: skip
 
 
 class NormOptions(OutputOptions, total=False):
@@ -57,6 +64,15 @@ class NormOptions(OutputOptions, total=False):
     beta: PerColumn[float] | None
     order: Order
     style: Any
+    window: int | None
+    expanding: bool
+    halflife: float | None
+    time: str | Sequence[str]
+    min_rows: int | None
+    include_current: bool
+    together: str | Sequence[str] | Sequence[Sequence[str]]
+    keep_scale: bool
+    state: Path | None
 
 
 @overload
@@ -78,6 +94,9 @@ def norm(kind: Kind, source: Any, output: Any = None, **options: Unpack[NormOpti
     - "softmax": each row or list, to shares that sum to 1
     - "adain": each column, to the mean and deviation of `style`, which is a path, a frame or a
       `Stats` (`style`, `by`, `eps`)
+    - "rolling": each row, by the earlier rows of its group (`window`, `expanding`, `halflife`,
+      `method`, `by`, `time`, `min_rows`, `include_current`, `together`, `keep_scale`, `state`)
+    - "rank": each value, to its rank within its group as a share of 1 (`by`)
 
     >>> normcli.norm("unit", pl.DataFrame({"x": [3, 0], "y": [4, 2]})).rows()
     [(0.6, 0.8), (0.0, 1.0)]
@@ -109,12 +128,20 @@ def norm(kind: Kind, source: Any, output: Any = None, **options: Unpack[NormOpti
                 yield BatchNorm(table, request, given["batch_size"])
 
     start: Start = in_one_pass
-    if not (formula or given.get("batch_size")):
+    if kind == "rolling":
+        from normcli.api.rolling import start_rolling
+
+        start = start_rolling(source, output, given, read, progress)
+    elif kind == "rank":
+        start = partial(rank_norm, request=request, read=read, progress=progress)
+    elif not (formula or given.get("batch_size")):
         adjust = partial(restyle, *_style(given["style"], read)) if "style" in given else None
         start = partial(fitted_scaler, request=request, read=read, progress=progress, adjust=adjust)
     if isinstance(source, pl.LazyFrame) and output is None:
-        return _norm_lazily(start, source, request, options, formula)
-    return rewrite_source(start, source, output, options, request.by)
+        on_no_rows = start if kind == "rolling" else partial(_stand_in, request, read, formula)
+        return _norm_lazily(start, on_no_rows, source, options)
+    keys = [*request.by, *as_selectors(given.get("time", ()))]
+    return rewrite_source(start, source, output, options, keys)
 
 
 def _with_defaults(kind: Kind, options: NormOptions) -> dict[str, Any]:
@@ -154,19 +181,22 @@ def _style(style: Any, read: ReadOptions) -> tuple[StatsFile, str]:
         return fit(table, Request(methods=[(None, UNSCALED)])), label
 
 
+@contextmanager
+def _stand_in(
+    request: Request, read: ReadOptions, formula: rows.Formula | None, data: Data
+) -> Iterator[Rewrite]:
+    """A norm of the same columns that needs no rows. `formula` is that of a row norm."""
+    with Table(data, read) as table:
+        yield rows.RowNorm(table, request, formula) if formula else BatchNorm(table, request, 1)
+
+
 def _norm_lazily(
-    start: Start,
-    source: pl.LazyFrame,
-    request: Request,
-    options: NormOptions,
-    formula: rows.Formula | None,
+    start: Start, on_no_rows: Start, source: pl.LazyFrame, options: NormOptions
 ) -> pl.LazyFrame:
-    """A query that runs the norm when it is collected. `formula` is that of a row norm."""
+    """A query that runs the norm when it is collected."""
     given, write = source.collect_schema(), write_options(options)
-    empty = pl.DataFrame(schema=given)
     # In a frame the types alone choose the columns, so a run on no rows gives the output's types.
-    with Table(empty, options.get("read", ReadOptions())) as table:
-        rewrite = rows.RowNorm(table, request, formula) if formula else BatchNorm(table, request, 1)
+    with on_no_rows(pl.DataFrame(schema=given)) as rewrite:
         [changed] = changed_frames(rewrite, given, write, lambda _: None)
     schema = pl.Schema({**given, **changed.schema})
 

@@ -13,10 +13,13 @@ from normcli.cli.console import Console
 from normcli.options import Order, ReadOptions, WriteOptions
 
 app = typer.Typer(
-    help="Normalize a table by its own statistics, as a network's layers do.",
+    help="Normalize a table by its own statistics: by row, batch, rank or trailing window.",
     epilog=example("normcli norm unit embeddings.parquet -o unit.parquet"),
     rich_markup_mode=None,
 )
+Method = Annotated[
+    Literal["standard", "minmax", "robust"], Option("-m", "--method", help="The scaler.")
+]
 
 
 @dataclass(frozen=True)
@@ -63,9 +66,7 @@ def batch(
     batch_size: Annotated[
         int | None, Option(metavar="N", help="Rows in a batch. Default: the whole input.")
     ] = None,
-    method: Annotated[
-        Literal["standard", "minmax", "robust"], Option("-m", "--method", help="The scaler.")
-    ] = "standard",
+    method: Method = "standard",
     eps: flags.Eps = 1e-5,
     gamma: flags.Gamma = None,
     beta: flags.Beta = None,
@@ -135,5 +136,65 @@ def adain(
     common.run("adain", style=style, by=by or (), eps=eps)
 
 
-for function in (batch, instance, layer, unit, softmax, adain):
+def rolling(
+    common: Common,
+    window: Annotated[int | None, Option(metavar="N", help="Look back over N rows.")] = None,
+    expanding: Annotated[bool, Option("--expanding", help="Look back over all rows.")] = False,
+    halflife: Annotated[
+        float | None, Option(metavar="H", help="Look back with weights that halve every H rows.")
+    ] = None,
+    method: Method = "standard",
+    by: flags.By = None,
+    time: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Fail if this goes backwards; twice for a date and a time."),
+    ] = None,
+    min_rows: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            help="With fewer earlier values a row is missing. Default: 10, or half a short window.",
+        ),
+    ] = None,
+    include_current: Annotated[
+        bool, Option("--include-current", help="Count each row in its own statistics.")
+    ] = False,
+    together: flags.Together = None,
+    keep_scale: Annotated[
+        bool, Option("--keep-scale", help="Add the columns NAME_center and NAME_scale.")
+    ] = False,
+    state: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Go on from this file, and advance it. It needs --time."),
+    ] = None,
+) -> None:
+    """Each row, by the earlier rows of its group.
+
+    $ normcli norm rolling prices.csv --window 60 --by ticker --time date
+    """
+    common.run(
+        "rolling",
+        window=window,
+        expanding=expanding,
+        halflife=halflife,
+        method=method,
+        by=by or (),
+        time=time or (),
+        min_rows=min_rows,
+        include_current=include_current,
+        together=[[members] for members in together or ()],
+        keep_scale=keep_scale,
+        state=state,
+    )
+
+
+def rank(common: Common, by: flags.By = None) -> None:
+    """Each value, to its rank within its group, as a share between 0 and 1.
+
+    $ normcli norm rank factors.csv --by date
+    """
+    common.run("rank", by=by or ())
+
+
+for function in (batch, instance, layer, unit, softmax, adain, rolling, rank):
     command(app, function)

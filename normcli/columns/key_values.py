@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal
@@ -51,7 +51,11 @@ def usual_spellings(trained: Iterable[str]) -> dict[str, str]:
     """
     usual: dict[str, str] = {}
     for texts in by_value(trained).values():
-        one_group = any(all(map(form.fullmatch, texts)) for form in _TYPED_FORMS)
         shortest = min(texts, key=lambda text: (len(text), text))
-        usual |= {text: shortest if one_group else text for text in texts}
+        usual |= {text: shortest if differ_by_type(texts) else text for text in texts}
     return usual
+
+
+def differ_by_type(spellings: Sequence[str]) -> bool:
+    """Whether a change of type explains these spellings of one value."""
+    return any(all(map(form.fullmatch, spellings)) for form in _TYPED_FORMS)

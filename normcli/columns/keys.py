@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from normcli.columns.key_values import by_value, key_value, usual_spellings
+from normcli.columns.key_values import by_value, differ_by_type, key_value, usual_spellings
 from normcli.errors import quoted
 
 Key = tuple[str, ...]
@@ -63,6 +63,40 @@ def distinct_groups(spelled: Sequence[Key]) -> tuple[list[Key], NDArray[np.intp]
     keys = [tuple(texts[text] for texts, text in zip(usual, key)) for key in spelled]
     places = {key: place for place, key in enumerate(sorted(set(keys)))}
     return list(places), np.array([places[key] for key in keys], np.intp)
+
+
+class ArrivingKeys:
+    """Numbers groups as rows stream by. Keys that differ only by type, as 1 and 1.0, are one."""
+
+    def __init__(self) -> None:
+        self.keys: list[Key] = []  # of the groups, as first spelled
+        self._numbers: dict[Key, int] = {}
+        self._spelled, self._groups = KeyIndex(), np.zeros(0, np.intp)
+        self._spellings: dict[tuple[int, Hashable], list[str]] = {}  # by column and value
+
+    def _usual(self, column: int, text: str) -> str:
+        known = self._spellings.setdefault((column, key_value(text)), [])
+        for earlier in known:
+            if earlier == text or differ_by_type([earlier, text]):
+                return earlier
+        known.append(text)
+        return text
+
+    def number(self, spelled: Key) -> int:
+        key = tuple(self._usual(column, text) for column, text in enumerate(spelled))
+        if key not in self._numbers:
+            self._numbers[key] = len(self.keys)
+            self.keys.append(key)
+        return self._numbers[key]
+
+    def numbers(self, cells: pl.DataFrame, height: int) -> NDArray[np.intp]:
+        """Each row's group. Without a key column, all are in one."""
+        if not cells.width:
+            return np.full(height, self.number(()))
+        found = self._spelled.find_or_add(cells).to_numpy()
+        if new := self._spelled.keys[len(self._groups) :]:
+            self._groups = np.append(self._groups, [self.number(key) for key in new])
+        return self._groups.take(found)
 
 
 class TrainedKeys:

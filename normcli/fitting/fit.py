@@ -57,19 +57,24 @@ def fit(
             columns[finding.column].warnings[:0] = notes([finding])
         elif finding.column is not None:
             columns[finding.column] = left_alone(notes([finding]), rows)
-    style: dict[str, Any] = {"doubtful_points": table.log.marks.in_doubt}
-    if table.style:
-        style |= vars(table.style)
     return StatsFile(
         rows=rows,
         options=request.settings,
-        reading=Reading(na=sorted(set(table.options.na)), **style),
+        reading=reading_of(table),
         together=together,
         excluded=[name for at, name in enumerate(table.names) if name and at not in considered],
         columns={name: columns[name] for name in table.names if name in columns},
         warnings=notes([f for f in findings if f.column is None] + small_groups(groups)),
         groups=groups,
     )
+
+
+def reading_of(table: Table) -> Reading:
+    """What reading a table has shown, for later files to be read alike."""
+    style: dict[str, Any] = {"doubtful_points": table.log.marks.in_doubt}
+    if table.style:
+        style |= vars(table.style)
+    return Reading(na=sorted(set(table.options.na)), **style)
 
 
 def _refuse_taken_names(table: Table, columns: dict[str, Column]) -> None:

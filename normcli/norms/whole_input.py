@@ -31,6 +31,20 @@ def small_batch(rows: int, remedy: str) -> list[Finding]:
 
 
 @contextmanager
+def rereadable(data: Data) -> Iterator[Data]:
+    """The data in a form that gives the same rows twice: a pipe as a file, a query as a frame."""
+    with ExitStack() as stack:
+        if isinstance(data, pl.LazyFrame):
+            data = data.collect()
+        elif not isinstance(data, pl.DataFrame):
+            data = [source.rereadable() for source in data]
+            for source in data:
+                if source.copy:
+                    stack.callback(source.copy.close)
+        yield data
+
+
+@contextmanager
 def fitted_scaler(
     data: Data,
     request: Request,
@@ -39,14 +53,7 @@ def fitted_scaler(
     adjust: Callable[[StatsFile], None] | None = None,
 ) -> Iterator[Scaler]:
     """Fit the data, let `adjust` change the steps, and open the same data to be scaled."""
-    with ExitStack() as stack:
-        if isinstance(data, pl.LazyFrame):
-            data = data.collect()  # a query need not give the same rows twice
-        elif not isinstance(data, pl.DataFrame):
-            data = [source.rereadable() for source in data]
-            for source in data:
-                if source.copy:
-                    stack.callback(source.copy.close)
+    with rereadable(data) as data:
         with Table(data, read, progress=progress) as table:
             stats = fit(table, request, stored=False)
         if adjust:

@@ -8,10 +8,11 @@ import numpy as np
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from normcli.errors import DataError, option, printable
+from normcli.errors import DataError, option
 from normcli.limits import LARGEST_STATS_FILE
 from normcli.options import After, Before
 from normcli.stats.model import FORMAT, VERSION, Distribution, StatsFile
+from normcli.steps.fields import first_fault
 from normcli.steps.primitives import Interpolate, Step
 from normcli.storage.sources import Source, naming
 from normcli.threads import collector_paused
@@ -114,10 +115,7 @@ def from_bytes(data: bytes | bytearray, label: str) -> StatsFile:
     try:
         return StatsFile.model_validate(document)
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        what = printable(f"{where}: " * bool(where) + first["msg"].removeprefix("Value error, "))
-        raise DataError(f"{label}: damaged stats file ({what}); fit again") from None
+        raise DataError(f"{label}: damaged stats file ({first_fault(error)}); fit again") from None
 
 
 def read_stats(source: Source) -> StatsFile:

@@ -4,7 +4,9 @@ import math
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
+
+from normcli.errors import printable
 
 T = TypeVar("T")
 
@@ -26,6 +28,13 @@ def check(model: T, holds: object, message: str) -> T:
     if not holds:
         raise ValueError(message)
     return model
+
+
+def first_fault(error: ValidationError) -> str:
+    """Where a file first breaks its model, and how."""
+    first = error.errors()[0]
+    where = ".".join(map(str, first["loc"]))
+    return printable(f"{where}: " * bool(where) + first["msg"].removeprefix("Value error, "))
 
 
 def floats(value: Any, dimensions: tuple[int, ...]) -> Any:

@@ -1,0 +1,154 @@
+"""Dates, times and step numbers in their usual spellings, as integers that sort as they do."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+
+# Times of two kinds cannot be compared. A cell that is none of these has the kind -1.
+KINDS = ("a number", "a date", "a date with a time zone", "a time of day", "a period")
+NUMBER, DATE, ZONED_DATE, CLOCK, PERIOD = range(len(KINDS))
+
+_DAY, _FRACTION_DIGITS = 86_400, 18
+_TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_PART = rf"[0-9]{{1,4}}|(?:{'|'.join(_MONTHS)})[a-z]*"
+_DATE_AND_CLOCK = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
+    rf"(?:(?<a>{_PART})[-/. ]+(?<b>{_PART})(?:[-/., ]+(?<c>[0-9]{{1,4}}))?)?"
+    r"(?:(?:^|[t _,:]+)(?<hour>[0-9]{1,2})"
+    r"(?::(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9]|60)(?:[.,](?<fraction>[0-9]+))?)?)?"
+    r" *(?<half>[ap]m)? *(?<utc>z|utc|gmt)?"
+    r"(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
+)
+# Spellings without separators get theirs: 20240102 093000, 02jan2024 and q1 2024.
+_RESPELLINGS = {
+    r"^([0-9]{4})([0-9]{2})([0-9]{2})([t _]+[0-9]{1,2}:)": "$1-$2-$3$4",
+    r"^([0-9]{4})-?([0-9]{2})-?([0-9]{2})[t _]([0-9]{2})([0-9]{2})([0-9]{2})": "$1-$2-$3 $4:$5:$6",
+    r"^([0-9]{1,2})([a-z]{3})([0-9])": "$1-$2-$3",
+    r"^(q[1-4])[-/ ]?([0-9]{4})$": "$2$1",
+}
+_PERIOD = r"^(?<year>[0-9]{4})[- ]?[qmwh](?<number>[0-9]{1,2})$"
+
+
+class Times(NamedTuple):
+    """One reading of a column. Times sort by their `whole` part, and then by their `fraction`."""
+
+    kind: Integers
+    whole: Integers
+    fraction: Integers
+
+
+def read_times(cells: pl.Series) -> dict[bool, Times]:
+    """The times if a date such as 01/02/2024 has its day first (True), and if it has not."""
+    dtype = cells.dtype
+    if dtype.is_integer() or dtype.is_float() or dtype == pl.Duration:
+        times = _numbers(cells.dt.total_nanoseconds() if dtype == pl.Duration else cells)
+    elif dtype.is_temporal():
+        ticks = cells.to_physical().fill_null(0).to_numpy().astype(np.int64)
+        rate = _TICKS_PER_SECOND[getattr(dtype, "time_unit", "ns")]
+        whole, rest = (ticks * _DAY, ticks * 0) if dtype == pl.Date else np.divmod(ticks, rate)
+        kind = CLOCK if dtype == pl.Time else ZONED_DATE if getattr(dtype, "time_zone", 0) else DATE
+        kinds = np.where(cells.is_null().to_numpy(), -1, kind)
+        times = Times(kinds, whole, rest * (10**_FRACTION_DIGITS // rate))
+    else:
+        return _from_text(cells.cast(pl.String).fill_null(""))
+    return {True: times, False: times}
+
+
+def _numbers(cells: pl.Series) -> Times:
+    """Whole numbers stay exact, since a float cannot tell two epoch nanoseconds apart."""
+    floats = cells.cast(pl.Float64, strict=False).to_numpy()
+    usable = abs(floats) < 2.0**63
+    floats = np.where(usable, floats, 0.0)
+    whole, exact = np.floor(floats), None if cells.dtype.is_float() else cells
+    fraction = ((floats - whole) * 10**_FRACTION_DIGITS).astype(np.int64)
+    integers = pl.Series(whole.astype(np.int64))
+    if exact is not None:
+        integers = exact.cast(pl.Int64, strict=False).fill_null(integers)
+    return Times(np.where(usable, NUMBER, -1), integers.to_numpy(), fraction)
+
+
+def _from_text(cells: pl.Series) -> dict[bool, Times]:
+    """Each distinct text is parsed once."""
+    distinct = cells.unique()
+    codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
+    text = distinct.str.strip_chars().str.to_lowercase()
+    numbers = _numbers(text.str.replace(",", ".", literal=True))
+    readings = {True: numbers, False: numbers}
+    if (numbers.kind < 0).any():
+        for spelling, respelled in _RESPELLINGS.items():
+            text = text.str.replace(spelling, respelled)
+        periods = _periods(text)
+        readings = {
+            day_first: _either(numbers, _either(periods, dates))
+            for day_first, dates in _dates(text).items()
+        }
+    return {key: Times(*(part[codes] for part in times)) for key, times in readings.items()}
+
+
+def _either(first: Times, second: Times) -> Times:
+    return Times(*np.where(first.kind >= 0, first, second))
+
+
+def _integers(digits: pl.Series, absent: int = 0) -> Integers:
+    return digits.cast(pl.Int64, strict=False).fill_null(absent).to_numpy()
+
+
+def _periods(text: pl.Series) -> Times:
+    """Half years, quarters, months and weeks, as in 2024Q1, 2024M01 and 2024-W05."""
+    year, number = (
+        _integers(part, -1) for part in text.str.extract_groups(_PERIOD).struct.unnest()
+    )
+    return Times(np.where(year < 0, -1, PERIOD), year * 100 + number, year * 0)
+
+
+def _dates(text: pl.Series) -> dict[bool, Times]:
+    parts = text.str.extract_groups(_DATE_AND_CLOCK).struct.unnest()
+    has = {name: parts[name].is_not_null().to_numpy() for name in parts.columns}
+    hour, minute, second, zone_hour, zone_minute = (
+        _integers(parts[name]) for name in ("hour", "minute", "second", "zone_hour", "zone_minute")
+    )
+    afternoon, west = (
+        parts[name].eq_missing(word).to_numpy() for name, word in [("half", "pm"), ("sign", "-")]
+    )
+    seconds = (np.where(has["half"], hour % 12 + 12 * afternoon, hour) * 60 + minute) * 60 + second
+    usable = (seconds <= _DAY) & ~(has["half"] & (hour > 12))
+    seconds = seconds - np.where(west, -60, 60) * (zone_hour * 60 + zone_minute)
+    digits = parts["fraction"].str.pad_end(_FRACTION_DIGITS, "0").str.head(_FRACTION_DIGITS)
+    zoned, fraction = has["utc"] | has["sign"], _integers(digits)
+    only_clock = usable & ~has["a"] & (has["minute"] | has["half"]) & ~has["sign"]
+    readings = {}
+    for day_first, (days, real) in _days(parts).items():
+        kind = np.select(
+            [only_clock, usable & real], [CLOCK, np.where(zoned, ZONED_DATE, DATE)], -1
+        )
+        readings[day_first] = Times(kind, np.where(real, days * _DAY, 0) + seconds, fraction)
+    return readings
+
+
+def _days(parts: pl.DataFrame) -> dict[bool, tuple[Integers, NDArray[np.bool_]]]:
+    """The days since 1970 of dates in the parts `a`, `b` and `c`, and which of them exist."""
+    numbers = {name: number for number, name in enumerate(_MONTHS, 1)}
+    named_a, named_b = (
+        _integers(parts[part].str.head(3).replace_strict(numbers, default=0)) for part in "ab"
+    )
+    a, b = named_a + _integers(parts["a"]), named_b + _integers(parts["b"])
+    c, has_c = _integers(parts["c"], 1), parts["c"].is_not_null().to_numpy()
+    year_first = a > 31
+    year = np.select([year_first, has_c], [a, c], b)
+    has_year = np.where(has_c, ~year_first | (a > 99), (year > 99) | (named_a > 0))
+    year = np.where(year > 99, year, 1969 + (year - 69) % 100)  # as POSIX reads two digits
+    readings = {}
+    for day_first in (True, False):
+        month_first = ~year_first & (~has_c | (named_a > 0) | ((named_b == 0) & (not day_first)))
+        month = np.where(month_first, a, b)
+        day = np.select([year_first | ~has_c, month_first], [c, b], a)
+        months = ((year - 1970) * 12 + month - 1 + [[0], [1]]).astype("datetime64[M]")
+        start, end = months.astype("datetime64[D]").astype(np.int64)
+        real = has_year & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
+        readings[day_first] = start + day - 1, real
+    return readings

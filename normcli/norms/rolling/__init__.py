@@ -1,0 +1,1 @@
+"""`norm rolling`: each row scaled by the earlier rows of its group."""

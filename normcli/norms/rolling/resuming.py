@@ -1,0 +1,160 @@
+"""Starting `norm rolling` on a table, where the last run stopped if there is a state file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from normcli.applying import open_like_training
+from normcli.arrays import STRIP_CELLS, Indices, grown
+from normcli.columns.names import compare, match, select
+from normcli.errors import DataError, listed, option
+from normcli.fitting.fit import reading_of
+from normcli.fitting.plan import make_plan
+from normcli.norms.rolling.lanes import Arrivals
+from normcli.norms.rolling.rewrite import RollingNorm
+from normcli.norms.rolling.running import KINDS
+from normcli.norms.rolling.settings import RollingSettings
+from normcli.norms.rolling.state_file import State, read_state, write_state
+from normcli.norms.rolling.trailing import Expanding
+from normcli.options import ReadOptions, Request, require
+from normcli.stats.model import Reading
+from normcli.storage.locking import locked
+from normcli.tables.table import Data, Progress, Table
+
+
+@contextmanager
+def rolling_norm(
+    data: Data,
+    settings: RollingSettings,
+    keep_scale: bool,
+    path: str | None,
+    read: ReadOptions,
+    progress: Progress | None,
+) -> Iterator[RollingNorm]:
+    """The state at `path` is advanced only if the block, which writes the output, ends well."""
+    with locked(path) if path else nullcontext():
+        state = read_state(path) if path else None
+        if state:
+            _require_same(settings, state.options, str(path))
+        reading = state.reading if state else Reading(na=[])
+        scaled = state.scaled if state else []
+        with open_like_training(reading, scaled, data, read, progress) as table:
+            norm = _started(table, settings, keep_scale, state, str(path))
+            if state:
+                _resume(norm, state, str(path))
+            resumed = norm.rows.copy()
+            yield norm
+            if path:
+                _save(norm, state, norm.rows - grown(resumed, len(norm.rows)), path)
+
+
+def _require_same(given: RollingSettings, stored: RollingSettings, path: str) -> None:
+    def spelled(keyword: str, value: Any) -> str:
+        if keyword == "together":
+            value = [",".join(members) for members in value]
+        return option(keyword, value) if value else f"no {option(keyword, value is False or None)}"
+
+    for keyword, value in vars(stored).items():
+        if (other := getattr(given, keyword)) != value:
+            raise DataError(
+                f"{path} was made with {spelled(keyword, value)}, and this run has "
+                f"{spelled(keyword, other)}; give the same options, or start another state"
+            )
+
+
+def _started(
+    table: Table, settings: RollingSettings, keep_scale: bool, state: State | None, path: str
+) -> RollingNorm:
+    """A column that has had a value stays what that made it: scaled, or text."""
+    times = list(select(settings.time, table.names, option("time")))
+    scaled, absent, _ = compare(state.scaled if state else [], table.names)
+    if absent:
+        raise DataError(f"{table.label} lacks {listed(absent)}, whose past {path} holds")
+    text = compare(state.text if state else [], table.names)[0]
+    request = Request(
+        columns=settings.columns,
+        exclude=[*settings.exclude, *(table.names[column] for column in [*times, *text])],
+        by=settings.by,
+        together=settings.together,
+        methods=[(table.names[column], "standard") for column in scaled],
+    )
+    plan = make_plan(table, request)
+    require(
+        not {*times} & {*plan.keys}, f"a {option('time')} column cannot be a {option('by')} key"
+    )
+    return RollingNorm(table, plan, times, settings, keep_scale)
+
+
+def _resume(norm: RollingNorm, state: State, path: str) -> None:
+    names = [norm.table.names[column] for column in norm.columns]
+    places = dict(zip(state.scaled, match(state.scaled, names)))
+    norm.filled[[at for at in places.values() if at is not None]] = True
+    for number, group in enumerate(state.groups):
+        shape = len(norm.keys), len(norm.consulted), number
+        if (len(group.key), len(group.time), norm.groups.number(group.key)) != shape:
+            raise DataError(f"{path} has other keys or time columns than {norm.table.label}")
+    assert norm.time_order
+    norm.time_order.resume(path, [group.time for group in state.groups], state.day_first)
+    rows = np.array([group.rows for group in state.groups], np.intp)
+    if isinstance(norm.trailing, Expanding):
+        fields = KINDS[state.options.method].FIELDS
+        norm.rows = rows
+        norm.trailing.summaries = np.zeros((len(rows), len(fields), len(names)))
+        for packed, group in zip(norm.trailing.summaries, state.groups):
+            for name, summary in group.summaries.items():
+                packed[:, places[name]] = [summary[field] for field in fields]
+        return
+    # Each window is fed in again, at its old place within its blocks, which keeps every bit.
+    window = state.options.window or 1
+    lengths = np.where(rows > window, window + rows % window, rows)
+    norm.rows = np.zeros_like(rows)
+    shares = np.cumsum(lengths) * len(names) // (16 * STRIP_CELLS)
+    for some in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(shares)) + 1)[: len(rows)]:
+        x = np.full((len(names), lengths[some].sum()), np.nan)
+        for group, end in zip(some, lengths[some].cumsum()):
+            for name, values in state.groups[group].values.items():
+                x[places[name], end - len(values) : end] = values
+            state.groups[group].values = {}
+        norm.advance(Arrivals(some.repeat(lengths[some]), norm.rows), x)
+
+
+def _save(norm: RollingNorm, earlier: State | None, new_rows: Indices, path: str) -> None:
+    table, choice, time_order = norm.table, norm.choice, norm.time_order
+    assert choice and time_order
+    numeric = set(choice.candidates)
+    scaled = {
+        table.names[column]: at
+        for at, column in enumerate(norm.columns)
+        if norm.filled[at] and column in numeric
+    }
+    text = [table.names[column] for column in choice.considered if column not in numeric]
+    state = State(
+        options=norm.settings,
+        reading=reading_of(table),
+        day_first=time_order.day_first,
+        scaled=list(scaled),
+        text=(earlier.text if earlier else []) + text,
+        groups=[],
+    )
+    earlier_rows = np.array([group.rows for group in earlier.groups] if earlier else [], np.intp)
+    groups = (
+        {"key": key, "time": list(time), "rows": int(rows), **_past(norm, number, scaled)}
+        for number, (key, time, rows) in enumerate(
+            zip(norm.groups.keys, time_order.texts, new_rows + grown(earlier_rows, len(new_rows)))
+        )
+    )
+    write_state(path, state, groups)
+
+
+def _past(norm: RollingNorm, group: int, columns: dict[str, int]) -> dict[str, Any]:
+    """The window of a group in each of these columns, or its summary in those with a value."""
+    if isinstance(norm.trailing, Expanding):
+        fields, packed = KINDS[norm.settings.method].FIELDS, norm.trailing.summaries[group]
+        lines = {name: packed[:, at].tolist() for name, at in columns.items()}
+        return {"summaries": {n: dict(zip(fields, line)) for n, line in lines.items() if line[0]}}
+    assert norm.history
+    positions = np.arange(max(0, norm.rows[group] - norm.history.window), norm.rows[group])
+    values = norm.history.held(np.full(len(positions), group), positions)
+    return {"values": {name: values[:, at].tolist() for name, at in columns.items()}}

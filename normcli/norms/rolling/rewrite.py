@@ -1,0 +1,160 @@
+"""Rolling normalization as a change to a table."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from normcli.arrays import Floats, Indices, grown
+from normcli.columns.keys import ArrivingKeys, describe
+from normcli.errors import Finding, counted, option
+from normcli.fitting.plan import Plan
+from normcli.formats.batch import Batch
+from normcli.norms.rolling.history import History
+from normcli.norms.rolling.lanes import Arrivals
+from normcli.norms.rolling.quartiles import WindowQuartiles
+from normcli.norms.rolling.running import KINDS, LARGEST
+from normcli.norms.rolling.settings import RollingSettings
+from normcli.norms.rolling.time_order import TimeOrder
+from normcli.norms.rolling.trailing import Expanding, Job, Trailing, Window
+from normcli.tables.rewrite import Added, Rewrite, Scaled
+from normcli.tables.table import Table
+from normcli.threads import in_order
+
+
+class _Results(NamedTuple):
+    rows: Indices
+    values: list[Floats]  # the scaled ones, and perhaps the centres and scales; columns by rows
+    no_spread: Indices  # how many rows of each column had none
+
+
+class RollingNorm(Rewrite):
+    """Scales each row by the past of its group, which is all that it keeps."""
+
+    ordered = True
+
+    def __init__(
+        self,
+        table: Table,
+        plan: Plan,
+        times: list[int],
+        settings: RollingSettings,
+        keep_scale: bool,
+    ) -> None:
+        self.table, self.columns, self.choice = table, plan.positions, plan.choice
+        self.keys, self.consulted, self.settings = plan.keys, times, settings
+        self.added = [
+            Added(f"{column.name}_{part}", column.position)
+            for column in (plan.columns if keep_scale else ())
+            for part in ("center", "scale")
+        ]
+        self.groups = ArrivingKeys()
+        self.rows = np.zeros(0, np.intp)  # of each group so far
+        self.filled = np.zeros(len(self.columns), bool)  # the columns that have had a value
+        names = {column: table.names[column] for column in times}
+        self.time_order = TimeOrder(names, self._of_group) if times else None
+        self.history = History(settings.window, len(self.columns)) if settings.window else None
+        self.trailing = _trailing(settings, self.history, plan.together)
+        self._no_spread = np.zeros(len(self.columns), np.intp)
+
+    def _of_group(self, group: int) -> str:
+        return f" of {describe(self.groups.keys[group])}" if self.keys else ""
+
+    def scale_in_order(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Iterable[Scaled]]]:
+        for batch in batches:
+            yield batch, self._scale_next(batch)
+        if self.time_order:
+            self.time_order.conclude()
+
+    def _scale_next(self, batch: Batch) -> list[Scaled]:
+        given, finite = self._values(batch)
+        results = np.empty((3 if self.added else 1, *given.shape))
+        if height := batch.frame.height:
+            groups = self.groups.numbers(batch.keys(self.keys), height)
+            self.rows = grown(self.rows, len(self.groups.keys))
+            arrivals = Arrivals(groups, self.rows)
+            if self.time_order:
+                self.time_order.check(batch, arrivals)
+            self._gather(self.advance(arrivals, finite), results)
+        scaled, *scales = results
+        if finite is not given:
+            np.copyto(scaled, given, where=np.isinf(given))
+        # A row with too short a past is missing, which is no fault of its value.
+        before = (
+            np.where(np.isnan(scaled), np.nan, given) if np.isnan(scaled.min(initial=0)) else given
+        )
+        first, count = len(self.table.names), len(self.added)
+        return [Scaled(self.columns, before, scaled)] + [
+            Scaled(range(first + at, first + count, 2), part, part)
+            for at, part in enumerate(scales)
+        ]
+
+    def _values(self, batch: Batch) -> tuple[Floats, Floats]:
+        """A batch's values, and the same with NaN for the infinite ones."""
+        x = finite = np.ascontiguousarray(batch.floats(self.columns))
+        if x.size and max(-np.fmin.reduce(x, None), np.fmax.reduce(x, None)) > LARGEST:
+            huge = np.isfinite(x) & (abs(x) > LARGEST)
+            for column, cells in zip(self.columns, huge):
+                batch.reject(column, cells, f"is beyond {LARGEST:g}, the limit of norm rolling")
+            x = np.where(huge, np.nan, x)
+            finite = np.where(np.isinf(x), np.nan, x)
+        if not self.filled.all():
+            self.filled |= ~np.isnan(x).all(axis=1)
+        return x, finite
+
+    def advance(self, arrivals: Arrivals, x: Floats) -> list[_Results]:
+        """Scale some finite values, and add them to the past of their groups."""
+        results: list[_Results] = []
+        for jobs in self.trailing.rounds(arrivals, x):
+            results += (in_order if len(jobs) > 1 else map)(self._finish, jobs)
+        self.rows[arrivals.groups] = arrivals.after
+        return results
+
+    @np.errstate(all="ignore")
+    def _finish(self, job: Job) -> _Results:
+        rows, values, (count, anchor, offset, scale) = job()
+        no_spread = np.zeros(len(values), np.intp)
+        if (flat := scale == 0).any():
+            scale = scale + flat
+            flat &= (count >= max(2, self.settings.min_rows)) & (rows >= 0) & ~np.isnan(values)
+            no_spread = flat.reshape(len(values), -1).sum(axis=1)
+        if (early := count < self.settings.min_rows).any():
+            anchor, scale = np.where(early, np.nan, anchor), np.where(early, np.nan, scale)
+        scaled = values - anchor
+        scaled += offset
+        scaled /= scale
+        parts = [scaled, anchor - offset, scale] if self.added else [scaled]
+        return _Results(rows.ravel(), [part.reshape(len(values), -1) for part in parts], no_spread)
+
+    def _gather(self, tiles: list[_Results], results: Floats) -> None:
+        """Put the tiles' values into `results`, in the order of the rows."""
+        rows = np.concatenate([tile.rows for tile in tiles])
+        places = np.empty(results.shape[2] + 1, np.intp)  # the last one takes the padding
+        places[rows] = np.arange(len(rows))
+        for part, result in enumerate(results):
+            values = np.hstack([tile.values[part] for tile in tiles])
+            values.take(places[:-1], axis=1, out=result, mode="clip")
+        self._no_spread += np.sum([tile.no_spread for tile in tiles], axis=0)
+
+    def findings(self, noticed: list[Finding]) -> list[Finding]:
+        code = "zero-iqr" if self.settings.method == "robust" else "constant"
+        more, own = option("window" if self.settings.window else "min_rows"), []
+        for at in np.flatnonzero(self._no_spread).tolist():
+            name, rows = self.table.names[self.columns[at]], counted(self._no_spread[at], "row")
+            message = (
+                f"{code} (no spread in the past of {rows}); those are centred and not scaled, "
+                f"raise {more} or pass {option('exclude', [name])}"
+            )
+            own.append(Finding(code, message, name))
+        return noticed + own
+
+
+def _trailing(
+    settings: RollingSettings, history: History | None, together: list[list[int]]
+) -> Trailing:
+    shared = together, settings.include_current
+    if not history:
+        return Expanding(KINDS[settings.method], settings.halflife, *shared)
+    if settings.method == "robust":
+        return WindowQuartiles(history, *shared)
+    return Window(KINDS[settings.method], history, *shared)

@@ -1,0 +1,110 @@
+"""The file in which `norm rolling` keeps each group's past. docs/time-series.md describes it."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import PlainValidator, PositiveInt, ValidationError, model_validator
+from pydantic_core import to_json
+
+from normcli.errors import DataError, printable
+from normcli.norms.rolling.running import KINDS, LARGEST
+from normcli.norms.rolling.settings import RollingSettings
+from normcli.stats.model import Reading
+from normcli.steps.fields import Model, check, first_fault
+from normcli.storage.output import open_output
+from normcli.storage.sources import naming
+
+FORMAT, VERSION = "normcli-rolling-state", 1
+
+
+def _window(given: Any) -> Any:
+    check(None, isinstance(given, list | np.ndarray), "expected a list of numbers")
+    try:
+        values = np.asarray(given, float)
+    except (TypeError, OverflowError):
+        raise ValueError("expected numbers") from None
+    return check(values, values.ndim == 1 and not (abs(values) > LARGEST).any(), "bad numbers")
+
+
+class Group(Model):
+    """One group's past, by column: the `values` in its window, or else their `summaries`."""
+
+    key: tuple[str, ...]
+    time: list[str]  # of its last row, as it was written
+    rows: PositiveInt
+    values: dict[str, Annotated[Any, PlainValidator(_window)]] = {}  # noqa: RUF012
+    summaries: dict[str, dict[str, float]] = {}  # noqa: RUF012
+
+
+class State(Model):
+    format: str = FORMAT
+    version: int = VERSION
+    options: RollingSettings
+    reading: Reading
+    day_first: bool | None  # in dates like 01/02/2024, once one of them has shown it
+    scaled: list[str]
+    text: list[str]  # the columns that were left alone for what they held
+    groups: list[Group]
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        window, scaled = self.options.window, set(self.scaled)
+        fields = None if window else set(KINDS[self.options.method].FIELDS)
+        for group in self.groups:
+            own, other = (group.values, group.summaries)[:: 1 if window else -1]
+            check(self, own.keys() <= scaled and not other, "a group has other columns")
+            lengths = {len(values) for values in group.values.values()}
+            check(self, lengths <= {min(window or 0, group.rows)}, "a window has a wrong length")
+            check(self, all(s.keys() == fields for s in group.summaries.values()), "bad summary")
+        shapes = {(len(group.key), len(group.time)) for group in self.groups}
+        distinct = len({group.key for group in self.groups}) == len(self.groups)
+        return check(self, distinct and len(shapes) <= 1, "bad keys or times")
+
+
+def _compacted(entry: dict[str, Any]) -> dict[str, Any]:
+    """A group's windows as arrays as soon as it is parsed, since lists take four times the room."""
+    if isinstance(values := entry.get("values"), dict) and "rows" in entry:
+        with suppress(ValueError):  # validation will say what is wrong, and where
+            entry["values"] = {name: _window(window) for name, window in values.items()}
+    return entry
+
+
+def read_state(path: str) -> State | None:
+    """The state, or None if there is no such file yet."""
+    remedy = "restore it, or remove it and run the whole history again"
+    with naming(path):
+        try:
+            with open(path, "rb") as file:
+                document = json.load(file, object_hook=_compacted)
+        except FileNotFoundError:
+            return None
+        except (ValueError, RecursionError) as error:
+            raise DataError(
+                f"{path}: not a state file, or a damaged one ({error}); {remedy}"
+            ) from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise DataError(f"{path}: not a state file of norm rolling; name one, or a new file")
+    if (version := document.get("version")) != VERSION:
+        raise DataError(
+            f"{path}: this normcli reads state version {VERSION}, not {printable(str(version))}; "
+            "upgrade normcli"
+        )
+    try:
+        return State.model_validate(document)
+    except ValidationError as error:
+        raise DataError(f"{path}: damaged state file ({first_fault(error)}); {remedy}") from None
+
+
+def write_state(path: str, state: State, groups: Iterable[dict[str, Any]]) -> None:
+    """Replace the file. The `groups` stand in for those of `state`, and take a line each."""
+    head = state.model_dump(exclude={"groups"}) | {
+        "reading": state.reading.model_dump(exclude_defaults=True)
+    }
+    with open_output(path) as output:
+        output.write(to_json(head, indent=2).removesuffix(b"\n}") + b',\n  "groups": [')
+        for at, group in enumerate(groups):
+            output.write(b","[: at > 0] + b"\n    " + to_json(group, inf_nan_mode="null"))
+        output.write(b"\n  ]\n}\n")

@@ -1,0 +1,60 @@
+"""`norm rank`, against pandas."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import normcli
+from normcli.norms import ranking, ranks
+from tests.helpers import run, table, write
+
+
+def by_pandas(frame, column, by):
+    values = frame.to_pandas()
+    values = values.groupby(by or np.zeros(len(values)))[column]
+    return ((values.rank(method="average") - 0.5) / values.transform("count")).to_numpy()
+
+
+@pytest.mark.parametrize("by", [[], ["day"], ["day", "venue"]])
+@pytest.mark.parametrize("at_a_time", [90, 1 << 19])
+@pytest.mark.parametrize("seed", range(3))
+def test_against_pandas(by, at_a_time, seed, monkeypatch):
+    monkeypatch.setattr(ranks, "RUN_VALUES", at_a_time)
+    monkeypatch.setattr(ranking, "RANGE_VALUES", at_a_time)
+    monkeypatch.setattr(ranking, "_FENCE_STEP", 4)
+    random, rows = np.random.default_rng(seed), 700
+    days = random.geometric(0.2, rows)
+    frame = pl.DataFrame(
+        {
+            "day": (np.sort(days) if seed else days).astype(str),
+            "venue": random.choice(["a", "b"], rows),
+            "smooth": random.normal(size=rows),
+            "ties": random.choice([-np.inf, -0.0, 0.0, 5e-324, 1e308, np.inf, np.nan], rows),
+            "late": np.where(np.arange(rows) < 600, np.nan, 1.0),
+        }
+    )
+    result = normcli.norm("rank", frame, by=by, warn=lambda _: None)
+    assert result["day", "venue"].equals(frame["day", "venue"])
+    for column in ("smooth", "ties", "late"):
+        np.testing.assert_array_equal(result[column].to_numpy(), by_pandas(frame, column, by))
+
+
+def test_a_pipe_a_file_and_a_query():
+    rows = "day,x,name\n1,30,a\n2,5,b\n1.0,10,c\n1,,d\n1,10,e\n1,-4,f\n"
+    done = run("norm", "rank", "--by", "day", stdin=rows)
+    expected = [0.875, 0.5, 0.5, None, 0.5, 0.125]
+    assert (table(done)["x"].to_list(), done.stderr) == (expected, "")
+    assert run("norm", "rank", "--by", "day", write("in.csv", rows)).stdout == done.stdout
+    query = normcli.norm("rank", pl.scan_csv("in.csv"), by="day")
+    assert query.collect()["x"].to_list() == expected
+    assert run("norm", "rank", stdin="x\n").stdout == b"x\n"
+
+
+def test_columns_that_start_late_and_invalid_cells(tiny_blocks):
+    rows = "".join(f"{t},{t if t > 97 else ''},{'a' * (t > 97)}\n" for t in range(100))
+    result = normcli.norm("rank", write("in.csv", f"x,y,note\n{rows}"))
+    assert result["y"][-3:].to_list() == [None, 0.25, 0.75] and result["note"][-1] == "a"
+    write("in.csv", "x\n1\noops\n2\n")
+    assert "line 3" in run("norm", "rank", "in.csv", "-c", "x", code=1).stderr
+    done = run("norm", "rank", "in.csv", "-c", "x", "--on-invalid", "missing")
+    assert done.stdout == b'x\n0.25\n""\n0.75\n' and done.stderr.count("invalid") == 1
