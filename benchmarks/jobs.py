@@ -3,6 +3,7 @@
 In a command, OUT stands for the file that it writes.
 """
 
+import math
 import os
 from dataclasses import dataclass
 
@@ -79,6 +80,17 @@ def robust(scale):
         )
 
 
+def outliers(scale):
+    rows = round(ROWS * scale)
+    source = long_table("parquet", rows)
+    for options in ("-m mad", "--winsorize 1,99"):
+        name, peers = (
+            f"`fit {options}`, {rows:,} rows, parquet",
+            {"`-m robust`": fit(source, "-m robust")},
+        )
+        yield Job(name, "json", fit(source, options), peers, math.inf)  # the two differ by design
+
+
 def groups(scale):
     rows = round(ROWS * scale)
     count = min(10_000, rows // 100)
@@ -120,6 +132,18 @@ def reshaping(scale):
     once(fit(source, "-m quantile-normal -x 'counts*'", "stats.json"))
     peers = {SKLEARN: peer("sklearn_quantile_apply", source, "stats.json", "OUT")}
     yield Job(f"`apply` of quantile-normal, {what}", "parquet", apply(source), peers, 1e-6)
+
+
+def rolling(scale):
+    rows = round(ROWS / 4 * scale)
+    source = long_table("parquet", rows, count := round(1000 * scale))
+    what, ours = f"{count:,} groups, {rows:,} rows, parquet", f"{source} -x id --by shop -q -o OUT"
+    for window in (20, 10_000):
+        command = f"{NORMCLI} norm rolling {ours} --window {window}"
+        peers = {"Polars": peer("polars_rolling", source, window, "OUT")}
+        yield Job(f"`norm rolling --window {window}`, {what}", "parquet", command, peers)
+    peers = {"Polars": peer("polars_rank", source, "OUT")}
+    yield Job(f"`norm rank`, {what}", "parquet", f"{NORMCLI} norm rank {ours}", peers)
 
 
 def skewed(scale):
@@ -189,6 +213,7 @@ def startup(_):
 def memory_commands(rows):
     """Commands whose peak memory should not depend on the rows. Later ones use the first's fit."""
     piped, parquet = f"cat {long_table('csv', rows)} | ", long_table("parquet", rows)
+    by_shop = "-x id --by shop -q -o /dev/null"
     return {
         "`fit -m robust`, csv pipe": piped + fit("-", "-m robust", "stats.json"),
         "`apply`, csv pipe": piped + apply("-", "/dev/null"),
@@ -197,10 +222,22 @@ def memory_commands(rows):
         "`apply`, parquet": apply(parquet, "/dev/null"),
         "`check`, parquet": f"{NORMCLI} check {parquet} -s stats.json -q",
         "`norm layer`, parquet": f"{NORMCLI} norm layer {parquet} -x id -q -o /dev/null",
+        "`norm rolling`, parquet": f"{NORMCLI} norm rolling {parquet} --window 20 {by_shop}",
+        "`norm rank`, parquet": f"{NORMCLI} norm rank {parquet} {by_shop}",
     }
 
 
 TABLES = {
-    "Long tables": [standard, robust, groups, applying, pandas, duckdb, reshaping],
+    "Long tables": [
+        standard,
+        robust,
+        outliers,
+        groups,
+        applying,
+        pandas,
+        duckdb,
+        reshaping,
+        rolling,
+    ],
     "Other shapes": [skewed, wide, embeddings, text, pipe, files, names, startup],
 }

@@ -65,6 +65,19 @@ def polars_unit(source, output):
     table.with_columns(vector / (vector * vector).arr.sum().sqrt()).sink_parquet(output)
 
 
+def polars_rolling(source, window, output):
+    pl, table, names = scan(source)
+    x, past = pl.col(names), {"window_size": int(window), "min_samples": 10}
+    scaled = (x - x.shift().rolling_mean(**past)) / x.shift().rolling_std(**past, ddof=0)
+    table.with_columns(scaled.over("shop")).sink_parquet(output)
+
+
+def polars_rank(source, output):
+    pl, table, names = scan(source)
+    x = pl.col(names)
+    table.with_columns(((x.rank() - 0.5) / x.count()).over("shop")).sink_parquet(output)
+
+
 def duckdb_table(source):
     import duckdb
 

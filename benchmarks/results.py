@@ -30,9 +30,11 @@ def pairs(path):
 def fingerprint(path):
     """Two means of each column, weighted by row so that a changed order shows too."""
     table = pl.scan_csv(path) if path.endswith(".csv") else pl.scan_parquet(path)
-    table = table.with_columns(
-        pl.selectors.string().hash() % 1000, pl.selectors.array().arr.sum()
-    ).cast(pl.Float64)
+    table = (
+        table.with_columns(pl.selectors.string().hash() % 1000, pl.selectors.array().arr.sum())
+        .cast(pl.Float64)
+        .fill_null(-9)
+    )
     rows, sums = 0, 0
     for batch in table.collect_batches():
         values, weights = batch.to_numpy(), np.arange(rows, rows + batch.height) % 101 + 1

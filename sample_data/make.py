@@ -1,4 +1,4 @@
-"""Write the synthetic sample data: customers of a shop that does not exist."""
+"""Write the synthetic sample data: customers of a shop, and prices of shares, that do not exist."""
 
 from pathlib import Path
 
@@ -24,11 +24,28 @@ def customers(rows: int = 1000, seed: int = 7) -> pl.DataFrame:
     return frame.with_columns(age=pl.when(~gaps).then("age"))
 
 
+def prices(days: int = 121, seed: int = 7) -> pl.DataFrame:
+    random, tickers = np.random.default_rng(seed), ["AAA", "BBB", "CCC"]
+    close = np.exp(random.normal(0, 0.02, (days, 3)).cumsum(axis=0)) * [20, 150, 900]
+    dates = np.busday_offset("2025-01-02", np.arange(days)).astype(str)
+    return pl.DataFrame(
+        {
+            "date": dates.repeat(3),
+            "ticker": tickers * days,
+            "open": (close * random.normal(1, 0.01, close.shape)).round(2).ravel(),
+            "close": close.round(2).ravel(),
+            "volume": random.lognormal(10, 0.3, close.size).astype(int),
+        }
+    )
+
+
 def write(folder: Path) -> None:
     frame = customers()
     for name, part in {"train": frame.head(800), "test": frame.tail(200)}.items():
         part.write_csv(folder / f"{name}.csv")
         part.write_parquet(folder / f"{name}.parquet")
+    prices().head(-3).write_csv(folder / "prices.csv")
+    prices().tail(3).write_csv(folder / "prices_today.csv")
 
 
 if __name__ == "__main__":

@@ -61,6 +61,20 @@ def test_the_guide_from_a_raw_table_to_predictions():
     assert 'basket = "yeo-johnson"' in Path("recipe.toml").read_text()
 
 
+def test_the_guide_to_time_series():
+    backtest, daily, ranks = blocks("docs/time-series.md", "sh")
+    for command in (backtest, daily, ranks):
+        done = shell(command)
+        assert (done.returncode, done.stdout) == (0, "")
+    assert "already done" in shell(daily).stdout
+    pieces = pl.concat(pl.read_csv(name) for name in ("backtest.csv", "today.csv"))
+    assert pieces["close"].null_count() == 30
+    assert set(pl.read_csv("ranks.csv")["close"]) == {None, 1 / 6, 3 / 6, 5 / 6}
+    os.remove("prices.json")
+    assert shell(backtest.replace(".csv --window", "*.csv --window")).returncode == 0
+    assert pl.read_csv("backtest.csv").equals(pieces)
+
+
 def test_the_example_recipe():
     write("recipe.toml", blocks("docs/recipes.md", "toml")[0])
     stats = json.loads(run("fit", "sample_data/train.csv", "--recipe", "recipe.toml").stdout)
@@ -95,7 +109,9 @@ def test_links_lead_somewhere():
 
 
 def test_the_sample_data_is_what_its_script_makes():
-    made = runpy.run_path(str(SAMPLES / "make.py"))["customers"]()
+    script = runpy.run_path(str(SAMPLES / "make.py"))
+    made = script["customers"]()
+    assert pl.read_csv(SAMPLES / "prices*.csv").equals(script["prices"]())
     for read, extension in [(pl.read_csv, "csv"), (pl.read_parquet, "parquet")]:
         assert pl.concat(
             read(SAMPLES / f"{name}.{extension}") for name in ("train", "test")
