@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from normcli.api.apply import ApplyOptions
+from normcli.api.rewriting import warner
 from normcli.api.rows import Rows
 from normcli.arrays import STRIP_CELLS
-from normcli.errors import DataError, counted, listed, option
+from normcli.errors import DataError, Finding, counted, listed, option
 from normcli.formats.frames.cells import number_column
 from normcli.serving import RowScaler
 
@@ -35,6 +36,8 @@ class Arrays(Rows):
         scaled = results.astype(dtype) if whole else _with_the_rest(results, rows, scaler, dtype)
         if array.ndim == 1 and 1 in scaled.shape:
             scaled = scaled.ravel()
+        if self._reordered and not self._inverse:  # an array has no names to show it
+            warner(options)(self._reordered)
         masked = isinstance(array, np.ma.MaskedArray)
         return np.ma.masked_array(scaled, scaled != scaled) if masked else scaled
 
@@ -56,6 +59,10 @@ class Arrays(Rows):
         own = f"f{min(size, 8)}" if kind == "f" else float if kind in "biu" else object
         rows = np.ascontiguousarray(array, own)
         return np.where(array.mask, np.nan, rows) if np.ma.is_masked(array) else rows
+
+    @cached_property
+    def _reordered(self) -> list[Finding]:
+        return [finding for finding in self._stats.findings() if finding.code == "reordered"]
 
     @cached_property
     def _layouts(self) -> list[list[str]]:

@@ -180,6 +180,8 @@ def test_a_composition(name):
     else:
         [warning] = stats.warnings
         assert warning.code == "reordered" and warning.message.endswith(", ".join(expected))
+        with pytest.warns(normcli.NormWarning, match="reordered"):
+            stats.apply(TRAIN[list(stats.columns)].to_numpy())
 
 
 @pytest.mark.parametrize(
