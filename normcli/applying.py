@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from threading import Lock
@@ -25,6 +26,7 @@ from normcli.predictions import for_predictions, require_inverse
 from normcli.stats.model import Column, Reading, StatsFile
 from normcli.steps.on_numpy import evaluate, invert
 from normcli.steps.primitives import Step, join
+from normcli.tables.forgotten_flags import recalling_layout
 from normcli.tables.parsing import as_floats
 from normcli.tables.rewrite import BLANK_INFINITIES, Rewrite, Scaled
 from normcli.tables.table import Data, Progress, Table
@@ -53,24 +55,37 @@ def open_table(
     progress: Progress | None = None,
     *,
     scaled: bool = False,
-) -> Table:
-    """New data, read with the training data's missing markers and number style."""
-    return open_like_training(stats.reading, [], data, options, progress, scaled=scaled)
+) -> AbstractContextManager[Table]:
+    """New data, read with the training data's missing markers, number style and units."""
+    names = [*stats.by, *stats.numeric] if stats.reading.units else []
+    return open_like_training(stats.reading, names, data, options, progress, scaled=scaled)
 
 
+@contextmanager
 def open_like_training(
     reading: Reading,
-    numeric: list[str],
+    names: list[str],
     data: Data,
     options: ReadOptions,
     progress: Progress | None,
     *,
     scaled: bool = False,
-) -> Table:
+) -> Iterator[Table]:
+    """`names` are the columns that will be looked for. Those with a unit may hold amounts."""
     if not scaled:  # among scaled values, a marker such as -1 is an ordinary number
         options = replace(options, na=[*reading.na, *options.na])
     marks = MarkEvidence(doubtful=TRAINING if reading.doubtful_points else None)
-    return Table(data, options, style=reading.style, marks=marks, live=True, progress=progress)
+    with (
+        recalling_layout(reading.flags, data, options, scaled),
+        Table(
+            data, options, style=reading.style, marks=marks, live=True, progress=progress
+        ) as table,
+    ):
+        units = {} if scaled else reading.units
+        found = zip(names, match(names, table.names))
+        held = {at: units[name] for name, at in found if name in units and at is not None}
+        table.expect_amounts(held, trained=True)
+        yield table
 
 
 def locate(stats: StatsFile, table: Table) -> tuple[dict[str, int], list[int]]:

@@ -25,7 +25,7 @@ FLAG_IN_TEXT = re.compile(
 )
 _READ_OPTIONS = (
     "format", "separator", "decimal_comma", "thousands", "skip_rows", "header", "encoding", "na",
-    "on_invalid", "keep_empty_rows",
+    "on_invalid", "keep_empty_rows", "skip_after_header", "skip_footer",
 )  # fmt: skip
 
 
@@ -50,6 +50,8 @@ def _as_flag(found: re.Match[str]) -> str:
         return name
     if isinstance(value, dict):
         value = [f"{column}={one}" for column, one in value.items()]
+    if keyword == "separator":
+        value = value.replace("\t", "\\t")
     return " ".join(flag(name, str(one)) for one in (value if isinstance(value, list) else [value]))
 
 
@@ -67,7 +69,8 @@ class NormError(ValueError):
 
     def __init__(self, message: str = "", *more: object) -> None:
         self._message = str(message)  # with its options still unspelled
-        super().__init__(_MARKED_OPTION.sub(_as_keyword, self._message), *more)
+        spelled = _MARKED_OPTION.sub(_as_keyword, self._message)
+        super().__init__(spelled.replace(") ReadOptions(", ", "), *more)  # options side by side
 
 
 def message_of(error: BaseException) -> str:

@@ -15,6 +15,7 @@ SquashKind = Literal["sigmoid", "hard-sigmoid", "tanh", "softsign", "hard-clip",
 SqlDialect = Literal["duckdb", "postgres", "sqlite"]
 FillWith = Literal["mean", "median"] | float
 Order = Literal["l2", "l1", "max"]
+WHITESPACE = "whitespace"  # as a separator: any run of spaces and tabs
 
 # Pairs of (column selector, value); the selector None stands for every column.
 Assignments = Sequence[tuple[str | None, Any]]
@@ -50,15 +51,21 @@ class ReadOptions:
     na: Sequence[str] = ()
     on_invalid: OnInvalid = "error"
     keep_empty_rows: bool = False
+    skip_after_header: int | None = None
+    skip_footer: int | None = None
 
     def __post_init__(self) -> None:
         require_choice("format", self.format, Format)
         require_choice("on_invalid", self.on_invalid, OnInvalid)
         require(not isinstance(self.na, str), "na takes a list of markers")
-        _require((self.skip_rows or 0) >= 0, "skip_rows", "cannot be negative")
-        if (mark := self.separator) is not None:
+        for keyword in ("skip_rows", "skip_after_header", "skip_footer"):
+            _require((getattr(self, keyword) or 0) >= 0, keyword, "cannot be negative")
+        rule = f"needs a header; with {option('header', False)}, use {option('skip_rows')}"
+        _require(self.header or not self.skip_after_header, "skip_after_header", rule)
+        if (mark := self.separator) is not None and mark != WHITESPACE:
             usable = len(mark.encode()) == 1 and mark not in '"\r\n'
-            _require(usable, "separator", "takes one ASCII character, such as ';' or '\\t'")
+            rule = f"takes one ASCII character, such as ';' or '\\t', or the word {WHITESPACE}"
+            _require(usable, "separator", rule)
         if (mark := self.thousands) is not None:
             usable = len(mark) == 1 and not mark.isalnum() and mark not in "+-"
             _require(usable, "thousands", "takes one character, such as ',' or ' '")
@@ -75,9 +82,13 @@ class ReadOptions:
 
     def overruled_by(self, given: "ReadOptions") -> "ReadOptions":
         """These options, but for those that `given` sets. The missing markers of both count."""
-        usual = vars(ReadOptions())
-        own = {keyword: value for keyword, value in vars(given).items() if value != usual[keyword]}
-        return replace(replace(self, **own), na=[*self.na, *given.na])
+        return replace(self, **given_flags(given), na=[*self.na, *given.na])
+
+
+def given_flags(options: ReadOptions) -> dict[str, Any]:
+    """The read options that do not have their usual value, apart from the missing markers."""
+    usual = vars(ReadOptions())
+    return {key: x for key, x in vars(options).items() if x != usual[key] and key != "na"}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -65,7 +65,7 @@ def literal_flags(path):
         f"line {node.lineno}: {found[0]}"
         for node in nodes
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in aside
-        for found in re.finditer(r"(?<![\w-])(--[a-z][a-z-]+|-[cmoqsx]\b)", node.value)
+        for found in re.finditer(r"(?<![\w-])(?<!python )(--[a-z][a-z-]+|-[cmoqsx]\b)", node.value)
     ]
 
 

@@ -43,6 +43,33 @@ def test_both_forms_give_the_bytes_that_the_flags_did(flags):
         assert (again.stdout, again.stderr) == (first.stdout, first.stderr)
 
 
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        (
+            "Café\n t  v\n s  m\n 1  2\n 3  x\n 4  8\nEnd\n".encode("cp1252"),
+            "--separator whitespace --skip-rows 1 --skip-after-header 1 --skip-footer 1 "
+            "--encoding cp1252 --on-invalid missing -c t,v",
+        ),
+        ("1.200\t1,500\n\t\n2.000\t3\n", "--from tsv --no-header --thousands . --keep-empty-rows"),
+        ("a\tb\n1,500\t2\n3\t-9\n4\t5\n", "--separator \\t --decimal-comma --na=-9"),
+        ('k,cost,n\na,"$1,200.00",1\nb,($3.00),2\n', "-m cost=minmax"),
+    ],
+)
+def test_it_reads_the_input_as_the_flags_did(text, flags):
+    first = run("fit", *flags.split(), stdin=text)
+    write("r.toml", run("show", write("s.json", first.stdout), "--recipe").stdout)
+    for recipe in ("r.toml", "s.json"):
+        assert run("fit", "--recipe", recipe, stdin=text).stdout == first.stdout
+
+
+def test_a_footer_of_no_lines_beside_it_wins():
+    earlier = normcli.fit(write("t.csv", "x\n1\n2\nEnd\n"), read=normcli.ReadOptions(skip_footer=1))
+    whole = normcli.ReadOptions(skip_footer=0)
+    again = normcli.fit(write("t.csv", "x\n1\n2\n3\n"), recipe=earlier, read=whole)
+    assert saved(again)["rows"] == 3
+
+
 def test_it_holds_the_resolved_methods_and_nothing_learned():
     stats = normcli.fit(TRAIN, method="auto", fill="mean")
     text = stats.to_recipe()

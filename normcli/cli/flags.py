@@ -94,7 +94,11 @@ def _reading(
     ] = None,
     separator: Annotated[
         str | None,
-        Option(metavar="CHAR", help="The field separator; \\t is a tab. Default: from the file."),
+        Option(
+            metavar="CHAR",
+            help="The field separator; \\t is a tab, and whitespace any run of spaces and tabs. "
+            "Default: from the file.",
+        ),
     ] = None,
     decimal_comma: Annotated[
         bool, Option("--decimal-comma", help="Read 1,5 as one and a half.")
@@ -105,6 +109,10 @@ def _reading(
     skip_rows: Annotated[
         int | None, Option(metavar="N", help="Skip N lines above the header.")
     ] = None,
+    skip_after_header: Annotated[
+        int | None, Option(metavar="N", help="Skip N lines, such as units, below the header.")
+    ] = None,
+    skip_footer: Annotated[int | None, Option(metavar="N", help="Skip the last N lines.")] = None,
     no_header: Annotated[
         bool,
         Option("--no-header", help="The first row is data; columns are column_1, column_2, ..."),
@@ -127,6 +135,8 @@ def _reading(
         decimal_comma=decimal_comma,
         thousands=thousands,
         skip_rows=skip_rows,
+        skip_after_header=skip_after_header,
+        skip_footer=skip_footer,
         header=not no_header,
         encoding=encoding,
         na=na or (),

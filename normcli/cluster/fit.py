@@ -57,6 +57,7 @@ def _work(
     open_table: Callable[..., Table], plan: Plan, shard: Shard, call: Callable[..., Any]
 ) -> Any:
     with open_table(shard.sources) as table:
+        table.expect_amounts(plan.choice.amounts)
         passes = LocalPasses(table, plan, spill=False, start=shard.start, rows=shard.rows)
         with closing(passes):
             return call(passes)

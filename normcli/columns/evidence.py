@@ -5,23 +5,27 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from normcli.columns import numbers
+from normcli.columns import amounts, numbers
 
 Verdict = Literal["numeric", "empty", "code", "mixed", "text"]
 _DIGITS = r"[+-]?[0-9][0-9.,' \u00a0\u202f]*"
 # Letters that touch the digits must be a known unit: 1Fam and 2nd are words.
-_KNOWN = (
+KNOWN_UNITS = (
     "[kmµnc]?[glm]|[kMGT]?(?:B|Wh?|Hz|Pa|V|J|bps)|[mµn]?s|[kKM]|bn|mn|t|oz|lbs?|in|ft|mi|yd|min|"
     "h|hrs?|d|yrs?|mph|kph|ppm|ppb|psi|bar|rpm|bpm|k?cal|px|pt|cc|hp|ha|mL|mAh?|USD|EUR|GBP"
 )
-_UNIT = rf"\s?[\p{{Sc}}%‰°]\p{{L}}?|(\s[\p{{L}}µ]{{1,4}}|{_KNOWN})[²³]?(/\p{{L}}{{1,3}})?"
+_UNIT = rf"\s?[\p{{Sc}}%‰°]\p{{L}}?|(\s[\p{{L}}µ]{{1,4}}|{KNOWN_UNITS})[²³]?(/\p{{L}}{{1,3}})?"
 # What may stand around a number: 12%, $5, (1,200), 3.5 kg, USD 7, <0.1, '15
 BEFORE_NUMBER = r"^[-+(<>~'\x22=]*\s*(?:\p{Lu}{0,2}\p{Sc}\s?|\p{Lu}{3} )?"
 AFTER_NUMBER = rf"(?:{_UNIT})?[-)*\x22]?$"
-_DRESSED = BEFORE_NUMBER + _DIGITS + AFTER_NUMBER
+FLAGGED_GAP = r"^:(?: ?[@a-zA-Z]{1,3})?$"  # Eurostat's missing value
+_ALIGNED = r"[^ ] {2,}-?[0-9]*\.[0-9]+$"  # several columns that were taken for one
+_DRESSED = f"{BEFORE_NUMBER}{_DIGITS}{AFTER_NUMBER}|{FLAGGED_GAP}|{_ALIGNED}"
 _DATE_OR_ADDRESS = r"^[0-9]+(\.[0-9]+)*\.[0-9]{1,2}\.[0-9]+$|^([0-9]+\.){3}[0-9]+$|^[0-9]+\p{Lu}$"
 _FEW_CELLS = 20
+_FEW_CLASSES = 10
 
 
 class Evidence(NamedTuple):
@@ -80,17 +84,16 @@ def examine(
     width = length.min(axis=1, where=padded, initial=np.iinfo(length.dtype).max, keepdims=True)
     short = (length < width) & padded.any(axis=1, keepdims=True)
     number = ~np.isnan(values.to_numpy()).reshape(shape)
-    # 1,200 is a number, if of unknown size: the column then fails and names the flags.
-    unparsed = cells.gather(bad).to_frame("cell")
-    words = unparsed.select(
-        doubtful=cell.str.contains(numbers.DOUBTFUL % ","),
-        dressed=cell.str.contains(_DRESSED) & ~cell.str.contains(_DATE_OR_ADDRESS),
-        digit=cell.str.contains("[0-9]"),
-    )
-    marks = np.zeros((4, len(cells)), bool)
-    marks[:, bad.to_numpy()] = [np.ones(len(bad), bool), *words.to_numpy().T]
-    text, doubtful, dressed, digit = marks.reshape(4, *shape)
+    marks = np.zeros((5, len(cells)), bool)
+    if len(bad):
+        marks[:, bad.to_numpy()] = [np.ones(len(bad), bool), *_kinds_of_text(cells.gather(bad))]
+    text, doubtful, dressed, rough, digit = marks.reshape(5, *shape)
     text &= ~doubtful
+    # With no number beside them, a few values such as >50K or 5k that recur name classes.
+    for at in np.flatnonzero(rough.any(axis=1) & ~number.any(axis=1)).tolist():
+        distinct = cells.slice(at * shape[1], shape[1]).n_unique()
+        if distinct <= min(_FEW_CLASSES, shape[1] // 2):
+            dressed[at] &= ~rough[at]
     labels = text & digit & ~dressed
     kinds = number | doubtful, text, dressed & text, labels, padded, number & (~digits | short)
     counts = np.sum(kinds, axis=2).T.tolist()
@@ -99,6 +102,20 @@ def examine(
             row = int(text[at].argmax())
             counts[at].append((place(row), cells[at * shape[1] + row]))
     return {column: Evidence(*own) for column, own in zip(columns, counts)}
+
+
+def _kinds_of_text(cells: pl.Series) -> NDArray[np.bool_]:
+    """Four rows of flags, on cells that are no numbers."""
+    cell = pl.col("cell").str.strip_chars()
+    dressed = cell.str.contains(_DRESSED) | amounts.is_amount(cell)
+    kinds = cells.to_frame("cell").select(
+        # 1,200 is a number, if of unknown size: the column then fails and names the flags.
+        doubtful=cell.str.contains(numbers.DOUBTFUL % ","),
+        dressed=dressed & ~cell.str.contains(_DATE_OR_ADDRESS),
+        rough=cell.str.contains("^[<>]|^[0-9.]+[kKM]$"),
+        digit=cell.str.contains("[0-9]"),
+    )
+    return kinds.to_numpy().T
 
 
 def add_evidence(into: dict[int, Evidence], more: dict[int, Evidence], weight: int = 1) -> None:

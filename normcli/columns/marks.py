@@ -1,12 +1,13 @@
 """Which decimal and thousands marks a table uses, where its cells leave no doubt."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Self
 
 import polars as pl
 
+from normcli.columns.amounts import without_units
 from normcli.columns.evidence import AFTER_NUMBER, BEFORE_NUMBER
 from normcli.columns.numbers import DOUBTFUL, MISSING, NumberStyle, by_column, grouped
 from normcli.errors import DataError, option, quoted
@@ -66,6 +67,17 @@ def count_marks(cells: pl.DataFrame) -> MarkCounts:
     styles = product(".,", " '" if marks.strip(".,") else "")
     spaced = [NumberStyle(*style) for style in styles if _with_fraction(numbers, *style).any()]
     return MarkCounts(marks, points, commas, spaced)
+
+
+def count_with_amounts(cells: pl.DataFrame, names: list[str]) -> MarkCounts | None:
+    """`count_marks`, with the amounts in the named columns counted too; None if there are none."""
+    if (figures := without_units(cells, names)) is None:
+        return None
+    bare, counts = count_marks(cells), count_marks(figures)
+    # An amount can be read against the file's decimal mark, and a bare number cannot.
+    if bare.commas > bare.points:
+        return replace(counts, commas=counts.commas + counts.points)
+    return replace(counts, points=counts.points + counts.commas) if bare.points else counts
 
 
 def find_style(

@@ -3,7 +3,7 @@
 import difflib
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -11,20 +11,21 @@ from normcli.errors import DataError, UsageError, listed, quoted
 from normcli.limits import MOST_COLUMNS
 
 
-def require_usable(names: Sequence[str], place: str, hint: str = "") -> None:
-    """Refuse too many names, or the same one twice."""
+def require_usable(names: Sequence[str], place: str, hint: Callable[[], str] | None = None) -> None:
+    """Refuse too many names, or the same one twice. `hint` gives another way out."""
     if len(names) > MOST_COLUMNS:
         raise DataError(f"{place}: more than {MOST_COLUMNS:,} columns, which is the limit")
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(
             f"{place}: duplicate column name: {listed(twice)}; "
-            f"give each column a name of its own.{hint}"
+            f"give each column a name of its own" + (f", or {hint()}" if hint else "")
         )
 
 
 def _loose(name: str) -> str:
     # column_0 is what Polars calls the unnamed first column that pandas and R write.
-    return unicodedata.normalize("NFKC", name).strip().casefold() or "column_0"
+    # NumPy writes its header as a comment, which puts "# " before the first name.
+    return unicodedata.normalize("NFKC", name).strip().removeprefix("# ").casefold() or "column_0"
 
 
 def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:

@@ -89,7 +89,7 @@ def remedy(cell: str, style: NumberStyle) -> str | None:
 def looks_like_data(names: Sequence[str]) -> bool:
     """Whether column names are all numbers, and not a rising series such as years."""
     texts = pl.Series(list(names), dtype=pl.String)
-    values = texts.str.replace(",", ".").cast(pl.Float64, strict=False)
+    values = texts.str.strip_chars_start().str.replace(",", ".").cast(pl.Float64, strict=False)
     if values.has_nulls() or not values.is_finite().all():
         return False
     series = values.is_sorted() and (values == values.round()).all()

@@ -11,9 +11,9 @@ from normcli.errors import Finding, UsageError, option, quoted
 WARNING_CODES = (
     "activation", "beyond-range", "binary", "constant", "empty", "empty-rows", "header",
     "identifier", "imprecise", "infinite", "invalid", "lossy", "mixed", "mostly-missing",
-    "non-normal", "one-column", "outliers", "reordered", "scales", "sentinel", "skewed",
-    "skipped-files", "small-batch", "small-groups", "totals", "unknown-column", "unseen",
-    "zero-iqr",
+    "non-normal", "notes", "one-column", "outliers", "reordered", "scales", "sentinel", "skewed",
+    "skipped-data", "skipped-files", "small-batch", "small-groups", "totals", "unknown-column",
+    "unseen", "zero-iqr",
 )  # fmt: skip
 DRIFT_KINDS = ("absent", "refused", "values", "range", "missing")
 

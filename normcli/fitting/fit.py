@@ -14,7 +14,7 @@ from normcli.fitting.columns import fit_columns
 from normcli.fitting.entries import left_alone, notes, small_groups
 from normcli.fitting.passes import LocalPasses, Passes
 from normcli.fitting.plan import Plan, make_plan
-from normcli.options import Request
+from normcli.options import Request, given_flags
 from normcli.stats.file import KnotBudget
 from normcli.stats.model import Column, Groups, Reading, StatsFile
 from normcli.tables.table import Table
@@ -74,7 +74,9 @@ def reading_of(table: Table) -> Reading:
     style: dict[str, Any] = {"doubtful_points": table.log.marks.in_doubt}
     if table.style:
         style |= vars(table.style)
-    return Reading(na=sorted(set(table.options.na)), **style)
+    units = {name: table.log.units[name] for name in table.names if name in table.log.units}
+    flags = given_flags(table.options)
+    return Reading(na=sorted(set(table.options.na)), units=units, flags=flags, **style)
 
 
 def _refuse_taken_names(table: Table, columns: dict[str, Column]) -> None:

@@ -35,6 +35,7 @@ class Invalid:
     place: str
     problem: str
     remedy: str | None
+    may_blank: bool = True  # whether to advise blanking such cells, or that would lose figures
 
 
 class EmptyRows(NamedTuple):
@@ -58,6 +59,7 @@ class Batch:
     text: pl.DataFrame = field(default_factory=pl.DataFrame)  # before numbers were parsed
     invalid: list[Invalid] = field(default_factory=list)
     marks: MarkEvidence = field(default_factory=MarkEvidence)
+    units: dict[int, str] = field(default_factory=dict)  # of the columns that held amounts
     empty_rows: EmptyRows | None = None
     output: Any = None  # free for whoever writes the batch
 
@@ -93,12 +95,19 @@ class Batch:
             first, *rest = (self.frame.to_dict() | new).values()
             self.frame = first.to_frame().hstack(rest)
 
-    def note(self, column: int, rows: Any, problem: str, remedy: str | None = None) -> None:
+    def note(
+        self,
+        column: int,
+        rows: Any,
+        problem: str,
+        remedy: str | None = None,
+        may_blank: bool = True,
+    ) -> None:
         """Record that a column's cells in these rows are invalid."""
         row = int(rows[0])
         cell = quoted(str(self.text.get_column(slot(column))[row]))
         self.invalid.append(
-            Invalid(column, len(rows), row, self.place(row), f"{cell} {problem}", remedy)
+            Invalid(column, len(rows), row, self.place(row), f"{cell} {problem}", remedy, may_blank)
         )
 
     def reject(

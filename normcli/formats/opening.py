@@ -1,11 +1,14 @@
 """Choosing and opening the reader for a file, a pipe or a frame."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
-from normcli.columns.marks import MarkCounts, count_marks, find_style
+from normcli.columns.marks import MarkCounts, count_marks, count_with_amounts, find_style
 from normcli.columns.names import require_usable
 from normcli.columns.numbers import PLAIN, NumberStyle
 from normcli.errors import DataError
+from normcli.formats.batch import slot
 from normcli.formats.csv.reader import CsvReader
 from normcli.formats.frames.reader import Frame, FrameReader
 from normcli.formats.reader import Reader
@@ -34,6 +37,19 @@ def open_reader(
     except BaseException:
         opened.close()
         raise
+
+
+def expect_amounts(
+    reader: Reader, columns: Sequence[int], options: ReadOptions, usual: NumberStyle | None
+) -> None:
+    """Let the amounts in these columns, such as 1,5%, have a say in the reader's number style."""
+    if not (texts := [column for column in columns if reader.kinds[column] == "text"]):
+        return
+    if isinstance(reader, CsvReader):
+        reader.expect_amounts(texts)
+    elif counts := count_with_amounts(reader.head(texts).frame, list(map(slot, texts))):
+        reader.style_to_keep = find_style(counts, options, usual)
+        reader.style = reader.style_to_keep or reader.style
 
 
 def _typed(reader: Reader, options: ReadOptions, usual: NumberStyle | None) -> Reader:

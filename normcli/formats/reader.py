@@ -32,7 +32,6 @@ class Reader(Protocol):
     is_text: bool = False
     style: NumberStyle = PLAIN  # by which its text cells become numbers
     style_to_keep: NumberStyle | None = None  # for later files that leave their own in doubt
-    hint: str = ""  # a sentence for the errors that a wrongly chosen header would explain
     row_groups: Sequence[int] = ()  # the rows in each piece that can be read on its own
 
     def head(self, columns: Sequence[int]) -> Batch:
@@ -43,6 +42,10 @@ class Reader(Protocol):
 
         Those in `numeric` come as a Polars number type or as text.
         """
+
+    def hint(self, place: str | None = None) -> str:
+        """The layout flags that would mend a fault at this place, or (None) in the columns."""
+        return ""
 
     def observe(self, batch: Batch, numeric: Sequence[int]) -> None:
         """Look at each batch in order, once its numbers have been parsed."""

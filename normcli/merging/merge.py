@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from normcli.columns.amounts import add_units
 from normcli.columns.keys import distinct_groups
 from normcli.columns.names import compare
 from normcli.diagnostics.warnings import diagnose
@@ -99,7 +100,16 @@ def _merge_reading(files: Sequence[StatsFile], labels: Sequence[str]) -> Reading
             " if they are decimal points"
         )
     reading = next((file.reading for file in files if file.reading.decimal), files[0].reading)
-    return reading.model_copy(update={"doubtful_points": bool(doubtful) and not reading.decimal})
+    names = list(files[0].numeric)
+    units: dict[str, str] = {}
+    for file, label in zip(files, labels):
+        aligned = dict(zip(file.numeric, compare(list(file.numeric), names)[0]))
+        own = {names[aligned[n]]: unit for n, unit in file.reading.units.items() if n in aligned}
+        add_units(units, own, f"cannot merge {label} with the files before it")
+    given = [file.reading.flags for file in files]
+    flags = {key: x for key, x in given[0].items() if all(own.get(key) == x for own in given)}
+    in_doubt = bool(doubtful) and not reading.decimal
+    return reading.model_copy(update={"doubtful_points": in_doubt, "units": units, "flags": flags})
 
 
 def _merge_keys(files: Sequence[StatsFile]) -> tuple[Groups | None, list[Any]]:

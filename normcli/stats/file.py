@@ -24,7 +24,7 @@ _USUAL: dict[str, Any] = {
     "numeric": True, "auto": None, "after": vars(After()), "sampled": False,
     "approximate": False, "reshaped": None, "groups": None, "separator": None,
     "target": False, "before": vars(Before()), "indicator": None, "together": [], "excluded": [],
-    "doubtful_points": False, "imported": None,
+    "doubtful_points": False, "imported": None, "units": {}, "flags": {},
 }  # fmt: skip
 
 

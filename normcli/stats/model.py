@@ -7,17 +7,19 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import (
+    AfterValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     PlainSerializer,
     PlainValidator,
+    TypeAdapter,
     model_validator,
 )
 
 from normcli.columns.numbers import NumberStyle
 from normcli.errors import DataError, Finding, printable
-from normcli.options import After, Before, Settings
+from normcli.options import After, Before, ReadOptions, Settings, given_flags
 from normcli.steps.fields import Counts, Model, Parameter, check, floats
 from normcli.steps.primitives import Fill, Step, join
 from normcli.summaries.moments import Moments
@@ -244,18 +246,25 @@ class Groups(Model):
     rows: Counts
 
 
+def _read_flags(flags: dict[str, Any]) -> dict[str, Any]:
+    return flags and given_flags(TypeAdapter(ReadOptions).validate_python(flags))
+
+
 class Reading(Model):
-    """How the training file wrote its numbers, where that was not the plain way."""
+    """The training file's layout and its way with numbers, where they were not plain."""
 
     na: list[str]
     decimal: Literal[".", ","] | None = None
     thousands: str | None = None
     separator: str | None = None  # of the file that the marks were inferred from
     doubtful_points: bool = False  # every dotted value, such as 2.000, could have been thousands
+    units: dict[str, str] = Field(default_factory=dict)  # of the columns that held amounts
+    # The fit's other read options. A recipe repeats them, and `apply` only recalls them.
+    flags: Annotated[dict[str, Any], AfterValidator(_read_flags)] = Field(default_factory=dict)
 
     def options(self) -> dict[str, Any]:
         """The read options that the fit was given, by keyword."""
-        return {"na": self.na} if self.na else {}
+        return self.flags | ({"na": self.na} if self.na else {})
 
     @property
     def style(self) -> NumberStyle | None:

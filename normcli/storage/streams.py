@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from normcli.errors import DataError, option
+from normcli.storage.foreign import refuse_foreign
 from normcli.storage.sources import Source, naming
 
 _PACKED = {
@@ -16,13 +17,6 @@ _PACKED = {
     b"\x28\xb5\x2f\xfd": "zstd",
     # pzstd starts with a skippable frame.
     **{b"%c\x2a\x4d\x18" % first: "zstd" for first in range(0x50, 0x60)},
-}
-_FOREIGN = {
-    **{b"BZh%d1AY" % level: "a bzip2 archive; pipe it through bzcat" for level in range(1, 10)},
-    b"\xfd7zXZ\x00": "an xz archive; pipe it through xzcat",
-    b"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as CSV",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook; save it as CSV",
-    b"ARROW1": "an Arrow file; save it as Parquet",
 }
 _PIPE_BYTES = 1 << 20
 
@@ -73,9 +67,7 @@ class TextStream:
         self._label = opened.source.label
         self._reader: Any = opened
         self._is_file = opened.source.size is not None
-        for magic, what in _FOREIGN.items():
-            if opened.start.startswith(magic):
-                raise DataError(f"{self._label}: this is {what}")
+        refuse_foreign(opened.source, opened.start)
         for magic, codec in _PACKED.items():
             if opened.start.startswith(magic):
                 import pyarrow as pa

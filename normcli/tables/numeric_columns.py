@@ -1,18 +1,20 @@
 """Choosing the columns of a table that hold numbers."""
 
-import re
 from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from normcli.columns import numbers
+from normcli.columns.amounts import split
 from normcli.columns.evidence import Evidence, add_evidence, examine
 from normcli.columns.names import select
+from normcli.columns.remedies import Remedy, remedy
 from normcli.errors import DataError, Finding, UsageError, listed, option, quoted, shown
 from normcli.formats.batch import Batch, slot
+from normcli.tables.parsing import name_it
 from normcli.tables.table import Table
 
 _WATCHED_ROWS = 512
+_NAMED_AT_ONCE = 20
 
 
 def _columns(frame: pl.DataFrame, columns: Sequence[int]) -> dict[int, pl.Series]:
@@ -40,8 +42,12 @@ class NumericColumns:
         keys: Sequence[int] = (),
         named: Sequence[int] = (),
     ) -> None:
-        """Columns that `include` names one by one, and those in `named`, must be numeric."""
+        """Columns that `include` names one by one, and those in `named`, must be numeric.
+
+        They may hold amounts, such as $1,200.00.
+        """
         self.names, self.na, self.is_text = table.names, table.options.na, table.is_text
+        self._hints: dict[str, str] = {}  # by place
         every = dict.fromkeys(range(len(table.names)), False)
         picked = select(include, table.names, option("columns")) if include else every
         picked |= dict.fromkeys(named, True)
@@ -50,6 +56,8 @@ class NumericColumns:
         for column in (*select(exclude, table.names, option("exclude")), *keys):
             picked.pop(column, None)
         self.considered = sorted(picked)
+        self.amounts: dict[int, None] = dict.fromkeys(c for c in self.considered if picked[c])
+        table.expect_amounts(self.amounts)
         unknown = [c for c in self.considered if not picked[c] and table.kinds[c] == "text"]
         self.evidence: dict[int, Evidence] = {}
         self.style, self.head_rows = table.first.style, 0
@@ -88,6 +96,8 @@ class NumericColumns:
             elif column in table.log.invalid and table.options.on_invalid == "error":
                 raise table.refusal(table.log.invalid[column])
         self.candidates = [column for column in self.candidates if column not in dropped]
+        texts = (self.evidence[column].first_text for column in self._mixed())
+        self._hints = {place: table.hint(place) for place in {text[0] for text in texts if text}}
 
     def findings(self) -> list[Finding]:
         """A word on each column that is left alone though it is mostly numbers."""
@@ -101,19 +111,25 @@ class NumericColumns:
         left = self.evidence.keys() - set(self.candidates)
         return [c for c in sorted(left) if self.evidence[c].verdict in ("mixed", "numeric")]
 
-    def _why(self, column: int) -> str:
+    def _why(self, column: int, amounts: Sequence[str] = ()) -> str:
         name, evidence = self.names[column], self.evidence[column]
         scale = option("columns", ["*", name])  # the name alone would drop the other columns
         if evidence.first_text is None:
             return f"mixed (numbers stored as text), left alone; scale it with {scale}"
         place, cell = evidence.first_text
         share = evidence.numbers / (evidence.numbers + evidence.text)
-        remedy = numbers.remedy(cell, self.style)
-        if remedy is None and re.search(r"\d", cell):
-            remedy = f"strip the sign or unit, or silence this with {option('exclude', [name])}"
-        return f"mixed ({share:.0%} plain numbers), left alone; {place} holds {quoted(cell)}: " + (
-            remedy or f"try {option('na', [cell])}, or {scale} {option('on_invalid', 'missing')}"
-        )
+        start = f"mixed ({share:.0%} plain numbers), left alone; {place} holds {quoted(cell)}"
+        if hint := self._hints.get(place):
+            return f"{start}: {hint}"
+        problem, way_out, may_blank = remedy(cell, self.style, name_it(*amounts or [name]))
+        blank = f"{scale} {option('on_invalid', 'missing')}"
+        if not way_out:
+            return f"{start}: try {option('na', [cell])}, or {blank}"
+        if problem == Remedy().problem:
+            return f"{start}: {way_out}"
+        other = f", blank such cells with {blank}" * (may_blank and evidence.numbers > 0)
+        silence = f"or silence this with {option('exclude', [name])}"
+        return f"{start}, which {problem}: {way_out}{other}, {silence}"
 
     def require_numbers(self, table: Table) -> None:
         """Fail, with the likely reason, if there is no column to scale."""
@@ -123,8 +139,15 @@ class NumericColumns:
             choosers = f"{option('columns')}, {option('exclude')} and {option('by')}"
             raise UsageError(f"{choosers} leave no column to scale")
         why = f"name a column with {option('columns')}"
-        if mixed := self._mixed():
-            why = f"{shown(self.names[mixed[0]])}: {self._why(mixed[0])}"
+        if hint := table.first.hint():
+            why = hint
+        elif mixed := self._mixed():
+            texts = {self.names[c]: text for c in mixed if (text := self.evidence[c].first_text)}
+            figures = split(
+                pl.Series([cell for _, cell in texts.values()], dtype=pl.String)
+            ).figures
+            amounts = [name for name, figure in zip(texts, figures) if figure][:_NAMED_AT_ONCE]
+            why = f"{shown(self.names[mixed[0]])}: {self._why(mixed[0], amounts)}"
         elif table.is_text:
             why += f", or check {option('separator')} and {option('skip_rows')}"
         names = listed(self.names[column] for column in self.considered)

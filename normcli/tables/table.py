@@ -1,6 +1,6 @@
 """Files, pipes or a frame as one table, read as checked batches."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -9,16 +9,17 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
+from normcli.columns.amounts import add_units
 from normcli.columns.marks import MarkEvidence
 from normcli.columns.names import Names, compare
 from normcli.columns.numbers import NumberStyle
 from normcli.errors import DataError, Finding, counted, listed, option, quoted
 from normcli.formats.batch import Batch, Invalid, Kind, slot
-from normcli.formats.opening import open_reader
+from normcli.formats.opening import expect_amounts, open_reader
 from normcli.formats.reader import Loader, Reader
 from normcli.options import ReadOptions
 from normcli.storage.sources import Source
-from normcli.tables.parsing import parse_numbers
+from normcli.tables.parsing import NumberParser
 from normcli.threads import in_order
 
 Data = Sequence[Source] | pl.DataFrame | pl.LazyFrame
@@ -28,11 +29,12 @@ Progress = Callable[[int, int | None], None]
 
 @dataclass
 class ReadLog:
-    """The invalid cells, warnings and number marks that a pass has met without failing."""
+    """The invalid cells, warnings, number marks and units that a pass has met without failing."""
 
     invalid: dict[int, Invalid] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     marks: MarkEvidence = field(default_factory=MarkEvidence)
+    units: dict[str, str] = field(default_factory=dict)  # of the columns that held amounts
 
     def add(self, cells: Invalid) -> None:
         if first := self.invalid.get(cells.column):
@@ -44,6 +46,7 @@ class ReadLog:
             self.add(cells)
         self.findings += other.findings
         self.marks = self.marks.merge(other.marks)
+        add_units(self.units, other.units, "the parts of the input disagree")
 
 
 class _Job(NamedTuple):
@@ -77,12 +80,35 @@ class Table:
         self.sources = sources if isinstance(sources, Sequence) else []
         first = sources[0] if isinstance(sources, Sequence) else sources
         self.first = open_reader(first, options, style, live)
-        self.is_text = self.first.is_text
-        self.style = style if style or like else self.first.style_to_keep
+        self.is_text, self._reader = self.first.is_text, self.first
+        self._given_style, self._is_share = style, bool(like)
         folders = self._folder_columns(0, self.first)
         self.label, names = like or (self.first.label, [*self.first.names, *folders])
         self.names = Names(names)
         self.kinds: list[Kind] = self.first.kinds + ["other" for _ in folders]
+        self._parser = NumberParser(self.names, options.na, {}, trained=False)
+
+    @property
+    def style(self) -> NumberStyle | None:
+        """The number style that serves a file that leaves its own in doubt."""
+        given = self._given_style
+        return given if given or self._is_share else self.first.style_to_keep
+
+    def expect_amounts(self, units: Mapping[int, str | None], trained: bool = False) -> None:
+        """Read cells such as $1,200.00 in these columns. For None, the first unit will count.
+
+        `trained` says that a stats file has chosen the columns. A unit that is known stays.
+        """
+        units = {column: self._parser.units.get(column) or x for column, x in units.items()}
+        self._parser = replace(self._parser, units=units, trained=trained)
+        self._expect_amounts(self.first, 0, self._given_style)
+
+    def _expect_amounts(self, reader: Reader, number: int, usual: NumberStyle | None) -> None:
+        if self._parser.units:
+            names = [*reader.names, *self._folder_columns(number, reader)]
+            at = self._positions(names, reader.label)
+            own = [at[c] for c in self._parser.units if at[c] < len(reader.names)]
+            expect_amounts(reader, own, self.options, usual)
 
     def __enter__(self) -> Self:
         return self
@@ -91,8 +117,8 @@ class Table:
         self.first.close()
 
     def hinted(self, message: str) -> str:
-        """An error, with a word on the header where a title above it would explain the error."""
-        return f"{message}.{self.first.hint}" if self.first.hint else message
+        """An error, with the layout flags that would mend it if the file is laid out otherwise."""
+        return f"{message}; or {hint}" if (hint := self.first.hint()) else message
 
     @property
     def can_reread(self) -> bool:
@@ -113,10 +139,11 @@ class Table:
 
     def _readers(self) -> Iterator[Reader]:
         yield self.first
-        for source in self.sources[1:]:
+        for number, source in enumerate(self.sources[1:], 1):
             with closing(open_reader(source, self.options, self.style, self._live)) as reader:
                 if type(reader) is not type(self.first):
                     raise DataError(f"{reader.label} and {self.label} have different formats")
+                self._expect_amounts(reader, number, self.style)
                 yield reader
 
     def _positions(self, names: list[str], label: str) -> list[int]:
@@ -159,7 +186,7 @@ class Table:
                 for loader in reader.loaders(slots or {0: "unused"}, {at[c] for c in typed}):
                     yield _Job(number, reader, constants, loader)
 
-        def work(job: _Job) -> tuple[Reader, Batch]:
+        def work(job: _Job) -> tuple[Reader, Batch, bool]:
             reader, batch = job.reader, job.loader.load()
             batch.file_number, batch.style = job.number, reader.style
             if job.constants:
@@ -167,18 +194,29 @@ class Table:
             if wanted and batch.frame.columns != [*wanted.values()]:
                 batch.frame = batch.frame[[*wanted.values()]]  # a sink goes by position
             batch.frame = batch.frame.rechunk()
-            parse_numbers(batch, numeric, self.options.na, self.names, reader.label)
-            if inspect:
+            parser = self._parser
+            parser.parse(batch, numeric, reader.label)
+            # Which unit a column has depends on the batches before this one.
+            waits = any(unit and parser.units[c] is None for c, unit in batch.units.items())
+            if inspect and not waits:
                 inspect(batch)
-            return reader, batch
+            return reader, batch, waits
 
         sizes = [source.size for source in self.sources]
         done, total = 0, sum(size or 0 for size in sizes) if all(sizes) else None
-        self.log = ReadLog(marks=self._marks)
+        known = {self.names[column]: unit for column, unit in self._parser.units.items() if unit}
+        self.log = ReadLog(marks=self._marks, units=known)
         results = in_order(work, jobs(), lambda job: job.loader.memory)
         with self._unchanged(), closing(results):
             for reader, batches in groupby(results, itemgetter(0)):
-                for _, batch in batches:
+                self._reader = reader
+                for _, batch, waited in batches:
+                    if waited:
+                        self._settle_units(batch, numeric, reader.label)
+                        if inspect:
+                            inspect(batch)
+                    units = {self.names[column]: unit for column, unit in batch.units.items()}
+                    add_units(self.log.units, units, self.label)
                     self.log.marks = self.log.marks.merge(batch.marks)
                     if batch.style.decimal == ",":
                         self.log.marks.require_agreement()
@@ -190,6 +228,14 @@ class Table:
                     yield batch
                 self.log.findings += reader.findings()
         self.log.marks.require_agreement()
+
+    def _settle_units(self, batch: Batch, numeric: Sequence[int], label: str) -> None:
+        """Keep the first unit of each column, and parse again a batch that took another."""
+        units = {c: unit or batch.units.get(c) or unit for c, unit in self._parser.units.items()}
+        self._parser = replace(self._parser, units=units)
+        if any(unit and unit != units[column] for column, unit in batch.units.items()):
+            batch.frame, batch.invalid = batch.text, []
+            self._parser.parse(batch, numeric, label)
 
     def account(self, batch: Batch) -> None:
         """Fail on the invalid cells noted since the last call, or count them if they may pass."""
@@ -214,11 +260,16 @@ class Table:
     def refusal(self, cells: Invalid) -> DataError:
         """The error for a column's first invalid cell."""
         remedy = cells.remedy or f"if it marks a missing value, name it with {option('na')}"
-        message = (
-            f"{cells.place}, column {quoted(self.names[cells.column])}: {cells.problem}; "
-            f"{remedy}, or pass {option('on_invalid', 'missing')} to blank such cells"
-        )
-        return DataError(self.hinted(message))
+        if cells.may_blank:
+            remedy += f", or pass {option('on_invalid', 'missing')} to blank such cells"
+        if hint := self.hint(cells.place):
+            remedy = f"{hint}; else {remedy}"
+        column = quoted(self.names[cells.column])
+        return DataError(f"{cells.place}, column {column}: {cells.problem}; {remedy}")
+
+    def hint(self, place: str) -> str:
+        """The layout flags that would explain a cell of text at this place, if there are any."""
+        return self.first.hint(place) or self._reader.hint(place)
 
     def findings(self) -> list[Finding]:
         """Warnings on what the last pass skipped, dropped or blanked."""

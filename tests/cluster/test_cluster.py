@@ -17,7 +17,7 @@ from polars.testing import assert_frame_equal
 import normcli
 from normcli.cluster import client as cluster_client
 from normcli.cluster import fit as cluster_fit
-from tests.helpers import close, positive_frame, run, write
+from tests.helpers import close, positive_frame, run, write, zscore
 
 # Dask leaves sockets and event loops to the garbage collector.
 pytestmark = pytest.mark.filterwarnings(
@@ -55,6 +55,16 @@ def make_files(extension, rows=60_000):
             frame.select(frame.columns[:: -1 if day else 1]).write_csv(f"in/{day}.csv")
         else:
             frame.write_parquet(f"in/{day}.parquet", row_group_size=9000)
+
+
+def test_layout_flags_and_amounts_reach_the_workers(cluster):
+    for day, cells in enumerate(["$1,200.00 ($300.00)", "$1,500 7-"]):
+        rows = "".join(f" {n}  {cell}\n" for n, cell in enumerate(cells.split()))
+        write(f"in/{day}.csv", f"n  cost\n-  USD\n{rows}Source: us\n")
+    read = normcli.ReadOptions(separator="whitespace", skip_after_header=1, skip_footer=1)
+    options = {"read": read, "cluster": cluster.scheduler_address}
+    normcli.fit("in", columns="cost", **options).apply("in", "out", **options)
+    close(pl.read_csv("out/*.csv")["cost"], zscore([1200, -300, 1500, -7]))
 
 
 def assert_same_fit(remote, local):

@@ -5,14 +5,17 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from normcli.formats.csv.records import NOT_UTF8, OPEN_QUOTE, Dialect, Malformed, located
+from normcli.formats.csv.footer import FooterlessStream
+from normcli.formats.csv.records import NOT_UTF8, OPEN_QUOTE, Dialect, Hint, Malformed, located
 from normcli.formats.reader import HEAD_BYTES, batch_bytes
 from normcli.limits import LONGEST_ROW
+from normcli.storage.foreign import refuse_foreign
 from normcli.storage.streams import OpenSource, TextStream
 
 _CELL_BYTES = 12  # 8 as a float, 16 as text
 _COLUMN_BYTES = 1 << 10  # what each column of a batch takes, however short it is
 _PATIENCE = 0.2  # seconds for which a pipe may be silent before its rows so far are delivered
+_OPENING_BYTES, _ENDING_BYTES = 1 << 20, 1 << 16
 _TOO_LONG = f"this row is over the limit of {LONGEST_ROW >> 20} MB; is a quote left open?"
 _FIRST_LINE = re.compile(rb'(?:"[^"]*+"(?=[,;|\t\r\n"])|[^\r\n])*+(\r*\n|\r+[^\r\n])')
 
@@ -26,6 +29,13 @@ class Block(NamedTuple):
     memory: int  # roughly the bytes that they and their parsed cells take
 
 
+class Ending(NamedTuple):
+    """The last lines of a file, without a footer that is skipped."""
+
+    text: bytes
+    line: int  # the number that a further line would have
+
+
 def _memory(size: int, lines: int, width: int) -> int:
     return size + _CELL_BYTES * min(lines * width, size)
 
@@ -36,10 +46,16 @@ def _block_size(size: int, lines: int, width: int) -> int:
 
 
 class Lines:
-    """A source's text, with the number of the next line. `live` does not wait for full blocks."""
+    """A source's text, with the number of the next line. `live` does not wait for full blocks.
 
-    def __init__(self, opened: OpenSource, encoding: str, live: bool) -> None:
-        self._opened, self._stream = opened, TextStream(opened, encoding)
+    The `opening` and the `ending` of the text are kept, so that a fault can be explained.
+    """
+
+    def __init__(self, opened: OpenSource, encoding: str, live: bool, skip_footer: int) -> None:
+        self._opened, stream = opened, TextStream(opened, encoding)
+        self._stream: TextStream | FooterlessStream = stream
+        self._skipped, self._opening = b"", b""
+        self._ending: Ending | None = None
         self._label, self._patience = opened.source.label, _PATIENCE if live else None
         self._buffer, self.line = b"", 1
         with located(self._label, 1):
@@ -52,6 +68,28 @@ class Lines:
         lone_cr = not found[1].endswith(b"\n") if found else self._buffer.endswith(b"\r")
         self.eol = "\r" if lone_cr else "\n"
         self._buffer = self._buffer.removeprefix(codecs.BOM_UTF8)
+        refuse_foreign(opened.source, self._buffer)  # JSON may have been compressed
+        if skip_footer:
+            self._stream = FooterlessStream(stream, self._buffer, skip_footer, self.eol.encode())
+            self._buffer = self._stream.read(0)
+
+    @property
+    def footer(self) -> bytes:
+        """The lines that were left out at the end."""
+        return self._stream.footer if isinstance(self._stream, FooterlessStream) else b""
+
+    @property
+    def opening(self) -> bytes:
+        """The start of the text, as far as it has been looked at."""
+        return self._opening or (self._skipped + self._buffer[:_OPENING_BYTES])[:_OPENING_BYTES]
+
+    def ending(self) -> Ending | None:
+        """The last lines, if the reading has come that far."""
+        if self._opening or not self._stream.ended:
+            return self._ending
+        eol = self.eol.encode()
+        text = self._buffer.removesuffix(eol) + eol
+        return Ending(text[-_ENDING_BYTES:], self.line + text.count(eol))
 
     def _fill(self) -> bool:
         """Read on, and say whether the input kept up."""
@@ -87,11 +125,13 @@ class Lines:
         while count > 0 and (lines := self.peek(count)):
             skipped = lines.count(self.eol.encode())
             self._buffer = self._buffer[len(lines) :]
+            self._skipped += lines[: _OPENING_BYTES - len(self._skipped)]
             self.line, count = self.line + skipped, count - skipped
 
-    def blocks(self, dialect: Dialect, width: int) -> Iterator[Block]:
+    def blocks(self, dialect: Dialect, width: int, hint: Hint) -> Iterator[Block]:
         """The rest of the text, whose rows have `width` fields."""
         eol = self.eol.encode()
+        self._ending, self._opening, latest = self.ending(), self.opening, b""
         rest, self._buffer, consumed, ended = self._buffer, b"", 0, False
         size = _block_size(len(rest), dialect.count(rest, self.eol), width)
         wanted = 0 if self._patience and self._opened.is_pipe else max(0, size - len(rest))
@@ -103,8 +143,11 @@ class Lines:
             if ended and data and not data.endswith(eol):
                 data += eol
             end = data.rfind(eol) + 1
-            with located(self._label, self.line):
-                lines = b"".join([rest, memoryview(data)[:end]]) if rest else data[:end]
+            lines = b"".join([rest, memoryview(data)[:end]]) if rest else data[:end]
+            if ended and not self._ending:
+                text = (latest + lines[-_ENDING_BYTES:])[-_ENDING_BYTES:]
+                self._ending = Ending(text, self.line + dialect.count(lines, self.eol))
+            with located(self._label, self.line, hint):
                 rows, unclosed = dialect.whole_rows(lines)
             rest = unclosed + data[end:]
             if width == 1:  # blank lines are values, unless they end the file
@@ -118,8 +161,8 @@ class Lines:
             if rows or (ended and not consumed):
                 yield Block(rows, self.line, self._opened.consumed - consumed, memory)
                 consumed = self._opened.consumed
-            self.line += count
+            self.line, latest = self.line + count, (latest + rows[-_ENDING_BYTES:])[-_ENDING_BYTES:]
             if ended and unclosed:
-                raise Malformed(0, OPEN_QUOTE).at(self._label, self.line)
+                raise Malformed(0, OPEN_QUOTE).at(self._label, self.line, hint)
             if len(rest) > LONGEST_ROW:
                 raise Malformed(0, _TOO_LONG).at(self._label, self.line)

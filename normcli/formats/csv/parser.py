@@ -9,7 +9,7 @@ import polars as pl
 
 from normcli.formats.batch import Batch, EmptyRows
 from normcli.formats.csv.layout import Layout
-from normcli.formats.csv.records import Malformed, decoded, located
+from normcli.formats.csv.records import Hint, Malformed, decoded, located, place
 
 Schema = dict[str, pl.DataType]
 _WIDE = 1000  # columns
@@ -18,7 +18,7 @@ _WIDE = 1000  # columns
 class Parser:
     """Parses the blocks of one file, on any thread."""
 
-    def __init__(self, label: str, layout: Layout, keep_empty: bool, hint: str) -> None:
+    def __init__(self, label: str, layout: Layout, keep_empty: bool, hint: Hint) -> None:
         self._label, self._keep_empty, self._hint = label, keep_empty, hint
         self._dialect, self._width = layout.dialect, layout.width
         self._surplus = [f"surplus{column}" for column in range(len(layout.names), layout.width)]
@@ -34,9 +34,9 @@ class Parser:
                 decoded(rows, dialect.eol)
                 filled, kept, dropped = dialect.filled_rows(rows, self._width, self._keep_empty)
                 if len(dropped):
-                    place = f"{self._label}, line {line + dialect.line_of(rows, dropped[0])}"
+                    first = place(self._label, line + dialect.line_of(rows, dropped[0]))
                     trailing = int((dropped > kept.max(initial=-1)).sum())
-                    empty = EmptyRows(place, len(dropped), trailing)
+                    empty = EmptyRows(first, len(dropped), trailing)
                 if frame is None or len(filled) < len(rows):
                     frame = self._read(filled, schema)
                 if frame is None or frame.height != len(kept):
@@ -50,10 +50,8 @@ class Parser:
 
             for name in self._surplus:
                 for row in (frame.drop_in_place(name).str.strip_chars() != "").arg_true()[:1]:
-                    raise Malformed(offset(row), "this row has a field that the header lacks.")
-        return Batch(
-            frame, lambda row: f"{self._label}, line {line + offset(row)}", empty_rows=empty
-        )
+                    raise Malformed(offset(row), "this row has a field that the header lacks")
+        return Batch(frame, lambda row: place(self._label, line + offset(row)), empty_rows=empty)
 
     def _rows_are_whole(self, rows: bytes, frame: pl.DataFrame) -> bool:
         """Polars refuses a long row, and a short or blank one leaves the last column null."""

@@ -18,6 +18,11 @@ def has_marks(rows: bytes, dialect: Dialect) -> bool:
     return b"." in rows or (b"," in rows and (dialect.separator != "," or b'"' in rows))
 
 
+def has_units(rows: bytes) -> bool:
+    """Whether any cell may hold a currency's sign or a percent sign."""
+    return b"$" in rows or b"%" in rows or not rows.isascii()
+
+
 def plain_marks(rows: bytes, dialect: Dialect) -> MarkCounts | None:
     """What `count_marks` would conclude, or None where that takes a look at every cell."""
     pieces, separator = rows.split(b'"') if b'"' in rows else [rows], dialect.separator.encode()

@@ -5,7 +5,7 @@ structure of a CSV is established here and Polars is left to parse the cells.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -20,22 +20,35 @@ NOT_UTF8 = (
 OPEN_QUOTE = "a quote opens in this row and never closes"
 _QUOTE = ord('"')
 Positions = NDArray[np.intp]
+Hint = Callable[[int], str]  # the way out, if the layout would explain a fault in this line
 
 
 class Malformed(Exception):
-    """A fault `line` lines into the bytes that were examined."""
+    """A fault `line` lines into the bytes that were examined, and a `guess` at the way out."""
 
-    def __init__(self, line: int, what: str) -> None:
+    def __init__(self, line: int, what: str, guess: str = "") -> None:
         super().__init__(what)
-        self.line = line
+        self.line, self._guess = line, guess
 
-    def at(self, label: str, line: int, hint: str = "") -> DataError:
-        """The error for bytes that start at this line. `hint` may explain a fault in the fields."""
-        return DataError(f"{label}, line {line + self.line}: {self}{hint * ('field' in str(self))}")
+    def at(self, label: str, line: int, hint: Hint | None = None) -> DataError:
+        """The error for bytes that start at this line. A `hint` goes before the guess."""
+        line += self.line
+        way_out = (hint and str(self) != NOT_UTF8 and hint(line)) or self._guess
+        return DataError(f"{place(label, line)}: {self}" + (f"; {way_out}" if way_out else ""))
+
+
+def place(label: str, line: int) -> str:
+    return f"{label}, line {line}"
+
+
+def line_at(label: str, where: str) -> int | None:
+    """The line of a `place`, if it is in this file."""
+    line = where.removeprefix(place(label, 0)[:-1])
+    return int(line) if line.isdecimal() else None
 
 
 @contextmanager
-def located(label: str, line: int, hint: str = "") -> Iterator[None]:
+def located(label: str, line: int, hint: Hint | None = None) -> Iterator[None]:
     """Report a fault in bytes that start at this line of a file."""
     try:
         yield
@@ -49,12 +62,33 @@ class Dialect:
 
     separator: str
     eol: str
+    aligned: bool = False  # runs of spaces and tabs end a field; `whole_rows` makes them separators
+
+    @property
+    def _stops(self) -> str:
+        return self.separator + self.eol + " " * self.aligned
 
     def count(self, data: bytes, character: str) -> int:
         return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
     def whole_rows(self, lines: bytes) -> tuple[bytes, bytes]:
         """Split whole lines into whole rows, and the start of a row whose quote is still open."""
+        rows, unclosed = self._closed_rows(lines)
+        return self._squeezed(rows) if self.aligned and rows else rows, unclosed
+
+    def _squeezed(self, rows: bytes) -> bytes:
+        """The rows with one separator for each run of blanks between two fields."""
+        codes = np.frombuffer(rows, np.uint8)
+        blank = (codes == ord(" ")) | (codes == ord("\t"))
+        if b'"' in rows:
+            blank &= ~np.logical_xor.accumulate(codes == _QUOTE)
+        ends = (codes == ord(self.eol)) | (codes == ord("\r"))
+        keep = ~(blank & np.roll(blank | ends, -1))
+        codes, blank = codes[keep], blank[keep]
+        codes[blank] = ord(self.separator)
+        return bytes(codes[~(blank & np.roll(codes == ord(self.eol), 1))])
+
+    def _closed_rows(self, lines: bytes) -> tuple[bytes, bytes]:
         if b'"' not in lines:
             return lines, b""
         quotes, stray = self._quotes(lines)
@@ -64,7 +98,7 @@ class Dialect:
         if stray is not None:
             raise Malformed(
                 self.count(lines[:stray], self.eol),
-                "a quote opens here and does not close at the end of a field; "
+                "a quote opens here and does not close at the end of a field",
                 'close it, and write a quote inside a quoted field as ""',
             )
         if len(quotes) % 2 == 0:
@@ -78,7 +112,7 @@ class Dialect:
         codes = np.frombuffer(lines, np.uint8)
         quotes = np.flatnonzero(codes == _QUOTE)
         edge = np.zeros(256, bool)
-        edge[list(f'"{self.separator}{self.eol}'.encode())] = True
+        edge[list(f'"{self._stops}'.encode())] = True
         opening, closing = quotes[::2], quotes[1::2]
         bad = ~edge[codes[opening - 1]]  # position -1 holds the last line end
         edge[ord("\r")] = True
@@ -87,8 +121,8 @@ class Dialect:
 
     def _requote(self, lines: bytes) -> bytes:
         """Quote fields such as 5" pipe properly, and drop spaces around a quoted field."""
-        stop = re.escape(self.separator + self.eol)
-        pad = "" if self.separator == " " else " *"
+        stop = re.escape(self._stops)
+        pad = "" if " " in self._stops else " *"
         inside = '"(?:[^"]++|"")*+'
         field = (
             rf'(?<![^{stop}])(?:{pad}({inside}(?:"|\Z)){pad}'
@@ -142,13 +176,26 @@ class Dialect:
             for row in np.flatnonzero(odd & keep):
                 keep[row] = bool(rows[starts[row] : starts[row + 1]].strip(filler))
         for row in np.flatnonzero(keep & (fields != width))[:1]:
-            cause = "is the file cut off?" if fields[row] < width else "is a quote missing?"
+            text, last = rows[starts[row] : starts[row + 1]], not keep[row + 1 :].any()
             raise Malformed(
                 self.line_of(rows, row),
-                f"expected {width} field{'s' * (width > 1)}, found {fields[row]}; {cause}",
+                f"expected {width} field{'s' * (width > 1)}, found {fields[row]}",
+                self._why_ragged(text, fields[row] < width, last),
             )
         filled = rows if keep.all() else codes[np.repeat(keep, np.diff(starts))].tobytes()
         return filled, np.flatnonzero(keep), np.flatnonzero(~keep & (fields == width))
+
+    def _why_ragged(self, row: bytes, short: bool, last: bool) -> str:
+        if row.startswith(b"#"):
+            return "comments are skipped only above the header; drop others with grep -v '^#'"
+        if not short:
+            return (
+                "a cell with a space in it needs quotes" if self.aligned else "is a quote missing?"
+            )
+        if last:
+            return "is the file cut off?"
+        gap = "write NA in an empty cell" if self.aligned else "add the cell that is missing"
+        return f"{gap}, or if notes start here, count them in {option('skip_footer')}"
 
 
 def decoded(data: bytes, eol: str) -> str:

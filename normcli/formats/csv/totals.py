@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
-from normcli.errors import Finding
+from normcli.errors import Finding, option
 from normcli.formats.batch import Batch
 
 _LABEL = re.compile(r"\W*((grand |sub)?totals?|sum|summe|gesamt|totale?s?)\W*", re.IGNORECASE)
@@ -37,7 +37,8 @@ class Totals:
         )
         self._rows, self._place = self._rows + height, partial(batch.place, height - 1)
 
-    def findings(self) -> list[Finding]:
+    def findings(self, footer_length: Callable[[], int]) -> list[Finding]:
+        """`footer_length` counts the lines from the last row to the end of the file."""
         if not self._sums or self._rows < 2:
             return []
         usable = {column: x for column, x in self._last.items() if x and math.isfinite(x)}
@@ -52,6 +53,6 @@ class Totals:
             return []
         message = (
             f"totals ({self._place()} looks like a totals row and was read as data); "
-            "remove it, as with sed '$d'"
+            f"leave it out with {option('skip_footer', footer_length())}"
         )
         return [Finding("totals", message)]

@@ -93,7 +93,7 @@ def _separator(source: Reader, path: str, read: ReadOptions, write: WriteOptions
     asked = write.format or format_of(path)
     if asked == "tsv":
         return "\t"
-    if not isinstance(source, CsvReader):
+    if not isinstance(source, CsvReader) or source.dialect.aligned:
         return ","
     was_tsv = (read.format or format_of(source.label)) == "tsv"
     separator = source.dialect.separator

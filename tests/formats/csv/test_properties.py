@@ -4,14 +4,17 @@ import csv
 import io
 import os
 import random
+import re
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 import normcli
+from normcli import ReadOptions
 from normcli.formats.csv import parser
 from tests.helpers import close, positive_frame, write, zscore
 
@@ -122,6 +125,84 @@ def test_damaged_text_is_refused_or_read_as_the_csv_module_reads_it(
         else:
             after = parse(Path("out.csv").read_bytes(), separator)
             assert without(after, at) == without(parse(broken, separator), at)
+
+
+NOTES = ["", "Source: a, b; c", 'an open " quote', "```", "1,2", "  ", "é|\t", "(c) 2020"]
+
+
+def quoted(cell):
+    return '"' + cell.replace('"', '""') + '"'
+
+
+def laid_out(seed):
+    """An export's top, body and footer; its read options; its cells, and the place of x."""
+    rng = random.Random(seed)
+    data, separator, at = generate(seed)
+    header, *rows = parse(data, separator)
+    end, aligned, named = rng.choice(["\n", "\r\n"]), rng.random() < 0.5, rng.random() < 0.3
+
+    def line(cells):
+        if not aligned:
+            text = io.StringIO()
+            csv.writer(text, delimiter=separator, lineterminator="\r\n").writerow(cells)
+            return text.getvalue()[:-2] + end
+        cells = [c if re.fullmatch(r'[^\s"]+', c) else quoted(c) for c in cells]
+        gaps = ["".join(rng.choices("  \t", k=rng.randint(1, 4))) for _ in cells]
+        gaps[-1] = gaps[-1][: rng.randint(0, 2)]
+        return " " * rng.randint(0, 3) + "".join(map(str.__add__, cells, gaps)) + end
+
+    def notes(count, mark=""):
+        return "".join(mark + rng.choice(NOTES) + end for _ in range(count))
+
+    if named:  # a first row of words would pass for the header, below a title
+        rows = [[f"gene{n}", *row] for n, row in enumerate([["1"] * len(header), *rows])]
+    preamble, units, footer = rng.choice([None, 0, 3, 70]), rng.randint(0, 2), rng.randint(0, 4)
+    top = notes(rng.choice([0, 2, 90]), "# ") if preamble is None else notes(preamble)
+    top = "\ufeff" * rng.randint(0, 1) + top + line(header) + line(["m/s"] * len(header)) * units
+    body = "".join(map(line, rows))
+    read = ReadOptions(
+        separator="whitespace" if aligned else separator,
+        skip_rows=preamble,
+        skip_after_header=units,
+        skip_footer=footer,
+    )
+    plain = [[""] * named + header, *rows]
+    return top.encode(), body.encode(), notes(footer).encode(), read, plain, at + named
+
+
+def written(path, read):
+    return parse(Path(path).read_bytes(), "," if read.separator == "whitespace" else read.separator)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_an_exported_layout_gives_the_plain_table_from_a_file_and_a_pipe(seed, tiny_blocks):
+    *parts, read, plain, at = laid_out(seed)
+    data = b"".join(parts)
+    stats = normcli.fit(write("t.csv", data), columns="x", read=read)
+    stats.apply("t.csv", "file.out", read=read, warn=len)
+    through_pipe(data, seed, lambda pipe: stats.apply(pipe, "pipe.out", read=read, warn=len))
+    assert Path("file.out").read_bytes() == Path("pipe.out").read_bytes()
+    after = written("file.out", read)
+    assert without(after, at) == without(plain, at)
+    close([row[at] for row in after[1:]], zscore([row[at] for row in plain[1:]]))
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_an_exported_layout_that_is_cut_is_refused_or_keeps_its_rows(seed, tiny_blocks):
+    top, body, footer, read, plain, at = laid_out(seed)
+    stats = normcli.fit(write("t.csv", top + body + footer), columns="x", read=read)
+    read, rng = replace(read, skip_footer=None), random.Random(seed)
+    for cut in rng.sample(range(len(body)), 8):
+        try:
+            stats.apply(write("t.csv", top + body[:cut]), "out.csv", read=read, warn=len)
+        except normcli.DataError as error:
+            assert "t.csv" in str(error)
+            continue
+        rows = without(written("out.csv", read), at)[1:]
+        expected = without(plain, at)[1 : len(rows) + 1]
+        assert rows[:-1] == expected[:-1]
+        # A cut inside the very last field cannot be seen.
+        assert [row[:-1] for row in rows[-1:]] == [row[:-1] for row in expected[-1:]]
 
 
 def test_damaged_parquet_is_refused_by_name_or_keeps_its_rows():

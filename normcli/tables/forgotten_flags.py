@@ -1,0 +1,34 @@
+"""Recalling the layout flags of the training file, when a later file fails without them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from normcli.errors import DataError, message_of, option
+from normcli.options import WHITESPACE, ReadOptions
+from normcli.storage.extensions import format_of
+from normcli.tables.table import Data
+
+_LAYOUT = ("separator", "skip_rows", "header", "skip_after_header", "skip_footer", "encoding")
+
+
+@contextmanager
+def recalling_layout(
+    flags: Mapping[str, Any], data: Data, options: ReadOptions, scaled: bool
+) -> Iterator[None]:
+    """Add the layout among the fit's `flags` to an error on a file, unless it was all given."""
+    try:
+        yield
+    except DataError as error:
+        layout: Sequence[str] = _LAYOUT
+        if scaled:  # of a file's layout, `apply` keeps only these two in what it writes
+            layout = [key for key in ("separator", "header") if flags.get(key) != WHITESPACE]
+        trained = {key: flags[key] for key in layout if key in flags}
+        sources = data if isinstance(data, Sequence) else []
+        labels = tuple(one.label for one in sources if format_of(one.path) != "parquet")
+        forgotten = any(getattr(options, key) != value for key, value in trained.items())
+        if not (forgotten and (message := message_of(error)).startswith(labels)):
+            raise
+        given = " ".join(option(key, value) for key, value in trained.items())
+        stop = "" if message.endswith("?") else "."
+        raise DataError(f"{message}{stop} The training file was read with {given}") from None
