@@ -113,7 +113,9 @@ def refuse_absent(
         targets = [name for name, column in stats.numeric.items() if column.target]
         example = option("as_", {"prediction": (targets or absent)[0]})
         remedies.append(f"name a column of predictions, as in {example}")
-    if not found:
+    if hint := table.first.hint():
+        remedies = [*remedies, hint] if found else [hint]
+    elif not found:
         remedies.append(
             f"check {option('separator')}, {option('skip_rows')} and {option('header', False)}"
         )
@@ -122,7 +124,7 @@ def refuse_absent(
     spare = [name for at, name in enumerate(table.names) if at not in taken]
     near = get_close_matches(absent[0], spare) if found else spare
     seen = f" (it has {listed(near)})" if near else ""
-    raise DataError(table.hinted(f"{table.label} {problem}{seen}; {', or '.join(remedies)}"))
+    raise DataError(f"{table.label} {problem}{seen}; {', or '.join(remedies)}")
 
 
 def lacked_values(column: Column) -> bool:

@@ -1,6 +1,7 @@
 """Options and their checks. Nothing heavy is imported, so that `--help` stays quick."""
 
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
@@ -58,8 +59,13 @@ class ReadOptions:
         require_choice("format", self.format, Format)
         require_choice("on_invalid", self.on_invalid, OnInvalid)
         require(not isinstance(self.na, str), "na takes a list of markers")
+        # The stats file keeps these, so a NumPy integer or header=None takes its plain type.
+        for keyword in ("decimal_comma", "header", "keep_empty_rows"):
+            vars(self)[keyword] = bool(getattr(self, keyword))
         for keyword in ("skip_rows", "skip_after_header", "skip_footer"):
-            _require((getattr(self, keyword) or 0) >= 0, keyword, "cannot be negative")
+            if (count := getattr(self, keyword)) is not None:
+                vars(self)[keyword] = operator.index(count)
+                _require(count >= 0, keyword, "cannot be negative")
         rule = f"needs a header; with {option('header', False)}, use {option('skip_rows')}"
         _require(self.header or not self.skip_after_header, "skip_after_header", rule)
         if (mark := self.separator) is not None and mark != WHITESPACE:

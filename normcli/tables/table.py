@@ -116,10 +116,6 @@ class Table:
     def __exit__(self, *_: object) -> None:
         self.first.close()
 
-    def hinted(self, message: str) -> str:
-        """An error, with the layout flags that would mend it if the file is laid out otherwise."""
-        return f"{message}; or {hint}" if (hint := self.first.hint()) else message
-
     @property
     def can_reread(self) -> bool:
         """Text is parsed once, and a lazy query need not give the same rows twice."""

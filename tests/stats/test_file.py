@@ -82,6 +82,17 @@ def test_released_files_open_whole(name):
     close(scaled.select(pl.selectors.numeric()), expected.select(pl.selectors.numeric()))
 
 
+def test_the_frozen_file_with_units_and_read_flags():
+    stats = normcli.load(FROZEN / "v2-reading.json")
+    stats.save("again.json")
+    assert Path("again.json").read_text() == (FROZEN / "v2-reading.json").read_text()
+    close(stats.apply(pl.DataFrame({"cost": ["$1,200.00", "($300.00)"]}))["cost"], [1, -1])
+    assert "skip_footer = 1" in stats.to_recipe()
+    damaged = Path("again.json").read_text().replace('"skip_footer": 1', '"skip_footer": "x"')
+    with pytest.raises(normcli.DataError, match="damaged"):
+        normcli.load(write("s.json", damaged))
+
+
 def test_a_version_1_file_merges_with_a_new_fit():
     frame = positive_frame(40).select(x="skewed", y="counts")
     frame.write_csv("t.csv")

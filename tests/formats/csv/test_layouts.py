@@ -150,7 +150,14 @@ def test_a_forgotten_flag_is_recalled(command):
     run("fit", write("t.txt", text), "-o", "s.json", *flags.split())
     message = run(command, "t.txt", "-s", "s.json", code=1).stderr
     assert message.endswith(f"The training file was read with {flags}\n")
+    assert "--allow-missing" not in message
     run(command, "-s", "s.json", stdin=PLAIN)
+
+
+def test_the_stats_file_keeps_the_options_in_plain_types():
+    read = ReadOptions(skip_rows=np.int64(1), header=None)
+    normcli.fit(write("t.csv", PLAIN), read=read).save("s.json")
+    assert "[read]\nskip_rows = 1\nheader = false\n" in normcli.load("s.json").to_recipe()
 
 
 def test_eurostat_flags_and_gaps():
