@@ -38,17 +38,19 @@ MODELS = [Ridge(alpha=10), KNeighborsRegressor(10), SVR()]
 
 def by_normcli(choose):
     def scale(train, test):
-        stats = normcli.fit(train, method=choose(train))
+        stats = normcli.fit(train, **choose(train))
         return stats.apply(train), stats.apply(test)
 
     return scale
 
 
 def suggested(train):
-    found = (
-        (f.column, re.search(r"=([a-z-]+)'?$", f.message)) for f in normcli.fit(train).warnings
-    )
-    return {None: "standard"} | {column: flag[1] for column, flag in found if flag}
+    findings = normcli.fit(train).warnings
+    flags = {f.column: re.search(r"-m .*=([a-z-]+)'?$", f.message) for f in findings}
+    return {
+        "method": {None: "standard"} | {column: flag[1] for column, flag in flags.items() if flag},
+        "squash": "soft-clip" if any("soft-clip" in f.message for f in findings) else None,
+    }
 
 
 def by_scikit_learn(train, test):
@@ -58,7 +60,9 @@ def by_scikit_learn(train, test):
 
 SCALINGS = {
     "following the warnings": by_normcli(suggested),
-    "`-m auto`": by_normcli(lambda _: "auto"),
+    "`-m auto`": by_normcli(lambda _: {"method": "auto"}),
+    "`--squash soft-clip`": by_normcli(lambda _: {"squash": "soft-clip"}),
+    "`--winsorize 1,99`": by_normcli(lambda _: {"winsorize": (1, 99)}),
     "`PowerTransformer`": by_scikit_learn,
 }
 
@@ -83,7 +87,7 @@ def main():
         target = table.pop(goal)
         target = np.asarray(target if target.dtype.kind in "if" else pd.factorize(target)[0], float)
         data = table.select_dtypes("number").astype(float), (target - target.mean()) / target.std()
-        plain = log_error(by_normcli(lambda _: "standard"), *data)
+        plain = log_error(by_normcli(lambda _: {}), *data)
         rows.append([log_error(scale, *data) - plain for scale in SCALINGS.values()])
         print(f"| {package} `{name}` | " + " | ".join(f"{x:.3f}" for x in np.exp(rows[-1])) + " |")
     print("| Geometric mean | " + " | ".join(f"{x:.3f}" for x in np.exp(np.mean(rows, 0))) + " |")

@@ -5,6 +5,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Hashable
 
+from normcli.diagnostics.codes import NO_METHOD, SOFT_CLIP
 from normcli.errors import FLAG_IN_TEXT, Finding, listed
 
 _FOLD_ABOVE = 5
@@ -34,7 +35,8 @@ def folded(findings: list[Finding]) -> tuple[list[str], list[str]]:
         lines.append(_count(list(flags), "skewed"))
     for code, what in _SHAPES.items():
         if rest := [one for one in shapes if one.code == code and one not in flags]:
-            lines.append(f"{_count(rest, what)}; no other method is likely to help")
+            clip = any(one.message.endswith(SOFT_CLIP) for one in rest)
+            lines.append(f"{_count(rest, what)}; {NO_METHOD}" + f", {SOFT_CLIP}" * clip)
     return lines, list(flags.values()) if len(flags) <= _MOST_FLAGS else ["-m auto"]
 
 

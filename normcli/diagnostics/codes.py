@@ -16,6 +16,9 @@ WARNING_CODES = (
     "unseen", "zero-iqr",
 )  # fmt: skip
 DRIFT_KINDS = ("absent", "refused", "values", "range", "missing")
+# The ends of warnings on shape, which are repeated when those are folded into one line.
+NO_METHOD = "no other method is likely to help"
+SOFT_CLIP = "though --squash soft-clip would rein in the far values"
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,11 @@ class Ignore:
         """The codes that are ignored in each of these columns, and (None) in the whole table."""
         codes: dict[str | None, set[str]] = defaultdict(set)
         for selector, code in self.rules:
-            for name in [None, *names] if selector is None else _matching(selector, names):
+            # A selector may well match nothing, since only columns with a warning are named.
+            picked = (
+                [] if selector is None else [names[at] for at in select([selector], names, None)]
+            )
+            for name in [None, *names] if selector is None else picked:
                 codes[name].add(code)
         return codes
 
@@ -56,8 +63,3 @@ class Ignore:
         """The findings that are not ignored."""
         codes = self.codes_by_column(list({f.column for f in findings if f.column is not None}))
         return [finding for finding in findings if finding.code not in codes[finding.column]]
-
-
-def _matching(selector: str, names: Sequence[str]) -> list[str]:
-    """The names that a selector picks. Its other columns may just have nothing to report."""
-    return [names[at] for at in select([selector], names, None)]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from normcli.diagnostics.advice import PLAIN, POWER, advise
+from normcli.diagnostics.codes import NO_METHOD, SOFT_CLIP
 from normcli.diagnostics.non_measurements import is_binary, is_identifier, sentinels
 from normcli.diagnostics.shape import (
     Shape,
@@ -221,7 +222,13 @@ def _shape_findings(selector: str, column: Column, figures: _Figures) -> _Found:
     shape, concerns, found = figures.shape, method_named(column.method).warns_of, []
     if column.method == figures.advised == POWER:
         return  # it has had the one treatment that helps
-    mend = _suggestion(selector, column, figures) or "and no other method is likely to help"
+    mend = _suggestion(selector, column, figures)
+    if not mend and column.method == PLAIN and (shape.skewed or figures.squeeze > 0):
+        if column.after.squash in ("soft-clip", "hard-clip"):
+            return  # so has this one
+        if not (column.after.squash or column.target):
+            mend = f"and {NO_METHOD}, {SOFT_CLIP}"
+    mend = mend or f"and {NO_METHOD}"
     if shape.skewed:
         fate = "leaves" if column.reshaping else "scaling keeps"
         text = f"(skew {shape.skew:.1f}); {column.method} {fate} that shape, {mend}"

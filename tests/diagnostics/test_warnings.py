@@ -98,6 +98,15 @@ def test_where_nothing_helps_nothing_is_suggested():
         assert not any("-m" in finding.message.split() for finding in (first, *rest))
 
 
+def test_a_clip_is_named_where_no_method_helps_and_ends_the_warning():
+    rare = pl.DataFrame({"rare": np.repeat([1, 2, 3], [950, 47, 2])})
+    assert "--squash soft-clip" in normcli.fit(rare).warnings[0].message
+    assert not normcli.fit(rare, squash="soft-clip").warnings
+    assert normcli.fit(SHAPES.select("two_humps"), squash="soft-clip").warnings
+    for frame, options in [(rare, {"target": "rare"}), (SHAPES.select("two_humps"), {})]:
+        assert "--squash" not in normcli.fit(frame, **options).warnings[0].message
+
+
 MEASURED = np.random.default_rng(1).normal(40, 12, 2000).round(1).clip(0)
 
 
