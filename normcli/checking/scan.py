@@ -79,8 +79,8 @@ class Scan:
             self.unseen_keys = list(dict.fromkeys([*self.unseen_keys, *new.rows()]))[:_NAMED_GROUPS]
         return numbers.fill_null(len(self._index.keys))
 
-    def measure(self, block: Block, moments: Moments) -> Any:
-        infinite = infinities(block) if moments.infinite.any() else np.nan
+    def measure(self, block: Block, has_infinities: bool) -> Any:
+        infinite = infinities(block) if has_infinities else np.nan
         return infinite, [counter.measure(block) for counter in self._counters]
 
     def add(self, measured: Any) -> None:

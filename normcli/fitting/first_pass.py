@@ -42,7 +42,7 @@ def blocks_of(
 class Counter(Protocol):
     """Something more that is counted on the way."""
 
-    def measure(self, block: Block, moments: Moments, /) -> Any:
+    def measure(self, block: Block, has_infinities: bool, /) -> Any:
         """Look at one block, on any thread."""
 
     def add(self, measured: Any, /) -> None:
@@ -67,21 +67,24 @@ def summarise(
 ) -> Summaries:
     """Read the blocks once, filling an empty `sample`. `keep` is given each of them in order."""
 
-    def measure(block: Block) -> tuple[Block, Moments, GroupMoments | None, Any]:
-        moments = Moments.of(block)
-        groups = None if block.groups is None else GroupMoments.of(block)
-        return block, moments, groups, counter and counter.measure(block, moments)
+    def measure(block: Block) -> tuple[Block, Moments | GroupMoments, Any]:
+        found = Moments.of(block) if block.groups is None else GroupMoments.of(block)
+        moments = found if isinstance(found, Moments) else found.moments
+        return block, found, counter and counter.measure(block, bool(moments.infinite.any()))
 
     total = Summaries(0, Moments.empty(sample.width), sample, GroupMoments.empty(sample.width))
     with closing(in_order(measure, blocks, Block.size)) as measured:
-        for block, moments, groups, counted in measured:
+        for block, found, counted in measured:
             total.rows += block.height
-            total.moments = total.moments.merge(moments)
+            if isinstance(found, Moments):
+                total.moments = total.moments.merge(found)
+            else:
+                total.groups.merge(found)
             sample.add(block)
-            if groups:
-                total.groups.merge(groups)
             if counter:
                 counter.add(counted)
             if keep:
                 keep(block)
+    if len(total.groups.rows):
+        total.moments = total.groups.overall()
     return total

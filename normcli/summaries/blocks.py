@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from normcli.arrays import Columns, Floats, Indices, strip, strip_slices
+from normcli.arrays import STRIP_CELLS, Columns, Floats, Indices, strip, strip_slices
 from normcli.threads import in_order
 
 
@@ -36,14 +36,32 @@ class Block:
         return sum(len(piece[0]) for piece in self.pieces)
 
     def size(self) -> int:
-        """In bytes."""
-        return 8 * self.width * self.height
+        """In bytes. With groups it counts their moments too, which can take half as much again."""
+        return (8 if self.groups is None else 12) * self.width * self.height
 
     def strips(self) -> Iterator[tuple[slice, Floats]]:
         """A few columns at a time: which they are, and a matrix with one along each first index."""
-        for which in strip_slices(self.width, self.height):
-            parts = [strip(piece, which) for piece in self.pieces]
-            yield which, np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.hstack(parts)
+        return ((which, self.strip(which)) for which in strip_slices(self.width, self.height))
+
+    def strip(self, which: slice) -> Floats:
+        parts = [strip(piece, which) for piece in self.pieces]
+        return np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.hstack(parts)
+
+    def cut(self, length: int) -> list["Block"]:
+        """The values in shorter blocks. Most lie within one piece, and so need no copy."""
+        return list(into_blocks(((piece, 0, None) for piece in self.pieces), length))
+
+    def by_rows(self) -> Floats:
+        """A matrix with a row along each first index."""
+        result, top = np.empty((self.height, self.width)), 0
+        for part in self.cut(max(64, STRIP_CELLS // self.width)):  # it turns in the cache
+            for piece in part.pieces:
+                rows, top = result[top : top + len(piece[0])], top + len(piece[0])
+                if isinstance(piece, list):
+                    np.stack(piece, axis=1, out=rows)
+                else:
+                    rows[:] = piece.T
+        return result
 
     def columns(self, wanted: Indices) -> "Block":
         """The block with only these columns, which must be in rising order."""
@@ -61,7 +79,7 @@ class Block:
             first, last = rows.searchsorted([start, start + len(piece[0])])
             own, start = rows[first:last] - start, start + len(piece[0])
             taken[:, first:last] = (
-                [c[own] for c in piece] if isinstance(piece, list) else piece[:, own]
+                [c.take(own) for c in piece] if isinstance(piece, list) else piece[:, own]
             )
         return taken
 

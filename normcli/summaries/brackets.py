@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -93,7 +94,9 @@ class Brackets:
     def __call__(self, block: Block) -> Tally:
         counts = np.zeros((4, len(self.columns)), np.int64)
         caught = [(np.empty(0, np.int64), np.empty(0))]
-        for which, values in block.strips():
+        # Long pieces are tallied where they lie, since their order does not matter.
+        parts = [Block([p]) for p in block.pieces] if len(block.pieces) <= 3 else [block]
+        for which, values in chain.from_iterable(part.strips() for part in parts):
             if self.has_infinities:
                 values = np.where(np.isinf(values), np.nan, values)
             first, last = self.columns.searchsorted([which.start, which.stop])
@@ -102,9 +105,9 @@ class Brackets:
                 x = values if len(values) == 1 else values[self.columns[some] - which.start]
                 low, high = self.low[some, None], self.high[some, None]
                 under_low, to_high = x < low, x <= high
-                counts[:, some] = _count(under_low)
+                counts[:, some] += _count(under_low)
                 if (low == high).all():
-                    counts[[1, 3], some] = _count(to_high)
+                    counts[[1, 3], some] += _count(np.greater(to_high, under_low, to_high))
                 else:
                     at = np.flatnonzero(np.greater(to_high, under_low, to_high))
                     caught.append((top + at // x.shape[1], x.ravel()[at]))
@@ -122,4 +125,4 @@ class Brackets:
 def _count(mask: NDArray[np.bool_]) -> Any:
     if len(mask) == 1:
         return np.count_nonzero(mask)
-    return np.bitwise_count(np.packbits(mask, axis=1)).sum(axis=1)
+    return np.bitwise_count(np.packbits(mask, axis=1)).sum(axis=1, dtype=np.int64)

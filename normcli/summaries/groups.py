@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from normcli.arrays import STRIP_CELLS, Floats, Indices
 from normcli.summaries.blocks import Block
 from normcli.summaries.moments import Moments
 
 _SMALL_GROUP = 4096  # so many values still add up in turn to 1e-13
+_MERGED_AT_ONCE = 1 << 14
 
 
 def runs_of(groups: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -24,20 +26,29 @@ class GroupMoments:
 
     groups: NDArray[np.intp]  # the numbers of the groups that it covers
     rows: NDArray[np.intp]
-    moments: Moments  # columns by groups
+    moments: Moments  # columns by groups, though a group's lie together in memory
 
     @classmethod
     def empty(cls, columns: int, groups: int = 0) -> "GroupMoments":
-        return cls(np.arange(groups), np.zeros(groups, np.intp), Moments.empty(columns, groups))
+        moments = Moments(Moments.empty(groups, columns).data.swapaxes(1, 2))
+        return cls(np.arange(groups), np.zeros(groups, np.intp), moments)
 
     @classmethod
     def of(cls, block: Block) -> "GroupMoments":
-        rows = np.bincount(block.groups)
+        order, rows = runs_of(block.groups)
         if rows.max() <= _SMALL_GROUP:
-            return cls(np.arange(len(rows)), rows, Moments.of_small_groups(block, rows))
-        order = runs_of(block.groups)[0]
+            return cls(np.arange(len(rows)), rows, _of_small_groups(block.by_rows(), order, rows))
         strips = [Moments.of_runs(values, rows, order).data for _, values in block.strips()]
         return cls(np.arange(len(rows)), rows, Moments(np.concatenate(strips, axis=1)))
+
+    def overall(self) -> Moments:
+        """Those of each column over all the groups, which are merged in pairs."""
+        moments = self.moments
+        while (count := moments.count.shape[1]) > 1:
+            half = count // 2
+            pairs = moments[:, :half].merge(moments[:, half : 2 * half])
+            moments = Moments(np.concatenate([pairs.data, moments.data[..., 2 * half :]], axis=2))
+        return Moments(moments.data[..., 0].copy())
 
     def regrouped(self, numbers: NDArray[np.intp]) -> "GroupMoments":
         """With group i as group numbers[i]. Groups that get the same number are merged."""
@@ -56,10 +67,31 @@ class GroupMoments:
             grown.rows[:known], grown.moments.data[..., :known] = self.rows, self.moments.data
             self.groups, self.rows, self.moments = grown.groups, grown.rows, grown.moments
         self.rows[other.groups] += other.rows
-        at = slice(None) if np.array_equal(other.groups, self.groups) else other.groups
-        step = max(1, 8192 // max(1, len(other.groups)))  # keeps the work in the cache
-        for top in range(0, columns, step):
-            tile = slice(top, top + step)
-            merged = self.moments[tile, at].merge(other.moments[tile])
-            self.moments.data[:, tile, at] = merged.data
+        mine, theirs = (Moments(each.moments.data.swapaxes(1, 2)) for each in (self, other))
+        in_line = np.array_equal(other.groups, self.groups[: len(other.groups)])
+        step = max(1, _MERGED_AT_ONCE // columns)
+        for top in range(0, len(other.groups), step):
+            some = slice(top, min(top + step, len(other.groups)))
+            at = some if in_line else other.groups[some]
+            mine.data[:, at] = mine[at].merge(theirs[some]).data
         return self
+
+
+def _of_small_groups(values: Floats, order: Indices, sizes: Indices) -> Moments:
+    """Columns by groups, from rows by columns.
+
+    Groups of one size are stacked side by side, so that each call works on many. `np.bincount` and
+    `np.minimum.at` would need no sort, but they keep other threads waiting.
+    """
+    width, starts = values.shape[1], np.cumsum(sizes) - sizes
+    data = np.empty((9, len(sizes), width))
+    data[:, sizes == 0] = Moments.empty(1, 1).data
+    by_size, counts = runs_of(sizes)
+    ends = np.cumsum(counts)
+    for size in np.flatnonzero(counts[1:]) + 1:
+        step = max(1, 2 * STRIP_CELLS // (size * width))
+        for first in range(ends[size - 1], ends[size], step):
+            some = by_size[first : min(first + step, ends[size])]
+            rows = order[starts[some] + np.arange(size)[:, None]]
+            data[:, some] = Moments.of_stacks(values.take(rows, axis=0)).data
+    return Moments(data.swapaxes(1, 2))

@@ -1,6 +1,6 @@
 """Count, extremes, mean and central moments, for many columns or groups at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -8,18 +8,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from normcli.arrays import STRIP_CELLS, Floats
+from normcli.arrays import STRIP_CELLS, Floats, strip_slices
 from normcli.summaries.blocks import Block
 
 _ROUNDING_UNITS = 4
+_TILE_ROWS = 1 << 15  # three arrays of this length stay in the processor's cache
 _DOT_RUN = 4096
+_ONES = np.ones(_DOT_RUN)
+
+
+def _is_ordinary(low: Floats, high: Floats) -> bool:
+    """Whether all these ranges have the unit 1."""
+    size = np.fmax(-low, high)
+    return not np.count_nonzero((size >= 2.0**100) | ((size < 2.0**-101) & (size > 0)))
 
 
 def unit_of(low: Floats, high: Floats) -> Floats:
     """1, or a power of two that keeps fourth powers of huge or tiny values finite."""
-    size = np.fmax(-low, high)
-    if not ((size >= 2.0**100) | ((size < 2.0**-101) & (size > 0))).any():
+    if _is_ordinary(low, high):
         return np.ones_like(low)
+    size = np.fmax(-low, high)
     exponent = np.frexp(size)[1]
     return np.ldexp(1.0, np.where(abs(exponent) > 100, np.clip(exponent, -1021, 1023), 0))
 
@@ -64,10 +72,12 @@ class Moments:
         """The moments of each column of a block, or of each row of a matrix."""
         block = values if isinstance(values, Block) else Block([values])
         result = cls.empty(block.width, 1)
-        buffers = np.empty((2, min(max(STRIP_CELLS, block.height), block.width * block.height)))
-        for which, x in block.strips() if block.height else []:
-            if not _fill_ordinary(result.data[:, which, 0], x, buffers):
-                _fill(result.data[:, which], x, x.shape[1], _fold_rows, lambda per_row: per_row)
+        tiles = block.cut(_TILE_ROWS) if block.height > _TILE_ROWS else [block]
+        buffers = np.empty((2, min(STRIP_CELLS, block.width * block.height)))
+        for which in strip_slices(block.width, block.height) if block.height else []:
+            parts = (tile.strip(which) for tile in tiles)
+            if not _fill_ordinary(result.data[:, which, 0], parts, buffers):
+                _fill(result.data[:, which], block.strip(which), block.height, _fold_rows, _as_is)
         return result[:, 0].settled()
 
     @classmethod
@@ -90,25 +100,10 @@ class Moments:
         return result
 
     @classmethod
-    def of_small_groups(cls, block: Block, sizes: NDArray[np.intp]) -> "Moments":
-        """Columns by groups, with no sort. Values add up one by one, so no group may be large."""
-        result, groups = cls.empty(block.width, len(sizes)), block.groups.astype(np.intp)
-
-        def fold(x: Any, how: np.ufunc) -> Any:
-            if how is np.add:
-                return np.bincount(groups, x[0], len(sizes))[None]
-            quick, start = (np.minimum, np.inf) if how is np.fmin else (np.maximum, -np.inf)
-            (how if np.isnan(x.min()) else quick).at(
-                ends := np.full(len(sizes), start), groups, x[0]
-            )
-            return np.where(ends == start, np.nan, ends)[None]
-
-        def spread(each: Floats) -> Floats:
-            return np.asarray(each.take(groups, axis=1, mode="clip"))
-
-        for which, values in block.strips():
-            for column, x in enumerate(values, which.start):
-                _fill(result.data[:, column : column + 1], x[None], sizes, fold, spread)
+    def of_stacks(cls, values: Floats) -> "Moments":
+        """Along the first axis. Values add up one by one, so it may not be long."""
+        result = cls(np.zeros((9, *values.shape[1:])))
+        _fill(result.data, values, len(values), _fold_stacks, _as_is)
         return result
 
     def __getitem__(self, index: Any) -> "Moments":
@@ -127,13 +122,16 @@ class Moments:
         data = np.empty_like(self.data)
         data[:2] = self.data[:2] + other.data[:2]
         low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
-        unit = unit_of(low, high)
+        ordinary = _is_ordinary(self.low, self.high) and _is_ordinary(other.low, other.high)
+        unit = None if ordinary else unit_of(low, high)
         with np.errstate(all="ignore"):
             share = other.count / np.maximum(data[0], 1)
             mean = np.clip(self.mean * (1 - share) + other.mean * share, low, high)
             mean = np.where(data[0] > 0, mean, 0.0)
-            data[2:5] = low, high, mean
-            data[5:] = self._sums_about(mean, unit) + other._sums_about(mean, unit)
+            data[2], data[3], data[4] = low, high, mean
+            both = zip(self._sums_about(mean, unit), other._sums_about(mean, unit))
+            for row, (mine, theirs) in enumerate(both, 5):
+                np.add(mine, theirs, out=data[row, ...])
         return Moments(data)
 
     def pooled(self, parts: int) -> "Moments":
@@ -148,21 +146,20 @@ class Moments:
         data[5:] = self._sums_about(data[4], unit)
         return Moments(data)
 
-    def _sums_about(self, centre: Floats, unit: Floats) -> Floats:
+    def _sums_about(self, centre: Floats, unit: Floats | None) -> list[Floats]:
+        """Without a `unit`, both it and this one's own are 1."""
         n, (s1, s2, s3, s4) = self.count, self.sums
-        d = self.mean / unit - centre / unit
-        if np.any((ratio := self.unit / unit) != 1):
+        d = self.mean - centre if unit is None else self.mean / unit - centre / unit
+        if unit is not None and np.any((ratio := self.unit / unit) != 1):
             ratio = np.where(self.sums[1] > 0, ratio, 0.0)
             s1, s2, s3, s4 = s1 * ratio, s2 * ratio**2, s3 * ratio**3, s4 * ratio**4
         nd = n * d
-        return np.array(
-            [
-                s1 + nd,
-                s2 + d * (2 * s1 + nd),
-                s3 + d * (3 * s2 + d * (3 * s1 + nd)),
-                s4 + d * (4 * s3 + d * (6 * s2 + d * (4 * s1 + nd))),
-            ]
-        )
+        return [
+            s1 + nd,
+            s2 + d * (2 * s1 + nd),
+            s3 + d * (3 * s2 + d * (3 * s1 + nd)),
+            s4 + d * (4 * s3 + d * (6 * s2 + d * (4 * s1 + nd))),
+        ]
 
     def _central(self) -> Floats:
         """The second to fourth moments about the unrounded mean, in units."""
@@ -194,26 +191,45 @@ class Moments:
             return m3 / m2**1.5, m4 / m2**2 - 3
 
 
-def _fill_ordinary(data: Floats, x: Floats, buffers: Floats) -> bool:
+@np.errstate(all="ignore")
+def _fill_ordinary(data: Floats, tiles: Iterable[Floats], buffers: Floats) -> bool:
     """The quick way, in a few calls. It declines rows with gaps, or with huge or tiny values."""
-    low, high = x.min(axis=1) + 0.0, x.max(axis=1) + 0.0
-    if not all(size == 0 or 1e-30 < size < 1e30 for size in np.maximum(-low, high).tolist()):
-        return False
-    # The mean of a few values is near enough: the sum of the deviations makes up the rest.
-    few = x[:, :: max(1, x.shape[1] // 64)]
-    centre = np.minimum(np.maximum(few.sum(axis=1) / few.shape[1], low), high)
-    d, squares = buffers[:, : x.size].reshape(2, *x.shape)
-    np.square(np.subtract(x, centre[:, None], d), squares)
-    higher = _dot(squares, d), _dot(squares, squares)
-    data[0], data[2:] = x.shape[1], (low, high, centre, d.sum(axis=1), squares.sum(axis=1), *higher)
-    return True
+    found, centre = [], None
+    for x in tiles:
+        low, high = np.minimum.reduce(x, 1), np.maximum.reduce(x, 1)
+        if centre is None:
+            if np.isnan(low).any():
+                return False
+            # The mean of a few values is near enough: the sum of the deviations makes up the rest.
+            few = x[:, :: max(1, x.shape[1] // 64)]
+            centre = np.minimum(np.maximum(few.sum(axis=1) / few.shape[1], low), high)[:, None]
+        d, squares = buffers[:, : x.size].reshape(2, *x.shape)
+        np.square(np.subtract(x, centre, d), squares)
+        found.append((low, high, *_power_sums(d, squares)))
+        data[0] += x.shape[1]
+    each = np.array(found)
+    low, high = each[:, 0].min(axis=0) + 0.0, each[:, 1].max(axis=0) + 0.0
+    assert centre is not None
+    data[2:] = low, high, centre[:, 0], *each[:, 2:].sum(axis=0)
+    return all(size == 0 or 1e-30 < size < 1e30 for size in np.maximum(-low, high).tolist())
 
 
-def _dot(a: Floats, b: Floats) -> Any:
+def _power_sums(d: Floats, squares: Floats) -> Any:
     """Row by row, in runs too short for BLAS to share among threads, which would change bits."""
-    runs, cut = a.shape[1] // _DOT_RUN, a.shape[1] // _DOT_RUN * _DOT_RUN
-    heads = (x[:, :cut].reshape(len(x), runs, _DOT_RUN) for x in (a, b))
-    return np.vecdot(*heads).sum(axis=1) + np.vecdot(a[:, cut:], b[:, cut:])
+    if d.shape[1] % _DOT_RUN:
+        higher = (np.einsum("ij,ij->i", squares, other) for other in (d, squares))
+        return d.sum(axis=1), squares.sum(axis=1), *higher
+    d, squares = (x.reshape(len(x), -1, _DOT_RUN) for x in (d, squares))
+    pairs = (d, _ONES), (d, d), (d, squares), (squares, squares)
+    return np.add.reduce([np.vecdot(*pair) for pair in pairs], 2)
+
+
+def _as_is(each: Floats) -> Floats:
+    return each
+
+
+def _fold_stacks(x: Any, how: np.ufunc) -> Any:
+    return how.reduce(x, axis=0, dtype=np.float64)
 
 
 def _fold_rows(x: Any, how: np.ufunc) -> Any:

@@ -20,10 +20,15 @@ def sample_size(columns: int) -> int:
 
 def _hash(rows: NDArray[np.int64]) -> Hashes:
     """SplitMix64: no two rows collide, and no period in the data shows through."""
-    h = (rows.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    h = (h ^ (h >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    h = (h ^ (h >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(h ^ (h >> np.uint64(31)))
+    h = (rows + 1).view(np.uint64)
+    for factor, shift in [
+        (0x9E3779B97F4A7C15, 30),
+        (0xBF58476D1CE4E5B9, 27),
+        (0x94D049BB133111EB, 31),
+    ]:
+        h *= np.uint64(factor)
+        h ^= h >> np.uint64(shift)
+    return h
 
 
 class Sample:

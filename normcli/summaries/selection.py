@@ -61,8 +61,8 @@ class Guess:
         self._tally: Tally | None = None
         self._open = True
 
-    def measure(self, block: Block, moments: Moments) -> Tally | None:
-        brackets = replace(self._brackets, has_infinities=moments.infinite.any())
+    def measure(self, block: Block, has_infinities: bool) -> Tally | None:
+        brackets = replace(self._brackets, has_infinities=has_infinities)
         return brackets(block) if self._open else None
 
     def add(self, tally: Tally | None) -> None:

@@ -69,7 +69,9 @@ class Dialect:
         return self.separator + self.eol + " " * self.aligned
 
     def count(self, data: bytes, character: str) -> int:
-        return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+        codes, step = np.frombuffer(data, np.uint8), 1 << 19  # the mask stays in the cache
+        parts = (codes[top : top + step] for top in range(0, len(codes), step))
+        return sum(int(np.count_nonzero(part == ord(character))) for part in parts)
 
     def whole_rows(self, lines: bytes) -> tuple[bytes, bytes]:
         """Split whole lines into whole rows, and the start of a row whose quote is still open."""
