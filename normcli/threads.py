@@ -69,6 +69,11 @@ def in_order(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def ahead(items: Iterable[T]) -> Iterator[T]:
+    """The same items. A thread makes the next one while the caller works on this one."""
+    return in_order(lambda item: item, items, lambda _: BYTES_IN_FLIGHT)
+
+
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """While a million small objects are made, none garbage: looking for some doubles the time."""

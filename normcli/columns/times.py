@@ -31,6 +31,7 @@ _RESPELLINGS = {
     r"^([0-9]{1,2})([a-z]{3})([0-9])": "$1-$2-$3",
     r"^(q[1-4])[-/ ]?([0-9]{4})$": "$2$1",
 }
+_ISO = r"^(19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}[T ]([01][0-9]|2[0-3])(:[0-5][0-9]){2}(\.[0-9]{1,9})?$"
 _PERIOD = r"^(?<year>[0-9]{4})[- ]?[qmwh](?<number>[0-9]{1,2})$"
 
 
@@ -74,6 +75,10 @@ def _numbers(cells: pl.Series) -> Times:
 
 def _from_text(cells: pl.Series) -> dict[bool, Times]:
     """Each distinct text is parsed once."""
+    if cells.str.contains(_ISO).all():  # Polars parses these several times faster
+        spaced = cells.str.replace("T", " ", literal=True)
+        typed = spaced.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="ns", strict=False)
+        return read_times(typed)
     distinct = cells.unique()
     codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
     text = distinct.str.strip_chars().str.to_lowercase()

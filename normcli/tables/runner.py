@@ -20,6 +20,7 @@ from normcli.tables.results import Results
 from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.small_batches import is_small, joined
 from normcli.tables.table import Table
+from normcli.threads import ahead
 
 # Under one of these names, CSV or Parquet would mislead whatever opens it next.
 _NOT_WRITTEN = (
@@ -56,7 +57,11 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
     else:
         writer = CsvWriter(table.first, names, path, table.options, options)
     with open_output(path) as output:
-        writer.write(_run(rewrite, results, untouched, writer.encode, prepare), output)
+        pieces = _run(rewrite, results, untouched, writer.encode, prepare)
+        # A column that has yet to prove numeric tells the writer its type as the rows go by.
+        if rewrite.ordered and not (rewrite.choice and rewrite.choice.undecided):
+            pieces = ahead(pieces)
+        writer.write(pieces, output)
         warn(_findings(rewrite, results))
 
 

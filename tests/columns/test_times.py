@@ -54,7 +54,8 @@ def test_numbers_and_periods():
 @pytest.mark.parametrize(
     "text",
     ["", None, "soon", "nan", "2023-02-29", "2024-13-01", "25:00", "13:00 pm", "12/05", "24-jan",
-     "2024-01-02 10:61", "2024-01-02 10:00 EST", "1e30", "mon"],
+     "2024-01-02 10:61", "2023-02-29 10:00:00",
+     "2024-01-02 10:00 EST", "1e30", "mon"],
 )  # fmt: skip
 def test_what_is_no_time(text):
     for times in read_times(pl.Series([text], dtype=pl.String)).values():

@@ -47,7 +47,7 @@ class History:
     def values(
         self, arrivals: Arrivals, x: Floats, members: Indices, positions: Indices
     ) -> tuple[Indices, Floats]:
-        """The batch's rows at these positions (or -1), and the values there, of `x` or held.
+        """The `Arrivals.rows` at these positions, and the values there, of `x` or held.
 
         Positions beyond the batch, or before the window, get values that mean nothing.
         """

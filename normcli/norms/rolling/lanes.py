@@ -33,10 +33,10 @@ class Arrivals:
         self.after = self.before + self.sizes
 
     def rows(self, members: Indices, positions: Indices) -> Indices:
-        """The batch's rows at these positions of these of its groups, or -1 where it has none."""
+        """The places in `order` of these positions in these groups; -1 outside the batch."""
         steps = positions - self.before[members]
-        rows = self.order.take(steps + self.starts[members], mode="clip")
-        return np.where((steps >= 0) & (steps < self.sizes[members]), rows, -1)
+        inside = (steps >= 0) & (steps < self.sizes[members])
+        return np.where(inside, steps + self.starts[members], -1)
 
 
 class Lanes(NamedTuple):
@@ -59,11 +59,11 @@ class Lanes(NamedTuple):
         )
 
     def tiles(self, columns: int, *lengths: Indices) -> Iterator[tuple["Lanes", list[int]]]:
-        """Lanes that agree in all the `lengths`, about as many at a time as fit the cache."""
+        """Lanes that agree in all the `lengths`, a few thousand rows at a time."""
         order = np.lexsort(lengths)
         ends = np.flatnonzero(np.diff(np.array(lengths)[:, order]).any(axis=0)) + 1
         for alike in np.split(order, ends):
             own = [int(length[alike[0]]) for length in lengths]
-            parts = min(len(alike), -(-len(alike) * columns * max(own) // STRIP_CELLS))
+            parts = min(len(alike), -(-len(alike) * columns * max(own) // (2 * STRIP_CELLS)))
             for some in np.array_split(alike, parts):
                 yield Lanes(*(field[some] for field in self)), own

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normcli.arrays import Floats, Indices, grown
+from normcli.arrays import Floats, Indices, grown, strip_slices
 from normcli.columns.keys import ArrivingKeys, describe
 from normcli.errors import Finding, counted, option
 from normcli.fitting.plan import Plan
@@ -75,7 +75,8 @@ class RollingNorm(Rewrite):
             arrivals = Arrivals(groups, self.rows)
             if self.time_order:
                 self.time_order.check(batch, arrivals)
-            self._gather(self.advance(arrivals, finite), results)
+            by_group = finite.take(arrivals.order, axis=1, mode="clip") if self.keys else finite
+            self._gather(self.advance(arrivals, by_group), arrivals.order, results)
         scaled, *scales = results
         if finite is not given:
             np.copyto(scaled, given, where=np.isinf(given))
@@ -103,7 +104,7 @@ class RollingNorm(Rewrite):
         return x, finite
 
     def advance(self, arrivals: Arrivals, x: Floats) -> list[_Results]:
-        """Scale some finite values, and add them to the past of their groups."""
+        """Scale finite values that are sorted by group, and add them to their groups' past."""
         results: list[_Results] = []
         for jobs in self.trailing.rounds(arrivals, x):
             results += (in_order if len(jobs) > 1 else map)(self._finish, jobs)
@@ -126,14 +127,15 @@ class RollingNorm(Rewrite):
         parts = [scaled, anchor - offset, scale] if self.added else [scaled]
         return _Results(rows.ravel(), [part.reshape(len(values), -1) for part in parts], no_spread)
 
-    def _gather(self, tiles: list[_Results], results: Floats) -> None:
+    def _gather(self, tiles: list[_Results], order: Indices, results: Floats) -> None:
         """Put the tiles' values into `results`, in the order of the rows."""
         rows = np.concatenate([tile.rows for tile in tiles])
-        places = np.empty(results.shape[2] + 1, np.intp)  # the last one takes the padding
-        places[rows] = np.arange(len(rows))
+        places = np.empty(len(order) + 1, np.intp)  # the last one takes the padding
+        places[np.append(order, -1)[rows]] = np.arange(len(rows))
         for part, result in enumerate(results):
-            values = np.hstack([tile.values[part] for tile in tiles])
-            values.take(places[:-1], axis=1, out=result, mode="clip")
+            for which in strip_slices(*result.shape):
+                values = np.hstack([tile.values[part][which] for tile in tiles])
+                values.take(places[:-1], axis=1, out=result[which], mode="clip")
         self._no_spread += np.sum([tile.no_spread for tile in tiles], axis=0)
 
     def findings(self, noticed: list[Finding]) -> list[Finding]:

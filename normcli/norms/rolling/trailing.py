@@ -21,7 +21,7 @@ _HALF_LIVES_IN_A_BLOCK = 128
 class Tile(NamedTuple):
     """Some rows of a batch, with their values and what scales them."""
 
-    rows: Indices  # -1 for padding
+    rows: Indices  # as `Arrivals.rows` gives them
     values: Floats
     scaling: Scaling
 
@@ -36,7 +36,10 @@ class Trailing:
         self.together, self.include_current = together, include_current
 
     def rounds(self, arrivals: Arrivals, x: Floats) -> Iterator[list[Job]]:
-        """The work for a batch. The jobs of a round may run at once, and all before the next."""
+        """The work for a batch, whose values `x` are sorted by group.
+
+        The jobs of a round may run at once, and must all end before the next round.
+        """
         raise NotImplementedError
 
     def _aligned(self, summaries: Running) -> Running:
