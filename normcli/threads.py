@@ -4,7 +4,7 @@ import gc
 import os
 import queue
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
@@ -15,7 +15,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 MOST_THREADS = 6
-BYTES_IN_FLIGHT = 72 << 20
+BYTES_IN_FLIGHT = 68 << 20
 
 
 def in_order(
@@ -67,6 +67,11 @@ def in_order(
             abandoned = True
             changed.notify()
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def mapped(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """`in_order` for items that are at hand. A single one is not worth a thread."""
+    return in_order(work, items) if len(items) > 1 else map(work, items)
 
 
 def ahead(items: Iterable[T]) -> Iterator[T]:

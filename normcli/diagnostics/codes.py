@@ -61,5 +61,7 @@ class Ignore:
 
     def remaining(self, findings: Sequence[Finding]) -> list[Finding]:
         """The findings that are not ignored."""
+        if not self.given:
+            return list(findings)
         codes = self.codes_by_column(list({f.column for f in findings if f.column is not None}))
         return [finding for finding in findings if finding.code not in codes[finding.column]]

@@ -11,6 +11,7 @@ import numpy as np
 from normcli.arrays import Floats, strip_slices
 from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
+from normcli.threads import mapped
 
 SIGNIFICANCE = 0.01
 _SMALL = 150
@@ -93,9 +94,13 @@ class Shape:
 def for_each(measure: Callable[[Percentiles], Any], tables: Sequence[Percentiles]) -> list[Any]:
     """Measure many tables at once: `measure` gives an array with an entry for each table."""
     longest = max((len(table.values) for table in tables), default=1)
-    with np.errstate(all="ignore"):
-        stacks = (Percentiles.stacked(tables[some]) for some in strip_slices(len(tables), longest))
-        return [figure for stack in stacks for figure in measure(stack).tolist()]
+    strips = list(strip_slices(len(tables), longest))
+
+    @np.errstate(all="ignore")
+    def measured(some: slice) -> Any:
+        return measure(Percentiles.stacked(tables[some])).tolist()
+
+    return [figure for part in mapped(measured, strips) for figure in part]
 
 
 def scores(table: Percentiles) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from normcli.arrays import Floats, Indices, strip_slices
+from normcli.arrays import Indices, strip_slices
 from normcli.diagnostics.advice import PLAIN, Advice, advise
 from normcli.fitting.entries import Fitted, add_steps
 from normcli.fitting.group_spill import GroupJob, partition_groups
@@ -87,7 +87,7 @@ def _choose_methods(plan: Plan, columns: dict[int, Column], groups: Moments) -> 
 def _summarised(plan: Plan, series: Series, rows: int) -> dict[int, Column]:
     """An entry without steps for each numeric column, by its place in the plan."""
     numeric, sample = set(plan.choice.candidates), series.sample
-    tables = [_percentiles(series, at, c.method, plan) for at, c in enumerate(plan.columns)]
+    tables = _percentiles(series, plan)
     strips = (sample[some] for some in strip_slices(*sample.shape))
     whole = np.hstack([~(abs(x - np.rint(x)) > 0).any(axis=1) for x in strips]).tolist()
     summaries = Summary.of(series.moments, rows, plan.settings.ddof, whole, tables)
@@ -106,13 +106,21 @@ def _summarised(plan: Plan, series: Series, rows: int) -> dict[int, Column]:
     }
 
 
-def _percentiles(series: Series, at: int, method: str, plan: Plan) -> Distribution | None:
-    values: Floats = series.sample[at]
-    if not (size := values.searchsorted(np.nan)):
-        return None
-    points = 0 if method == AUTO else method_named(method).table_points(plan.settings)
-    table = Percentiles.of(values[:size], points)
-    return Distribution.of_table(table, "all" if size == series.moments.count[at] else "sample")
+def _percentiles(series: Series, plan: Plan) -> list[Distribution | None]:
+    """The table of each column that has values."""
+    tables: list[Distribution | None] = [None] * len(plan.columns)
+    methods = np.array([column.method for column in plan.columns])
+    for method in set(methods.tolist()):
+        points = 0 if method == AUTO else method_named(method).table_points(plan.settings)
+        own = np.flatnonzero((methods == method) & (series.moments.count > 0))
+        for some in strip_slices(len(own), max(points, 128, series.sample.shape[1])):
+            counts = series.moments.count[own[some]].tolist()
+            found = Percentiles.of_each(series.sample[own[some]], points)
+            for at, table, count in zip(own[some].tolist(), found, counts):
+                tables[at] = Distribution.of_table(
+                    table, "all" if table.size == count else "sample"
+                )
+    return tables
 
 
 def _fit_groups(job: GroupJob, whole: dict[Method, Fits], passes: Passes) -> dict[Method, Fits]:

@@ -1,7 +1,11 @@
 """Reading and writing the stats file."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
+from io import BytesIO
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -11,7 +15,7 @@ from pydantic_core import to_json
 from normcli.errors import DataError, option
 from normcli.limits import LARGEST_STATS_FILE
 from normcli.options import After, Before
-from normcli.stats.model import FORMAT, VERSION, Distribution, StatsFile
+from normcli.stats.model import FORMAT, VERSION, Column, Distribution, StatsFile
 from normcli.steps.fields import first_fault
 from normcli.steps.primitives import Interpolate, Step
 from normcli.storage.sources import Source, naming
@@ -26,6 +30,7 @@ _USUAL: dict[str, Any] = {
     "target": False, "before": vars(Before()), "indicator": None, "together": [], "excluded": [],
     "doubtful_points": False, "imported": None, "units": {}, "flags": {},
 }  # fmt: skip
+_NESTED = (dict, list, tuple)
 
 
 class KnotBudget:
@@ -43,47 +48,63 @@ class KnotBudget:
                     raise DataError(_REFUSAL)
 
 
-@collector_paused()
 def to_bytes(stats: StatsFile) -> bytes:
-    document = stats.model_dump()
-    columns = list(document["columns"].values())
+    document = _without_usual(stats.model_dump(exclude={"columns": {"__all__"}}))
+    document |= {"columns": stats.columns, "reading": _without_usual(document["reading"])}
     if stats.imported:  # what is not known is left out
         del document["rows"], document["options"]
-        for column in columns:
-            del column["summary"]
-    for part in (
-        document,
-        document["reading"],
-        *columns,
-        *(c["groups"] for c in columns if c["groups"]),
-    ):
-        for key in [key for key in _USUAL if key in part and part[key] == _USUAL[key]]:
-            del part[key]
-    pieces: list[bytes] = []
-    _write(document, b"\n", pieces)
-    data = b"".join([*pieces, b"\n"])
-    if len(data) > LARGEST_STATS_FILE:
+
+    def entry(column: Column) -> dict[str, Any]:
+        own = _without_usual(column.model_dump(exclude={"summary"} if stats.imported else None))
+        return own | {"groups": _without_usual(own["groups"])} if "groups" in own else own
+
+    text = BytesIO()
+    _write(document, b"\n", text.write, entry)
+    if text.tell() >= LARGEST_STATS_FILE:
         raise DataError(_REFUSAL)
-    return data
+    text.write(b"\n")
+    return text.getvalue()
 
 
-def _write(value: Any, newline: bytes, pieces: list[bytes]) -> None:
-    """Indented JSON, in which a list of numbers or words stays on one line."""
+def _without_usual(part: dict[str, Any]) -> dict[str, Any]:
+    for key in _USUAL.keys() & part.keys():
+        if part[key] == _USUAL[key]:
+            del part[key]
+    return part
+
+
+def _write(
+    value: Any, newline: bytes, write: Callable[[bytes], Any], entry: Callable[[Column], Any]
+) -> None:
+    """Indented JSON, in which a list of numbers or words stays on one line.
+
+    A column becomes its `entry` only when its turn comes, which keeps a wide table's memory low.
+    """
     inner, is_dict = newline + b"  ", isinstance(value, dict)
-    opening, closing = (b"{", b"}") if is_dict else (b"[", b"]")
-    for key, item in value.items() if is_dict else enumerate(value):
-        start, kind = opening + inner + (to_json(key) + b": " if is_dict else b""), type(item)
-        if (
-            kind in (dict, list, tuple)
-            and item
-            and (kind is dict or not isinstance(item[0], str | float))
-        ):
-            pieces.append(start)
-            _write(item, inner, pieces)
+    opening = b"{" if is_dict else b"["
+    for key, item in value.items() if is_dict else zip(repeat(None), value):
+        write(_start(opening, inner, key))
+        kind, opening = type(item), b","
+        if kind is np.ndarray:
+            write(_integers(item.tobytes()) if item.dtype == np.int64 else to_json(item.tolist()))
+        elif kind is Column:
+            _write(entry(item), inner, write, entry)
+        elif kind in _NESTED and item and (kind is dict or not isinstance(item[0], str | float)):
+            _write(item, inner, write, entry)
         else:
-            pieces += start, to_json(item.tolist() if kind is np.ndarray else item)
-        opening = b","
-    pieces.append(newline + closing)
+            write(to_json(item))
+    write(newline + (b"}" if is_dict else b"]"))
+
+
+@lru_cache(256)
+def _start(opening: bytes, newline: bytes, key: str | None) -> bytes:
+    return opening + newline + (b"" if key is None else to_json(key) + b": ")
+
+
+@lru_cache(8)
+def _integers(data: bytes) -> bytes:
+    """Columns without ties have the same counts in their percentile tables."""
+    return to_json(np.frombuffer(data, np.int64).tolist())
 
 
 def _compacted(entry: dict[str, Any]) -> Any:

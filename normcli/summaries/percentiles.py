@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from normcli.arrays import Floats
 
@@ -15,14 +14,6 @@ _TAIL = np.array([1e-5, 3e-5, 1e-4, 3e-4, 0.001, 0.002, 0.0035, 0.005, 0.0075, 0
 
 def _levels(points: int) -> Floats:
     return np.concatenate([np.linspace(0, 1, max(points, 101)), _TAIL, 1 - _TAIL])
-
-
-@lru_cache(64)
-def _places(last: int, points: int) -> NDArray[np.bool_]:
-    """Which of the ranks up to `last` stand at one of the levels."""
-    places = np.zeros(last + 1, bool)
-    places[np.rint(_levels(points) * last).astype(np.intp)] = True
-    return places
 
 
 @dataclass(frozen=True)
@@ -39,16 +30,26 @@ class Percentiles:
     @classmethod
     def of(cls, ascending: Floats, points: int = 0) -> "Percentiles":
         """Of a sorted sample. The three outermost values at each end are always kept."""
-        last = len(ascending) - 1
-        kept, low, high = _places(last, points).copy(), 0, last
-        for _ in range(2):
-            low = min(ascending.searchsorted(ascending[low], "right"), last)
-            high = max(ascending.searchsorted(ascending[high]) - 1, 0)
-            kept[low] = kept[high] = True
-        values = ascending[kept]
-        values = values[np.concatenate([[True], values[1:] > values[:-1]])]
-        below = ascending.searchsorted(values).astype(float)
-        return cls(values, below, ascending.searchsorted(values, "right") - below)
+        return cls.of_each(ascending[None], points)[0]
+
+    @classmethod
+    def of_each(cls, samples: Floats, points: int = 0) -> list["Percentiles"]:
+        """Of each line of a matrix, which is sorted, padded with NaN and holds a value."""
+        length, is_new = samples.shape[1], np.ones(samples.shape, bool)
+        is_new[:, 1:] = samples[:, 1:] != samples[:, :-1]
+        # The lines lie end to end, as runs of equal values.
+        starts = np.append(np.flatnonzero(is_new), samples.size)
+        tops = np.arange(len(samples))[:, None] * length
+        last = np.count_nonzero(~np.isnan(samples), axis=1)[:, None] - 1
+        ranks = np.rint(np.sort(_levels(points)) * last).astype(np.intp)
+        runs = starts.searchsorted(tops + ranks, "right") - 1
+        low, high, kept = runs[:, :1], runs[:, -1:], np.zeros(len(starts), bool)
+        outer = np.hstack([low + np.arange(3), high - np.arange(3)])
+        kept[runs] = kept[np.clip(outer, low, high)] = True
+        first, after = (starts[np.flatnonzero(kept) + step] for step in (0, 1))
+        values, below, equal = samples.ravel()[first], first % length + 0.0, after - first + 0.0
+        ends = pairwise([*first.searchsorted(tops[:, 0]).tolist(), None])
+        return [cls(values[a:b], below[a:b], equal[a:b]) for a, b in ends]
 
     @classmethod
     def stacked(cls, tables: Sequence["Percentiles"]) -> "Percentiles":

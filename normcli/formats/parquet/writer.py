@@ -24,6 +24,7 @@ _ROW_GROUP_BYTES, _BYTES_PER_COLUMN, _MOST_ROW_GROUP_BYTES = 16 << 20, 4 << 10, 
 _ARROW_TYPES = {"Float64": pa.float64(), "Float32": pa.float32(), "Int8": pa.int8()}
 _ARRAY_OVERHEAD = 512  # so that tiny batches count for the memory that they hold
 _DICTIONARY_BYTES = 256 << 10
+_BUFFER_BYTES = 64 << 10
 _SAMPLE_ROWS = 1 << 14
 # At this level zstd passes over noise at the speed of a copy, and still shrinks later repeats.
 _QUICK_LEVEL, _WORTH_COMPRESSING = -5, 0.953
@@ -47,7 +48,8 @@ class _FromParquet:
     floats: Mapping[str, pl.DataType]
 
     def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> list[Any]:
-        arrays = batch.arrow | {name: cells.to_arrow() for name, cells in changed.items()}
+        converted = pl.DataFrame([*changed.values()]).rechunk().to_arrow()
+        arrays = batch.arrow | dict(zip(changed, converted.columns))
         slots = map(slot, self.names)
         return [arrays[name] if name in arrays else batch.frame[name].to_arrow() for name in slots]
 
@@ -92,19 +94,23 @@ def _write_tables(tables: Iterator[Any], output: Output, in_utc: bool = False) -
     groups = _row_groups(tables)
     first = next(groups)
     columns = dict(zip(first.column_names, first))
-    with pq.ParquetWriter(
-        output,
-        first.schema,
-        compression="zstd",
-        compression_level={
-            name: _QUICK_LEVEL for name, cells in columns.items() if _is_noise(cells)
-        },
-        use_dictionary=[name for name, cells in columns.items() if _repeats(cells)],
-        # Where later rows stop repeating, PyArrow gives up the dictionary at this size.
-        dictionary_pagesize_limit=_DICTIONARY_BYTES,
-        write_batch_size=1 << 14,
-        write_time_adjusted_to_utc=in_utc,
-    ) as writer:
+    # A wide table is many small writes.
+    with (
+        pa.output_stream(output, buffer_size=_BUFFER_BYTES) as file,
+        pq.ParquetWriter(
+            file,
+            first.schema,
+            compression="zstd",
+            compression_level={
+                name: _QUICK_LEVEL for name, cells in columns.items() if _is_noise(cells)
+            },
+            use_dictionary=[name for name, cells in columns.items() if _repeats(cells)],
+            # Where later rows stop repeating, PyArrow gives up the dictionary at this size.
+            dictionary_pagesize_limit=_DICTIONARY_BYTES,
+            write_batch_size=1 << 14,
+            write_time_adjusted_to_utc=in_utc,
+        ) as writer,
+    ):
         writer.write_table(first)
         del first, columns
         for group in groups:

@@ -19,7 +19,7 @@ from normcli.norms.rolling.time_order import TimeOrder
 from normcli.norms.rolling.trailing import Expanding, Job, Trailing, Window
 from normcli.tables.rewrite import Added, Rewrite, Scaled
 from normcli.tables.table import Table
-from normcli.threads import in_order
+from normcli.threads import mapped
 
 
 class _Results(NamedTuple):
@@ -107,7 +107,7 @@ class RollingNorm(Rewrite):
         """Scale finite values that are sorted by group, and add them to their groups' past."""
         results: list[_Results] = []
         for jobs in self.trailing.rounds(arrivals, x):
-            results += (in_order if len(jobs) > 1 else map)(self._finish, jobs)
+            results += mapped(self._finish, jobs)
         self.rows[arrivals.groups] = arrivals.after
         return results
 

@@ -102,6 +102,7 @@ def test_cents_near_a_billion_and_a_spike(look, weights, spike):
 @pytest.mark.parametrize("method", ["standard", "minmax", "robust"])
 def test_a_spike_that_has_left_the_window_leaves_no_trace(method):
     x = np.random.default_rng(6).normal(0, 1e-3, 200)
+    x[50] = -0.01
     calm = rolling(pl.DataFrame({"x": x}), window=30, method=method)
     spiked = rolling(
         pl.DataFrame({"x": np.where(np.arange(200) == 50, 1e12, x)}), window=30, method=method
