@@ -3,7 +3,6 @@
 In a command, OUT stands for the file that it writes.
 """
 
-import math
 import os
 from dataclasses import dataclass
 
@@ -20,7 +19,7 @@ class Job:
     writes: str  # the extension of OUT
     ours: str
     peers: dict[str, str]
-    tolerance: float = 1e-9
+    tolerance: float | None = 1e-9  # None where the peer is another method
     more_runs: int = 1  # a factor, for jobs so short that noise would swamp them
 
 
@@ -88,7 +87,7 @@ def outliers(scale):
             f"`fit {options}`, {rows:,} rows, parquet",
             {"`-m robust`": fit(source, "-m robust")},
         )
-        yield Job(name, "json", fit(source, options), peers, math.inf)  # the two differ by design
+        yield Job(name, "json", fit(source, options), peers, None)
 
 
 def groups(scale):

@@ -31,7 +31,8 @@ def compare(job, repeats):
         {output: command.replace("OUT", output) for output, command in zip(outputs, commands)},
         repeats * job.more_runs,
     )
-    once(script("results.py", "agree", job.tolerance, *outputs))
+    if job.tolerance:
+        once(script("results.py", "agree", job.tolerance, *outputs))
     ours = results[outputs[0]]
     for name, output in zip(job.peers, outputs[1:]):
         theirs, size = results[output], os.path.getsize(outputs[0]) / os.path.getsize(output)

@@ -16,8 +16,7 @@ from normcli.cli.console import Alarm, say
 from normcli.errors import NormError, UsageError, as_flags, message_of
 from normcli.storage.cleanup import discard_unfinished
 
-# glibc's settings: one heap, which serves blocks up to 32 MB and keeps 64 MB of them when freed.
-_MALLOC = {-8: 1, -3: 32 << 20, -1: 64 << 20}  # M_ARENA_MAX, M_MMAP_THRESHOLD, M_TRIM_THRESHOLD
+_M_ARENA_MAX = -8
 
 
 def _run() -> int:
@@ -75,10 +74,8 @@ def _tune_libraries() -> None:
     # normcli uses no BLAS, whose idle threads would spin while it starts.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # With a heap for each thread, glibc holds on to more and more freed blocks as rows go by.
-    # If it gave each batch's memory back, the system would clear it again for the next.
     with suppress(AttributeError):  # other C libraries
-        for setting in _MALLOC.items():
-            ctypes.CDLL(None).mallopt(*setting)
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     # pydantic would read the metadata of every installed package, to look for plug-ins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # After a signal, a helper process frees a local cluster's semaphores, and need not say so.
