@@ -12,6 +12,7 @@ from normcli.columns.names import compare, match, select
 from normcli.errors import DataError, listed, option
 from normcli.fitting.fit import reading_of
 from normcli.fitting.plan import make_plan
+from normcli.formats.batch import slot
 from normcli.norms.rolling.lanes import Arrivals
 from normcli.norms.rolling.rewrite import RollingNorm
 from normcli.norms.rolling.running import KINDS
@@ -51,23 +52,26 @@ def rolling_norm(
 
 
 def _require_same(given: RollingSettings, stored: RollingSettings, path: str) -> None:
-    def spelled(keyword: str, value: Any) -> str:
+    def spelled(settings: RollingSettings, keyword: str) -> str:
+        value = getattr(settings, keyword)
         if keyword == "together":
             value = [",".join(members) for members in value]
+        elif isinstance(value, list):
+            value = ",".join(value)
         return option(keyword, value) if value else f"no {option(keyword, value is False or None)}"
 
-    for keyword, value in vars(stored).items():
-        if (other := getattr(given, keyword)) != value:
+    for keyword in vars(stored):
+        if (then := spelled(stored, keyword)) != (now := spelled(given, keyword)):
             raise DataError(
-                f"{path} was made with {spelled(keyword, value)}, and this run has "
-                f"{spelled(keyword, other)}; give the same options, or start another state"
+                f"{path} was made with {then}, and this run has {now}; give the same options, "
+                "or start another state"
             )
 
 
 def _started(
     table: Table, settings: RollingSettings, keep_scale: bool, state: State | None, path: str
 ) -> RollingNorm:
-    """A column that has had a value stays what that made it: scaled, or text."""
+    """A column that has had a value stays what that made it: text, or scaled in its unit."""
     times = list(select(settings.time, table.names, option("time")))
     scaled, absent, _ = compare(state.scaled if state else [], table.names)
     if absent:
@@ -84,6 +88,11 @@ def _started(
     require(
         not {*times} & {*plan.keys}, f"a {option('time')} column cannot be a {option('by')} key"
     )
+    if state:
+        units = dict(zip(scaled, map(state.reading.units.get, state.scaled)))
+        named = select(settings.columns, table.names, None)
+        amounts = (c for c in plan.choice.amounts if units.get(c, "") is not None or named.get(c))
+        table.expect_amounts({column: units.get(column) for column in amounts})
     return RollingNorm(table, plan, times, settings, keep_scale)
 
 
@@ -129,13 +138,15 @@ def _save(norm: RollingNorm, earlier: State | None, new_rows: Indices, path: str
         for at, column in enumerate(norm.columns)
         if norm.filled[at] and column in numeric
     }
-    text = [table.names[column] for column in choice.considered if column not in numeric]
+    text = [column for column in choice.considered if column not in numeric]
+    reading = reading_of(table)
+    reading.units |= earlier.reading.units if earlier else {}
     state = State(
         options=norm.settings,
-        reading=reading_of(table),
+        reading=reading,
         day_first=time_order.day_first,
         scaled=list(scaled),
-        text=(earlier.text if earlier else []) + text,
+        text=(earlier.text if earlier else []) + _with_values(table, text),
         groups=[],
     )
     earlier_rows = np.array([group.rows for group in earlier.groups] if earlier else [], np.intp)
@@ -146,6 +157,16 @@ def _save(norm: RollingNorm, earlier: State | None, new_rows: Indices, path: str
         )
     )
     write_state(path, state, groups)
+
+
+def _with_values(table: Table, columns: list[int]) -> list[str]:
+    """The names of those left alone for their values. A typed column may just have had none."""
+    if columns and not table.is_text:
+        own = [column for column in columns if column < len(table.first.names)]
+        head = table.first.head(own).frame
+        empty = {column for column in own if head[slot(column)].null_count() == head.height}
+        columns = [column for column in columns if column not in empty]
+    return [table.names[column] for column in columns]
 
 
 def _past(norm: RollingNorm, group: int, columns: dict[str, int]) -> dict[str, Any]:

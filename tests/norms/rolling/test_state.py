@@ -74,7 +74,7 @@ def test_a_row_that_is_not_later_is_refused(state, again):
         ("--include-current", "no --include-current, and this run has --include-current"),
         ("--min-rows 1", "--min-rows 2"),
         ("-c x", "no -c, and this run has -c x"),
-        ("--by x", "--by k, and this run has --by k --by x"),
+        ("--by x", "--by k, and this run has --by k,x"),
     ],
 )
 def test_other_options_are_refused(state, flags, words):
@@ -130,6 +130,26 @@ def test_columns_stay_what_their_first_values_made_them():
     stored = json.loads(Path("s.json").read_text())
     assert stored["groups"][0]["values"] == {"x": [1, 3], "late": [3, 4]}
     assert (stored["day_first"], stored["text"]) == (True, ["code", "note"])
+
+
+@pytest.mark.parametrize("form", ["frame", "parquet"])
+def test_a_typed_column_without_values_is_still_open(form):
+    options = {"window": 2, "time": "t", "state": "s.json"}
+    first = pl.DataFrame({"t": [1], "x": [1], "late": [None], "note": ["a"]})
+    first.write_parquet("in.parquet")
+    normcli.norm("rolling", first if form == "frame" else "in.parquet", **options)
+    later = pl.DataFrame({"t": [2, 3, 4], "x": [2, 4, 8], "late": [1, 3, 4], "note": [1, 2, 3]})
+    assert normcli.norm("rolling", later, **options).row(-1) == (4, 5, 2, 3)
+
+
+def test_amounts_keep_their_unit_and_plain_columns_take_none():
+    flags = "norm", "rolling", "--window=2", "--time=t", "-c*", "-cx", "--state=s.json"
+    run(*flags, stdin="t,x,y\n1,$1,1\n2,$3,2\n")
+    run(*flags, stdin="t,x,y\n3,,4\n")
+    assert "column 'x'" in run(*flags, stdin="t,x,y\n4,€4,1\n", code=1).stderr
+    assert "column 'y'" in run(*flags, stdin="t,x,y\n4,$4,1%\n", code=1).stderr
+    run(*flags, stdin="t,x,y\n4,$4,1\n")
+    assert json.loads(Path("s.json").read_text())["groups"][0]["values"]["x"] == [None, 4]
 
 
 @pytest.mark.parametrize(
