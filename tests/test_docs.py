@@ -30,7 +30,7 @@ def shell(command):
 
 
 def test_the_readme():
-    first = blocks("README.md", "sh")[0].splitlines()[0]
+    first = blocks("README.md", "sh")[0]
     after_installing = first[first.index(".venv/bin/normcli") :].replace(".venv/bin/", "")
     assert shell(after_installing).returncode == 0
     assert pl.read_csv("scaled.csv").height == 200
