@@ -80,6 +80,21 @@ def ahead(items: Iterable[T]) -> Iterator[T]:
 
 
 @contextmanager
+def behind(work: Callable[[T], object]) -> Iterator[Callable[[T], None]]:
+    """A function that hands an item to a thread, once that has finished the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        last: Future[object] = pool.submit(lambda: None)
+
+        def hand_over(item: T) -> None:
+            nonlocal last
+            last.result()
+            last = pool.submit(work, item)
+
+        yield hand_over
+        last.result()
+
+
+@contextmanager
 def collector_paused() -> Iterator[None]:
     """While a million small objects are made, none garbage: looking for some doubles the time."""
     was_on = gc.isenabled()

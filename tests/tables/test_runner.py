@@ -97,3 +97,14 @@ def test_an_excluded_column_takes_no_gamma(command):
 def test_infinities_are_counted_and_take_no_part():
     done = run("norm", "unit", stdin="a,b,c\n3,4,inf\n")
     assert done.stdout == b"a,b,c\n0.6,0.8,inf\n" and "c: infinite (1 value)" in done.stderr
+
+
+def test_a_failed_run_leaves_no_readable_parquet_in_a_pipe():
+    values = np.random.default_rng(0).random(3_000_000)  # more than one row group
+    normcli.fit(pl.DataFrame({"x": values[:100]})).save("s.json")
+    values[-1] = 1e300
+    pl.DataFrame({"x": values, "y": values}).write_parquet("t.parquet")
+    done = run("apply", "t.parquet", "-s", "s.json", "--dtype", "float32", code=1)
+    assert len(done.stdout) > 1 << 20
+    with pytest.raises(pl.exceptions.ComputeError, match="must end with PAR1"):
+        pl.read_parquet(done.stdout)

@@ -14,17 +14,10 @@ from normcli.formats.batch import Batch, slot
 from normcli.formats.csv.reader import CsvReader
 from normcli.formats.csv.records import Dialect
 from normcli.formats.reader import Reader
+from normcli.formats.writer import Chunks
 from normcli.options import ReadOptions, WriteOptions
 from normcli.storage.extensions import codec_of, format_of
 from normcli.storage.output import Output
-
-
-class _Chunks(list[bytes]):
-    """A file that keeps what it is given. `BytesIO` would copy it, and again as it grows."""
-
-    def write(self, text: bytes) -> int:
-        self.append(text)
-        return len(text)
 
 
 class CsvWriter:
@@ -49,7 +42,7 @@ class CsvWriter:
 
     def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> list[bytes]:
         frame = pl.DataFrame([self._cells(batch, name, changed) for name in self._names])
-        text: Any = _Chunks()
+        text: Any = Chunks()
         frame.write_csv(
             text,
             include_header=False,
@@ -58,9 +51,9 @@ class CsvWriter:
             float_precision=self._precision,
         )
         if not all(frame.to_series(column).has_nulls() for column in range(frame.width)):
-            return list(text)
+            return text.take()
         marked = next((at for at, name in enumerate(self._names) if name in changed), 0)
-        return [_mark_empty_rows(b"".join(text), frame.width, self._separator, marked)]
+        return [_mark_empty_rows(b"".join(text.take()), frame.width, self._separator, marked)]
 
     def _cells(self, batch: Batch, name: str, changed: dict[str, pl.Series]) -> pl.Series:
         """Untouched columns become text, so that --precision and a decimal comma pass them by."""

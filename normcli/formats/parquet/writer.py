@@ -16,8 +16,9 @@ from normcli.formats.parquet.kept_types import retyped
 from normcli.formats.parquet.logical_types import utc_times
 from normcli.formats.parquet.reader import ParquetReader
 from normcli.formats.reader import Reader
-from normcli.formats.writer import Writer
+from normcli.formats.writer import Chunks, Writer
 from normcli.storage.output import Output
+from normcli.threads import behind
 
 # A wide table gets larger row groups, since the footer grows with each column of each group.
 _ROW_GROUP_BYTES, _BYTES_PER_COLUMN, _MOST_ROW_GROUP_BYTES = 16 << 20, 4 << 10, 32 << 20
@@ -93,29 +94,34 @@ def _write_tables(tables: Iterator[Any], output: Output, in_utc: bool = False) -
     """Write a file. PyArrow fixes each column's encoding at the start, so the first rows decide."""
     groups = _row_groups(tables)
     first = next(groups)
-    columns = dict(zip(first.column_names, first))
-    # A wide table is many small writes.
-    with (
-        pa.output_stream(output, buffer_size=_BUFFER_BYTES) as file,
-        pq.ParquetWriter(
-            file,
-            first.schema,
-            compression="zstd",
-            compression_level={
-                name: _QUICK_LEVEL for name, cells in columns.items() if _is_noise(cells)
-            },
-            use_dictionary=[name for name, cells in columns.items() if _repeats(cells)],
-            # Where later rows stop repeating, PyArrow gives up the dictionary at this size.
-            dictionary_pagesize_limit=_DICTIONARY_BYTES,
-            write_batch_size=1 << 14,
-            write_time_adjusted_to_utc=in_utc,
-        ) as writer,
-    ):
-        writer.write_table(first)
-        del first, columns
-        for group in groups:
-            writer.write_table(group)
-            del group  # or it would stay while the next one gathers
+    columns, encoded = dict(zip(first.column_names, first)), Chunks()
+    # PyArrow encodes on one thread only, so another does the writing.
+    with behind(output.writelines) as write:
+        with (
+            # A wide table is many small writes.
+            pa.output_stream(encoded, buffer_size=_BUFFER_BYTES) as file,
+            pq.ParquetWriter(
+                file,
+                first.schema,
+                compression="zstd",
+                compression_level={
+                    name: _QUICK_LEVEL for name, cells in columns.items() if _is_noise(cells)
+                },
+                use_dictionary=[name for name, cells in columns.items() if _repeats(cells)],
+                # Where later rows stop repeating, PyArrow gives up the dictionary at this size.
+                dictionary_pagesize_limit=_DICTIONARY_BYTES,
+                write_batch_size=1 << 14,
+                write_time_adjusted_to_utc=in_utc,
+            ) as writer,
+        ):
+            writer.write_table(first)
+            del first, columns
+            write(encoded.take())
+            for group in groups:
+                writer.write_table(group)
+                del group  # or it would stay while the next one gathers
+                write(encoded.take())
+        write(encoded.take())  # the footer, which a failed run never writes
 
 
 def _repeats(cells: Any) -> bool:
