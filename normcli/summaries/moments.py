@@ -1,6 +1,6 @@
 """Count, extremes, mean and central moments, for many columns or groups at once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from normcli.arrays import STRIP_CELLS, Floats, strip_slices
+from normcli.arrays import Floats, strip_slices
 from normcli.summaries.blocks import Block
 
 _ROUNDING_UNITS = 4
-_TILE_ROWS = 1 << 15  # three arrays of this length stay in the processor's cache
-_DOT_RUN = 4096
-_ONES = np.ones(_DOT_RUN)
+_DOT_RUN = 8192  # too short for BLAS to share among threads, which would change bits
 
 
 def _is_ordinary(low: Floats, high: Floats) -> bool:
@@ -72,12 +70,8 @@ class Moments:
         """The moments of each column of a block, or of each row of a matrix."""
         block = values if isinstance(values, Block) else Block([values])
         result = cls.empty(block.width, 1)
-        tiles = block.cut(_TILE_ROWS) if block.height > _TILE_ROWS else [block]
-        buffers = np.empty((2, min(STRIP_CELLS, block.width * block.height)))
-        for which in strip_slices(block.width, block.height) if block.height else []:
-            parts = (tile.strip(which) for tile in tiles)
-            if not _fill_ordinary(result.data[:, which, 0], parts, buffers):
-                _fill(result.data[:, which], block.strip(which), block.height, _fold_rows, _as_is)
+        for which in _fill_ordinary(result.data[..., 0], block) if block.height else []:
+            _fill(result.data[:, which], block.strip(which), block.height, _fold_rows, _as_is)
         return result[:, 0].settled()
 
     @classmethod
@@ -192,36 +186,33 @@ class Moments:
 
 
 @np.errstate(all="ignore")
-def _fill_ordinary(data: Floats, tiles: Iterable[Floats], buffers: Floats) -> bool:
-    """The quick way, in a few calls. It declines rows with gaps, or with huge or tiny values."""
-    found, centre = [], None
-    for x in tiles:
-        low, high = np.minimum.reduce(x, 1), np.maximum.reduce(x, 1)
-        if centre is None:
-            if np.isnan(low).any():
-                return False
-            # The mean of a few values is near enough: the sum of the deviations makes up the rest.
-            few = x[:, :: max(1, x.shape[1] // 64)]
-            centre = np.minimum(np.maximum(few.sum(axis=1) / few.shape[1], low), high)[:, None]
-        d, squares = buffers[:, : x.size].reshape(2, *x.shape)
-        np.square(np.subtract(x, centre, d), squares)
-        found.append((low, high, *_power_sums(d, squares)))
-        data[0] += x.shape[1]
-    each = np.array(found)
-    low, high = each[:, 0].min(axis=0) + 0.0, each[:, 1].max(axis=0) + 0.0
-    assert centre is not None
-    data[2:] = low, high, centre[:, 0], *each[:, 2:].sum(axis=0)
-    return all(size == 0 or 1e-30 < size < 1e30 for size in np.maximum(-low, high).tolist())
-
-
-def _power_sums(d: Floats, squares: Floats) -> Any:
-    """Row by row, in runs too short for BLAS to share among threads, which would change bits."""
-    if d.shape[1] % _DOT_RUN:
-        higher = (np.einsum("ij,ij->i", squares, other) for other in (d, squares))
-        return d.sum(axis=1), squares.sum(axis=1), *higher
-    d, squares = (x.reshape(len(x), -1, _DOT_RUN) for x in (d, squares))
-    pairs = (d, _ONES), (d, d), (d, squares), (squares, squares)
-    return np.add.reduce([np.vecdot(*pair) for pair in pairs], 2)
+def _fill_ordinary(data: Floats, block: Block) -> list[slice]:
+    """The quick way. It gives back the strips that have gaps, or huge or tiny values."""
+    height, strips = block.height, list(strip_slices(block.width, block.height))
+    runs = -(-height // _DOT_RUN)
+    # Ones, deviations and their squares, padded to whole runs. Their dot products are the sums.
+    powers = np.empty((3, strips[0].stop, runs * -(-height // runs)))
+    powers[0], powers[1:, :, height:] = 1, 0
+    sums = np.zeros((4, block.width, runs))
+    for which in strips:
+        own = powers[:, : which.stop - which.start]
+        d, squares = own[1:, :, :height]
+        x = block.strip(which, spare=d)
+        if np.isnan(low := np.minimum.reduce(x, 1)).any():
+            continue
+        high, few = np.maximum.reduce(x, 1), x[:, :: max(1, height // 64)]
+        # The mean of a few values is near enough: the sum of the deviations makes up the rest.
+        centre = np.minimum(np.maximum(np.add.reduce(few, 1) / few.shape[1], low), high)
+        data[2:5, which] = low, high, centre
+        np.square(np.subtract(x, centre[:, None], d), squares)
+        own = own.reshape(3, len(x), runs, -1)
+        np.vecdot(own[1:], own[:2], out=sums[0::2, which])
+        np.vecdot(own[1:], own[1:], out=sums[1::2, which])
+    data[0], data[5:] = height, sums.sum(axis=2)
+    data[2:4] += 0.0
+    size = np.maximum(-data[2], data[3])
+    ordinary = (size == 0) | ((size > 1e-30) & (size < 1e30))
+    return [] if ordinary.all() else [which for which in strips if not ordinary[which].all()]
 
 
 def _as_is(each: Floats) -> Floats:
