@@ -17,8 +17,8 @@ _DOT_RUN = 8192  # too short for BLAS to share among threads, which would change
 
 def _is_ordinary(low: Floats, high: Floats) -> bool:
     """Whether all these ranges have the unit 1."""
-    size = np.fmax(-low, high)
-    return not np.count_nonzero((size >= 2.0**100) | ((size < 2.0**-101) & (size > 0)))
+    size = np.maximum(-low, high)
+    return not (np.count_nonzero(size >= 2.0**100) or np.count_nonzero(size[size < 2.0**-101]))
 
 
 def unit_of(low: Floats, high: Floats) -> Floats:
@@ -95,10 +95,19 @@ class Moments:
 
     @classmethod
     def of_stacks(cls, values: Floats) -> "Moments":
-        """Along the first axis. Values add up one by one, so it may not be long."""
-        result = cls(np.zeros((9, *values.shape[1:])))
-        _fill(result.data, values, len(values), _fold_stacks, _as_is)
-        return result
+        """Along the first axis, where values add up one by one. `values` is overwritten."""
+        data = np.empty((9, *values.shape[1:]))
+        data[0], data[1] = len(values), 0
+        low, high = data[2:4] = values.min(axis=0) + 0.0, values.max(axis=0) + 0.0
+        if np.isnan(low).any() or not _is_ordinary(low, high):
+            _fill(data, values, len(values), _fold_stacks, _as_is)
+            return cls(data)
+        data[4] = np.minimum(np.maximum(values.sum(axis=0) / len(values), low), high)
+        d = np.subtract(values, data[4], values)
+        squares = np.square(d)
+        data[5:7] = d.sum(axis=0), squares.sum(axis=0)
+        data[7:] = [np.einsum("i...,i...->...", squares, other) for other in (d, squares)]
+        return cls(data)
 
     def __getitem__(self, index: Any) -> "Moments":
         return Moments(self.data[slice(None), *(index if isinstance(index, tuple) else [index])])
