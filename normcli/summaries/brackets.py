@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from normcli.summaries.blocks import Block
 from normcli.summaries.groups import runs_of
 
 Ints = NDArray[np.int64]
+_AT_ONCE = 4  # brackets of one long column, in each call to NumPy
 
 
 class Tally:
@@ -94,23 +94,22 @@ class Brackets:
     def __call__(self, block: Block) -> Tally:
         counts = np.zeros((4, len(self.columns)), np.int64)
         caught = [(np.empty(0, np.int64), np.empty(0))]
-        # Long pieces are tallied where they lie, since their order does not matter.
-        parts = [Block([p]) for p in block.pieces] if len(block.pieces) <= 3 else [block]
-        for which, values in chain.from_iterable(part.strips() for part in parts):
+        for which, values in block.strips():
             if self.has_infinities:
                 values = np.where(np.isinf(values), np.nan, values)
             first, last = self.columns.searchsorted([which.start, which.stop])
-            for top in range(first, last, len(values)):
-                some = slice(top, min(top + len(values), last))
+            for top in range(first, last, step := max(len(values), _AT_ONCE)):
+                some = slice(top, min(top + step, last))
                 x = values if len(values) == 1 else values[self.columns[some] - which.start]
                 low, high = self.low[some, None], self.high[some, None]
-                under_low, to_high = x < low, x <= high
+                under_low, within = x < low, x <= high
+                np.greater(within, under_low, within)
                 counts[:, some] += _count(under_low)
-                if (low == high).all():
-                    counts[[1, 3], some] += _count(np.greater(to_high, under_low, to_high))
-                else:
-                    at = np.flatnonzero(np.greater(to_high, under_low, to_high))
-                    caught.append((top + at // x.shape[1], x.ravel()[at]))
+                if (tied := np.flatnonzero(low == high)).size:
+                    counts[1::2, top + tied] += _count(within[tied])
+                    within[tied] = False
+                at = np.flatnonzero(within)
+                caught.append((top + at // x.shape[1], x.take(at, mode="wrap")))
         owners, values = map(np.concatenate, zip(*caught))
         past_low, short_of_high = values > self.low[owners], values < self.high[owners]
         for row, among in enumerate([owners[~past_low], owners[short_of_high], owners], 1):
@@ -123,6 +122,6 @@ class Brackets:
 
 
 def _count(mask: NDArray[np.bool_]) -> Any:
-    if len(mask) == 1:
-        return np.count_nonzero(mask)
+    if len(mask) <= _AT_ONCE:
+        return [np.count_nonzero(line) for line in mask]
     return np.bitwise_count(np.packbits(mask, axis=1)).sum(axis=1, dtype=np.int64)
