@@ -24,7 +24,7 @@ class Block(NamedTuple):
     """Whole rows, as bytes."""
 
     rows: bytes
-    line: int  # of the first
+    lines: range  # their numbers
     size: int  # the bytes of the file that they took, which may be compressed
     memory: int  # roughly the bytes that they and their parsed cells take
 
@@ -159,7 +159,8 @@ class Lines:
             size = _block_size(len(rows), count, width) if rows else size
             wanted = max(size, len(rest))
             if rows or (ended and not consumed):
-                yield Block(rows, self.line, self._opened.consumed - consumed, memory)
+                numbers = range(self.line, self.line + count)
+                yield Block(rows, numbers, self._opened.consumed - consumed, memory)
                 consumed = self._opened.consumed
             self.line, latest = self.line + count, (latest + rows[-_ENDING_BYTES:])[-_ENDING_BYTES:]
             if ended and unclosed:

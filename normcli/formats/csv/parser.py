@@ -24,9 +24,9 @@ class Parser:
         self._surplus = [f"surplus{column}" for column in range(len(layout.names), layout.width)]
         self._typed = True
 
-    def parse(self, rows: bytes, line: int, schema: Schema) -> Batch:
+    def parse(self, rows: bytes, lines: range, schema: Schema) -> Batch:
         """The float columns of `schema` come as text if one of their cells is no plain number."""
-        dialect, kept, empty = self._dialect, None, None
+        dialect, line, kept, empty = self._dialect, lines.start, None, None
         schema = schema | dict.fromkeys(self._surplus, pl.String())
         with located(self._label, line, self._hint):
             frame = self._read(rows, schema)
@@ -42,11 +42,12 @@ class Parser:
                 if frame is None or frame.height != len(kept):
                     raise Malformed(0, "the rows from here on are not valid CSV")
 
-            quoted = rows if b'"' in rows else None  # else a row is a line, and the bytes can go
+            # Where each line is a row, the bytes can go.
+            uneven = rows if frame.height != len(lines) else None
 
             def offset(row: int) -> int:
                 row = row if kept is None else int(kept[row])
-                return dialect.line_of(quoted, row) if quoted else row
+                return dialect.line_of(uneven, row) if uneven else row
 
             for name in self._surplus:
                 for row in (frame.drop_in_place(name).str.strip_chars() != "").arg_true()[:1]:

@@ -86,7 +86,9 @@ class CsvReader(Reader):
                 rows = self.dialect.whole_rows(self._lines.peek(count, wait))[0]
             as_text: Schema = dict.fromkeys(map(slot, range(len(self.names))), pl.String())
             if rows != self._head_rows:
-                parse = partial(self._parser.parse, rows, self._lines.line, as_text)
+                first = self._lines.line
+                lines = range(first, first + self.dialect.count(rows, self.dialect.eol))
+                parse = partial(self._parser.parse, rows, lines, as_text)
                 self._head, self._head_rows = cache(parse), rows
                 plain = plain_marks(rows, self.dialect)
                 self._bare_marks = plain or count_marks(self._head().frame)
@@ -122,7 +124,7 @@ class CsvReader(Reader):
             watch = self._assumed and not self._evidence.point
             watch = watch and has_marks(block.rows, self.dialect)
             types = as_text if watch and b"." in block.rows else schema
-            batch = self._parser.parse(block.rows, block.line, types)
+            batch = self._parser.parse(block.rows, block.lines, types)
             batch.size, batch.marks = block.size, self._evidence
             if watch:
                 batch.marks = MarkEvidence.of(batch.frame, scaled, batch.place)
