@@ -42,7 +42,7 @@ class Shape:
         pooled = [float(np.average(each, weights=groups.count)) for each in (skew, unbiased)]
         return cls(count, pooled[0], pooled[1], 0.0)
 
-    @cached_property
+    @property
     def skew_z(self) -> float:
         """D'Agostino's test."""
         n = self.count
@@ -53,7 +53,7 @@ class Shape:
         w2 = math.sqrt(2 * (beta - 1)) - 1
         return math.asinh(y * math.sqrt((w2 - 1) / 2)) / math.sqrt(math.log(w2) / 2)
 
-    @cached_property
+    @property
     def kurtosis_z(self) -> float:
         """The test of Anscombe and Glynn."""
         n = self.count
@@ -69,11 +69,11 @@ class Shape:
     def k2(self) -> float:
         return self.skew_z**2 + self.kurtosis_z**2
 
-    @cached_property
+    @property
     def p(self) -> float:
         return math.exp(-self.k2 / 2)
 
-    @cached_property
+    @property
     def skewed(self) -> bool:
         """Whether the skew is above 1 in size, and beyond chance."""
         if self.count < _LEAST_FOR_SKEW or not abs(self.skew) > 1:

@@ -258,9 +258,9 @@ class Reading(Model):
     thousands: str | None = None
     separator: str | None = None  # of the file that the marks were inferred from
     doubtful_points: bool = False  # every dotted value, such as 2.000, could have been thousands
-    units: dict[str, str] = Field(default_factory=dict)  # of the columns that held amounts
+    units: dict[str, str] = Field(default={})  # of the columns that held amounts
     # The fit's other read options. A recipe repeats them, and `apply` only recalls them.
-    flags: Annotated[dict[str, Any], AfterValidator(_read_flags)] = Field(default_factory=dict)
+    flags: Annotated[dict[str, Any], AfterValidator(_read_flags)] = Field(default={})
 
     def options(self) -> dict[str, Any]:
         """The read options that the fit was given, by keyword."""
@@ -278,8 +278,8 @@ class StatsFile(Model):
     rows: NonNegativeInt = 0
     options: Settings = Settings()
     reading: Reading
-    together: list[list[str]] = Field(default_factory=list)  # columns that share statistics
-    excluded: list[str] = Field(default_factory=list)  # for a recipe to know them
+    together: list[list[str]] = Field(default=[])  # columns that share statistics
+    excluded: list[str] = Field(default=[])  # for a recipe to know them
     columns: dict[str, Column]
     warnings: list[Note]
     groups: Groups | None = None
