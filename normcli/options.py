@@ -38,6 +38,13 @@ def require_choice(keyword: str, value: str | None, choices: Any) -> None:
     require(value is None or value in names, message)
 
 
+class _Default(str):
+    """A value that was not given. The same text, given on purpose, overrules a recipe."""
+
+
+_ERROR: Any = _Default("error")
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     """How to read a table. What is left unset comes from the file."""
@@ -48,9 +55,9 @@ class ReadOptions:
     thousands: str | None = None
     skip_rows: int | None = None
     header: bool = True
-    encoding: str = "utf-8"
+    encoding: str = _Default("utf-8")
     na: Sequence[str] = ()
-    on_invalid: OnInvalid = "error"
+    on_invalid: OnInvalid = _ERROR
     keep_empty_rows: bool = False
     skip_after_header: int | None = None
     skip_footer: int | None = None
@@ -88,7 +95,8 @@ class ReadOptions:
 
     def overruled_by(self, given: "ReadOptions") -> "ReadOptions":
         """These options, but for those that `given` sets. The missing markers of both count."""
-        return replace(self, **given_flags(given), na=[*self.na, *given.na])
+        texts: dict[str, Any] = {key: x for key, x in vars(given).items() if type(x) is str}
+        return replace(self, **given_flags(given) | texts, na=[*self.na, *given.na])
 
 
 def given_flags(options: ReadOptions) -> dict[str, Any]:

@@ -70,6 +70,14 @@ def test_a_footer_of_no_lines_beside_it_wins():
     assert saved(again)["rows"] == 3
 
 
+def test_a_flag_beside_it_wins_even_with_its_default_value():
+    lenient = ["-c", "é", "--encoding", "cp1252", "--on-invalid", "missing"]
+    write("s.json", run("fit", *lenient, stdin="é\n1\n2\nx\n".encode("cp1252")).stdout)
+    refit, text = ["fit", "--recipe", "s.json", "--encoding", "utf-8"], "é\n1\n3\nx\n"
+    assert json.loads(run(*refit, stdin=text).stdout)["columns"]["é"]["summary"]["mean"] == 2
+    assert "line 4" in run(*refit, "--on-invalid", "error", stdin=text, code=1).stderr
+
+
 def test_it_holds_the_resolved_methods_and_nothing_learned():
     stats = normcli.fit(TRAIN, method="auto", fill="mean")
     text = stats.to_recipe()

@@ -117,14 +117,17 @@ def _reading(
         bool,
         Option("--no-header", help="The first row is data; columns are column_1, column_2, ..."),
     ] = False,
-    encoding: Annotated[str, Option(metavar="NAME", help="The input's text encoding.")] = "utf-8",
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The input's text encoding. Default: utf-8.")
+    ] = None,
     na: Annotated[
         list[str] | None,
         Option(metavar="TOKEN", help="One more marker of a missing value, as in --na=-200."),
     ] = None,
     on_invalid: Annotated[
-        OnInvalid, Option(help="What an unusable cell in a numeric column becomes.")
-    ] = "error",
+        OnInvalid | None,
+        Option(help="What an unusable cell in a numeric column becomes. Default: error."),
+    ] = None,
     keep_empty_rows: Annotated[
         bool, Option("--keep-empty-rows", help="Read a row of bare separators as missing values.")
     ] = False,
@@ -138,9 +141,9 @@ def _reading(
         skip_after_header=skip_after_header,
         skip_footer=skip_footer,
         header=not no_header,
-        encoding=encoding,
+        encoding=ReadOptions.encoding if encoding is None else encoding,
         na=na or (),
-        on_invalid=on_invalid,
+        on_invalid=on_invalid or ReadOptions.on_invalid,
         keep_empty_rows=keep_empty_rows,
     )
 

@@ -46,7 +46,9 @@ class Block:
     def strip(self, which: slice, spare: Floats | None = None) -> Floats:
         """Some columns as a matrix. Where pieces must be joined, that is done in `spare`."""
         parts = [strip(piece, which) for piece in self.pieces]
-        return np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.concatenate(parts, 1, spare)
+        return (
+            np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.concatenate(parts, 1, spare)
+        )
 
     def cut(self, length: int) -> list["Block"]:
         """The values in shorter blocks. Most lie within one piece, and so need no copy."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext, suppress
 from itertools import chain
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import polars as pl
@@ -42,9 +42,9 @@ class CsvWriter:
 
     def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> list[bytes]:
         frame = pl.DataFrame([self._cells(batch, name, changed) for name in self._names])
-        text: Any = Chunks()
+        text = Chunks()
         frame.write_csv(
-            text,
+            cast(BinaryIO, text),
             include_header=False,
             separator=self._separator,
             decimal_comma=self._source.style.decimal == ",",
