@@ -1,9 +1,8 @@
 """Which decimal and thousands marks a table uses, where its cells leave no doubt."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from itertools import product
-from typing import Self
+from typing import NamedTuple, Self
 
 import polars as pl
 
@@ -50,8 +49,7 @@ def _proves(numbers: pl.Series, decimal: str) -> pl.Series:
     return sure
 
 
-@dataclass(frozen=True)
-class MarkCounts:
+class MarkCounts(NamedTuple):
     """What the numbers in a table's first rows show."""
 
     marks: str = ""  # those that occur
@@ -76,8 +74,8 @@ def count_with_amounts(cells: pl.DataFrame, names: list[str]) -> MarkCounts | No
     bare, counts = count_marks(cells), count_marks(figures)
     # An amount can be read against the file's decimal mark, and a bare number cannot.
     if bare.commas > bare.points:
-        return replace(counts, commas=counts.commas + counts.points)
-    return replace(counts, points=counts.points + counts.commas) if bare.points else counts
+        return counts._replace(commas=counts.commas + counts.points)
+    return counts._replace(points=counts.points + counts.commas) if bare.points else counts
 
 
 def find_style(
@@ -120,8 +118,7 @@ def usual_in(
     return usual if marks or usual.separator == "," else None
 
 
-@dataclass(frozen=True)
-class MarkEvidence:
+class MarkEvidence(NamedTuple):
     """What a run has seen for and against reading a number such as 2.000 as a fraction."""
 
     doubtful: str | None = None  # where the first such number was read so

@@ -3,7 +3,8 @@
 import math
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,8 +32,7 @@ SMALL_GROUP = 8
 _Found = Iterator[tuple[str, str]]  # codes, each with the rest of its message
 
 
-@dataclass(frozen=True)
-class _Figures:
+class _Figures(NamedTuple):
     """What the shape warnings need of a column, worked out for all columns together."""
 
     shape: Shape  # as its method leaves it

@@ -1,8 +1,8 @@
 """Building a column's entry in the stats file from its fitted steps, for `fit` and `merge`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
@@ -17,8 +17,7 @@ from normcli.steps.primitives import Step, join
 from normcli.summaries.moments import Moments
 
 
-@dataclass(frozen=True)
-class Fitted:
+class Fitted(NamedTuple):
     """One method's fits of whole columns and of their groups, and one column's number there."""
 
     whole: Fits

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from normcli.columns.names import select
 from normcli.errors import Finding, UsageError, listed, option, quoted
@@ -12,8 +13,7 @@ from normcli.tables.numeric_columns import NumericColumns
 from normcli.tables.table import Table
 
 
-@dataclass(frozen=True)
-class ColumnPlan:
+class ColumnPlan(NamedTuple):
     """How one column is to be scaled."""
 
     position: int  # in the table

@@ -1,7 +1,6 @@
 """Answering the methods' needs: from the sample where it is the whole, else by further passes."""
 
 from collections.abc import Callable, Generator, Iterable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -34,8 +33,7 @@ class _Job(NamedTuple):
         return self.measure(own.mapped(self.transform) if self.transform else own)
 
 
-@dataclass(frozen=True)
-class _Results:
+class _Results(NamedTuple):
     each: list[Any]
 
     @classmethod
@@ -46,8 +44,7 @@ class _Results:
         return _Results([mine.merge(theirs) for mine, theirs in zip(self.each, other.each)])
 
 
-@dataclass(frozen=True)
-class Series:
+class Series(NamedTuple):
     """The moments and samples of some columns, groups or batches, from which methods fit them."""
 
     moments: Moments

@@ -1,8 +1,7 @@
 """Running a method on many columns, groups or batches, and holding the steps that it gives."""
 
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +16,7 @@ from normcli.summaries.moments import Moments
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Fits:
+class Fits(NamedTuple):
     """What one method made of many series. Every array has an entry for each."""
 
     series: Indices  # their numbers, rising
@@ -57,7 +55,7 @@ class Fits:
         ).take(series.argsort(), np.sort(series), checked=False)
 
     def numbered(self, numbers: Indices) -> "Fits":
-        return replace(self, series=numbers[self.series])
+        return self._replace(series=numbers[self.series])
 
 
 def run_method(

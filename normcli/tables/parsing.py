@@ -1,7 +1,7 @@
 """Turning the numeric columns of a batch into floats, whatever type they were read in."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,8 +18,7 @@ _NOT_IN_TRAINING = (
 )
 
 
-@dataclass(frozen=True)
-class NumberParser:
+class NumberParser(NamedTuple):
     """How the numeric columns of one table are read."""
 
     names: Sequence[str]

@@ -100,7 +100,7 @@ class Table:
         `trained` says that a stats file has chosen the columns. A unit that is known stays.
         """
         units = {column: self._parser.units.get(column) or x for column, x in units.items()}
-        self._parser = replace(self._parser, units=units, trained=trained)
+        self._parser = self._parser._replace(units=units, trained=trained)
         self._expect_amounts(self.first, 0, self._given_style)
 
     def _expect_amounts(self, reader: Reader, number: int, usual: NumberStyle | None) -> None:
@@ -228,7 +228,7 @@ class Table:
     def _settle_units(self, batch: Batch, numeric: Sequence[int], label: str) -> None:
         """Keep the first unit of each column, and parse again a batch that took another."""
         units = {c: unit or batch.units.get(c) or unit for c, unit in self._parser.units.items()}
-        self._parser = replace(self._parser, units=units)
+        self._parser = self._parser._replace(units=units)
         if any(unit and unit != units[column] for column, unit in batch.units.items()):
             batch.frame, batch.invalid = batch.text, []
             self._parser.parse(batch, numeric, label)

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from normcli.errors import counted
 from normcli.formats.csv.first_rows import (
@@ -23,8 +23,7 @@ from normcli.options import WHITESPACE, ReadOptions
 LAYOUT_LINES = 50
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """How a CSV is laid out: its dialect, its columns and where its header stands."""
 
     dialect: Dialect
