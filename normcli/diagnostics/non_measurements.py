@@ -44,7 +44,7 @@ def sentinels(summary: Summary) -> list[float]:
     if not summary.percentiles:
         return []
     values, ties = summary.percentiles.values, summary.percentiles.equal
-    if not any(ties[end] > 1 and values[end] for end in (0, -1)):
+    if not ((ties[0] > 1 and values[0]) or (ties[-1] > 1 and values[-1])):
         return []
     # There may be two codes at an end, such as 998 and 999, and one at the other end too.
     for low, high in ((2, 2), (2, 1), (1, 2), (2, 0), (0, 2), (1, 1), (1, 0), (0, 1)):

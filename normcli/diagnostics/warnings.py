@@ -222,14 +222,14 @@ def _shape_findings(selector: str, column: Column, figures: _Figures) -> _Found:
     shape, concerns, found = figures.shape, method_named(column.method).warns_of, []
     if column.method == figures.advised == POWER:
         return  # it has had the one treatment that helps
-    mend = _suggestion(selector, column, figures)
-    if not mend and column.method == PLAIN and (shape.skewed or figures.squeeze > 0):
+    mend, skewed = _suggestion(selector, column, figures), shape.skewed
+    if not mend and column.method == PLAIN and (skewed or figures.squeeze > 0):
         if column.after.squash in ("soft-clip", "hard-clip"):
             return  # so has this one
         if not (column.after.squash or column.target):
             mend = f"and {NO_METHOD}, {SOFT_CLIP}"
     mend = mend or f"and {NO_METHOD}"
-    if shape.skewed:
+    if skewed:
         fate = "leaves" if column.reshaping else "scaling keeps"
         text = f"(skew {shape.skew:.1f}); {column.method} {fate} that shape, {mend}"
         found.append(("skewed", text))
@@ -249,5 +249,5 @@ def _shape_findings(selector: str, column: Column, figures: _Figures) -> _Found:
             f"squeezes them together, {mend}"
         )
         # Where the bulk is lopsided too, the skew is the cause and the outliers a symptom.
-        found.insert(bool(shape.skewed and figures.lopsided), ("outliers", text))
+        found.insert(bool(skewed and figures.lopsided), ("outliers", text))
     yield from found

@@ -49,14 +49,14 @@ def fit_columns(
         budget.spend(found.steps)
     job = GroupJob(methods, plan.settings, first.keys.keys, key_groups, groups, [], budget)
     group_fits = _fit_groups(job, fits, passes) if plan.keys else {}
-    for at, column in filled.items():
-        parts = [filling[at], scaling[at]] if at in filling else [scaling[at]]
-        own_fits = [Fitted(fits[method], group_fits.get(method), at) for method in parts]
-        add_steps(
-            plan.columns[at].name, column, own_fits, groups.moments[at] if plan.keys else None
-        )
-        table = column.summary.percentiles
-        column.sampled = fits[scaling[at]].from_sample and bool(table and table.source == "sample")
+    with collector_paused():
+        for at, column in filled.items():
+            parts = [filling[at], scaling[at]] if at in filling else [scaling[at]]
+            own_fits = [Fitted(fits[method], group_fits.get(method), at) for method in parts]
+            within = groups.moments[at] if plan.keys else None
+            add_steps(plan.columns[at].name, column, own_fits, within)
+            if own_fits[-1].whole.from_sample and (table := column.summary.percentiles):
+                column.sampled = table.source == "sample"
     return {plan.columns[at].name: column for at, column in columns.items()}
 
 

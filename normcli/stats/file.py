@@ -48,6 +48,7 @@ class KnotBudget:
                     raise DataError(_REFUSAL)
 
 
+@collector_paused()
 def to_bytes(stats: StatsFile) -> bytes:
     document = _without_usual(stats.model_dump(exclude={"columns": {"__all__"}}))
     document |= {"columns": stats.columns, "reading": _without_usual(document["reading"])}

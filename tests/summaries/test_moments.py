@@ -32,6 +32,17 @@ def test_merged_equals_whole_equals_scipy(seed):
     assert merged.infinite == np.isinf(x).sum()
 
 
+@pytest.mark.parametrize("shape", [(3, 8193), (7, 20_001), (2, 65_536), (700, 100)])
+def test_a_block_gives_the_same_bits_however_it_is_cut(shape):
+    x = np.random.default_rng(0).lognormal(size=shape)
+    x[1, -1] = np.nan
+    whole = Moments.of(x)
+    pieces = [list(piece) for piece in np.split(x, [1, shape[1] // 3], axis=1)]
+    assert np.array_equal(Moments.of(Block(pieces)).data, whole.data)
+    for column in (0, 1, -1):
+        close(figures(whole[column]), reference(x[column]))
+
+
 def test_groups_equal_their_own_rows():
     random = np.random.default_rng(0)
     x, groups = random.exponential(size=(2, 2000)), random.choice([0, 1, 3, 4], 2000)
