@@ -9,11 +9,13 @@ from normcli.formats.csv import lines
 from normcli.formats.csv import reader as csv_reader
 from normcli.summaries import selection
 
+os.environ.pop("NORMCLI_DEBUG", None)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each new process compiles the package
+
 
 @pytest.fixture(autouse=True)
 def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("NORMCLI_DEBUG", raising=False)
 
 
 @pytest.fixture

@@ -7,10 +7,13 @@ import re
 import subprocess
 import sys
 import termios
+import threading
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+
+from tests.fork_server import TIMEOUT, run_forked
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_data"
@@ -18,10 +21,17 @@ NORMCLI = str(Path(sys.executable).with_name("normcli"))
 
 
 def run(*arguments, stdin=b"", code=0, **options):
-    """The real command. Its stdout stays bytes, and its stderr is text."""
+    """The real command. Its stdout stays bytes, and its stderr is text.
+
+    It is forked from a process that has done its imports. With `options` for `subprocess.run`,
+    or from another thread, it starts from nothing.
+    """
     stdin = stdin.encode() if isinstance(stdin, str) else stdin
     command = [NORMCLI, *map(str, arguments)]
-    done = subprocess.run(command, input=stdin, capture_output=True, timeout=120, **options)
+    if not options and threading.current_thread() is threading.main_thread():
+        done = run_forked(command, stdin)
+    else:
+        done = subprocess.run(command, input=stdin, capture_output=True, timeout=TIMEOUT, **options)
     done.stderr = done.stderr.decode()
     assert done.returncode == code, done.stderr
     assert not re.search("Traceback|unexpected|panicked", done.stderr), done.stderr
