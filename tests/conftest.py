@@ -1,16 +1,22 @@
+import compileall
 import os
 import sqlite3
 from contextlib import closing
 
 import pytest
 
+import normcli
 from normcli.fitting import group_spill, passes
 from normcli.formats.csv import lines
 from normcli.formats.csv import reader as csv_reader
 from normcli.summaries import selection
 
-os.environ.pop("NORMCLI_DEBUG", None)
-os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each new process compiles the package
+
+def pytest_configure():
+    os.environ.pop("NORMCLI_DEBUG", None)
+    # Compiled here, once. A child under a test's limit on file size would write broken bytecode.
+    compileall.compile_dir(normcli.__path__[0], quiet=1)
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
 
 
 @pytest.fixture(autouse=True)
