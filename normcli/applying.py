@@ -104,8 +104,8 @@ def locate(stats: StatsFile, table: Table) -> tuple[dict[str, int], list[int]]:
 def refuse_absent(
     stats: StatsFile, table: Table, found: dict[str, int], allowed: bool, inverse: bool = False
 ) -> None:
-    """Fail if the table lacks a feature or, where that is `allowed`, every fitted column."""
-    absent = [name for name in (stats.features if found else stats.numeric) if name not in found]
+    """Fail if the table lacks a required column or, if that is `allowed`, every fitted one."""
+    absent = [name for name in (stats.required if found else stats.numeric) if name not in found]
     if not absent or (allowed and found):
         return
     remedies = [] if allowed else [f"pass {option('allow_missing', True)} to skip what is absent"]

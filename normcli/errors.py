@@ -1,15 +1,19 @@
-"""What normcli tells its caller: errors that stop a run, and findings that do not."""
+"""What normcli tells its caller: errors and findings, as data whose text is made last.
+
+A message is a template. `option(...)`, `MEND` and `PLACE` stand in it for what is spelled only
+when it is shown: as flags by the command line, and as keyword arguments in Python.
+"""
 
 import json
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, NamedTuple
 
 # No text that is decoded from a file, a library or the command line can hold a lone high surrogate.
-_MARK = "\ud800"
+_MARK, MEND, PLACE = "\ud800", "\ud801", "\ud802"
 _MARKED_OPTION = re.compile(rf"{_MARK}(\w+)=(.*?){_MARK}")
 _FLAGS = {
     "columns": "-c",
@@ -19,40 +23,82 @@ _FLAGS = {
     "format": "--from",
     "as_": "--as",
 }
-# A flag and its value within a message, which no line break may split.
-FLAG_IN_TEXT = re.compile(
-    r"""(?<!\S)(?:(?:-[a-z]|--[a-z-]+) (?!-)|(?=-|'))(?:'[^']*'|"[^"]*"|\S)+"""
-)
 _READ_OPTIONS = (
     "format", "separator", "decimal_comma", "thousands", "skip_rows", "header", "encoding", "na",
     "on_invalid", "keep_empty_rows", "skip_after_header", "skip_footer",
 )  # fmt: skip
 
+Mend = Mapping[str, Any]  # options by keyword, with values as `option` takes them
+Level = Literal["warning", "stop"]
+
+
+class Place(NamedTuple):
+    """Where something was seen: a file or a frame, and perhaps a line or row, counted from 1."""
+
+    source: str
+    number: int | None = None
+    unit: str = "line"
+
+    def __str__(self) -> str:
+        within = "" if self.number is None else f"{self.unit} {self.number}"
+        return ", ".join(filter(None, [self.source, within]))
+
 
 def option(keyword: str, value: Any = None) -> str:
-    """An option inside an error's message, by its Python keyword and perhaps with a value.
+    """An option inside a message, by its Python keyword and perhaps with a value.
 
-    The command line spells it as a flag, and Python as a keyword argument. A list stands for a
-    repeated flag, and a dict for `COLUMN=VALUE`.
+    A list stands for a repeated flag, and a dict for `COLUMN=VALUE`.
     """
     return f"{_MARK}{keyword}={json.dumps(value)}{_MARK}"
 
 
-def as_flags(message: str) -> str:
-    """A message with its options spelled so that they can be pasted into a shell."""
-    return _MARKED_OPTION.sub(_as_flag, message)
+def options(mend: Mend) -> str:
+    """Several options side by side, inside a message."""
+    return " ".join(option(keyword, value) for keyword, value in mend.items())
 
 
-def _as_flag(found: re.Match[str]) -> str:
-    keyword, value = found[1], json.loads(found[2])
+def _filled(template: str, place: Place | None, mend: Mend) -> str:
+    return template.replace(MEND, options(mend)).replace(PLACE, str(place))
+
+
+def shell_word(text: str) -> str:
+    """Text as one word of a shell command, on one line and with no control character."""
+    if text.isprintable():
+        return shlex.quote(text)
+    plain = text.encode(errors="surrogateescape")
+    escaped = (chr(b) if 32 <= b < 127 and b not in b"\\'" else f"\\{b:03o}" for b in plain)
+    return f"$'{''.join(escaped)}'"
+
+
+def flags_for(keyword: str, value: Any) -> list[str]:
+    """An option as flags that can be pasted into a shell, each with its value."""
     name = _FLAGS.get(keyword, f"--{'no-' * (value is False)}{keyword.replace('_', '-')}")
     if value is None or isinstance(value, bool):
-        return name
+        return [name]
     if isinstance(value, dict):
         value = [f"{column}={one}" for column, one in value.items()]
     if keyword == "separator":
         value = value.replace("\t", "\\t")
-    return " ".join(flag(name, str(one)) for one in (value if isinstance(value, list) else [value]))
+    texts = map(str, value if isinstance(value, list) else [value])
+    # A value that looks like a flag needs the equals sign, and all numbers for --na look alike.
+    joined = () if name[1] != "-" else tuple("-0123456789" if keyword == "na" else "-")
+    return [f"{name}{'=' if x.startswith(joined) else ' '}{shell_word(x)}" for x in texts]
+
+
+def text_and_flags(message: str) -> list[str]:
+    """A message in pieces: text at the even places, and a flag with its value at the odd ones."""
+    parts = _MARKED_OPTION.split(message)
+    pieces = parts[:1]
+    for keyword, value, text in zip(parts[1::3], parts[2::3], parts[3::3]):
+        for flag in flags_for(keyword, json.loads(value)):
+            pieces += [flag, " "]
+        pieces[-1] = text
+    return pieces
+
+
+def as_flags(message: str) -> str:
+    """A message with its options spelled so that they can be pasted into a shell."""
+    return "".join(text_and_flags(message))
 
 
 def _as_keyword(found: re.Match[str]) -> str:
@@ -65,17 +111,29 @@ def _as_keyword(found: re.Match[str]) -> str:
 
 
 class NormError(ValueError):
-    """A failure whose message names the cause and the way out."""
+    """A failure whose message names the cause and the way out.
 
-    def __init__(self, message: str = "", *more: object) -> None:
-        self._message = str(message)  # with its options still unspelled
-        spelled = _MARKED_OPTION.sub(_as_keyword, self._message)
-        super().__init__(spelled.replace(") ReadOptions(", ", "), *more)  # options side by side
+    `place` and `mend` hold those as data where they are known. `code` is that of a stop.
+    """
+
+    def __init__(
+        self,
+        template: str = "",
+        *,
+        place: Place | None = None,
+        mend: Mend | None = None,
+        code: str | None = None,
+    ) -> None:
+        self.template, self.place, self.mend, self.code = str(template), place, mend or {}, code
+        spelled = _MARKED_OPTION.sub(_as_keyword, message_of(self))
+        super().__init__(spelled.replace(") ReadOptions(", ", "))  # options side by side
 
 
 def message_of(error: BaseException) -> str:
     """An error's message with its options still unspelled, for `as_flags` or another error."""
-    return error._message if isinstance(error, NormError) else str(error)
+    if isinstance(error, NormError):
+        return _filled(error.template, error.place, error.mend)
+    return str(error)
 
 
 class DataError(NormError):
@@ -92,18 +150,38 @@ class NormWarning(UserWarning):
 
 @dataclass(frozen=True)
 class Finding:
-    """A warning with a stable code, about one column or (None) the whole table."""
+    """Something odd in one column or (None) in the whole table, under a stable code.
+
+    A "stop" fails the run unless its code is ignored. `mend` has the options that would mend it.
+    The `message` is given as a template, which is kept, and is spelled with flags.
+    """
 
     code: str
     message: str
     column: str | None = None
+    _: KW_ONLY
+    level: Level = field(default="warning", compare=False)
+    place: Place | None = field(default=None, compare=False)
+    mend: Mend = field(default_factory=dict, compare=False)
+    template: str = field(default="", compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        # A warning is stored in the stats file, and so has one spelling everywhere.
-        object.__setattr__(self, "message", as_flags(self.message))
+        template = self.template or self.message
+        message = as_flags(_filled(template, self.place, self.mend))
+        vars(self).update(template=template, message=message)
+
+    @property
+    def heading(self) -> str:
+        """What goes before the message where the finding stands alone: its column, if any."""
+        return "" if self.column is None else f"{shown(self.column)}: "
+
+    @property
+    def unspelled(self) -> str:
+        """The message with its options still unspelled."""
+        return _filled(self.template, self.place, self.mend)
 
     def __str__(self) -> str:
-        return self.message if self.column is None else f"{shown(self.column)}: {self.message}"
+        return self.heading + self.message
 
 
 Warn = Callable[[list[Finding]], None]
@@ -131,11 +209,6 @@ def listed(names: Iterable[str], most: int = 5) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def flag(name: str, value: str) -> str:
-    """An option as it can be pasted into a shell."""
-    return f"{name}{'=' if value.startswith('-') and name[1] == '-' else ' '}{shlex.quote(value)}"
 
 
 @contextmanager

@@ -184,6 +184,7 @@ class Recipe:
     by: Sequence[str] = ()
     target: Sequence[str] = ()
     together: Sequence[Sequence[str]] = ()
+    ignore: Sequence[str] = ()
     per_column: Mapping[str, Assignments] = field(default_factory=dict)  # as in a `Request`
     settings: Settings = Settings()
     read: ReadOptions = ReadOptions()
@@ -207,6 +208,7 @@ class Request:
     clip: bool | None = None
     squash: SquashKind | None = None
     activation: str | None = None
+    ignore: Sequence[str] = ()
     settings: Settings = Settings()
     recipe: Recipe | None = None
 

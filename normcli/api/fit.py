@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 from normcli.api.stats import Path, Stats
 from normcli.errors import needs_extra
+from normcli.findings import Ignore
 from normcli.fitting.fit import fit as fit_table
 from normcli.fitting.plan import validate
 from normcli.formats.frames.conversion import as_paths, to_polars
@@ -51,6 +52,7 @@ def fit(
     squash: SquashKind | None = None,
     for_activation: str | None = None,
     recipe: Stats | Path | None = None,
+    ignore: str | Sequence[str] = (),
     read: ReadOptions = ReadOptions(),
     cluster: str | None = None,
     progress: Progress | None = None,
@@ -88,6 +90,7 @@ def fit(
         squash=squash,
         activation=for_activation,
         settings=replace(earlier.settings if earlier else Settings(), **settings),
+        ignore=sorted({*Ignore.of(ignore).given, *(earlier.ignore if earlier else ())}),
         recipe=earlier,
     )
     read = earlier.read.overruled_by(read) if earlier else read

@@ -12,6 +12,7 @@ from typing import Any, TypedDict
 import polars as pl
 
 from normcli.errors import Finding, NormWarning, Warn, option
+from normcli.findings import Ignore
 from normcli.formats.frames.conversion import as_paths, put_back, read_parquet, to_polars
 from normcli.options import Dtype, Format, ReadOptions, WriteOptions, require
 from normcli.storage.sources import find_sources
@@ -30,6 +31,7 @@ class OutputOptions(TypedDict, total=False):
     precision: int | None
     to: Format | None
     read: ReadOptions
+    ignore: str | Sequence[str]
     warn: Warn
     progress: Progress | None
 
@@ -41,12 +43,16 @@ def write_options(options: OutputOptions) -> WriteOptions:
 
 
 def warner(options: OutputOptions) -> Warn:
-    """The given `warn`, or one that issues a `NormWarning` at the line now calling normcli.
+    """A function that fails at a stop among some findings, and else reports the warnings."""
+    ignore, warn = Ignore.of(options.get("ignore", ())), options.get("warn") or _python_warnings()
+    return lambda findings: warn(ignore.enforce(findings))
+
+
+def _python_warnings() -> Warn:
+    """A function that issues a `NormWarning` for each finding, at the line now calling normcli.
 
     That line is noted at once, since a lazy query runs later and on another thread.
     """
-    if "warn" in options:
-        return options["warn"]
     frame = inspect.currentframe()
     assert frame
     # scikit-learn stands between its user and `NormScaler`.

@@ -18,7 +18,7 @@ from normcli.stats.model import StatsFile
 
 _MOST_LAYOUTS = 64
 # The keywords, and the values of `read`, with which a `RowScaler` computes what a table gets.
-_QUICK = frozenset(["allow_missing", "as_", "dtype", "read", "unseen", "warn"])
+_QUICK = frozenset(["allow_missing", "as_", "dtype", "ignore", "read", "unseen", "warn"])
 _QUICK_READS = (ReadOptions(), ReadOptions(on_invalid="missing"))
 
 

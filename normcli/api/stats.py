@@ -16,6 +16,7 @@ from normcli.api.apply import ApplyOptions, apply_stats
 from normcli.api.arrays import Arrays
 from normcli.api.records import Records
 from normcli.errors import Finding, UsageError, needs_extra, option
+from normcli.findings import Ignore
 from normcli.options import Dtype, ReadOptions, SqlDialect, Unseen, require_choice
 from normcli.stats.file import read_stats, to_bytes
 from normcli.stats.model import StatsFile
@@ -89,8 +90,13 @@ class Stats:
 
     @property
     def warnings(self) -> list[Finding]:
-        """What fitting noticed in the training data."""
+        """What fitting noticed in the training data, whether or not it was ignored."""
         return self._file.findings()
+
+    @property
+    def ignored(self) -> list[str]:
+        """The findings that the fit or its recipe accepted, each as `CODE` or `COLUMN=CODE`."""
+        return list(self._file.ignore)
 
     def summary(self) -> pl.DataFrame:
         """What `normcli show` prints, unrounded, as a frame with a row for each column.
@@ -167,7 +173,6 @@ class Stats:
         """
         from normcli.api.check import check_source
         from normcli.checking.check import CheckOptions
-        from normcli.diagnostics.codes import Ignore
 
         options = CheckOptions(
             columns=[columns] if isinstance(columns, str) else columns,
@@ -175,7 +180,7 @@ class Stats:
             max_psi=max_psi,
             allow_missing=allow_missing,
             unseen=unseen,
-            ignore=Ignore([ignore] if isinstance(ignore, str) else ignore),
+            ignore=Ignore.of(ignore),
         )
         return check_source(self._file, source, options, read, progress)
 
@@ -281,7 +286,7 @@ def from_sklearn(fitted: Any, *, columns: Sequence[str] | None = None) -> Stats:
     return Stats(to_stats_file(fitted, columns))
 
 
-def merge(first: Stats | Path, /, *others: Stats | Path) -> Stats:
+def merge(first: Stats | Path, /, *others: Stats | Path, ignore: str | Sequence[str] = ()) -> Stats:
     """Combine fits of shards or days, given as `Stats` or as stats files, without their data.
 
     Moments come out as from one fit of all the data. Quantiles are marked approximate.
@@ -300,4 +305,4 @@ def merge(first: Stats | Path, /, *others: Stats | Path) -> Stats:
         else:
             files.append(read_stats(source := Source(os.fspath(given))))
             labels.append(source.label)
-    return Stats(merging.merge(files, labels))
+    return Stats(merging.merge(files, labels, Ignore.of(ignore)))

@@ -13,8 +13,8 @@ from normcli.checking.results import Check, ColumnCheck, GroupDrift, UnseenGroup
 from normcli.checking.scan import Scan
 from normcli.checking.verdicts import Verdicts, judge_groups, judge_whole
 from normcli.columns.names import select
-from normcli.diagnostics.codes import DRIFT_KINDS, Ignore
 from normcli.errors import Finding, counted, listed, option
+from normcli.findings import DRIFT_KINDS, Ignore
 from normcli.options import Unseen, require, require_choice
 from normcli.stats.model import Groups, StatsFile, finite_or_none
 from normcli.tables.table import Table
@@ -61,7 +61,7 @@ def check(stats: StatsFile, table: Table, options: CheckOptions) -> Check:
     else:
         verdicts = judge_whole(scan, stats.rows, judge)
 
-    needed = () if options.allow_missing else stats.features
+    needed = () if options.allow_missing else stats.required
     absent = [name for name in chosen if name not in found]
     columns = {name: ColumnCheck(["absent"] * (name in needed), absent=True) for name in absent}
     columns.update(zip(found, _records(scan, verdicts, stats)))
@@ -102,7 +102,7 @@ def check(stats: StatsFile, table: Table, options: CheckOptions) -> Check:
         columns={name: columns[name] for name in chosen},
         unseen_groups=unseen,
         unseen_refused=refused,
-        warnings=options.ignore.remaining(warnings),
+        warnings=options.ignore.enforce(warnings),
         samples=dict(zip(found, scan.samples)),
     )
 

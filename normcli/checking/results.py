@@ -149,6 +149,9 @@ class Check:
             "max_psi": self.max_psi,
             "columns": self.columns,
             "unseen_groups": self.unseen_groups,
-            "warnings": self.warnings,
+            "warnings": [
+                {"code": one.code, "message": one.message, "column": one.column}
+                for one in self.warnings
+            ],
         }
         return json.dumps(document, indent=2, allow_nan=False, default=vars).encode() + b"\n"

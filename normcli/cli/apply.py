@@ -44,6 +44,7 @@ def apply(
             to=write.format,
             read=read,
             cluster=cluster,
+            ignore=console.ignore.given,
             warn=console.warn,
             progress=progress,
         )

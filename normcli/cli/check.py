@@ -71,7 +71,7 @@ def check(
     elif os.isatty(1) and html != "-" and not console.quiet:
         print_table(result)
     for alarm in result.alarms:
-        say("drift", str(alarm))
+        say("drift", alarm.heading + alarm.unspelled)
     console.warn(result.warnings)
     if result.drift:
         raise Alarm

@@ -1,7 +1,6 @@
 """Errors, warnings and progress on stderr. Off a terminal, a clean run prints nothing."""
 
 import os
-import shlex
 import sys
 import time
 from collections.abc import Iterator
@@ -9,9 +8,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from normcli.cli.warning_lines import folded, wrapped
-from normcli.diagnostics.codes import Ignore
-from normcli.errors import Finding, counted, printable
+from normcli.cli.warning_lines import command_line, folded, wrapped
+from normcli.errors import Finding, counted
+from normcli.findings import Ignore
 
 if TYPE_CHECKING:
     from normcli.tables.table import Progress
@@ -24,21 +23,28 @@ class Alarm(Exception):
     """Drift, or a warning under --strict. It has been reported already."""
 
 
-def say(kind: str, text: str) -> None:
-    """Write `kind: text` to stderr: as one line, or wrapped to a terminal."""
-    line = f"{kind}: {printable(text)}"
+def _screen_width() -> int | None:
+    """The columns of the terminal on stderr, or None if there is none."""
+    return (os.get_terminal_size(2).columns or 80) if os.isatty(2) else None
+
+
+def say(kind: str, message: str) -> None:
+    """Write `kind: message` to stderr: as one line, or wrapped to a terminal."""
+    line = wrapped(f"{kind}: {message}", _screen_width())
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or not os.isatty(2)
+    if kind in _COLOURS and not plain:
+        line = f"\x1b[{_COLOURS[kind]}m{kind}:\x1b[0m{line[len(kind) + 1 :]}"
+    _write(line)
+
+
+def _write(line: str) -> None:
     with suppress(OSError, AttributeError):  # stderr may be closed
-        if os.isatty(2):
-            line = wrapped(line, os.get_terminal_size(2).columns or 80, " \\" * (kind == "try"))
-            plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-            if kind in _COLOURS and not plain:
-                line = f"\x1b[{_COLOURS[kind]}m{kind}:\x1b[0m{line[len(kind) + 1 :]}"
         sys.stderr.write(f"{line}\n")
 
 
 @dataclass
 class Console:
-    """Reports warnings and progress on stderr, as --strict, --quiet and --ignore ask."""
+    """Reports warnings and progress on stderr, as --strict and --quiet ask."""
 
     strict: bool
     quiet: bool
@@ -54,13 +60,12 @@ class Console:
 
     def warn(self, findings: list[Finding]) -> None:
         self._stop()
-        findings = self.ignore.remaining(findings)
-        lines, flags = ([], []) if self.quiet else folded(findings)
+        lines, mend = ([], {}) if self.quiet else folded(findings)
         for line in lines:
             say("warning", line)
-        if flags:
-            given = sys.argv[1:] if sys.argv[1:2] == ["fit"] and "--" not in sys.argv else ["fit"]
-            say("try", " ".join(["normcli", shlex.join(given), *flags]))
+        if mend:
+            arguments = sys.argv[1:] if sys.argv[1:2] == ["fit"] else ["fit"]
+            _write(command_line(arguments, mend, _screen_width()))
         if findings and self.strict:
             count = counted(len(findings), "warning")
             say("error", f"--strict stops at {count}; no output file was written")

@@ -112,6 +112,7 @@ def fit(
             squash=squash,
             for_activation=for_activation,
             recipe=recipe,
+            ignore=console.ignore.given,
             read=read,
             cluster=cluster,
             progress=progress,

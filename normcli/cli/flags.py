@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from normcli.cli.commands import bundle
 from normcli.cli.console import Console
-from normcli.diagnostics.codes import Ignore
 from normcli.errors import UsageError, quoted
+from normcli.findings import Ignore
 from normcli.options import Dtype, Format, OnInvalid, ReadOptions, Unseen, WriteOptions, require
 
 Inputs = Annotated[
@@ -174,7 +174,7 @@ def _console(
     ] = False,
     ignore: Annotated[
         list[str] | None,
-        Option(metavar="[COLUMN=]CODE", help="Accept a warning, or in check a kind of drift."),
+        Option(metavar="[COLUMN=]CODE", help="Accept a warning, a stop or a kind of drift."),
     ] = None,
 ) -> Console:
     return Console(strict, quiet, Ignore(tuple(ignore or ())))

@@ -13,7 +13,7 @@ import typer
 
 from normcli.cli.app import build_app
 from normcli.cli.console import Alarm, say
-from normcli.errors import NormError, UsageError, as_flags, message_of
+from normcli.errors import NormError, UsageError, message_of
 from normcli.storage.cleanup import discard_unfinished
 
 _M_ARENA_MAX = -8
@@ -36,7 +36,7 @@ def _run() -> int:
             say("usage", f"{context.command_path} {pieces} (see --help)")
         return 2
     except (NormError, ImportError, OSError) as error:
-        say("error", as_flags(message_of(error)))
+        say("error", message_of(error))
         return 2 if isinstance(error, UsageError) else 1
     except MemoryError:
         say("error", "out of memory")

@@ -22,4 +22,5 @@ def merge(
 
     $ normcli fit today.csv | normcli merge stats.json - -o stats.json
     """
-    save_stats(normcli.merge(*flags.piped(stats)), output, console)
+    merged = normcli.merge(*flags.piped(stats), ignore=console.ignore.given)
+    save_stats(merged, output, console)

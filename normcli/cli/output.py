@@ -7,7 +7,8 @@ from contextlib import suppress
 import normcli
 from normcli.cli.console import Console
 from normcli.cli.warning_lines import wrapped
-from normcli.errors import DataError, Finding, printable
+from normcli.errors import DataError, Finding
+from normcli.findings import Ignore
 from normcli.storage.output import refuse_overwriting, write_bytes
 from normcli.storage.s3 import is_s3
 from normcli.storage.sources import find_sources
@@ -23,13 +24,14 @@ def refuse_overwriting_inputs(output: str, inputs: Sequence[str], what: str) -> 
 
 def save_stats(stats: "normcli.Stats", output: str, console: Console) -> None:
     """Save statistics and report on them, so that the report is the last thing on the screen."""
-    if not (console.strict and console.ignore.remaining(stats.warnings)):
+    warnings = Ignore(stats.ignored).remaining(console.ignore.remaining(stats.warnings))
+    if not (console.strict and warnings):
         stats.save(output)
     if console.watched:
         from rich.console import Console as Screen
 
         Screen(stderr=True, highlight=False).print(stats, height=40)
-    console.warn(stats.warnings)
+    console.warn(warnings)
 
 
 def print_table(
@@ -44,7 +46,7 @@ def print_table(
     with screen.capture() as captured:
         screen.print(result)
         for finding in warnings:
-            line = Text(wrapped(f"warning: {printable(str(finding))}", screen.width))
+            line = Text(wrapped(f"warning: {finding.heading}{finding.unspelled}", screen.width))
             line.stylize("yellow", 0, len("warning:"))
             screen.print(line, soft_wrap=True)
     lines = "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())

@@ -1,24 +1,31 @@
-"""Folding many warnings into a few lines for a terminal, the most important first."""
+"""Findings as lines for a terminal: many folded into a few, the most important first."""
 
-import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
-from normcli.diagnostics.codes import NO_METHOD, SOFT_CLIP
-from normcli.errors import FLAG_IN_TEXT, Finding, listed
+from normcli.errors import (
+    Finding,
+    Mend,
+    flags_for,
+    listed,
+    options,
+    printable,
+    shell_word,
+    text_and_flags,
+)
+from normcli.findings import joint_mend
 
 _FOLD_ABOVE = 5
 _FOLD_SHAPES_ABOVE = 3
 _MOST_FLAGS = 100
-_WRONG_DATA = ("header", "sentinel", "totals", "identifier", "mixed", "invalid", "empty-rows")
+_WRONG_DATA = ("sentinel", "identifier", "mixed", "invalid", "empty-rows")
 _SHAPES = {"skewed": "skewed", "outliers": "squeezed by outliers", "non-normal": "non-normal"}
 _ADJECTIVES = ("constant", "empty", "binary", "mixed", "mostly-missing")
-_SUGGESTION = re.compile(r", try (-m .*)")
 
 
-def folded(findings: list[Finding]) -> tuple[list[str], list[str]]:
-    """Lines for the first finding of each column, and the flags that folded lines suggest."""
+def folded(findings: list[Finding]) -> tuple[list[str], Mend]:
+    """Messages for the first finding of each column, and the methods that folded ones suggest."""
     first: dict[Hashable, Finding] = {}
     for finding in findings:
         first.setdefault(finding if finding.column is None else finding.column, finding)
@@ -29,15 +36,19 @@ def folded(findings: list[Finding]) -> tuple[list[str], list[str]]:
     shapes = [finding for code in _SHAPES for finding in by_code.pop(code, [])]
     lines = [line for alike in by_code.values() for line in _alike(alike)]
     if len(shapes) <= _FOLD_SHAPES_ABOVE:
-        return [*lines, *map(str, shapes)], []
-    flags = {one: found[1] for one in shapes if (found := _SUGGESTION.search(one.message))}
-    if flags:
-        lines.append(_count(list(flags), "skewed"))
+        return [*lines, *map(_in_full, shapes)], {}
+    if advised := [one for one in shapes if "method" in one.mend]:
+        lines.append(_count(advised, "skewed"))
     for code, what in _SHAPES.items():
-        if rest := [one for one in shapes if one.code == code and one not in flags]:
-            clip = any(one.message.endswith(SOFT_CLIP) for one in rest)
-            lines.append(f"{_count(rest, what)}; {NO_METHOD}" + f", {SOFT_CLIP}" * clip)
-    return lines, list(flags.values()) if len(flags) <= _MOST_FLAGS else ["-m auto"]
+        if rest := [one for one in shapes if one.code == code and "method" not in one.mend]:
+            clip = options(joint_mend(rest))
+            though = f", though {clip} would rein in the far values" if clip else ""
+            lines.append(f"{_count(rest, what)}; no other method is likely to help{though}")
+    return lines, joint_mend(advised) if len(advised) <= _MOST_FLAGS else {"method": "auto"}
+
+
+def _in_full(finding: Finding) -> str:
+    return finding.heading + finding.unspelled
 
 
 def _count(alike: list[Finding], what: str) -> str:
@@ -47,28 +58,46 @@ def _count(alike: list[Finding], what: str) -> str:
 
 def _alike(alike: list[Finding]) -> list[str]:
     """Findings of one code, as one line if there are many."""
-    example = alike[0]
+    code, example = alike[0].code, _in_full(alike[0])
     if len(alike) <= _FOLD_ABOVE:
-        return list(map(str, alike))
-    if example.column is None:
+        return list(map(_in_full, alike))
+    if alike[0].column is None:
         return [f"{example} (and {len(alike) - 1} more like it)"]
-    if example.code == "sentinel":  # each code needs its own flag
-        texts = (one.message.rpartition(" pass ")[2] for one in alike)
-        flags = " ".join(sorted({flag for text in texts for flag in text.split()}))
-        return [f"{_count(alike, 'likely to hold a code for missing (sentinel)')}; pass {flags}"]
-    verb = "are" if example.code in _ADJECTIVES else "have the warning"
+    if code == "sentinel":  # each code needs its own flag
+        columns = _count(alike, "likely to hold a code for missing (sentinel)")
+        return [f"{columns}; pass {options(joint_mend(alike))}"]
+    verb = "are" if code in _ADJECTIVES else "have the warning"
     names = listed(finding.column or "" for finding in alike)
-    return [f"{len(alike):,} columns {verb} {example.code}: {names} (as in {example})"]
+    return [f"{len(alike):,} columns {verb} {code}: {names} (as in {example})"]
 
 
-def wrapped(line: str, width: int, end: str = "") -> str:
-    """A line broken between words, but never within a flag and its value. `end` marks a break."""
-    glued = FLAG_IN_TEXT.sub(lambda flag: flag[0].replace(" ", "\0"), line)
+def wrapped(message: str, width: int | None) -> str:
+    """A message, safe to print and with its flags spelled, broken between words if it has a width.
+
+    A flag stays on one line with its value.
+    """
+    return _broken(list(map(printable, text_and_flags(message))), width, "")
+
+
+def command_line(arguments: Sequence[str], mend: Mend, width: int | None) -> str:
+    """The `try:` line: a command to paste, which has these arguments and the mend's flags."""
+    words = list(map(shell_word, arguments))
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    words[end:end] = (flag for item in mend.items() for flag in flags_for(*item))
+    pieces = [piece for word in words for piece in (" ", word)]
+    return _broken(["try: normcli ", *pieces[1:]], width, " \\")
+
+
+def _broken(pieces: list[str], width: int | None, line_end: str) -> str:
+    """The pieces, joined and broken into lines, but never within one at an odd place."""
+    if width is None:
+        return "".join(pieces)
+    glued = (piece.replace(" ", "\0") if at % 2 else piece for at, piece in enumerate(pieces))
     lines = textwrap.wrap(
-        glued,
-        width - len(end),
+        "".join(glued),
+        width - len(line_end),
         subsequent_indent="  ",
         break_long_words=False,
         break_on_hyphens=False,
     )
-    return f"{end}\n".join(lines).replace("\0", " ")
+    return f"{line_end}\n".join(lines).replace("\0", " ")

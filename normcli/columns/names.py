@@ -100,3 +100,15 @@ def select(selectors: Iterable[str], names: Sequence[str], option: str | None) -
             for index in matches:
                 picked.setdefault(index, False)
     return picked
+
+
+def selector_of(wanted: Sequence[str], names: Sequence[str]) -> str:
+    """One selector for these columns among `names`, which can be printed on a line and pasted."""
+
+    def piece(name: str) -> str:
+        if name.isprintable() and (len(wanted) == 1 or "," not in name):
+            return name
+        pattern = "".join(c if c.isprintable() and c not in ",*[ " else "?" for c in name)
+        return pattern if len(select([pattern], names, None)) == 1 else name
+
+    return ",".join(map(piece, wanted))

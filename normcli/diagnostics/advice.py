@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from normcli.arrays import Floats
-from normcli.diagnostics.non_measurements import is_binary, is_named_identifier, sentinels
+from normcli.diagnostics.missing_codes import likely_codes
 from normcli.diagnostics.shape import Shape, for_each, skew_and_kurtosis
 from normcli.methods.power import YeoJohnsonPower
 from normcli.methods.registry import UNSCALED
@@ -44,12 +44,8 @@ def _without_a_trial(name: str, summary: Summary, groups: Moments | None) -> Adv
         return Advice(UNSCALED, "no values")
     if summary.constant:
         return Advice(PLAIN, "constant")
-    if sentinels(summary):
+    if likely_codes(summary):
         return Advice(PLAIN, "a code for a missing value hides its shape")
-    if is_named_identifier(name, summary):  # unique and dense numbers may as well be a feature
-        return Advice(UNSCALED, "looks like a row id")
-    if is_binary(summary):
-        return Advice(UNSCALED, "looks like a label")
     if summary.percentiles and len(summary.percentiles.values) == 2:
         return Advice(PLAIN, "only two values, whose shape no method changes")
     shape = Shape.within(groups) if groups else Shape(summary.count, summary.skew or 0, 0, 0)

@@ -4,12 +4,10 @@ import re
 
 import numpy as np
 
-from normcli.arrays import Floats
 from normcli.stats.model import Summary
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid)$|^id[\W_]|^unnamed: 0$|^$)|[a-z](Id|ID)$")
 _COUNTER_NAME = re.compile(r"(?i:(^|[\W_])(index|idx|key|row|no|nr)$)")
-_NINES = re.compile(r"-?99+(\.9+)?")
 
 
 def is_named_identifier(name: str, summary: Summary) -> bool:
@@ -37,33 +35,3 @@ def is_binary(summary: Summary) -> bool:
         return False
     table = summary.table
     return not table.gaps.any() and table.values.tolist() in ([0, 1], [-1, 1], [1, 2])
-
-
-def sentinels(summary: Summary) -> list[float]:
-    """The repeated values at either end that lie so far from the rest as to mean "missing"."""
-    if not summary.percentiles:
-        return []
-    values, ties = summary.percentiles.values, summary.percentiles.equal
-    if not ((ties[0] > 1 and values[0]) or (ties[-1] > 1 and values[-1])):
-        return []
-    # There may be two codes at an end, such as 998 and 999, and one at the other end too.
-    for low, high in ((2, 2), (2, 1), (1, 2), (2, 0), (0, 2), (1, 1), (1, 0), (0, 1)):
-        ends = [*range(low), *range(-high, 0)]
-        rest = values[low : len(values) - high]
-        if low + high < len(values) and all(_is_code(values[at], ties[at], rest) for at in ends):
-            return [float(values[at]) for at in ends]
-    return []
-
-
-def _is_code(value: float, repeats: int, rest: Floats) -> bool:
-    if repeats < 2 or value == 0:
-        return False
-    gap, span = max(rest[0] - value, value - rest[-1]), rest[-1] - rest[0]
-    if _NINES.fullmatch(f"{value:.7g}"):
-        if gap > span:
-            return True
-    elif repeats < 3 or len(rest) < 5:
-        return False
-    # Among values that are never negative, a negative one need not be as far.
-    negative = value <= -9 and rest[0] >= 0 and gap > 3 * span / len(rest)
-    return bool(negative or gap > 5 * span)

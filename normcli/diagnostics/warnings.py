@@ -1,16 +1,16 @@
 """The warnings about fitted columns. For each, what is wrong with the data comes before shape."""
 
 import math
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from normcli.columns.names import Names, selector_of
 from normcli.diagnostics.advice import PLAIN, POWER, advise
-from normcli.diagnostics.codes import NO_METHOD, SOFT_CLIP
-from normcli.diagnostics.non_measurements import is_binary, is_identifier, sentinels
+from normcli.diagnostics.missing_codes import code_finding, likely_codes, sure_codes
+from normcli.diagnostics.non_measurements import is_binary, is_identifier
 from normcli.diagnostics.shape import (
     Shape,
     for_each,
@@ -19,7 +19,7 @@ from normcli.diagnostics.shape import (
     scores,
     skew_and_kurtosis,
 )
-from normcli.errors import counted, flag
+from normcli.errors import MEND, Finding, Level, Mend, counted
 from normcli.methods.registry import UNSCALED, method_named
 from normcli.stats.model import Column, Note
 from normcli.steps.on_numpy import evaluate
@@ -29,7 +29,26 @@ from normcli.summaries.percentiles import Percentiles
 from normcli.threads import collector_paused
 
 SMALL_GROUP = 8
-_Found = Iterator[tuple[str, str]]  # codes, each with the rest of its message
+_NO_METHOD = "and no other method is likely to help"
+
+
+class _Subject(NamedTuple):
+    """The column that findings are about."""
+
+    name: str
+    sharing: Sequence[str]  # it, and the columns that must be scaled as it is
+    names: Names  # of all fitted columns
+
+    def finding(
+        self, code: str, text: str, mend: Mend | None = None, level: Level = "warning"
+    ) -> Finding:
+        return Finding(code, f"{code} {text}", self.name, level=level, mend=mend or {})
+
+    def leave_out(self) -> Mend:
+        return {"exclude": [selector_of([self.name], self.names)]}
+
+    def give(self, keyword: str, value: str) -> Mend:
+        return {keyword: {selector_of(self.sharing, self.names): value}}
 
 
 class _Figures(NamedTuple):
@@ -46,9 +65,7 @@ class _Figures(NamedTuple):
 def diagnose(columns: dict[str, Column], together: Sequence[Sequence[str]] = ()) -> None:
     """Give each fitted column its warnings, and note the skew that `auto` has left."""
     varied = {n: c for n, c in columns.items() if c.summary.count and not _is_constant(c)}
-    shared = {
-        name: selector for names in together for selector in [",".join(names)] for name in names
-    }
+    shared, every = {name: names for names in together for name in names}, Names(columns)
     each = list(varied.values())
     advice = advise(
         [(n, c.summary, c.groups.summary.moments if c.groups else None) for n, c in varied.items()]
@@ -60,8 +77,8 @@ def diagnose(columns: dict[str, Column], together: Sequence[Sequence[str]] = ())
         for name, shape, advised, rest in zip(varied, shapes, advice, outliers)
     }
     for name, column in columns.items():
-        found = _findings(name, shared.get(name, name), column, figures.get(name))
-        column.warnings = [Note(code=code, message=f"{code} {text}") for code, text in found]
+        subject = _Subject(name, shared.get(name, [name]), every)
+        column.warnings = list(map(Note.of, _findings(subject, column, figures.get(name))))
         if column.auto:
             bent = column.reshaping and name in figures
             column.auto.skew_after = figures[name].shape.skew if bent else column.summary.skew
@@ -117,127 +134,130 @@ def _shapes_left(columns: list[Column], pooled: list[bool]) -> list[Shape]:
     return shapes
 
 
-def _findings(name: str, selector: str, column: Column, figures: _Figures | None) -> _Found:
-    """`selector` picks the column, and any that must be scaled as it is."""
+def _findings(subject: _Subject, column: Column, figures: _Figures | None) -> Iterator[Finding]:
     summary = column.summary
     if summary.infinite:
-        remedy = "and --na inf --na=-inf would make them missing"
-        count = counted(summary.infinite, "value")
-        yield "infinite", f"({count}); they take no part in the statistics, {remedy}"
+        yield subject.finding(
+            "infinite",
+            f"({counted(summary.infinite, 'value')}); they take no part in the statistics, and "
+            f"{MEND} would make them missing",
+            {"na": ["inf", "-inf"]},
+        )
     if not summary.count:
-        yield "empty", f"(no values); left alone, silence this with {flag('-x', name)}"
+        text = f"(no values); left alone, silence this with {MEND}"
+        yield subject.finding("empty", text, subject.leave_out())
         return
     if column.method != UNSCALED:
-        yield from _scaling_findings(name, selector, column, figures)
+        yield from _precision_findings(subject, column)
+        yield from _scaling_findings(subject, column, figures)
     if summary.missing > summary.count + summary.infinite:
         share = summary.missing / (summary.missing + summary.count + summary.infinite)
-        yield (
+        yield subject.finding(
             "mostly-missing",
             f"({share:.1%} missing); the statistics rest on {counted(summary.count, 'value')}, "
-            f"leave it out with {flag('-x', name)}",
+            f"leave it out with {MEND}",
+            subject.leave_out(),
         )
 
 
-def _scaling_findings(name: str, selector: str, column: Column, figures: _Figures | None) -> _Found:
-    summary, leave = column.summary, flag("-x", name)
-    low, high = summary.min or 0.0, summary.max or 0.0
+def _precision_findings(subject: _Subject, column: Column) -> Iterator[Finding]:
+    low, high = column.summary.min or 0.0, column.summary.max or 0.0
     size = max(-low, high)
-    if 2**53 <= size < 1e30 and high - low < 1e6 * math.ulp(size):
-        yield (
+    steps = (high - low) / math.ulp(size)
+    if 2**53 <= size < 1e30 and steps < 1e6:
+        # In the range of 64-bit integers, the input had the digits that the results visibly lack.
+        is_wrong = size <= 2**64 and steps < 1e3
+        yield subject.finding(
             "imprecise",
             f"(Float64 rounds values near {size:.3g} to steps of {math.ulp(size):g}); "
-            f"subtract an offset first, or leave it out with {leave}",
+            f"subtract an offset first, or leave it out with {MEND}",
+            subject.leave_out(),
+            "stop" if is_wrong else "warning",
         )
-    if not figures and not summary.constant:
-        yield (
-            "constant",
-            (
-                f"(winsorizing holds every value to {_held_table(column).values[0]:.15g}); "
-                f"spare it with {flag('--winsorize', f'{selector}=none')}"
-            ),
-        )
+
+
+def _scaling_findings(
+    subject: _Subject, column: Column, figures: _Figures | None
+) -> Iterator[Finding]:
+    summary = column.summary
+    low, high = summary.min or 0.0, summary.max or 0.0
+    if codes := sure_codes(summary):
+        yield code_finding(subject.name, codes)
+    elif not figures and not summary.constant:
+        held = _held_table(column).values[0]
+        text = f"(winsorizing holds every value to {held:.15g}); spare it with {MEND}"
+        yield subject.finding("constant", text, subject.give("winsorize", "none"))
     elif not figures:
-        yield "constant", f"(every value is {low:.15g}); it tells a model nothing, try {leave}"
-    elif codes := sentinels(summary):
-        table, texts = summary.table, [_markers(code) for code in codes]
-        named = " and ".join(each[0] for each in texts)
-        share = table.equal[np.isin(table.values, codes)].sum() / table.size
-        yield (
-            "sentinel",
-            f"({named} in {share:.2%} of the values, far from the rest); if that "
-            f"means missing, pass {shlex.join(f'--na={text}' for each in texts for text in each)}",
-        )
-    elif is_identifier(name, summary):
-        span = f"from {low:.0f} to {high:.0f}"
-        yield "identifier", f"(whole numbers {span}); if it is a row id, pass {leave}"
+        text = f"(every value is {low:.15g}); it tells a model nothing, try {MEND}"
+        yield subject.finding("constant", text, subject.leave_out())
+    elif codes := likely_codes(summary):
+        yield code_finding(subject.name, codes, "warning")
+    elif is_identifier(subject.name, summary):
+        text = f"(whole numbers from {low:.0f} to {high:.0f}); if it is a row id, pass {MEND}"
+        yield subject.finding("identifier", text, subject.leave_out())
     elif is_binary(summary):
-        yield "binary", f"(only {low:g} and {high:g}); if it is a label or a flag, pass {leave}"
+        text = f"(only {low:g} and {high:g}); if it is a label or a flag, pass {MEND}"
+        yield subject.finding("binary", text, subject.leave_out())
     else:
-        yield from _spread_findings(selector, column, figures)
-        yield from _shape_findings(selector, column, figures)
+        yield from _spread_findings(subject, column, figures)
+        yield from _shape_findings(subject, column, figures)
 
 
-def _markers(value: float) -> list[str]:
-    """The texts that `--na` needs for this value, the shortest first.
-
-    A Float32 has a short text, which misses it once it is widened to Float64 or written in full.
-    """
-    if value == int(value) and abs(value) < 1e16:
-        return [str(int(value))]
-    with np.errstate(over="ignore"):
-        short = str(np.float32(value)) if float(np.float32(value)) == value else repr(value)
-    return [short] if float(short) == value else [short, repr(value)]
-
-
-def _suggestion(selector: str, column: Column, figures: _Figures) -> str | None:
-    """The flag for the advised method, if it is another one and would leave no warning."""
+def _suggestion(subject: _Subject, column: Column, figures: _Figures) -> Mend:
+    """The option for the advised method, if it is another one and would leave no warning."""
     if figures.advised == column.method:
-        return None
+        return {}
     if figures.advised == PLAIN and (column.reshaping or _is_misshapen(figures)):
-        return None
-    return f"try {flag('-m', f'{selector}={figures.advised}')}"
+        return {}
+    return subject.give("method", figures.advised)
 
 
 def _is_misshapen(figures: _Figures) -> bool:
     return figures.shape.skewed or figures.shape.non_normal or figures.squeeze > 0
 
 
-def _spread_findings(selector: str, column: Column, figures: _Figures) -> _Found:
-    mend = _suggestion(selector, column, figures) or "try a method that rests on moments"
+def _spread_findings(subject: _Subject, column: Column, figures: _Figures) -> Iterator[Finding]:
+    def zero_iqr(text: str) -> Finding:
+        mend = _suggestion(subject, column, figures)
+        advice = MEND if mend else "a method that rests on moments"
+        return subject.finding("zero-iqr", f"{text}, try {advice}", mend)
+
     if not column.groups:
         if column.no_spread:
             [median] = column.summary.table.quantiles([0.5])
-            yield "zero-iqr", f"(most values are {median:.15g}); centred and not scaled, {mend}"
+            yield zero_iqr(f"(most values are {median:.15g}); centred and not scaled")
         return
     groups = column.groups.summary.moments
     if count := int((groups.constant & (groups.count > 1)).sum()):
-        yield "constant", f"(in {counted(count, 'group')}); there is no spread to scale by there"
+        text = f"(in {counted(count, 'group')}); there is no spread to scale by there"
+        yield subject.finding("constant", text)
     if count := int((groups.count == 0).sum()):
-        yield "empty", f"(in {counted(count, 'group')}); the global statistics serve there"
+        text = f"(in {counted(count, 'group')}); the global statistics serve there"
+        yield subject.finding("empty", text)
     if count := column.groups.zero_iqr:
-        yield "zero-iqr", f"(in {counted(count, 'group')}); centred and not scaled there, {mend}"
+        yield zero_iqr(f"(in {counted(count, 'group')}); centred and not scaled there")
 
 
-def _shape_findings(selector: str, column: Column, figures: _Figures) -> _Found:
+def _shape_findings(subject: _Subject, column: Column, figures: _Figures) -> Iterator[Finding]:
     shape, concerns, found = figures.shape, method_named(column.method).warns_of, []
-    if column.method == figures.advised == POWER:
-        return  # it has had the one treatment that helps
-    mend, skewed = _suggestion(selector, column, figures), shape.skewed
+    if column.method == figures.advised == POWER or not _is_misshapen(figures):
+        return  # it has had the one treatment that helps, or needs none
+    mend, skewed = _suggestion(subject, column, figures), shape.skewed
+    advice = f"try {MEND}" if mend else _NO_METHOD
     if not mend and column.method == PLAIN and (skewed or figures.squeeze > 0):
         if column.after.squash in ("soft-clip", "hard-clip"):
             return  # so has this one
         if not (column.after.squash or column.target):
-            mend = f"and {NO_METHOD}, {SOFT_CLIP}"
-    mend = mend or f"and {NO_METHOD}"
+            mend = {"squash": "soft-clip"}
+            advice = f"{_NO_METHOD}, though {MEND} would rein in the far values"
     if skewed:
         fate = "leaves" if column.reshaping else "scaling keeps"
-        text = f"(skew {shape.skew:.1f}); {column.method} {fate} that shape, {mend}"
-        found.append(("skewed", text))
+        found.append(("skewed", f"(skew {shape.skew:.1f}); {column.method} {fate} that shape"))
     if "non-normal" in concerns and shape.non_normal:
         distance = f", distance {shape.distance:.2f}" * (not column.groups)
         text = (
             f"(K² {shape.k2:.1f}, p {shape.p:.2g}{distance}, excess kurtosis "
-            f"{shape.kurtosis:.1f}); {column.method} suits a bell shape, {mend}"
+            f"{shape.kurtosis:.1f}); {column.method} suits a bell shape"
         )
         found.append(("non-normal", text))
     # A method that suits a bell divides by the deviation, which the outliers must have inflated.
@@ -246,8 +266,8 @@ def _shape_findings(selector: str, column: Column, figures: _Figures) -> _Found:
     if "outliers" in concerns and not column.groups and squeezed and inflated:
         text = (
             f"(all but a few values span {figures.squeeze:.2%} of the range); {column.method} "
-            f"squeezes them together, {mend}"
+            "squeezes them together"
         )
         # Where the bulk is lopsided too, the skew is the cause and the outliers a symptom.
         found.insert(bool(skewed and figures.lopsided), ("outliers", text))
-    yield from found
+    yield from (subject.finding(code, f"{text}, {advice}", mend) for code, text in found)

@@ -97,7 +97,7 @@ def left_alone(warnings: list[Note], rows: int) -> Column:
 
 
 def notes(findings: list[Finding]) -> list[Note]:
-    return [Note(code=finding.code, message=finding.message) for finding in findings]
+    return list(map(Note.of, findings))
 
 
 def small_groups(groups: Groups | None) -> list[Finding]:

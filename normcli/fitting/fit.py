@@ -10,6 +10,7 @@ from normcli.columns.keys import distinct_groups
 from normcli.columns.numbers import looks_like_data
 from normcli.diagnostics.warnings import diagnose
 from normcli.errors import DataError, Finding, listed, option, quoted
+from normcli.findings import Ignore
 from normcli.fitting.columns import fit_columns
 from normcli.fitting.entries import left_alone, notes, small_groups
 from normcli.fitting.passes import LocalPasses, Passes
@@ -31,7 +32,7 @@ def fit(
     stored: bool = True,
 ) -> StatsFile:
     """Learn a table's statistics. Those that will be `stored` must fit a stats file's limit."""
-    plan = make_plan(table, request)
+    plan, ignore = make_plan(table, request), Ignore(request.ignore)
     with closing(make_passes(table, plan)) as passes:
         first = passes.first()
         if not (rows := first.summaries.rows):
@@ -41,6 +42,8 @@ def fit(
         plan.choice.conclude(table, first.evidence)
         plan.choice.require_numbers(table)
         findings = [*plan.findings, *_header_findings(table, plan), *table.findings()]
+        findings += plan.choice.findings()
+        ignore.enforce(findings)
         keys, key_groups = distinct_groups(first.keys.keys)
         first.summaries.groups = first.summaries.groups.regrouped(key_groups)
         columns = fit_columns(plan, first, key_groups, passes, KnotBudget(stored))
@@ -51,13 +54,13 @@ def fit(
     considered = {*plan.choice.considered, *plan.keys}
     by = [table.names[column] for column in plan.keys]
     groups = Groups(by=by, keys=keys, rows=first.summaries.groups.rows) if by else None
-    findings = [_without_folders(finding, table) for finding in findings + plan.choice.findings()]
+    findings = [_without_folders(finding, table) for finding in findings]
     for finding in findings:
         if finding.column in columns:
             columns[finding.column].warnings[:0] = notes([finding])
         elif finding.column is not None:
             columns[finding.column] = left_alone(notes([finding]), rows)
-    return StatsFile(
+    stats = StatsFile(
         rows=rows,
         options=request.settings,
         reading=reading_of(table),
@@ -66,7 +69,10 @@ def fit(
         columns={name: columns[name] for name in table.names if name in columns},
         warnings=notes([f for f in findings if f.column is None] + small_groups(groups)),
         groups=groups,
+        ignore=list(request.ignore),
     )
+    ignore.enforce(stats.findings())
+    return stats
 
 
 def reading_of(table: Table) -> Reading:
@@ -101,9 +107,7 @@ def _header_findings(table: Table, plan: Plan) -> list[Finding]:
 
 def _without_folders(finding: Finding, table: Table) -> Finding:
     """A stats file names a line and no path, so that it is the same wherever the input lay."""
-    message = finding.message
-    for source in table.sources:
-        name = f"{os.path.basename(source.label)}, " if len(table.sources) > 1 else ""
-        for lead in " (":
-            message = message.replace(f"{lead}{source.label}, ", f"{lead}{name}")
-    return replace(finding, message=message)
+    if not finding.place:
+        return finding
+    name = os.path.basename(finding.place.source) if len(table.sources) > 1 else ""
+    return replace(finding, place=finding.place._replace(source=name))

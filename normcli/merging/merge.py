@@ -10,6 +10,7 @@ from normcli.columns.keys import distinct_groups
 from normcli.columns.names import compare
 from normcli.diagnostics.warnings import diagnose
 from normcli.errors import DataError, listed, option, quoted
+from normcli.findings import Ignore
 from normcli.fitting.entries import left_alone, notes, small_groups
 from normcli.merging.refit import mixed_percentiles, refit, total_moments
 from normcli.methods.registry import METHODS
@@ -17,7 +18,7 @@ from normcli.options import Settings
 from normcli.stats.model import Choice, Column, Distribution, Groups, Reading, StatsFile, Summary
 
 
-def merge(files: Sequence[StatsFile], labels: Sequence[str]) -> StatsFile:
+def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> StatsFile:
     """One stats file for all the data of several. `labels` name them in errors."""
     first = files[0]
     for file, label in zip(files, labels):
@@ -40,7 +41,7 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str]) -> StatsFile:
             pooled = [fits[member] for member in shared.get(name, [name])]
             refit(name, columns[name], pooled, fits[name], first.options, places)
     diagnose({name: columns[name] for name in fits}, first.together)
-    return StatsFile(
+    merged = StatsFile(
         rows=rows,
         options=first.options,
         reading=_merge_reading(files, labels),
@@ -49,7 +50,10 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str]) -> StatsFile:
         columns=columns,
         warnings=notes(small_groups(groups)),
         groups=groups,
+        ignore=sorted({*ignore.given, *(rule for file in files for rule in file.ignore)}),
     )
+    Ignore(merged.ignore).enforce(merged.findings())
+    return merged
 
 
 def _aligned(first: StatsFile, other: StatsFile, first_label: str, label: str) -> dict[str, Column]:

@@ -36,6 +36,7 @@ def to_toml(stats: StatsFile) -> str:
         "target": [name for name, column in columns.items() if column.target],
         "together": stats.together,
         "exclude": stats.excluded,
+        "ignore": stats.ignore,
         **general,
         **vars(stats.options),
     }

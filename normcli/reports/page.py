@@ -1,6 +1,5 @@
 """One self-contained HTML page, for a stats file or for a check."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -10,7 +9,7 @@ import numpy as np
 from jinja2 import Environment, StrictUndefined
 
 from normcli.checking.results import Check
-from normcli.errors import FLAG_IN_TEXT, as_flags, counted, listed, printable, shown
+from normcli.errors import as_flags, counted, listed, printable, shown, text_and_flags
 from normcli.reports.figures import (
     CHECK_HEADINGS,
     POOLED_FIGURES,
@@ -71,7 +70,7 @@ def _pictures(plotter: Plotter, section: ColumnSection, checked: bool) -> list[t
 
 def _pieces(message: str) -> list[str]:
     """A message cut so that every second piece is a flag."""
-    return re.split(f"({FLAG_IN_TEXT.pattern})", printable(message))
+    return list(map(printable, text_and_flags(message)))
 
 
 def _render(entries: list[ColumnSection], checked: bool, **values: Any) -> str:
@@ -109,7 +108,7 @@ def stats_page(stats: StatsFile) -> str:
         headings=["centre", "scale", "missing", "skew"],
         last_heading="warnings",
         legend=[("before", GREY), ("after", BLUE)],
-        general=[note.message for note in stats.warnings],
+        general=[note.finding(None).unspelled for note in stats.warnings],
     )
 
 
@@ -138,5 +137,8 @@ def check_page(stats: StatsFile, result: Check) -> str:
         headings=CHECK_HEADINGS,
         last_heading="drift",
         legend=[("training", BLUE), ("new", ORANGE)],
-        general=map(str, [*(a for a in alarms if a.column is None), *result.warnings]),
+        general=[
+            one.heading + one.unspelled
+            for one in (*(a for a in alarms if a.column is None), *result.warnings)
+        ],
     )

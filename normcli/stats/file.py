@@ -28,7 +28,8 @@ _USUAL: dict[str, Any] = {
     "numeric": True, "auto": None, "after": vars(After()), "sampled": False,
     "approximate": False, "reshaped": None, "groups": None, "separator": None,
     "target": False, "before": vars(Before()), "indicator": None, "together": [], "excluded": [],
-    "doubtful_points": False, "imported": None, "units": {}, "flags": {},
+    "doubtful_points": False, "imported": None, "units": {}, "flags": {}, "ignore": [],
+    "left_alone": {},
 }  # fmt: skip
 _NESTED = (dict, list, tuple)
 

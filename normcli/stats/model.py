@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from normcli.columns.numbers import NumberStyle
-from normcli.errors import DataError, Finding, printable
+from normcli.errors import MEND, DataError, Finding, Level, as_flags, options, printable
 from normcli.options import After, Before, ReadOptions, Settings, given_flags
 from normcli.steps.fields import Counts, Model, Parameter, check, floats
 from normcli.steps.primitives import Fill, Step, join
@@ -26,7 +26,7 @@ from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
 
 FORMAT = "normcli-stats"
-VERSION = 2
+VERSION = 3
 _SOURCES = ("all", "sample", "merged")
 
 
@@ -35,10 +35,22 @@ def finite_or_none(value: Any) -> float | None:
 
 
 class Note(Model):
-    """A warning as it is stored."""
+    """A finding as it is stored. A stop is stored only once it has been accepted."""
 
     code: str
     message: str
+    level: Level = Field(default="warning", exclude_if=lambda level: level == "warning")
+    mend: dict[str, Any] = Field(default={}, exclude_if=lambda mend: not mend)
+
+    @classmethod
+    def of(cls, finding: Finding) -> Self:
+        mend = dict(finding.mend)
+        return cls(code=finding.code, message=finding.message, level=finding.level, mend=mend)
+
+    def finding(self, column: str | None) -> Finding:
+        flags = as_flags(options(self.mend))
+        template = MEND.join(self.message.rsplit(flags, 1)) if flags else self.message
+        return Finding(self.code, template, column, level=self.level, mend=self.mend)
 
 
 @dataclass(frozen=True)
@@ -280,6 +292,8 @@ class StatsFile(Model):
     reading: Reading
     together: list[list[str]] = Field(default=[])  # columns that share statistics
     excluded: list[str] = Field(default=[])  # for a recipe to know them
+    ignore: list[str] = Field(default=[])  # the findings that were accepted
+    left_alone: dict[str, str] = Field(default={})  # numbers that measure nothing, and why
     columns: dict[str, Column]
     warnings: list[Note]
     groups: Groups | None = None
@@ -334,6 +348,11 @@ class StatsFile(Model):
         return {name: column for name, column in self.numeric.items() if not column.target}
 
     @property
+    def required(self) -> dict[str, Column]:
+        """The columns that new data must have: the features that `apply` changes or marks."""
+        return {name: c for name, c in self.features.items() if c.steps or c.indicator}
+
+    @property
     def indicators(self) -> dict[str, str]:
         """The name of each added indicator column, by the column whose gaps it marks."""
         return {name: column.indicator for name, column in self.columns.items() if column.indicator}
@@ -341,4 +360,4 @@ class StatsFile(Model):
     def findings(self) -> list[Finding]:
         """Every warning; of each column's, the most useful comes first."""
         notes = [(None, self.warnings), *((n, c.warnings) for n, c in self.columns.items())]
-        return [Finding(note.code, note.message, name) for name, some in notes for note in some]
+        return [note.finding(name) for name, some in notes for note in some]

@@ -5,8 +5,8 @@ import re
 import pytest
 
 import normcli
-from normcli.diagnostics.codes import DRIFT_KINDS, WARNING_CODES, Ignore
 from normcli.errors import Finding
+from normcli.findings import CODES, DRIFT_KINDS, Ignore
 from tests.helpers import ROOT, run, write
 
 
@@ -16,10 +16,10 @@ def table_codes(text):
 
 
 def test_the_codes_are_those_of_the_docs_and_of_the_source():
-    files = [path for path in (ROOT / "normcli").rglob("*.py") if path.name != "codes.py"]
+    files = [path for path in (ROOT / "normcli").rglob("*.py") if path.name != "findings.py"]
     source = "".join(path.read_text() for path in files)
-    used = {code for code in WARNING_CODES if f'"{code}"' in source}
-    assert set(WARNING_CODES) == used
+    used = {code for code in CODES if f'"{code}"' in source}
+    assert set(CODES) == used
     assert set(re.findall(r'Finding\(\s*"([a-z-]+)"', source)) - {"drift"} <= used
     assert table_codes((ROOT / "docs/warnings.md").read_text()) == used
     kinds = (ROOT / "docs/drift.md").read_text().partition("### Kinds of drift")[2].split("###")[0]
