@@ -29,7 +29,7 @@ def test_a_value_outside_the_domain_is_an_invalid_cell(method, value):
     [
         ({"method": "yeo-johnson"}, 3),
         ({"method": "quantile"}, 1.1),
-        ({"squash": "tanh"}, 1),
+        ({"squash": "tanh"}, 1.0000001),
         ({"squash": "sigmoid"}, -0.1),
     ],
 )

@@ -1,5 +1,6 @@
 """The steps. Each is monotonic, and has a forward and an inverse formula."""
 
+import math
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -14,6 +15,7 @@ _EDGE = 1e-7  # the share at which a normal quantile map stops, as in scikit-lea
 _EDGE_Z = 5.1993375  # a hair inside the normal quantile there
 _SATURATED = 1 - 1e-7
 _CLIP_LIMIT = 3.0  # of a hard or soft clip
+_SIGMOID_REACH = 700.0  # exp overflows soon after
 
 
 class _Step(Model):
@@ -307,6 +309,12 @@ class Probit(_Step):
         return on.where(y <= -_EDGE_Z, 0.0, on.where(y >= _EDGE_Z, 1.0, share))
 
 
+def _inside_bounds(y: Value, bound: float, on: Arithmetic) -> Value:
+    """A squashed value, with the nearest float inside for one that has rounded to ±bound."""
+    nearest = math.nextafter(bound, 0.0)
+    return on.keep(on.clip(on.only(on.call("abs", y) <= bound, y), -nearest, nearest))
+
+
 class Squash(_Step):
     op: Literal["squash"] = "squash"
     bends = True
@@ -314,7 +322,8 @@ class Squash(_Step):
 
     def forward(self, x: Value, on: Arithmetic) -> Value:
         if self.kind == "sigmoid":
-            return on.divide(1.0, on.call("exp", on.clip(x, -700.0, 700.0) * -1.0) + 1.0)
+            x = on.clip(x, -_SIGMOID_REACH, _SIGMOID_REACH)
+            return on.divide(1.0, on.call("exp", x * -1.0) + 1.0)
         if self.kind == "hard-sigmoid":
             return on.clip(x * 0.2 + 0.5, 0.0, 1.0)
         if self.kind == "tanh":
@@ -334,12 +343,13 @@ class Squash(_Step):
         if self.kind == "hard-clip":
             return on.only(on.call("abs", y) <= _CLIP_LIMIT, y)
         if self.kind == "soft-clip":
-            y = on.only(on.call("abs", y) < _CLIP_LIMIT, y)
+            y = _inside_bounds(y, _CLIP_LIMIT, on)
             room = on.call("sqrt", (_CLIP_LIMIT - y) * (y + _CLIP_LIMIT))
             return on.divide(y * _CLIP_LIMIT, room)
-        y = on.only(on.call("abs", y) < 1.0, y)
+        y = _inside_bounds(y, 1.0, on)
         if self.kind == "sigmoid":
-            return on.call("log", on.divide(on.only(y > 0.0, y), 1.0 - y))
+            y = on.keep(on.clip(on.only(y >= 0.0, y), math.exp(-_SIGMOID_REACH), 1.0))
+            return on.call("log", on.divide(y, 1.0 - y))
         if self.kind == "tanh":
             return (on.log1p(y) - on.log1p(on.keep(y * -1.0))) * 0.5
         return on.divide(y, 1.0 - on.call("abs", y))

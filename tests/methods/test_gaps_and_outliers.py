@@ -163,7 +163,7 @@ def test_a_soft_clip_never_passes_its_limit():
     huge = pl.DataFrame({"x": [-np.inf, -1e308, 1e9, 1e155, np.inf]})
     assert stats.apply(huge, **QUIET)["x"].to_list() == [-3, -3, 3, 3, 3]
     with pytest.raises(normcli.DataError, match="has no inverse"):
-        stats.inverse(pl.DataFrame({"x": [3.0]}))
+        stats.inverse(pl.DataFrame({"x": [3.0000001]}))
 
 
 @pytest.mark.parametrize(
