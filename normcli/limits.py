@@ -1,5 +1,35 @@
-"""Sizes past which input is refused. Each is far above real use."""
+"""The sizes past which input is refused, and those of the pieces that work is cut into."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+# Each is far above real use.
 MOST_COLUMNS = 50_000
 LONGEST_ROW = 32 << 20
 LARGEST_STATS_FILE = 256 << 20
+
+
+@dataclass
+class Sizes:
+    """How much is held at a time. Read a field where it is used, and never at import."""
+
+    batch_bytes: int = 16 << 20
+    bytes_in_flight: int = 68 << 20  # read, and not yet consumed
+    sample_values: int = 1 << 17  # of one column
+    bracket_values: int = 12_000_000  # kept in one pass for exact quantiles, over all brackets
+    bracket_sigmas: float = 3.6  # half a bracket's width; it misses about once in 3,000
+
+
+SIZES = Sizes()
+
+
+@contextmanager
+def sizes(**changes: float) -> Iterator[None]:
+    """Use other sizes in every thread of this process, so that a small table crosses them."""
+    before = replace(SIZES)
+    vars(SIZES).update(vars(replace(SIZES, **changes)))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        vars(SIZES).update(vars(before))

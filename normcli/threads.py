@@ -11,11 +11,12 @@ from typing import TypeVar
 
 import polars as pl
 
+from normcli.limits import SIZES
+
 T = TypeVar("T")
 R = TypeVar("R")
 
 MOST_THREADS = 6
-BYTES_IN_FLIGHT = 68 << 20
 
 
 def in_order(
@@ -24,7 +25,7 @@ def in_order(
     """Like `map`. A thread of its own draws the items, so a slow pipe delays no result.
 
     An item is in flight from the start of its work until the caller asks for the next result.
-    Their sizes add up to at most `BYTES_IN_FLIGHT`, unless one alone is larger.
+    Their sizes add up to at most `SIZES.bytes_in_flight`, unless one alone is larger.
     """
     threads = min(pl.thread_pool_size(), os.cpu_count() or 1, MOST_THREADS)
     results: queue.SimpleQueue[Future[R] | BaseException | None] = queue.SimpleQueue()
@@ -33,7 +34,7 @@ def in_order(
     pool = ThreadPoolExecutor(threads)
 
     def has_room(needed: int) -> bool:
-        fits = len(in_flight) < threads + 2 and sum(in_flight) + needed <= BYTES_IN_FLIGHT
+        fits = len(in_flight) < threads + 2 and sum(in_flight) + needed <= SIZES.bytes_in_flight
         return fits or not in_flight or abandoned
 
     def feed() -> None:
@@ -76,7 +77,7 @@ def mapped(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
 
 def ahead(items: Iterable[T]) -> Iterator[T]:
     """The same items. A thread makes the next one while the caller works on this one."""
-    return in_order(lambda item: item, items, lambda _: BYTES_IN_FLIGHT)
+    return in_order(lambda item: item, items, lambda _: SIZES.bytes_in_flight)
 
 
 @contextmanager

@@ -1,15 +1,15 @@
 import compileall
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
 import normcli
-from normcli.fitting import group_spill, passes
+from normcli import limits
+from normcli.fitting import group_spill
 from normcli.formats.csv import lines
 from normcli.formats.csv import reader as csv_reader
-from normcli.summaries import selection
 
 
 def pytest_configure():
@@ -25,9 +25,16 @@ def _in_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def tiny_blocks(monkeypatch):
+def sizes():
+    """A function that sets fields of `limits.Sizes` for the rest of a test, in this process."""
+    with ExitStack() as stack:
+        yield lambda **changes: stack.enter_context(limits.sizes(**changes))
+
+
+@pytest.fixture
+def tiny_blocks(sizes, monkeypatch):
     """Makes a small CSV cross many block boundaries."""
-    monkeypatch.setattr(lines, "batch_bytes", lambda columns: 96)
+    sizes(batch_bytes=96)
     monkeypatch.setattr(csv_reader, "HEAD_ROWS", 60)
     monkeypatch.setattr(lines.Lines, "_fill", _fill_slowly)
 
@@ -38,11 +45,9 @@ def _fill_slowly(text):
 
 
 @pytest.fixture
-def tiny_memory(monkeypatch):
+def tiny_memory(sizes, monkeypatch):
     """Makes a modest table far larger than the sample, the brackets and a partition."""
-    for module in (passes, group_spill):
-        monkeypatch.setattr(module, "sample_size", lambda columns: 200)
-    monkeypatch.setattr(selection, "CAPACITY", 500)
+    sizes(sample_values=200, bracket_values=500)
     monkeypatch.setattr(group_spill, "PARTITION_CELLS", 4000)
 
 

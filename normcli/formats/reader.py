@@ -6,14 +6,15 @@ from typing import NamedTuple, Protocol
 from normcli.columns.numbers import PLAIN, NumberStyle
 from normcli.errors import Finding
 from normcli.formats.batch import Batch, Kind
+from normcli.limits import SIZES
 
 HEAD_ROWS, HEAD_BYTES = 10_000, 4 << 20  # the first rows end at whichever comes first
-_BATCH_BYTES = 16 << 20
 
 
 def batch_bytes(columns: int) -> int:
     """The memory that a batch should take. Each column has a cost, so wide batches are larger."""
-    return min(max(_BATCH_BYTES, columns * (_BATCH_BYTES >> 11)), 3 * _BATCH_BYTES // 2)
+    usual = SIZES.batch_bytes
+    return min(max(usual, columns * (usual >> 11)), 3 * usual // 2)
 
 
 class Loader(NamedTuple):

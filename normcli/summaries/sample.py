@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normcli.arrays import Floats
+from normcli.limits import SIZES
 from normcli.summaries.blocks import Block
 from normcli.summaries.moments import Moments
 
@@ -15,7 +16,7 @@ _OPEN = np.iinfo(np.uint64).max
 
 
 def sample_size(columns: int) -> int:
-    return min(max((1 << 22) // max(columns, 1), 1024), 1 << 17)
+    return min(max((1 << 22) // max(columns, 1), 1024), SIZES.sample_values)
 
 
 def _hash(rows: NDArray[np.int64]) -> Hashes:

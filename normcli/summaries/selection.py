@@ -15,14 +15,13 @@ import numpy as np
 
 from normcli.arrays import Floats
 from normcli.errors import DataError
+from normcli.limits import SIZES
 from normcli.summaries.blocks import Block
 from normcli.summaries.brackets import Brackets, Ints, Tally
 from normcli.summaries.moments import Moments
 
-CAPACITY = 12_000_000  # values kept in one pass, over all brackets
 MOST_PASSES = 40  # each narrows a bracket many times over; terabytes need about 4
 _HUGE = float(np.finfo(float).max)
-_SIGMAS = 3.6  # a bracket misses about once in 3,000
 # For a series and a bracket's edges: the levels, and which of their two neighbours, it should hold.
 _Wanted = dict[tuple[int, float, float], list[tuple[int, int]]]
 
@@ -33,7 +32,7 @@ def _bracket(
     """Edges around a rank among `count` values, and about how many lie strictly between them."""
     share = rank / count
     size = len(sample)
-    reach = _SIGMAS * math.sqrt(size * share * (1 - share)) + 3
+    reach = SIZES.bracket_sigmas * math.sqrt(size * share * (1 - share)) + 3
     first, last = math.floor(share * size - reach), math.ceil(share * size + reach)
     low, high = sample[first] if first >= 0 else low, sample[last] if last < size else high
     inside = sample.searchsorted(high, "left") - sample.searchsorted(low, "right")
@@ -57,7 +56,7 @@ class Guess:
                 self._places[column, level] = len(edges)
                 edges.append((column, *_bracket(values, level, 1, -_HUGE, _HUGE)[:2]))
         columns, low, high = map(np.array, zip(*edges))
-        self._brackets = Brackets(columns, low, high, CAPACITY)
+        self._brackets = Brackets(columns, low, high, SIZES.bracket_values)
         self._tally: Tally | None = None
         self._open = True
 
@@ -90,7 +89,7 @@ def exact_quantiles(
     """Levels by series, interpolated as NumPy does. It yields the job of each pass that it needs.
 
     `sample` is sorted and padded with NaN. `known` may have a series' value at a level and rank
-    already. `share` is the part of `CAPACITY` that these series may use.
+    already. `share` is the part of `SIZES.bracket_values` that these series may use.
     """
     last = np.maximum(moments.count - 1, 0)[:, None]
     position = last * np.asarray(levels)
@@ -115,7 +114,7 @@ def exact_quantiles(
         if wanted:
             wanted = dict(sorted(wanted.items()))
             owners, lows, highs = map(np.array, zip(*wanted))
-            capacity = max(int(CAPACITY * share), 200 * len(wanted))
+            capacity = max(int(SIZES.bracket_values * share), 200 * len(wanted))
             halvings = math.ceil(math.log2(max(1, foreseen / capacity)))
             tally = yield Brackets(owners, lows, highs, capacity, moments.infinite.any(), halvings)
             wanted, foreseen = _narrow(wanted, tally, ranks, found)

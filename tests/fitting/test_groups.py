@@ -4,7 +4,6 @@ import polars as pl
 import pytest
 
 import normcli
-from normcli.fitting import passes
 from tests.helpers import close, codes, write
 
 
@@ -53,7 +52,6 @@ def test_unseen_groups_and_groups_without_values_take_the_global_statistics(meth
         stats.apply(test.drop("k"), allow_missing=True)
 
 
-def test_the_limit(monkeypatch):
-    monkeypatch.setattr(passes, "MOST_GROUPS", 10)
-    with pytest.raises(normcli.DataError, match="more than 10 groups"):
-        normcli.fit(pl.DataFrame({"k": range(11), "x": range(11)}), by="k")
+def test_the_limit():
+    with pytest.raises(normcli.DataError, match="more than 100,000 groups"):
+        normcli.fit(pl.DataFrame({"k": range(100_001), "x": range(100_001)}), by="k")

@@ -9,7 +9,6 @@ import pytest
 
 import normcli
 from normcli.fitting.passes import LocalPasses
-from normcli.summaries import selection
 from normcli.summaries.blocks import Block
 from normcli.summaries.moments import Moments
 from normcli.summaries.sample import Sample, sample_size
@@ -54,8 +53,8 @@ def test_the_real_command_equals_numpy_to_the_bit(source):
 
 @pytest.mark.parametrize("levels", [(25, 75), (0, 100), (0.01, 99.9)])
 @pytest.mark.parametrize("sigmas", [3.6, 0.0])
-def test_brackets_that_overfill_or_miss_go_round_again(tiny_memory, monkeypatch, levels, sigmas):
-    monkeypatch.setattr(selection, "_SIGMAS", sigmas)
+def test_brackets_that_overfill_or_miss_go_round_again(tiny_memory, sizes, levels, sigmas):
+    sizes(bracket_sigmas=sigmas)
     frame = hard_columns(150_000)
     normcli.fit(frame, method="robust", quantile_range=levels).save("s.json")
     assert_exact("s.json", frame, levels)

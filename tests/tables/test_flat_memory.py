@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from normcli import ReadOptions, threads
-from normcli.formats import reader
 from normcli.formats.csv import lines
 from normcli.formats.parquet import row_groups
 from normcli.storage.sources import find_sources
@@ -44,9 +43,8 @@ PARQUET_SHAPES = {
 
 
 @pytest.fixture(autouse=True)
-def _small_budget_and_many_threads(monkeypatch):
-    monkeypatch.setattr(threads, "BYTES_IN_FLIGHT", BUDGET)
-    monkeypatch.setattr(reader, "_BATCH_BYTES", BUDGET // 4)
+def _small_budget_and_many_threads(sizes, monkeypatch):
+    sizes(bytes_in_flight=BUDGET, batch_bytes=BUDGET // 4)
     monkeypatch.setattr(lines, "HEAD_BYTES", BUDGET // 16)
     monkeypatch.setattr(threads, "MOST_THREADS", 16)
     monkeypatch.setattr(threads.os, "cpu_count", lambda: 16)
