@@ -14,11 +14,12 @@ import polars as pl
 
 from normcli.api.apply import ApplyOptions, apply_stats
 from normcli.api.arrays import Arrays
+from normcli.api.pickles import as_stats_file
 from normcli.api.records import Records
 from normcli.errors import Finding, UsageError, needs_extra, option
 from normcli.findings import Ignore
 from normcli.options import Dtype, ReadOptions, SqlDialect, Unseen, require_choice
-from normcli.stats.file import read_stats, to_bytes
+from normcli.stats.file import from_bytes, read_stats, serialized, to_bytes
 from normcli.stats.model import StatsFile
 from normcli.storage.output import write_bytes
 from normcli.storage.sources import Source
@@ -42,7 +43,11 @@ class Stats:
         self._file = file
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_file": self._file}  # without what has been prepared for arrays and dicts
+        return {"json": serialized(self._file)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        data = state["json"] if "json" in state else as_stats_file(state["_file"])
+        self._file = from_bytes(data, "the pickle")
 
     @cached_property
     def _records(self) -> dict[bool, Records]:

@@ -29,7 +29,7 @@ _USUAL: dict[str, Any] = {
     "approximate": False, "reshaped": None, "groups": None, "separator": None,
     "target": False, "before": vars(Before()), "indicator": None, "together": [], "excluded": [],
     "doubtful_points": False, "imported": None, "units": {}, "flags": {}, "ignore": [],
-    "left_alone": {},
+    "left_alone": {}, "outputs": None,
 }  # fmt: skip
 _NESTED = (dict, list, tuple)
 
@@ -49,8 +49,16 @@ class KnotBudget:
                     raise DataError(_REFUSAL)
 
 
-@collector_paused()
 def to_bytes(stats: StatsFile) -> bytes:
+    """The content of a stats file. One that would be too large to read is refused."""
+    if len(data := serialized(stats)) > LARGEST_STATS_FILE:
+        raise DataError(_REFUSAL)
+    return data
+
+
+@collector_paused()
+def serialized(stats: StatsFile) -> bytes:
+    """The statistics as JSON of any size, which `from_bytes` reads."""
     document = _without_usual(stats.model_dump(exclude={"columns": {"__all__"}}))
     document |= {"columns": stats.columns, "reading": _without_usual(document["reading"])}
     if stats.imported:  # what is not known is left out
@@ -62,8 +70,6 @@ def to_bytes(stats: StatsFile) -> bytes:
 
     text = BytesIO()
     _write(document, b"\n", text.write, entry)
-    if text.tell() >= LARGEST_STATS_FILE:
-        raise DataError(_REFUSAL)
     text.write(b"\n")
     return text.getvalue()
 

@@ -59,11 +59,6 @@ class Distribution(Percentiles):
 
     source: str
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Unpickle. The first release kept the fields one level down, with integer counts."""
-        fields = state.get("__dict__", state)
-        vars(self).update(fields, **{key: fields[key].astype(float) for key in ("below", "equal")})
-
     @classmethod
     def of_table(cls, table: Percentiles, source: str) -> Self:
         return cls(table.values, table.below, table.equal, source)
@@ -294,6 +289,7 @@ class StatsFile(Model):
     excluded: list[str] = Field(default=[])  # for a recipe to know them
     ignore: list[str] = Field(default=[])  # the findings that were accepted
     left_alone: dict[str, str] = Field(default={})  # numbers that measure nothing, and why
+    outputs: list[str] | None = None  # the only columns that `apply` gives, in their order
     columns: dict[str, Column]
     warnings: list[Note]
     groups: Groups | None = None
@@ -309,6 +305,9 @@ class StatsFile(Model):
         check(self, distinct and numeric.keys() >= set(shared), "bad sets of columns")
         added = [column.indicator for column in numeric.values() if column.indicator]
         check(self, len({*added, *numeric}) == len(added) + len(numeric), "bad indicator names")
+        if self.outputs is not None:
+            distinct = len(set(self.outputs)) == len(self.outputs) > 0
+            check(self, distinct and {*added, *numeric} >= set(self.outputs), "bad outputs")
         keys = self.groups.keys if self.groups else []
         if self.groups:
             whole = len(set(keys)) == len(keys) == len(self.groups.rows) > 0
@@ -349,8 +348,14 @@ class StatsFile(Model):
 
     @property
     def required(self) -> dict[str, Column]:
-        """The columns that new data must have: the features that `apply` changes or marks."""
-        return {name: c for name, c in self.features.items() if c.steps or c.indicator}
+        """The columns that new data must have: the features that `apply` changes or selects."""
+        selected, features = set(self.outputs or ()), self.features.items()
+        return {name: c for name, c in features if c.steps or c.indicator or name in selected}
+
+    @property
+    def output_names(self) -> list[str]:
+        """The columns of a scaled row, in order. Indicators come last, unless `outputs` says."""
+        return self.outputs or [*self.numeric, *self.indicators.values()]
 
     @property
     def indicators(self) -> dict[str, str]:

@@ -16,13 +16,6 @@ class Model(BaseModel):
         allow_inf_nan=False, defer_build=True, validate_by_name=True, serialize_by_alias=True
     )
 
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        """Unpickle, with the default of any field that is newer than the pickle."""
-        super().__setstate__(state)
-        for name, field in type(self).model_fields.items():
-            if name not in vars(self):
-                vars(self)[name] = field.get_default(call_default_factory=True)
-
 
 def check(model: T, holds: object, message: str) -> T:
     if not holds:

@@ -376,13 +376,3 @@ def test_a_stats_that_has_been_used_can_be_pickled():
     assert len(pickle.dumps(stats)) == len(unused)
     for twin in (pickle.loads(pickle.dumps(stats)), copy.deepcopy(stats)):
         assert twin.apply(record) == expected
-
-
-def test_a_pickle_in_the_layout_of_the_first_release():
-    old = copy.deepcopy(STATS)
-    table = vars(old._file.columns["a"].summary.percentiles)
-    table["__dict__"] = {key: table.pop(key) for key in list(table)}
-    del vars(old._file)["together"], vars(old._file.columns["a"])["indicator"]
-    loaded = pickle.loads(pickle.dumps(old))
-    assert loaded.apply({"a": 3, "b": 0}) == {"a": 2, "b": -1}
-    assert repr(loaded) == repr(STATS)
