@@ -1,7 +1,6 @@
 """The folder of parts that a cluster writes, on disk or in S3."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,10 +15,6 @@ from normcli.storage.sources import naming
 _SUCCESS = "_SUCCESS"
 # Marks a part as normcli's. It is empty because Polars reads every other file in a folder.
 _TAG = ".{}.normcli"
-# Spark's names differ from an untagged part's by the job's UUID after the number.
-_UNTAGGED_PART = re.compile(
-    r"part-(\d{5,})-(?!tid-\d|[0-9a-f]{8}(-[0-9a-f]{4}){3}-)[^.]*\.(csv|tsv|parquet)"
-)
 
 
 @dataclass(frozen=True)
@@ -38,7 +33,7 @@ class PartsFolder:
         names = self._names()
         parts = {name for name in names if not name.startswith(".")} - {_SUCCESS}
         others = sorted(name for name in parts if _TAG.format(name) not in names)
-        if others and not (_SUCCESS in names and _is_untagged_output(parts, others)):
+        if others:
             raise UsageError(
                 f"{self.path} holds other files, such as {others[0]}; "
                 f"give {option('output')} a folder of its own"
@@ -63,7 +58,7 @@ class PartsFolder:
         earlier = self.own_parts()
         move, delete = (s3.copy, s3.delete) if s3.is_s3(self.path) else (os.replace, os.unlink)
         # Tags come first and go last, so that the next run knows whatever this one leaves.
-        for name in sorted({*earlier, *names}):
+        for name in names:
             write_bytes(f"{self.path}/{_TAG.format(name)}", b"")
         with naming(self.path):
             with suppress(FileNotFoundError):
@@ -76,21 +71,11 @@ class PartsFolder:
         write_bytes(f"{self.path}/{_SUCCESS}", b"")
 
     def _names(self) -> set[str]:
-        prefix = f"{self.path}/"
+        """What the folder holds. Fails if its path is that of a file."""
         with naming(self.path):
+            is_file = s3.exists(self.path) if s3.is_s3(self.path) else os.path.isfile(self.path)
+            remedy = f"with {option('cluster')}, {option('output')} names a folder"
+            require(not is_file, f"{self.path} is a file; {remedy}")
             if s3.is_s3(self.path):
-                urls = {url for url, _ in s3.objects(self.path)}
-                is_file = self.path in urls
-                names = {url.removeprefix(prefix) for url in urls if url.startswith(prefix)}
-            else:
-                is_file = os.path.isfile(self.path)
-                names = set(os.listdir(self.path) if os.path.isdir(self.path) else ())
-        remedy = f"with {option('cluster')}, {option('output')} names a folder"
-        require(not is_file, f"{self.path} is a file; {remedy}")
-        return names
-
-
-def _is_untagged_output(parts: set[str], untagged: Sequence[str]) -> bool:
-    """Whether the parts are what normcli 0.1.0 writes: no tags, and numbers from 0 with no gap."""
-    numbers = [int(found[1]) for name in untagged if (found := _UNTAGGED_PART.fullmatch(name))]
-    return sorted(numbers) == list(range(len(parts)))
+                return {url.removeprefix(f"{self.path}/") for url, _ in s3.objects(f"{self.path}/")}
+            return set(os.listdir(self.path) if os.path.isdir(self.path) else ())

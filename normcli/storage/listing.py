@@ -1,12 +1,14 @@
 """Which files a folder or a pattern stands for, by the same rules on disk and in S3."""
 
 import glob
+import heapq
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from normcli.errors import DataError, UsageError
@@ -17,12 +19,16 @@ from normcli.storage.extensions import format_of, is_unread_data, may_hold_rows
 Version = tuple[Any, ...]
 
 _WILDCARD = re.compile(r"[*?\[]")
-# The folder that each table format keeps its log in, and how a file's name there ends.
-_LOGS: dict[str, tuple[str, str | tuple[str, ...]]] = {
-    "a Delta Lake": ("_delta_log", ""),
-    "a Hudi": (".hoodie", ""),
-    "an Iceberg": ("metadata", (".metadata.json", ".metadata.json.gz")),
-}
+_ANY_DEPTH = re.compile(r"(?<![^/])\*\*(?:/|$)")
+
+
+class Listing(NamedTuple):
+    """What one input stands for."""
+
+    folder: str  # where it starts: itself, a file's folder, or the fixed part of a pattern
+    files: dict[str, Version | None]  # in name order
+    skipped: Sequence[str] = ()  # data files in formats that are not read
+    others: Sequence[str] = ()  # all else that the listing showed
 
 
 class _File(NamedTuple):
@@ -44,55 +50,113 @@ def version_of(path: str) -> Version | None:
     return (status.st_size, status.st_mtime_ns, status.st_ino) if regular else None
 
 
-def expand(given: str) -> tuple[str, dict[str, Version | None], list[str]]:
-    """The folder that an input starts from, its files in name order, and data that is skipped.
-
-    A name that exists is never taken for a pattern.
-    """
+def expand(given: str) -> Listing:
+    """The files of a file, folder or pattern. A name that exists is never taken for a pattern."""
     if not s3.is_s3(given) and (scheme := re.match(r"\w+://", given)):
         raise UsageError(f"{scheme[0]} addresses are not supported; pipe the file in, or use s3://")
     folder = given.rstrip("/") + "/"
     wildcard = _WILDCARD.search(given)
+    denied = None
     if _may_be_file(given):
         try:
-            return given[: given.rfind("/") + 1], {given: version_of(given)}, []
+            return Listing(given[: given.rfind("/") + 1], {given: version_of(given)})
         except FileNotFoundError:
             if not (wildcard or s3.is_s3(given)):
                 raise
-    files = _files_under(folder)
+        except PermissionError as error:
+            if not s3.is_s3(given):
+                raise
+            denied = error  # a policy that allows `train/` denies the key `train`
+    listed = _files_under(folder)
+    files = [file for file in listed if not _hidden(file.path, folder)]
     what = "no such key, and this prefix" if s3.is_s3(given) else "this folder"
     problem = f"{what} holds no .csv, .tsv or .parquet file"
     if wildcard and not os.path.isdir(given) and not any(file.is_wanted for file in files):
         folder = given[: given.rfind("/", 0, wildcard.start()) + 1]
         pattern = folder + given.removeprefix(folder).replace("[^", "[!")
-        matches = _match_objects(pattern, folder) if s3.is_s3(given) else _match_files(pattern)
+        if s3.is_s3(given):
+            listed = _objects(_WILDCARD.split(pattern)[0])
+            matches = _match_objects(pattern, folder, listed)
+        else:
+            matches = _match_files(pattern)
         files = [file for file in matches if not _hidden(file.path, folder)]
         problem = "no file has this name or matches this pattern"
     if not (found := {file.path: file.version for file in files if file.is_wanted}):
-        raise DataError(f"{given}: {problem}")
+        raise denied or DataError(f"{given}: {problem}")
     skipped = sorted(filter(is_unread_data, {file.path for file in files} - found.keys()))
-    return folder, dict(sorted(found.items())), [path.removeprefix(folder) for path in skipped]
+    return Listing(
+        folder,
+        dict(sorted(found.items())),
+        [path.removeprefix(folder) for path in skipped],
+        [file.path for file in listed if file.path not in found],
+    )
+
+
+def aliases(files: Mapping[str, Version | None]) -> set[str]:
+    """The paths that are only a second name, through a link, for another of these files."""
+    counts = Counter(files.values())
+    # Only files of one version can be the same, and resolving every path would be slow.
+    alike = [p for p, version in files.items() if version and counts[version] > 1]
+    local = sorted((path for path in alike if not s3.is_s3(path)), key=_directness)
+    best = {os.path.realpath(path): path for path in reversed(local)}
+    return set(local) - set(best.values())
+
+
+def _directness(path: str) -> tuple[int, int, str]:
+    """Sorts the names of one file: first the one with most Hive keys, then with fewest links."""
+    names = path.split("/")
+    links = sum(os.path.islink("/".join(names[: end + 1])) for end in range(len(names)))
+    return -sum("=" in name for name in names[:-1]), links, path
 
 
 def _may_be_file(given: str) -> bool:
-    if s3.is_s3(given):
-        return bool(s3.locate(given)[1]) and not given.endswith("/")
-    return given == "-" or not os.path.isdir(given)
+    return s3.names_object(given) if s3.is_s3(given) else given == "-" or not os.path.isdir(given)
+
+
+def _objects(prefix: str) -> list[_File]:
+    return [_File(*item) for item in s3.objects(prefix)]
 
 
 def _files_under(folder: str) -> list[_File]:
-    def fail(error: OSError) -> None:
-        raise error  # a subfolder that cannot be listed would be rows silently left out
-
     if s3.is_s3(folder):
-        return [_File(*item) for item in s3.objects(folder) if not _hidden(item[0], folder)]
-    tree = os.walk(folder, onerror=fail, followlinks=True) if os.path.isdir(folder) else ()
-    paths = (os.path.join(root, name) for root, _, names in tree for name in names)
+        return _objects(folder)
+    tree = _walk(folder) if os.path.isdir(folder) else ()
+    paths = (root + name for root, names in tree for name in names)
     return [
         _File(path, _listed_version(path) if may_hold_rows(path, 1) else None)
         for path in paths
         if not _hidden(path, folder)
     ]
+
+
+def _walk(top: str) -> Iterator[tuple[str, list[str]]]:
+    """Each visible local folder from `top` down, with a closing slash, and the files in it.
+
+    Links are followed, but a folder comes once, by its most direct name.
+    """
+    top = top and os.path.join(top, "")
+    waiting, seen = [(_directness(top), top)], set()
+    while waiting:
+        folder = heapq.heappop(waiting)[1]
+        if (real := os.path.realpath(folder)) in seen:
+            continue
+        seen.add(real)
+        # A subfolder that cannot be listed raises, since its rows would be left out in silence.
+        _, subfolders, names = next(os.walk(folder or ".", onerror=_raise))
+        yield folder, names
+        for path in (f"{folder}{name}/" for name in subfolders):
+            if not (_hidden(path, folder) or _leads_back(path)):
+                heapq.heappush(waiting, (_directness(path), path))
+
+
+def _raise(error: OSError) -> None:
+    raise DataError(f"{error.filename}: {error.strerror}")
+
+
+def _leads_back(folder: str) -> bool:
+    """Whether a folder is a link to one that it lies in."""
+    link = Path(folder)
+    return link.is_symlink() and link.parent.resolve().is_relative_to(link.resolve())
 
 
 def _listed_version(path: str) -> Version | None:
@@ -102,17 +166,28 @@ def _listed_version(path: str) -> Version | None:
         raise DataError(f"{path}: {error.strerror}") from None
 
 
+def _glob(pattern: str) -> Iterator[str]:
+    """Like a recursive `glob.iglob`, which would follow a cycle of links round and round."""
+    if not (stars := _ANY_DEPTH.search(pattern)):
+        yield from glob.iglob(pattern)
+        return
+    start, rest = pattern[: stars.start()], pattern[stars.end() :] if "/" in stars[0] else "*"
+    for top in glob.iglob(start) if start else [""]:
+        for folder, _ in _walk(top):
+            yield from _glob(glob.escape(folder) + rest)
+
+
 def _match_files(pattern: str) -> Iterator[_File]:
-    for path in glob.glob(pattern, recursive=True):
+    for path in _glob(pattern):
         if os.path.isdir(path):
-            yield from _files_under(path)
+            yield from () if _leads_back(path) else _files_under(path)
         elif version := _listed_version(path):
             yield _File(path, version, matched=True)
 
 
-def _match_objects(pattern: str, folder: str) -> Iterator[_File]:
+def _match_objects(pattern: str, folder: str, listed: Sequence[_File]) -> Iterator[_File]:
     wanted = pattern.removeprefix(folder).split("/")
-    for path, version in s3.objects(_WILDCARD.split(pattern)[0]):
+    for path, version, _ in listed:
         if _matches(names := path.removeprefix(folder).split("/"), wanted, True):
             yield _File(path, version, _matches(names, wanted, False))
 
@@ -131,34 +206,8 @@ def _matches(names: Sequence[str], wanted: Sequence[str], or_folder: bool) -> bo
 
 
 def _hidden(path: str, base: str) -> bool:
-    """Markers such as _SUCCESS and .crc files, and the work folders of other writers."""
+    """Whether a path below `base` is a marker such as _SUCCESS, or in a writer's work folder."""
     parts = path.removeprefix(base).split("/")
     marked = parts[:-1] if format_of(path) else parts  # _2020.csv is a table like any other
     working = any(part.startswith("_") and "=" not in part for part in marked)
     return working or any(part.startswith(".") for part in parts)
-
-
-def refuse_table_formats(paths: Iterable[str]) -> None:
-    """Stop at files of a Delta, Iceberg or Hudi table, whose log alone says which are current."""
-    folders = {os.path.dirname(path) for path in paths}
-    roots = set()
-    for folder in folders:
-        names = (folder if s3.is_s3(folder) else os.path.realpath(folder)).split("/")
-        ends = range(3 if s3.is_s3(folder) else 1, len(names) + 1)
-        roots |= {"/".join(names[:end]) for end in ends if "=" not in names[end - 1]}
-    for root in sorted(roots):
-        for kind, (log, ending) in _LOGS.items():
-            if _holds(f"{root}/{log}/", ending):
-                raise DataError(
-                    f"{root} is {kind} table, whose files also hold replaced and deleted rows; "
-                    "export its current rows to Parquet or CSV (with Spark, DuckDB or Polars) "
-                    "and pass those"
-                )
-
-
-def _holds(folder: str, ending: str | tuple[str, ...]) -> bool:
-    # It may be absent, or lie above what this user may list.
-    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-        names = (url for url, _ in s3.objects(folder)) if s3.is_s3(folder) else os.listdir(folder)
-        return any(name.endswith(ending) for name in names)
-    return False

@@ -103,15 +103,22 @@ def _replace(path: str) -> Iterator[Output]:
                 earlier = os.stat(target)
                 if not os.access(target, os.W_OK):
                     raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-                with suppress(PermissionError):
-                    os.fchown(file.fileno(), earlier.st_uid, earlier.st_gid)
-                os.fchmod(file.fileno(), stat.S_IMODE(earlier.st_mode))
+                _copy_permissions(earlier, file.fileno())
             with Output(file.fileno(), path, durable=True) as output:
                 yield output
             with naming(path):
                 os.fsync(file.fileno())
                 os.replace(temporary, target)
                 _sync_folder(folder)
+
+
+def _copy_permissions(earlier: os.stat_result, descriptor: int) -> None:
+    """Give an open file the mode of an earlier one, and its owner and group where that can be."""
+    # Only root may give a file away, and a user namespace refuses ids that it does not map.
+    for owner, group in ((-1, earlier.st_gid), (earlier.st_uid, -1)):
+        with suppress(OSError):
+            os.fchown(descriptor, owner, group)
+    os.fchmod(descriptor, stat.S_IMODE(earlier.st_mode))
 
 
 def _sync_folder(folder: str) -> None:
@@ -129,7 +136,8 @@ def _sync_folder(folder: str) -> None:
 
 
 def _upload(url: str) -> Iterator[Output]:
-    s3.locate(url)  # refuses a bad address before any work is done
+    if not s3.names_object(url):
+        raise UsageError(f"{url} is a folder; add a file's name to {option('output')}")
     with temporary_files():
         file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
     with file:

@@ -8,7 +8,7 @@ import errno
 import io
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, NamedTuple
@@ -17,6 +17,10 @@ from normcli.errors import DataError, UsageError
 from normcli.storage.cleanup import cleaning_up
 
 CHANGED = "the file changed while it was being read; run again once it is complete"
+_LEAST_READ_AHEAD = 256 << 10
+_MOST_READ_AHEAD = 8 << 20
+_CACHE_BYTES = 32 << 20
+_BODY_ATTEMPTS = 5  # as in boto3's own downloads
 
 
 class Version(NamedTuple):
@@ -41,6 +45,11 @@ def locate(url: str) -> tuple[str, str]:
     return bucket, key
 
 
+def names_object(url: str) -> bool:
+    """Whether an address can be that of an object, and is not a bucket or a folder."""
+    return bool(locate(url)[1]) and not url.endswith("/")
+
+
 @cache
 def _connect(variables: frozenset[tuple[str, str]]) -> Any:
     """A client for these AWS variables. It follows each bucket to its own region."""
@@ -52,7 +61,6 @@ def _connect(variables: frozenset[tuple[str, str]]) -> Any:
     config = Config(
         connect_timeout=5,
         retries={"mode": "standard"},
-        request_checksum_calculation="when_required",  # not every server takes the others
         signature_version=None if session.get_credentials() else UNSIGNED,  # for public buckets
     )
     return session.client("s3", config=config)
@@ -60,6 +68,7 @@ def _connect(variables: frozenset[tuple[str, str]]) -> Any:
 
 @contextmanager
 def _client() -> Iterator[Any]:
+    """A boto3 client, whose failures leave the block as OSErrors that hold no credentials."""
     from botocore.exceptions import BotoCoreError, ClientError
 
     try:
@@ -69,16 +78,24 @@ def _client() -> Iterator[Any]:
         if status == 404:
             raise FileNotFoundError(errno.ENOENT, "no such bucket or key") from None
         number = {403: errno.EACCES, 412: errno.ESTALE, 416: errno.ESTALE}.get(status, errno.EIO)
-        raise OSError(number, str(error)) from None
+        raise OSError(number, redacted(str(error))) from None
     except BotoCoreError as error:
-        raise OSError(str(error)) from None
+        raise OSError(errno.EIO, redacted(str(error))) from None
 
 
 def version_of(url: str) -> Version:
+    """The object's present version. FileNotFoundError means that there is no such object."""
     bucket, key = locate(url)
     with _client() as client:
         head = client.head_object(Bucket=bucket, Key=key)
     return Version(head["ContentLength"], head["ETag"])
+
+
+def exists(url: str) -> bool:
+    """Whether there is an object at this address, as far as this user may know."""
+    with suppress(FileNotFoundError, PermissionError):
+        return names_object(url) and bool(version_of(url))
+    return False
 
 
 def objects(prefix: str) -> Iterator[tuple[str, Version]]:
@@ -91,11 +108,25 @@ def objects(prefix: str) -> Iterator[tuple[str, Version]]:
                     yield f"s3://{bucket}/{item['Key']}", Version(item["Size"], item["ETag"])
 
 
+def possible_subfolders(folder: str, names: Iterable[str]) -> list[str]:
+    """Those of the names that one request cannot rule out as subfolders of this folder."""
+    bucket, key = locate(folder)
+    with _client() as client:
+        page = client.list_objects_v2(Bucket=bucket, Prefix=key, Delimiter="/")
+    found = {item["Prefix"] for item in page.get("CommonPrefixes", [])}
+    return [name for name in names if page["IsTruncated"] or f"{key}{name}/" in found]
+
+
 class Reader(io.RawIOBase):
-    """One version of an object, as a file. A read fails once the object has been replaced."""
+    """One version of an object, as a file. A request fails once the object has been replaced.
+
+    It reads ahead, further the longer that reading stays sequential, and keeps the latest ranges:
+    a Parquet reader takes turns between its columns.
+    """
 
     def __init__(self, url: str, version: Version) -> None:
         self._url, self._version, self._position = url, version, 0
+        self._cache: dict[range, bytes] = {}  # the oldest first
 
     def readable(self) -> bool:
         return True
@@ -109,22 +140,51 @@ class Reader(io.RawIOBase):
 
     def read(self, size: int = -1) -> bytes:
         end = self._version.size if size < 0 else min(self._position + size, self._version.size)
-        if end <= self._position:
-            return b""
-        bucket, key = locate(self._url)
-        span = f"bytes={self._position}-{end - 1}"
+        pieces = []
+        while self._position < end:
+            cached = (span for span in self._cache if self._position in span)
+            span = next(cached, None) or self._fetch(end)
+            pieces.append(self._cache[span][self._position - span.start : end - span.start])
+            self._position += len(pieces[-1])
+        return b"".join(pieces)
+
+    def close(self) -> None:
+        self._cache.clear()
+        super().close()
+
+    def _fetch(self, end: int) -> range:
+        """Add a range to the cache that covers the bytes from the position to `end`."""
+        start, length = self._position, _LEAST_READ_AHEAD
+        passed = [span for span in self._cache if span.stop <= start < span.stop + len(span)]
+        if passed:
+            latest = max(passed, key=lambda span: span.stop)
+            start, length = latest.stop, min(4 * len(latest), _MOST_READ_AHEAD)
+        span = range(start, min(max(end, start + length), self._version.size))
+        while self._cache and sum(map(len, self._cache)) + len(span) > _CACHE_BYTES:
+            del self._cache[next(iter(self._cache))]
         try:
-            with _client() as client:
-                reply = client.get_object(
-                    Bucket=bucket, Key=key, Range=span, IfMatch=self._version.etag
-                )
+            self._cache[span] = _download(self._url, self._version, span)
+        except OSError as error:  # which the reader of a format would blame on the file's content
+            is_gone = error.errno in (errno.ESTALE, errno.ENOENT)
+            raise DataError(f"{self._url}: {CHANGED if is_gone else error.strerror}") from None
+        return span
+
+
+def _download(url: str, version: Version, span: range) -> bytes:
+    """A range of an object's bytes. boto3 repeats a failed request, but not a broken body."""
+    from botocore.exceptions import HTTPClientError, IncompleteReadError
+    from urllib3.exceptions import SSLError
+
+    bucket, key = locate(url)
+    wanted = f"bytes={span.start}-{span.stop - 1}"
+    with _client() as client:
+        for _ in range(_BODY_ATTEMPTS):
+            reply = client.get_object(Bucket=bucket, Key=key, Range=wanted, IfMatch=version.etag)
+            with suppress(HTTPClientError, IncompleteReadError, SSLError):
                 data: bytes = reply["Body"].read()
-        except OSError as error:
-            if error.errno in (errno.ESTALE, errno.ENOENT):
-                raise DataError(f"{self._url}: {CHANGED}") from None
-            raise
-        self._position += len(data)
-        return data
+                if len(data) == len(span):
+                    return data
+    raise OSError(errno.EIO, f"the download broke off {_BODY_ATTEMPTS} times; check the network")
 
 
 def upload(file: Any, url: str) -> None:
@@ -165,7 +225,7 @@ def delete_folder(url: str) -> None:
 
 
 def redacted(message: str) -> str:
-    """A server's error may quote the credentials that it refused."""
+    """The message without this process's credentials, which a server's error may quote."""
     for name in ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_ACCESS_KEY_ID"):
         if secret := os.environ.get(name):
             message = message.replace(secret, "***")

@@ -17,7 +17,8 @@ from urllib.parse import unquote
 
 from normcli.errors import DataError, UsageError
 from normcli.storage import s3
-from normcli.storage.listing import Version, expand, refuse_table_formats, version_of
+from normcli.storage.listing import Version, aliases, expand, version_of
+from normcli.storage.table_formats import refuse_table_formats
 
 # What Spark and Hadoop leave beside the data, and so a shell's `*` passes along with it.
 _JOB_MARKER = re.compile(r"_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\w+)")
@@ -31,7 +32,7 @@ def naming(label: str) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise DataError(f"{label}: {s3.redacted(error.strerror or str(error))}") from None
+        raise DataError(f"{label}: {error.strerror or error}") from None
 
 
 def temporary_files() -> Any:
@@ -117,26 +118,28 @@ class Source:
 
 
 def find_sources(inputs: Sequence[str]) -> list[Source]:
-    """The files of the table, with folders and patterns expanded."""
+    """The files of the table, with folders and patterns expanded. Links repeat no file."""
     if list(inputs).count("-") > 1:
         raise UsageError("standard input (-) can be read only once")
     wanted = [given for given in inputs if not _JOB_MARKER.fullmatch(os.path.basename(given))]
     wanted = wanted or list(inputs) or ["-"]
     files: list[tuple[str, Version | None]] = []
-    folders, skipped, seen = [], [], set(wanted)
+    listings, seen = [], set(wanted)
     for given in wanted:
         with naming(given):
-            folder, found, unread = expand(given)
-        skipped += unread
-        folders.append(folder)
+            listings.append(expand(given))
+        found = listings[-1].files
         # A shell's `**` names both a folder and the files in it.
         files += [item for item in found.items() if item[0] == given or item[0] not in seen]
         seen.update(found)
+    repeats = aliases(dict(files))
+    files = [(path, version) for path, version in files if path not in repeats]
     alone = [path for path, _ in files] == list(inputs or ["-"])[:1]
     if not alone:
-        refuse_table_formats(path for path, version in files if version and path != "-")
+        refuse_table_formats(listings)
+    skipped = [name for listing in listings for name in listing.skipped]
     # Where a shell has expanded a pattern, its fixed part is what the inputs have in common.
-    levels = zip(*(folder.split("/")[:-1] for folder in folders))
+    levels = zip(*(listing.folder.split("/")[:-1] for listing in listings))
     base = "".join(f"{names[0]}/" for names in takewhile(lambda n: len(set(n)) == 1, levels))
     first, *rest = (Source(p, _partitions(p, base), version=v, alone=alone) for p, v in files)
     return [replace(first, skipped=skipped), *rest]

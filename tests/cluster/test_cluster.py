@@ -165,6 +165,7 @@ JOB = "0f8fad5b-d9cb-469f-a165-70867728950e"
         [f"part-00000-{JOB}-c000.csv", "_SUCCESS"],
         [f"part-00000-tid-12-{JOB}-1-c000.csv", "_SUCCESS"],
         ["part-00000-mine.csv"],
+        ["part-00000-mine.csv", "_SUCCESS"],
         ["part-00000-a.csv", "part-00007-mine.csv", "_SUCCESS"],
         ["part-00000-a.csv", ".part-00000-a.csv.normcli", "part-00001-mine.csv", "_SUCCESS"],
         ["_2020.csv"],
@@ -179,9 +180,7 @@ def test_other_peoples_parts_are_never_replaced(cluster, names):
     assert sorted(os.listdir("out")) == sorted(names)
 
 
-def test_a_folder_from_the_first_release_is_replaced(cluster):
-    for name in ("part-00000-old.csv", f"part-00001-part-00000-{JOB}-c000.parquet", "_SUCCESS"):
-        write(f"out/{name}", "")
+def test_its_own_part_is_replaced_whatever_its_name(cluster):
     path = write(f"{JOB}-c000.csv", "x\n1\n3\n")
     for _ in range(2):  # the new part is named like Spark's, and is known by its tag
         normcli.fit(path).apply(path, "out", cluster=cluster.scheduler_address)

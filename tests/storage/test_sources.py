@@ -1,6 +1,8 @@
 import bz2
+import errno
 import glob
 import gzip
+import os
 import re
 from pathlib import Path
 
@@ -164,3 +166,56 @@ def test_zstd_with_skippable_frames():
     # As pzstd writes it: before each frame, a skippable one that holds its length.
     data = b"".join(b"P*M\x18\4\0\0\0" + len(f).to_bytes(4, "little") + f for f in frames)
     assert normcli.fit(write("t.csv.zst", data)).rows == 2
+
+
+LINKS = {
+    "to a folder": {"d/latest": "year=2024"},
+    "that sorts first": {"d/current": "year=2024", "d/year=1": "year=2024"},
+    "to a file": {"d/year=2024/0.csv": "a.csv", "d/latest.csv": "year=2023/a.csv"},
+    "to its own folder": {"d/here": ".", "d/again": "."},
+    "in cycles": {
+        "d/year=2023/next": "../year=2024",
+        "d/year=2024/last": "../year=2023",
+        "d/year=2024/top": "..",
+    },
+}
+
+
+def make_years(links):
+    write("d/year=2023/a.csv", "x\n1.5\n")
+    write("d/year=2024/a.csv", "x\n3.5\n")
+    for link, target in links.items():
+        Path(link).symlink_to(target)
+
+
+@pytest.mark.parametrize("links", LINKS)
+def test_links_repeat_no_file(links):
+    make_years(LINKS[links])
+    patterns = ["d", "d/*", "d/*/*.csv", "d/**", "d/**/*.csv", "**/a.csv", "d/**/"]
+    for source in [*patterns, sorted(glob.glob("d/*")), sorted(glob.glob("d/*/*.csv"))]:
+        rows = normcli.fit(source, columns="x").apply(source).rows()
+        assert sorted(rows) == [(-1, 2023), (1, 2024)], source
+
+
+def test_a_link_to_a_folder_above_adds_nothing():
+    make_years({"d/up": ".."})
+    write("other.csv", "y\n1\n")
+    assert [normcli.fit(source).rows for source in ("d", "d/*", "d/**/*.csv")] == [2, 2, 2]
+
+
+def test_a_link_is_followed_where_it_is_the_only_way():
+    make_years({"d/latest": "year=2024", "d/new": ".versions/7", "d/far": "../elsewhere"})
+    for path in ("d/.versions/7/a.csv", "elsewhere/a.csv"):
+        write(path, "x,year\n5.5,2025\n")
+    sources = {"d": 4, "d/**/*.csv": 4, "d/latest": 1, "d/l*": 1, "d/**/latest/*.csv": 1}
+    assert {source: normcli.fit(source, columns="x").rows for source in sources} == sources
+
+
+def test_an_output_is_replaced_where_its_owner_cannot_be_kept(monkeypatch):
+    def unmapped(*_):
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(os, "fchown", unmapped)  # as in a user namespace
+    os.chmod(write("s.json", "earlier"), 0o640)
+    normcli.fit(write("t.csv", "x\n1\n3\n")).save("s.json")
+    assert normcli.load("s.json").rows == 2 and os.stat("s.json").st_mode & 0o777 == 0o640
