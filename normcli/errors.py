@@ -44,6 +44,16 @@ class Place(NamedTuple):
         return ", ".join(filter(None, [self.source, within]))
 
 
+class Hint(NamedTuple):
+    """A way out that has been tried: a part of a message, and the options that it names."""
+
+    text: str
+    mend: Mend
+
+    def __str__(self) -> str:
+        return self.text
+
+
 def option(keyword: str, value: Any = None) -> str:
     """An option inside a message, by its Python keyword and perhaps with a value.
 
