@@ -16,6 +16,7 @@ class Sizes:
 
     batch_bytes: int = 16 << 20
     bytes_in_flight: int = 68 << 20  # read, and not yet consumed
+    open_pages_bytes: int = 160 << 20  # of the Parquet columns that are read side by side
     sample_values: int = 1 << 17  # of one column
     bracket_values: int = 12_000_000  # kept in one pass for exact quantiles, over all brackets
     bracket_sigmas: float = 3.6  # half a bracket's width; it misses about once in 3,000

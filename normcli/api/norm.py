@@ -197,13 +197,13 @@ def _norm_lazily(
     given, write = source.collect_schema(), write_options(options)
     # In a frame the types alone choose the columns, so a run on no rows gives the output's types.
     with on_no_rows(pl.DataFrame(schema=given)) as rewrite:
-        [changed] = changed_frames(rewrite, given, write, lambda _: None)
+        [changed] = changed_frames(rewrite, write, lambda _: None)
     schema = pl.Schema({**given, **changed.schema})
 
     def read(*_: object) -> Iterator[pl.DataFrame]:
         with start(source) as rewrite:
             untouched = sorted(set(range(len(given))) - {*rewrite.columns})
-            for frame in changed_frames(rewrite, given, write, options["warn"], untouched):
+            for frame in changed_frames(rewrite, write, options["warn"], untouched):
                 # A column without any value is left as it came.
                 yield pl.DataFrame([c.cast(schema[c.name], strict=False) for c in frame])
 

@@ -14,7 +14,7 @@ import polars as pl
 from normcli.errors import Finding, NormWarning, Warn, option
 from normcli.findings import Ignore
 from normcli.formats.frames.conversion import as_paths, put_back, read_parquet, to_polars
-from normcli.options import Dtype, Format, ReadOptions, WriteOptions, require
+from normcli.options import Dtype, ReadOptions, WriteOptions, require
 from normcli.storage.sources import find_sources
 from normcli.tables.rewrite import Rewrite
 from normcli.tables.runner import changed_frames, write_table
@@ -29,7 +29,7 @@ class OutputOptions(TypedDict, total=False):
 
     dtype: Dtype | None
     precision: int | None
-    to: Format | None
+    to: str | None
     read: ReadOptions
     ignore: str | Sequence[str]
     warn: Warn
@@ -85,7 +85,7 @@ def rewrite_source(
         require(output is None, f"{option('output')} goes with paths, not frames")
         frame = to_polars(source, used, keys)
         with start(frame) as rewrite:
-            changed = pl.concat(changed_frames(rewrite, frame.collect_schema(), write, warn))
+            changed = pl.concat(changed_frames(rewrite, write, warn))
         return put_back(source, changed, [rewrite.table.names[at] for at in rewrite.dropped])
     with start(find_sources(paths)) as rewrite:
         if output is not None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -11,7 +11,14 @@ from normcli.cli.commands import bundle
 from normcli.cli.console import Console
 from normcli.errors import UsageError, quoted
 from normcli.findings import Ignore
-from normcli.options import Dtype, Format, OnInvalid, ReadOptions, Unseen, WriteOptions, require
+from normcli.formats.registry import FORMATS, written_formats
+from normcli.options import Dtype, OnInvalid, ReadOptions, Unseen, WriteOptions, require
+
+if TYPE_CHECKING:
+    _InputFormat = str
+    _OutputFormat = str
+else:
+    _InputFormat, _OutputFormat = Literal[tuple(FORMATS)], Literal[tuple(written_formats())]
 
 Inputs = Annotated[
     list[str] | None,
@@ -89,7 +96,7 @@ Cluster = Annotated[
 @bundle
 def _reading(
     format: Annotated[
-        Format | None,
+        _InputFormat | None,
         Option("--from", help="The input's format. Default: by content and extension."),
     ] = None,
     separator: Annotated[
@@ -151,7 +158,8 @@ def _reading(
 @bundle
 def _writing(
     to: Annotated[
-        Format | None, Option(help="The output's format. Default: by extension, else as the input.")
+        _OutputFormat | None,
+        Option(help="The output's format. Default: by extension, else as the input."),
     ] = None,
     dtype: Annotated[
         Dtype | None,

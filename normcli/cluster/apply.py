@@ -8,6 +8,7 @@ from normcli.applying import Application, Scaler, open_table
 from normcli.cluster.client import absolute, connect, shareable
 from normcli.cluster.parts import PartsFolder
 from normcli.errors import Finding, Warn, option
+from normcli.formats.registry import FORMATS
 from normcli.options import ReadOptions, WriteOptions, require
 from normcli.stats.model import StatsFile
 from normcli.storage.extensions import format_of
@@ -60,7 +61,8 @@ def _write_part(
 ) -> tuple[str, list[Finding]]:
     findings: list[Finding] = []
     with open_table(stats, [source], read, scaled=how.inverse) as table:
-        form = write.format or format_of(source.path) or ("csv" if table.is_text else "parquet")
-        name = f"part-{number:05d}-{os.path.basename(source.path).partition('.')[0][:100]}.{form}"
+        form = FORMATS[write.format or format_of(source.path) or table.first.format]
+        stem = os.path.basename(source.path).partition(".")[0][:100]
+        name = f"part-{number:05d}-{stem}{form.extensions[0]}"
         write_table(Scaler(stats, table, how), f"{folder}/{name}", write, findings.extend)
     return name, findings

@@ -12,6 +12,7 @@ from normcli.formats.batch import slot
 from normcli.formats.csv.reader import CsvReader
 from normcli.formats.frames.reader import Frame, FrameReader
 from normcli.formats.reader import Reader
+from normcli.formats.registry import DEFAULT_FORMAT, FORMATS, import_class
 from normcli.options import ReadOptions
 from normcli.storage.extensions import format_of
 from normcli.storage.sources import Source
@@ -28,15 +29,20 @@ def open_reader(
     try:
         if not opened.start:
             raise DataError(f"{source.label}: the file is empty")
-        sniffed = "parquet" if opened.start.startswith(b"PAR1\x15") else None
-        if (options.format or sniffed or format_of(source.path)) != "parquet":
-            return CsvReader(opened, options, usual, live)
-        from normcli.formats.parquet.reader import ParquetReader  # PyArrow is slow to import
-
-        return _typed(ParquetReader(opened), options, usual)
+        name = options.format or _sniffed(opened.start) or format_of(source.path) or DEFAULT_FORMAT
+        reader: Reader = import_class(FORMATS[name].reader)(opened, options, usual, live)
+        reader.format = name
+        if isinstance(reader, CsvReader) and not reader.dialect.aligned:
+            reader.separator = reader.dialect.separator
+        return reader if reader.is_text else _typed(reader, options, usual)
     except BaseException:
         opened.close()
         raise
+
+
+def _sniffed(start: bytes) -> str | None:
+    """The format whose files begin with these bytes."""
+    return next((name for name, form in FORMATS.items() if start.startswith(form.magic)), None)
 
 
 def expect_amounts(

@@ -1,7 +1,9 @@
 """What the reader of each format offers to a table."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
+
+import polars as pl
 
 from normcli.columns.numbers import PLAIN, NumberStyle
 from normcli.errors import Finding
@@ -30,7 +32,10 @@ class Reader(Protocol):
     label: str
     names: list[str]
     kinds: list[Kind]
-    is_text: bool = False
+    format: str = ""  # a file's, by its name in the registry
+    is_text: bool = False  # its cells have no types, so what they hold is told from their text
+    dtypes: Sequence[pl.DataType] = ()  # where they have types
+    separator: str | None = None  # the one character between its cells, if it has such
     style: NumberStyle = PLAIN  # by which its text cells become numbers
     style_to_keep: NumberStyle | None = None  # for later files that leave their own in doubt
     row_groups: Sequence[int] = ()  # the rows in each piece that can be read on its own
@@ -43,6 +48,14 @@ class Reader(Protocol):
 
         Those in `numeric` come as a Polars number type or as text.
         """
+
+    def fill_null_types(self, others: Iterable["Reader"]) -> None:
+        """Before reading, let the table's other files type each column that has the Null type."""
+        return
+
+    def require_writable(self) -> None:
+        """Refuse a file with a column that would lose its meaning in any output."""
+        return
 
     def hint(self, place: str | None = None) -> str:
         """The layout flags that would mend a fault at this place, or (None) in the columns."""

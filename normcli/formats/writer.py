@@ -1,25 +1,60 @@
-"""What each kind of file must offer to be written."""
+"""What the writer of each format is given, and what it offers to the runner."""
 
 import io
-from collections.abc import Callable, Iterator
-from typing import Any, Protocol
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
+from normcli.columns.column_types import ColumnType
+from normcli.errors import Finding
 from normcli.formats.batch import Batch
+from normcli.formats.reader import Reader
+from normcli.options import ReadOptions, WriteOptions
 from normcli.storage.output import Output
 
 Encode = Callable[[Batch, dict[str, pl.Series]], Any]
 
 
-class Writer(Protocol):
+@dataclass(frozen=True)
+class OutputTable:
+    """The table that is to be written. Its columns go by their `slot`."""
+
+    path: str
+    names: Mapping[str, str]
+    changed: Mapping[str, pl.DataType]  # the new type of a column, or of the items of a list
+    keys: Collection[str]
+    trained_types: Mapping[str, ColumnType]  # what untouched columns held in training
+    first: Reader  # of the input's first file
+    later: Callable[[], Iterator[Reader]] | None  # opens its other files, if it has any
+    read: ReadOptions
+    write: WriteOptions
+
+
+class Writer:
     """Writes a table in two steps, so that the costly one can run on many threads."""
+
+    rounds = False  # whether it applies the precision itself
+
+    def __init__(self, table: OutputTable) -> None:
+        self.table = table
+
+    def admit(self, file: Reader) -> None:
+        """Refuse an input file that this format cannot hold, before its rows are read."""
 
     def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> Any:
         """A batch, with the `changed` columns in their slots, in the form that `write` takes."""
+        columns = batch.frame.to_dict() | changed
+        return pl.DataFrame([columns[name] for name in self.table.names])
 
     def write(self, pieces: Iterator[Any], output: Output) -> None:
         """Write the encoded batches, which come in order. There is at least one."""
+        raise NotImplementedError
+
+    def findings(self) -> list[Finding]:
+        """What there is to say on the output, once it is written."""
+        return []
 
 
 class Chunks(io.RawIOBase):

@@ -3,12 +3,8 @@
 import os
 import re
 
-from normcli.options import Format
+from normcli.formats.registry import FORMATS
 
-_FORMATS: dict[str, Format] = {
-    ".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".parquet": "parquet", ".pq": "parquet",
-    ".parq": "parquet",
-}  # fmt: skip
 _CODECS = {".gz": "gzip", ".zst": "zstd"}
 _COMPRESSED = re.compile(r"\.(gz|zst|bz2|xz|lz4|lzo|snappy|deflate)$")
 _UNREAD = re.compile(
@@ -28,8 +24,10 @@ def extension_of(path: str) -> str:
     return os.path.splitext(stem)[1].lower()
 
 
-def format_of(path: str) -> Format | None:
-    return _FORMATS.get(extension_of(path))
+def format_of(path: str) -> str | None:
+    """The name of the format that a file's extension stands for."""
+    extension = extension_of(path)
+    return next((name for name, form in FORMATS.items() if extension in form.extensions), None)
 
 
 def is_unread_data(path: str) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 
 from normcli.arrays import STRIP_CELLS, Columns, Floats, Indices, strip, strip_slices
+from normcli.batching import recut
 from normcli.threads import in_order
 
 
@@ -101,28 +102,14 @@ def block_rows(columns: int, grouped: bool = False) -> int:
 
 def into_blocks(runs: Iterable[tuple[Columns, int, Any]], length: int) -> Iterator[Block]:
     """Blocks of `length` rows and then the rest, from values with their first row and groups."""
-    pieces: list[Columns] = []
-    numbers: list[range] = []
-    groups: list[Any] = []
-
-    def block() -> Block:
-        return Block(pieces, numbers, np.concatenate(groups) if groups else None)
-
-    filled = 0
-    for values, first_row, own_groups in runs:
-        start, height = 0, len(values[0])
-        while start < height:
-            stop = min(height, start + length - filled)
-            cut = slice(start, stop)
+    for parts in recut(runs, lambda run: len(run[0][0]), length):
+        pieces: list[Columns] = []
+        numbers, groups = [], []
+        for (values, first_row, own_groups), cut in parts:
             pieces.append([v[cut] for v in values] if isinstance(values, list) else values[:, cut])
-            numbers.append(range(first_row + start, first_row + stop))
+            numbers.append(range(first_row + cut.start, first_row + cut.stop))
             groups += [] if own_groups is None else [own_groups[cut]]
-            start, filled = stop, filled + stop - start
-            if filled == length:
-                yield block()
-                pieces, numbers, groups, filled = [], [], [], 0
-    if pieces:
-        yield block()
+        yield Block(pieces, numbers, np.concatenate(groups) if groups else None)
 
 
 def fold_blocks(job: Callable[[Block], M], blocks: Iterable[Block]) -> M | None:

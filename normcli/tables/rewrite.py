@@ -1,9 +1,10 @@
 """What `apply` and every `norm` give the runner: a way to compute new values from a batch."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from normcli.arrays import Floats
+from normcli.columns.column_types import ColumnType
 from normcli.errors import DataError, Finding, listed, option
 from normcli.formats.batch import Batch
 from normcli.tables.numeric_columns import NumericColumns
@@ -44,6 +45,7 @@ class Rewrite:
     added: Sequence[Added] = ()
     dropped: Sequence[int] = ()  # columns that are read as numbers, and not written
     choice: NumericColumns | None = None  # where the table's first rows have chosen `columns`
+    trained_types: Mapping[int, ColumnType] = {}  # of untouched columns, where a fit saw them
     ordered = False  # a row's result depends on other batches
     infinite_note = "); they take no part in the statistics"
 

@@ -6,12 +6,18 @@ from typing import Any
 
 import polars as pl
 
-from normcli.errors import Finding, UsageError, Warn, option
+from normcli.errors import DataError, Finding, UsageError, Warn, option, quoted
 from normcli.formats.batch import Batch, slot
-from normcli.formats.csv.writer import CsvWriter
 from normcli.formats.reader import Reader
-from normcli.formats.writer import Encode, Writer
-from normcli.options import Format, WriteOptions
+from normcli.formats.registry import (
+    DEFAULT_FORMAT,
+    FORMATS,
+    import_class,
+    usual_extensions,
+    written_formats,
+)
+from normcli.formats.writer import Encode, OutputTable, Writer
+from normcli.options import WriteOptions, require
 from normcli.storage.extensions import codec_of, extension_of, format_of
 from normcli.storage.output import open_output, refuse_overwriting
 from normcli.tables.late_columns import LateColumns
@@ -22,7 +28,7 @@ from normcli.tables.small_batches import is_small, joined
 from normcli.tables.table import Table
 from normcli.threads import ahead
 
-# Under one of these names, CSV or Parquet would mislead whatever opens it next.
+# Under one of these names, another format would mislead whatever opens it next.
 _NOT_WRITTEN = (
     ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".arrow", ".feather", ".ipc", ".orc",
     ".avro", ".npy", ".npz", ".pkl", ".h5", ".zip", ".bz2", ".xz", ".lz4", ".7z",
@@ -32,49 +38,58 @@ _NOT_WRITTEN = (
 def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) -> None:
     """Write the changed table to a file, or to `-`. `warn` is called before the file counts."""
     table = rewrite.table
-    form = _output_format(table, path, options)
+    writer_class = import_class(FORMATS[output_format(table, path, options)].writer or "")
     # One file may be scaled in place. Among several, the output is likely an earlier run's.
     inputs = [source.path for source in table.sources if path == "-" or not source.alone]
     refuse_overwriting(path, inputs, "an input")
-    names, own = rewrite.output_names(), {*rewrite.columns, *rewrite.lists, *rewrite.dropped}
+    own = {*rewrite.columns, *rewrite.lists, *rewrite.dropped}
     untouched = sorted(set(range(len(table.names))) - own)
-    float32: set[int] = set()
-    prepare = None
-    if not table.is_text:
-        from normcli.formats.parquet import kept_types
-
-        float32 = set() if options.dtype else kept_types.float32_columns(table.first)
-        kept = [*(untouched if form == "parquet" else ()), *float32.intersection(rewrite.columns)]
-        prepare = kept_types.same_types(table.first, kept, form)
-    # The CSV writer rounds as it prints.
-    decimals = options.precision if form == "parquet" else None
+    float32 = set() if options.dtype else _float32_columns(table.first)
+    decimals = None if writer_class.rounds else options.precision
     results = Results(rewrite, float32, options.dtype, decimals)
-    writer: Writer
-    if form == "parquet":
-        from normcli.formats.parquet.writer import parquet_writer
+    writer: Writer = writer_class(
+        OutputTable(
+            path=path,
+            names={slot(column): name for column, name in rewrite.output_names().items()},
+            changed=results.types,
+            keys={slot(column) for column in rewrite.keys},
+            trained_types={slot(column): kind for column, kind in rewrite.trained_types.items()},
+            first=table.first,
+            later=table.later_readers if len(table.sources) > 1 else None,
+            read=table.options,
+            write=options,
+        )
+    )
 
-        writer = parquet_writer(table.first, names, results.types, rewrite.keys)
-    else:
-        writer = CsvWriter(table.first, names, path, table.options, options)
+    def prepare(file: Reader, positions: list[int]) -> None:
+        file.require_writable()
+        writer.admit(file)
+        narrow = _float32_columns(file)
+        for column in sorted(float32.intersection(rewrite.columns)):
+            if positions[column] not in narrow:
+                raise DataError(
+                    f"column {quoted(table.names[column])} is float in {table.first.label} (32 "
+                    f"bits) but of another type in {file.label}; choose the output's type with "
+                    f"{option('dtype')}"
+                )
+
     with open_output(path) as output:
         pieces = _run(rewrite, results, untouched, writer.encode, prepare)
         # A column that has yet to prove numeric tells the writer its type as the rows go by.
         if rewrite.ordered and not (rewrite.choice and rewrite.choice.undecided):
             pieces = ahead(pieces)
         writer.write(pieces, output)
-        warn(_findings(rewrite, results))
+        warn([*_findings(rewrite, results), *writer.findings()])
 
 
 def changed_frames(
     rewrite: Rewrite,
-    schema: pl.Schema,
     options: WriteOptions,
     warn: Warn,
     untouched: Sequence[int] = (),
 ) -> Iterator[pl.DataFrame]:
-    """The changed, added and `untouched` columns of a frame with this schema, batch by batch."""
-    items = (getattr(dtype, "inner", dtype) for dtype in schema.dtypes())
-    float32 = {column for column, dtype in enumerate(items) if dtype == pl.Float32}
+    """The changed, added and `untouched` columns of a frame, batch by batch."""
+    float32 = _float32_columns(rewrite.table.first)
     results = Results(rewrite, float32, options.dtype, options.precision)
     wanted = {*results.types, *map(slot, untouched)}
     names = {slot(c): name for c, name in rewrite.output_names().items() if slot(c) in wanted}
@@ -146,21 +161,34 @@ def _findings(rewrite: Rewrite, results: Results) -> list[Finding]:
     return rewrite.findings([*rewrite.table.findings(), *left_alone, *results.findings()])
 
 
-def _output_format(table: Table, path: str, options: WriteOptions) -> Format:
-    """By --to, else by extension, else as the input, but Parquet never goes to a terminal."""
-    form = options.format or format_of(path)
-    if not form and extension_of(path) in _NOT_WRITTEN:
+def _float32_columns(reader: Reader) -> set[int]:
+    """The columns that hold Float32, or lists of it."""
+    items = (getattr(dtype, "inner", dtype) for dtype in reader.dtypes)
+    return {column for column, dtype in enumerate(items) if dtype == pl.Float32}
+
+
+def output_format(table: Table, path: str, options: WriteOptions) -> str:
+    """By --to, else by extension, else as the input, but a terminal gets only text."""
+    name, written = options.format or format_of(path), written_formats()
+    if name not in written and (name or extension_of(path) in _NOT_WRITTEN):
         raise UsageError(
-            f"{path}: normcli writes .csv, .tsv (either with .gz or .zst) and .parquet; "
+            f"{path}: normcli writes {usual_extensions(written)}, and text also with .gz or .zst; "
             f"choose one, or pass {option('to')} to keep this name"
         )
-    terminal = path == "-" and os.isatty(1)
-    if form == "parquet" and terminal:
-        raise UsageError(
-            f"Parquet cannot be shown on a terminal; pass {option('output', 'FILE')}, "
-            f"or {option('to', 'csv')}"
+    if path == "-" and os.isatty(1) and FORMATS[name or table.first.format].binary:
+        require(
+            not name,
+            f"{name} cannot be shown on a terminal; pass {option('output', 'FILE')}, "
+            f"or {option('to', DEFAULT_FORMAT)}",
         )
-    form = form or ("csv" if table.is_text or terminal else "parquet")
-    if form == "parquet" and codec_of(path):
-        raise UsageError(f"{path}: Parquet is compressed inside; drop the last extension")
-    return form
+        return DEFAULT_FORMAT
+    name = name or table.first.format
+    require(
+        name in written,
+        f"normcli does not write {name}; choose a format, as with {option('to', DEFAULT_FORMAT)}",
+    )
+    require(
+        not (FORMATS[name].binary and codec_of(path)),
+        f"{path}: only text is packed as a whole, and not {name}; drop the last extension",
+    )
+    return name

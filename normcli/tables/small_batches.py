@@ -2,11 +2,12 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import accumulate, groupby, islice
+from itertools import accumulate, groupby
 from typing import Any
 
 import polars as pl
 
+from normcli.batching import gather
 from normcli.formats.batch import Batch
 
 _SMALL_BYTES = 128 << 10
@@ -24,8 +25,7 @@ def joined(batches: Iterator[Batch]) -> Iterator[Batch]:
         if likeness is None:
             yield from neighbours
         else:
-            while some := list(islice(neighbours, _MOST_JOINED)):
-                yield _join(some)
+            yield from map(_join, gather(neighbours, lambda _: 1, _MOST_JOINED))
 
 
 def _likeness(batch: Batch) -> Any:

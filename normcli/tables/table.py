@@ -82,6 +82,7 @@ class Table:
         self.first = open_reader(first, options, style, live)
         self.is_text, self._reader = self.first.is_text, self.first
         self._given_style, self._is_share = style, bool(like)
+        self.first.fill_null_types(self.later_readers())
         folders = self._folder_columns(0, self.first)
         self.label, names = like or (self.first.label, [*self.first.names, *folders])
         self.names = Names(names)
@@ -123,10 +124,25 @@ class Table:
 
     def row_groups(self, source: Source) -> list[int]:
         """The sizes of the pieces in which a file can be read; none for text."""
-        if self.is_text:
+        if not self.first.row_groups:
             return []
         with closing(open_reader(source, self.options, self.style, self._live)) as reader:
             return list(reader.row_groups)
+
+    def later_readers(self) -> Iterator[Reader]:
+        """A look ahead at the files after the first. A pipe is left out, since it opens once."""
+        for source in self.sources[1:]:
+            if not source.is_pipe:
+                with closing(self._open_later(source)) as reader:
+                    yield reader
+
+    def _open_later(self, source: Source) -> Reader:
+        reader = open_reader(source, self.options, self.style, self._live)
+        if type(reader) is not type(self.first):
+            reader.close()
+            raise DataError(f"{reader.label} and {self.first.label} have different formats")
+        reader.fill_null_types([self.first])
+        return reader
 
     def _folder_columns(self, number: int, reader: Reader) -> dict[str, str | None]:
         """The columns that a file gets from its Hive folders, with their values."""
@@ -136,9 +152,7 @@ class Table:
     def _readers(self) -> Iterator[Reader]:
         yield self.first
         for number, source in enumerate(self.sources[1:], 1):
-            with closing(open_reader(source, self.options, self.style, self._live)) as reader:
-                if type(reader) is not type(self.first):
-                    raise DataError(f"{reader.label} and {self.label} have different formats")
+            with closing(self._open_later(source)) as reader:
                 self._expect_amounts(reader, number, self.style)
                 yield reader
 

@@ -32,7 +32,6 @@ def test_far_less_than_the_values_is_held(kind, options, monkeypatch):
     monkeypatch.setattr(reader, "_BATCH_BYTES", 1 << 18)
     monkeypatch.setattr(ranks, "RUN_VALUES", 1 << 14)
     monkeypatch.setattr(ranking, "RANGE_VALUES", 1 << 14)
-    monkeypatch.setattr("normcli.formats.parquet.writer._ROW_GROUP_BYTES", 1 << 18)
     peak_bytes(100, kind, options)  # so that no import is counted
     rows = 600_000
     assert peak_bytes(rows, kind, options) < rows * 4 * 8 / 2

@@ -10,7 +10,6 @@ import pytest
 
 from normcli import ReadOptions, threads
 from normcli.formats.csv import lines
-from normcli.formats.parquet import row_groups
 from normcli.storage.sources import find_sources
 from normcli.tables.table import Table
 
@@ -85,9 +84,8 @@ def test_bytes_in_flight(shape, form):
     assert most < 1.5 * BUDGET
 
 
-def test_a_wide_row_group_is_never_open_at_once(monkeypatch):
-    monkeypatch.setattr(row_groups, "_OPEN_PAGES_BYTES", 2 * BUDGET)
-    monkeypatch.setattr(row_groups, "_SLAB_BYTES", BUDGET)
+def test_a_wide_row_group_is_never_open_at_once(sizes):
+    sizes(open_pages_bytes=2 * BUDGET)
     others = {
         "kind": pa.array(["a", None, "b", "c"] * 1000).dictionary_encode(),
         "s": [{"x": row} for row in range(4000)],

@@ -1,6 +1,7 @@
 """Writing CSV, with the separator and the decimal mark of the input."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from itertools import chain
 from typing import Any, BinaryIO, cast
@@ -9,70 +10,93 @@ import numpy as np
 import polars as pl
 
 from normcli.columns.cell_text import as_text
-from normcli.errors import DataError, option, quoted
-from normcli.formats.batch import Batch, slot
-from normcli.formats.csv.reader import CsvReader
+from normcli.errors import DataError, Finding, option, quoted
+from normcli.formats.batch import Batch
 from normcli.formats.csv.records import Dialect
-from normcli.formats.reader import Reader
-from normcli.formats.writer import Chunks
-from normcli.options import ReadOptions, WriteOptions
+from normcli.formats.writer import Chunks, OutputTable, Writer
 from normcli.storage.extensions import codec_of, format_of
 from normcli.storage.output import Output
 
+# Some rows as text, and a number among their untouched cells that has another decimal mark.
+_Encoded = tuple[list[bytes], Finding | None]
 
-class CsvWriter:
-    """Writes the table whose first file is `source`. An ending of .gz or .zst compresses it."""
 
-    def __init__(
-        self,
-        source: Reader,
-        names: Mapping[int, str],
-        path: str,
-        read: ReadOptions,
-        write: WriteOptions,
-    ) -> None:
-        self._source, self._codec, self._precision = source, codec_of(path), write.precision
-        self._names = {slot(column): name for column, name in names.items()}
-        self._from_text = isinstance(source, CsvReader)
-        self._separator = _separator(source, path, read, write)
+class CsvWriter(Writer):
+    """Writes CSV or TSV. An ending of .gz or .zst compresses it."""
+
+    rounds = True
+
+    def __init__(self, table: OutputTable) -> None:
+        super().__init__(table)
+        first, read = table.first, table.read
+        self._separator = _separator(table)
+        # Typed numbers have no mark of their own, and the training file's says nothing of them.
+        has_mark = first.is_text or read.decimal_comma or read.thousands
+        self._mark = first.style.decimal if has_mark else "."
+        self._other_mark: Finding | None = None
         self._header = b""
-        if read.header or not self._from_text:
-            row = pl.DataFrame([[name or None for name in names.values()]], orient="row")
+        if read.header or not first.is_text:
+            row = pl.DataFrame([[name or None for name in table.names.values()]], orient="row")
             self._header = row.write_csv(include_header=False, separator=self._separator).encode()
 
-    def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> list[bytes]:
-        frame = pl.DataFrame([self._cells(batch, name, changed) for name in self._names])
-        text = Chunks()
+    def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> _Encoded:
+        names = self.table.names
+        frame = pl.DataFrame([self._cells(batch, name, changed) for name in names])
+        chunks = Chunks()
         frame.write_csv(
-            cast(BinaryIO, text),
+            cast(BinaryIO, chunks),
             include_header=False,
             separator=self._separator,
-            decimal_comma=self._source.style.decimal == ",",
-            float_precision=self._precision,
+            decimal_comma=self._mark == ",",
+            float_precision=self.table.write.precision,
         )
-        if not all(frame.to_series(column).has_nulls() for column in range(frame.width)):
-            return text.take()
-        marked = next((at for at, name in enumerate(self._names) if name in changed), 0)
-        return [_mark_empty_rows(b"".join(text.take()), frame.width, self._separator, marked)]
+        text = chunks.take()
+        if all(frame.to_series(column).has_nulls() for column in range(frame.width)):
+            marked = next((at for at, name in enumerate(names) if name in changed), 0)
+            text = [_mark_empty_rows(b"".join(text), frame.width, self._separator, marked)]
+        return text, self._find_other_mark(batch, frame)
 
     def _cells(self, batch: Batch, name: str, changed: dict[str, pl.Series]) -> pl.Series:
-        """Untouched columns become text, so that --precision and a decimal comma pass them by."""
+        """Untouched columns become text, so that --precision passes them by."""
         cells = changed[name] if name in changed else batch.frame.get_column(name)
-        if self._from_text or (name in changed and not cells.dtype.is_nested()):
+        if self.table.first.is_text or (name in changed and not cells.dtype.is_nested()):
             return cells
+        if self._mark == "," and (cells.dtype.is_float() or cells.dtype.is_decimal()):
+            return as_text(cells).str.replace(".", ",", literal=True)
         if not cells.dtype.is_nested():
             with suppress(pl.exceptions.PolarsError):
                 return cells.dt.to_string("iso") if cells.dtype == pl.Duration else as_text(cells)
         raise DataError(
-            f"{self._source.label}: CSV cannot hold the nested or binary column "
-            f"{quoted(self._names[name])}; pass {option('to', 'parquet')}"
+            f"{self.table.first.label}: CSV cannot hold the nested or binary column "
+            f"{quoted(self.table.names[name])}; pass {option('to', 'parquet')}"
         )
 
-    def write(self, pieces: Iterator[list[bytes]], output: Output) -> None:
-        with _compressed(output, self._codec) as file:
-            # The header waits for the first rows, so that an error in those leaves no output.
-            for text in chain([self._header], next(pieces), chain.from_iterable(pieces)):
-                file.write(text)
+    def _find_other_mark(self, batch: Batch, frame: pl.DataFrame) -> Finding | None:
+        """Untouched cells keep their text, and so the decimal mark of a later file."""
+        if not self.table.first.is_text or batch.style.decimal == self._mark:
+            return None
+        fraction = f"^[+-]?[0-9]+{re.escape(batch.style.decimal)}[0-9]+$"
+        for cells in (cells for cells in frame if cells.dtype == pl.String):
+            for row in cells.str.contains(fraction).arg_true()[:1]:
+                message = (
+                    f"mixed-marks ({batch.place(row)} holds {quoted(cells[row])}, and the output "
+                    f"has the decimal mark {quoted(self._mark)} of {self.table.first.label}); "
+                    "scale the files one by one"
+                )
+                return Finding("mixed-marks", message, self.table.names[cells.name], level="stop")
+        return None
+
+    def write(self, pieces: Iterator[_Encoded], output: Output) -> None:
+        # The header waits for the first rows, so that an error in those leaves no output.
+        pieces = chain([([self._header], None), next(pieces)], pieces)
+        with _compressed(output, codec_of(self.table.path)) as file:
+            for texts, other_mark in pieces:
+                self._other_mark = self._other_mark or other_mark
+                for text in texts:
+                    file.write(text)
+
+    def findings(self) -> list[Finding]:
+        return [self._other_mark] if self._other_mark else []
 
 
 def _mark_empty_rows(text: bytes, width: int, separator: str, column: int) -> bytes:
@@ -82,16 +106,13 @@ def _mark_empty_rows(text: bytes, width: int, separator: str, column: int) -> by
     return np.insert(np.frombuffer(text, np.uint8), cells.repeat(2), ord('"')).tobytes()
 
 
-def _separator(source: Reader, path: str, read: ReadOptions, write: WriteOptions) -> str:
-    asked = write.format or format_of(path)
+def _separator(table: OutputTable) -> str:
+    """The input's own, unless the output is asked to be TSV, or to be CSV where that was TSV."""
+    asked, own = table.write.format or format_of(table.path), table.first.separator or ","
     if asked == "tsv":
         return "\t"
-    if not isinstance(source, CsvReader) or source.dialect.aligned:
-        return ","
-    was_tsv = (read.format or format_of(source.label)) == "tsv"
-    separator = source.dialect.separator
-    converting = write.format == "csv" or (asked == "csv" and was_tsv)
-    return "," if separator == "\t" and converting else separator
+    converting = table.write.format == "csv" or (asked == "csv" and table.first.format == "tsv")
+    return "," if own == "\t" and converting else own
 
 
 def _compressed(output: Output, codec: str | None) -> Any:

@@ -96,7 +96,7 @@ def to_polars(
     names = _names(source)
     import pyarrow as pa
 
-    from normcli.formats import arrow_types
+    from normcli.formats.arrow import types as arrow_types
 
     def converted(name: str, cells: Any) -> pl.Series:
         array = cells if is_arrow else _to_arrow(cells)
@@ -118,7 +118,7 @@ def read_parquet(path: str) -> pl.DataFrame:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    from normcli.formats.arrow_types import with_known_zones
+    from normcli.formats.arrow.types import with_known_zones
 
     stored = pq.read_schema(path)
     known = pa.schema(field.with_type(with_known_zones(field.type)) for field in stored)
@@ -169,15 +169,16 @@ def put_back(source: Any, changed: pl.DataFrame, dropped: Collection[str] = ()) 
             pandas = sys.modules["pandas"]
             result = pandas.concat([result, pandas.DataFrame(new, result.index)], axis=1)
         return result.drop(columns=[source.columns[positions[name]] for name in dropped])
-    from normcli.formats.arrow_types import list_like, metadata_to_keep
+    from normcli.formats.arrow.metadata import updated_metadata
+    from normcli.formats.arrow.types import as_floats
 
     for name, series in changed.to_dict().items():
         array = series.to_arrow()
-        if series.dtype.is_nested():
-            array = array.cast(list_like(source.field(name).type, array.type.value_field))
         if name in positions:
-            source = source.set_column(positions[name], name, array)
+            field = as_floats(source.field(name), getattr(array.type, "value_type", array.type))
+            source = source.set_column(positions[name], field, array.cast(field.type))
         else:
             source = source.append_column(name, array)
     source = source.drop_columns(list(dropped))
-    return source.replace_schema_metadata(metadata_to_keep(source.schema, changed.columns) or None)
+    metadata = updated_metadata(source.schema, [*changed.columns, *dropped])
+    return source.replace_schema_metadata(metadata or None)

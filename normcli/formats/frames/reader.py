@@ -23,9 +23,9 @@ class FrameReader(Reader):
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
         schema = frame.collect_schema()
-        self.names = schema.names()
-        self.kinds = [_kind_of(dtype) for dtype in schema.dtypes()]
-        self._decimals = {at for at, dtype in enumerate(schema.dtypes()) if dtype.is_decimal()}
+        self.names, self.dtypes = schema.names(), schema.dtypes()
+        self.kinds = [_kind_of(dtype) for dtype in self.dtypes]
+        self._decimals = {at for at, dtype in enumerate(self.dtypes) if dtype.is_decimal()}
 
     def _batch(self, frame: pl.DataFrame, first: int, decimals: Collection[str] = ()) -> Batch:
         batch = Batch(frame, lambda row: f"{self.label}, row {first + row + 1}")

@@ -2,37 +2,31 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from normcli.errors import DataError, option, quoted
-from normcli.formats.arrow_types import kind_of, to_polars
-from normcli.formats.batch import Batch, slot
-from normcli.formats.parquet.row_groups import Column, decoded_bytes, longest, read_row_group
-from normcli.formats.reader import HEAD_BYTES, HEAD_ROWS, Loader, Reader
+from normcli.formats.arrow.reader import ArrowReader
+from normcli.formats.arrow.types import leaf_arrays, longest
+from normcli.formats.parquet.logical_types import KEPT_TYPES, require_types
+from normcli.formats.parquet.row_groups import Column, read_row_group
+from normcli.formats.reader import Reader
 from normcli.storage.s3 import is_s3, redacted
 from normcli.storage.sources import spool
 from normcli.storage.streams import OpenSource
 
-# Polars takes any number of these in one call.
-_PLAIN_ARRAYS = {
-    pa.DoubleArray, pa.FloatArray, pa.Int64Array, pa.Int32Array, pa.Int16Array, pa.Int8Array,
-    pa.UInt64Array, pa.UInt32Array, pa.UInt16Array, pa.UInt8Array, pa.BooleanArray, pa.Date32Array,
-    pa.StringArray, pa.LargeStringArray, pa.StringViewArray,
-}  # fmt: skip
+ARROW_SCHEMA = b"ARROW:schema"  # the key under which a footer holds the Arrow types
+_INT96_ROWS = 1 << 16
 
 
-class ParquetReader(Reader):
-    def __init__(self, opened: OpenSource) -> None:
+class ParquetReader(ArrowReader):
+    def __init__(self, opened: OpenSource, *_: object) -> None:
         source = opened.source
-        self.label = source.label
-        self._opened = opened
-        self._bytes = source.size or 0
+        self.label, self._opened = source.label, opened
         if opened.is_pipe:  # the footer comes last
             with spool(opened.file, opened.start) as copy:
                 self._handle = pa.OSFile(f"/dev/fd/{copy.fileno()}")
@@ -40,20 +34,24 @@ class ParquetReader(Reader):
             self._handle = opened.file
         else:
             self._handle = pa.OSFile(source.path)
-        with self._reporting():
-            self._file = self._open("ns")
-            self.schema = self._file.schema_arrow
-            self.parquet_schema = self._file.schema
-            self.names: list[str] = self.schema.names
-            index = (self.schema.pandas_metadata or {}).get("index_columns", [])
-        self.kinds = ["other" if f.name in index else kind_of(f.type) for f in self.schema]
-        metadata = self._file.metadata
-        self.row_groups = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
-        self._groups = source.row_groups or range(len(self.row_groups))
+        with self.reporting_damage():
+            self._file = self._open("ns", None)
+            footer, schema = self._file.metadata, self._file.schema_arrow
+            # The Arrow schema lacks the keys that were added as the file was closed.
+            notes = (schema.metadata or {}) | (footer.metadata or {})
+            notes.pop(ARROW_SCHEMA, None)
+            super().__init__(source.label, schema.with_metadata(notes))
+        self.parquet_schema = self._file.schema
+        self.row_groups = [footer.row_group(i).num_rows for i in range(footer.num_row_groups)]
+        share = source.row_groups or range(len(self.row_groups))
+        self._groups = [group for group in share if self.row_groups[group]]
+        self.first_row = sum(self.row_groups[: share.start])
+        self.bytes_per_row = (source.size or 0) / max(1, sum(self.row_groups))
 
-    def _open(self, int96_unit: str, **more: Any) -> Any:
+    def _open(self, int96_unit: str, footer: Any, **more: Any) -> Any:
         return pq.ParquetFile(
             self._handle,
+            metadata=footer,
             buffer_size=1 << 14,
             pre_buffer=False,
             coerce_int96_timestamp_unit=int96_unit,
@@ -62,7 +60,7 @@ class ParquetReader(Reader):
         )
 
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def reporting_damage(self) -> Iterator[None]:
         try:
             yield
         except DataError:
@@ -74,91 +72,87 @@ class ParquetReader(Reader):
                 f"if it is text, pass {option('format', 'csv')}"
             ) from None
 
-    def keep_times(self) -> None:
-        """Choose a unit that holds every int96 time: nanoseconds wrap silently past 2262."""
-        old = [leaf for leaf in self.parquet_schema if "96" in leaf.physical_type]
-        names = [leaf.path for leaf in old if leaf.path in self.names]
-        if not names:
-            return
-        exact = {"ns": True, "us": True}
-        with self._reporting():
-            reads = [self._open(unit).iter_batches(columns=names) for unit in ("ns", "us", "ms")]
-            for batches in zip(*reads):
-                for name in names:
-                    ns, us, ms = (
-                        np.from_dlpack(b[name].drop_null().view("int64")) for b in batches
+    def require_writable(self) -> None:
+        require_types(self.parquet_schema, self.label, {*KEPT_TYPES, "ENUM"})
+
+    @cached_property
+    def int96_leaves(self) -> dict[int, str]:
+        """The numbers of the leaves that hold INT96 times, each with the column that it is in."""
+        paths, schema = self._file.reader.column_paths, self.parquet_schema
+        return {at: paths[at][0] for at, leaf in enumerate(schema) if leaf.physical_type == "INT96"}
+
+    @cached_property
+    def int96_units(self) -> set[str]:
+        """Those of ns and us that hold every INT96 time. Nanoseconds wrap silently past 2262."""
+        exact = {"ns", "us"}
+        files = [self._open(unit, self._file.metadata) for unit in ("ns", "us", "ms")]
+        for leaf, name in self.int96_leaves.items():
+            for ns, us, ms in zip(*(self._ticks(file, leaf) for file in files)):
+                if (ns // 1_000_000 != ms).any():
+                    exact.discard("ns")
+                if (us // 1000 != ms).any() or (us * 1000 != ns).any():
+                    exact.discard("us")
+                if not exact:
+                    raise DataError(
+                        f"{self.label}: column {quoted(name)} holds int96 times that no "
+                        "timestamp type can keep; write it as TIMESTAMP_MICROS or drop it"
                     )
-                    exact["ns"] &= bool((ns // 1_000_000 == ms).all())
-                    exact["us"] &= bool(((us // 1000 == ms) & (us * 1000 == ns)).all())
-                    if not any(exact.values()):
-                        raise DataError(
-                            f"{self.label}: column {quoted(name)} holds int96 times that no "
-                            "timestamp type can keep; write it as TIMESTAMP_MICROS or drop it"
-                        )
-            self._file = self._open("ns" if exact["ns"] else "us")
-            self.schema = self._file.schema_arrow
+        return exact
+
+    def _ticks(self, file: Any, leaf: int) -> Iterator[Any]:
+        """The times of one leaf, as NumPy arrays of whole numbers."""
+        with self.reporting_damage():
+            for group in self._groups:
+                for batch in file.reader.iter_batches(_INT96_ROWS, [group], [leaf]):
+                    times = next(leaf_arrays(batch.column(0)))
+                    yield np.from_dlpack(times.drop_null().view("int64"))
+
+    def schema_to_write(self, later: Iterable[Reader]) -> Any:
+        """INT96 times are nanoseconds if they can be written as INT96 again, or need to be.
+
+        PyArrow writes either all the timestamps of a file as INT96, or none. It also reads INT96
+        times beyond nanoseconds wrongly, unless it is told, so those become microseconds.
+        """
+        if not self.int96_leaves:
+            return self.schema
+        others = (file.int96_units for file in later if isinstance(file, ParquetReader))
+        units = self.int96_units.intersection(*others)
+        only_int96 = all(leaf.logical_type.type != "TIMESTAMP" for leaf in self.parquet_schema)
+        if units == {"ns"} or ("ns" in units and only_int96):
+            return self.schema
+        micros, names = self._open("us", self._file.metadata), {*self.int96_leaves.values()}
+        fields = [
+            new if new.name in names else old for old, new in zip(self.schema, micros.schema_arrow)
+        ]
+        return pa.schema(fields, self.schema.metadata)
 
     def _longest_entry(self, group: int, leaf: int) -> int:
         """The bytes in the longest text of a chunk's dictionary, which comes with its first row."""
-        file = self._open("ns", metadata=self._file.metadata, read_dictionary=[leaf])
-        array = next(file.reader.iter_batches(1, [group], [leaf], use_threads=False)).column(0)
-        while array.type.num_fields or isinstance(array.type, pa.BaseExtensionType):
-            if isinstance(array.type, pa.BaseExtensionType):
-                array = array.storage
-            else:
-                array = array.field(0) if pa.types.is_struct(array.type) else array.values
+        file = self._open("ns", self._file.metadata, read_dictionary=[leaf])
+        batch = next(file.reader.iter_batches(1, [group], [leaf], use_threads=False))
+        array = next(leaf_arrays(batch.column(0)))
         return longest(array.dictionary) if pa.types.is_dictionary(array.type) else 0
 
-    def _read(self, columns: Iterable[int]) -> Iterator[Any]:
+    def record_batches(self, columns: Sequence[int]) -> Iterator[Any]:
         leaves: dict[str, list[int]] = {self.names[column]: [] for column in columns}
         for leaf, path in enumerate(self._file.reader.column_paths):
             leaves.get(path[0], []).append(leaf)
-        with self._reporting():
-            # One row group at a time: given several, PyArrow keeps buffers for all of them.
-            for group in (group for group in self._groups if self.row_groups[group]):
-                chunk = self._file.metadata.row_group(group).column
+        file = self._file
+        if leaves.keys() & self.int96_leaves.values() and "ns" not in self.int96_units:
+            file = self._open("us", file.metadata)
+        # One row group at a time: given several, PyArrow keeps buffers for all of them.
+        for group in self._groups:
+            rows = 0
+            with self.reporting_damage():
+                chunk = file.metadata.row_group(group).column
                 wanted = [
                     Column(name, {at: chunk(at) for at in own}) for name, own in leaves.items()
                 ]
-                yield from read_row_group(self._file, group, wanted, self._longest_entry)
-
-    def _batch(self, arrow: Any, slots: dict[int, str], numeric: set[int], first: int) -> Batch:
-        names = [self.names[column] for column in slots]
-        arrow = arrow if arrow.schema.names == names else arrow.select(names)
-        arrays = dict(zip(slots.values(), arrow.columns))
-        converted = {}
-        for column, name in slots.items():
-            array = arrays[name]
-            if self.kinds[column] != "number":  # Polars trusts that text is UTF-8
-                with self._reporting():
-                    array.validate(full=True)
-            if type(array) not in _PLAIN_ARRAYS:
-                converted[name] = to_polars(name, array, column in numeric)
-        plain = {name: array for name, array in arrays.items() if name not in converted}
-        frame = pl.DataFrame(height=arrow.num_rows)
-        if plain:
-            frame = pl.DataFrame(pa.RecordBatch.from_arrays([*plain.values()], [*plain]))
-        frame = frame.hstack([*converted.values()])
-        size = self._bytes * arrow.num_rows // max(1, sum(self.row_groups))
-        return Batch(frame, lambda row: f"{self.label}, row {first + row + 1}", size, arrays)
-
-    def head(self, columns: Sequence[int]) -> Batch:
-        arrow = next(self._read(columns), None) or self._no_rows()
-        rows = min(HEAD_ROWS, 1 + HEAD_BYTES * arrow.num_rows // max(1, decoded_bytes(arrow)))
-        return self._batch(arrow[:rows], {column: slot(column) for column in columns}, set(), 0)
-
-    def _no_rows(self) -> Any:
-        return pa.RecordBatch.from_arrays([pa.nulls(0, f.type) for f in self.schema], self.names)
-
-    def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
-        first = start = sum(self.row_groups[: self._groups.start])
-        for arrow in self._read(slots):
-            yield Loader(partial(self._batch, arrow, slots, numeric, first), decoded_bytes(arrow))
-            first += arrow.num_rows
-        if first - start != sum(self.row_groups[self._groups.start : self._groups.stop]):
-            raise DataError(f"{self.label}: damaged; it holds other rows than its footer says")
-        if first == start:
-            yield Loader(partial(self._batch, self._no_rows(), slots, numeric, first), 0)
+                for batch in read_row_group(file, group, wanted, self._longest_entry):
+                    rows += batch.num_rows
+                    yield batch
+            if rows != self.row_groups[group]:
+                raise DataError(f"{self.label}: damaged; it holds other rows than its footer says")
 
     def close(self) -> None:
         self._handle.close()

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from normcli.batching import gather
+from normcli.formats.arrow.types import decoded_bytes
 from normcli.formats.reader import batch_bytes
+from normcli.limits import SIZES
 from normcli.storage.sources import temporary_files
 
 # PyArrow holds a page of each column that it reads, both packed and unpacked, and its dictionary.
 _PAGE_BYTES = 1 << 20
 _READER_BYTES = 16 << 10
-_OPEN_PAGES_BYTES = 160 << 20
-_SLAB_BYTES = 32 << 20
 _CAUTIOUS_ROWS = 1024
 _THREADED_BYTES = 1 << 20
 
@@ -63,20 +63,14 @@ def read_row_group(
             # PyArrow takes the name a.b for a part of the column a as well.
             yield batch if batch.num_columns == len(names) else batch.select(names)
 
-    if total <= _THREADED_BYTES or sum(c.open_bytes for c in columns) <= _OPEN_PAGES_BYTES:
+    if total <= _THREADED_BYTES or sum(c.open_bytes for c in columns) <= SIZES.open_pages_bytes:
         batches = read(columns)
     else:
-        batches = _side_by_side(map(read, _slabs(columns)))
-    return _joined(batches, limit)
-
-
-def _slabs(columns: Sequence[Column]) -> Iterator[Sequence[Column]]:
-    start = size = 0
-    for stop, column in enumerate(columns, 1):
-        size += column.open_bytes
-        if size >= _SLAB_BYTES or stop == len(columns):
-            yield columns[start:stop]
-            start, size = stop, 0
+        slabs = gather(columns, lambda column: column.open_bytes, SIZES.open_pages_bytes // 5)
+        batches = _side_by_side(map(read, slabs))
+    # Batches are joined where they have proved much smaller than was feared.
+    for some in gather(batches, decoded_bytes, limit // 4):
+        yield pa.concat_batches(some) if len(some) > 1 else some[0]
 
 
 def _side_by_side(slabs: Iterable[Iterator[Any]]) -> Iterator[Any]:
@@ -104,34 +98,3 @@ def _load(scratch: Any, start: int, size: int) -> Any:
         scratch.seek(start)
         scratch.readinto(buffer := pa.allocate_buffer(size))
     return pa.ipc.open_stream(buffer).read_next_batch()
-
-
-def _joined(batches: Iterator[Any], limit: int) -> Iterator[Any]:
-    """The batches, joined where they have proved much smaller than was feared."""
-    waiting, size = [], 0
-    for batch in batches:
-        waiting.append(batch)
-        size += decoded_bytes(batch)
-        if size >= limit // 4:
-            yield pa.concat_batches(waiting) if len(waiting) > 1 else batch
-            waiting, size = [], 0
-    if waiting:
-        yield pa.concat_batches(waiting) if len(waiting) > 1 else waiting[0]
-
-
-def decoded_bytes(batch: Any) -> int:
-    """The size of a batch once its numbers are floats and its categories are spelled out."""
-    size: int = max(batch.get_total_buffer_size(), 8 * batch.num_rows * batch.num_columns)
-    for at, dtype in enumerate(batch.schema.types):
-        if isinstance(dtype, pa.DictionaryType):
-            size += batch.num_rows * longest(batch.column(at).dictionary)
-    return size
-
-
-def longest(entries: Any) -> int:
-    """The bytes in the longest entry of a dictionary of text."""
-    if entries.type not in (pa.string(), pa.binary(), pa.large_string(), pa.large_binary()):
-        return 0
-    wide = entries.type in (pa.large_string(), pa.large_binary())
-    offsets = np.frombuffer(entries.buffers()[1] or b"", np.int64 if wide else np.int32)
-    return int(np.diff(offsets[: len(entries) + 1]).max(initial=0))

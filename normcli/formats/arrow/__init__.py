@@ -1,0 +1,1 @@
+"""What every format with Arrow types shares: its reader, its writer and its metadata."""

@@ -1,0 +1,114 @@
+"""A source of Arrow record batches as a `Reader`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import cache, partial
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from normcli.formats.arrow.types import decoded_bytes, kind_of, leaf_types, to_polars
+from normcli.formats.batch import Batch, slot
+from normcli.formats.reader import HEAD_BYTES, HEAD_ROWS, Loader, Reader
+
+# Polars takes any number of these in one call.
+_PLAIN_ARRAYS = {
+    pa.DoubleArray, pa.FloatArray, pa.Int64Array, pa.Int32Array, pa.Int16Array, pa.Int8Array,
+    pa.UInt64Array, pa.UInt32Array, pa.UInt16Array, pa.UInt8Array, pa.BooleanArray, pa.Date32Array,
+    pa.StringArray, pa.LargeStringArray, pa.StringViewArray,
+}  # fmt: skip
+
+
+class ArrowReader(Reader):
+    """A format with Arrow types gives its schema, and defines `record_batches`."""
+
+    first_row = 0  # its number in the file, of which a reader may have only a share
+    bytes_per_row = 0.0  # in the file, to show progress
+
+    def __init__(self, label: str, schema: Any) -> None:
+        self.label, self.names = label, schema.names
+        self._take_types(schema)
+        self._untyped = [at for at, dtype in enumerate(schema.types) if _has_null_type(dtype)]
+
+    def record_batches(self, columns: Sequence[int]) -> Iterator[Any]:
+        """These columns from the first row on, in batches of up to about `batch_bytes`."""
+        raise NotImplementedError
+
+    def reporting_damage(self) -> AbstractContextManager[None]:
+        """A context that turns PyArrow's errors into one that names the file."""
+        return nullcontext()
+
+    def schema_to_write(self, later: Iterable[Reader]) -> Any:
+        """A schema that holds the values of this file, and of the `later` ones of its table."""
+        return self.schema
+
+    def _take_types(self, schema: Any) -> None:
+        index = (schema.pandas_metadata or {}).get("index_columns", [])
+        self.schema = schema
+        self.kinds = ["other" if field.name in index else kind_of(field.type) for field in schema]
+        self.dtypes = list(map(_polars_type, schema.types))
+
+    def fill_null_types(self, others: Iterable[Reader]) -> None:
+        if not self._untyped:
+            return
+        fields = list(self.schema)
+        for other in others:
+            assert isinstance(other, ArrowReader)
+            theirs = {field.name: field for field in other.schema}
+            for at in self._untyped:
+                with suppress(KeyError, pa.ArrowException):  # reading that file will say more
+                    both = [pa.schema([fields[at]]), pa.schema([theirs[self.names[at]]])]
+                    fields[at] = pa.unify_schemas(both).field(0)
+            if not any(_has_null_type(fields[at].type) for at in self._untyped):
+                break
+        self._take_types(pa.schema(fields, self.schema.metadata))
+
+    def head(self, columns: Sequence[int]) -> Batch:
+        arrow = next(self.record_batches(columns), None) or self._no_rows()
+        rows = min(HEAD_ROWS, 1 + HEAD_BYTES * arrow.num_rows // max(1, decoded_bytes(arrow)))
+        return self._batch(arrow[:rows], {column: slot(column) for column in columns}, set(), 0)
+
+    def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
+        first = self.first_row
+        for arrow in self.record_batches(list(slots)):
+            yield Loader(partial(self._batch, arrow, slots, numeric, first), decoded_bytes(arrow))
+            first += arrow.num_rows
+        if first == self.first_row:
+            yield Loader(partial(self._batch, self._no_rows(), slots, numeric, first), 0)
+
+    def _no_rows(self) -> Any:
+        return pa.RecordBatch.from_arrays([pa.nulls(0, f.type) for f in self.schema], self.names)
+
+    def _batch(self, arrow: Any, slots: dict[int, str], numeric: set[int], first: int) -> Batch:
+        names = [self.names[column] for column in slots]
+        arrow = arrow if arrow.schema.names == names else arrow.select(names)
+        arrays = dict(zip(slots.values(), arrow.columns))
+        for column in slots.keys() & self._untyped:
+            with suppress(pa.ArrowException):  # a writer refuses it by name
+                arrays[slots[column]] = arrays[slots[column]].cast(self.schema.field(column).type)
+        converted = {}
+        for column, name in slots.items():
+            array = arrays[name]
+            if self.kinds[column] != "number":  # Polars trusts that text is UTF-8
+                with self.reporting_damage():
+                    array.validate(full=True)
+            if type(array) not in _PLAIN_ARRAYS:
+                converted[name] = to_polars(name, array, column in numeric)
+        plain = {name: array for name, array in arrays.items() if name not in converted}
+        frame = pl.DataFrame(height=arrow.num_rows)
+        if plain:
+            frame = pl.DataFrame(pa.RecordBatch.from_arrays([*plain.values()], [*plain]))
+        frame = frame.hstack([*converted.values()])
+        size = int(self.bytes_per_row * arrow.num_rows)
+        return Batch(frame, lambda row: f"{self.label}, row {first + row + 1}", size, arrays)
+
+
+@cache
+def _has_null_type(dtype: Any) -> bool:
+    return pa.null() in leaf_types(dtype)
+
+
+@cache
+def _polars_type(dtype: Any) -> pl.DataType:
+    return to_polars("", pa.nulls(0, dtype), numeric=False).dtype

@@ -1,0 +1,154 @@
+"""A table as Arrow tables of one schema, for any format that stores Arrow types."""
+
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import polars as pl
+import pyarrow as pa
+
+from normcli.columns.column_types import TypeFinder
+from normcli.columns.numbers import NumberStyle
+from normcli.errors import DataError, Finding, quoted
+from normcli.formats.arrow.metadata import updated_metadata
+from normcli.formats.arrow.reader import ArrowReader
+from normcli.formats.arrow.types import as_floats, family, map_leaves
+from normcli.formats.batch import Batch, slot
+from normcli.formats.writer import OutputTable, Writer
+from normcli.storage.output import Output
+from normcli.storage.sources import temporary_files
+
+_ARROW_TYPES = {"Float64": pa.float64(), "Float32": pa.float32(), "Int8": pa.int8()}
+
+
+class _Rows(NamedTuple):
+    frame: pl.DataFrame
+    style: NumberStyle
+    place: Callable[[int], str]
+
+
+class ArrowWriter(Writer):
+    """A format with Arrow types defines `write_tables`.
+
+    The untouched columns of an Arrow source keep their arrays, and those of a text source get a
+    type that loses nothing.
+    """
+
+    def __init__(self, table: OutputTable) -> None:
+        super().__init__(table)
+        self.declared: Any = None  # the schema in the input's own types, if that has any
+        self._schema: Any = None
+        if isinstance(table.first, ArrowReader):
+            self.declared = _output_schema(table, table.first)
+            fields = [field.with_type(_with_wide_indices(field.type)) for field in self.declared]
+            self._schema = pa.schema(fields, self.declared.metadata)
+        self._finder = TypeFinder(table.trained_types, table.keys)
+        self._misfits: dict[str, str] = {}  # the first cell that a trained type cannot hold
+
+    def write_tables(self, tables: Iterator[Any], output: Output) -> None:
+        """Write Arrow tables of one schema, in which categories have indices of 32 bits or more."""
+        raise NotImplementedError
+
+    def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> Any:
+        if self._schema is None:
+            return _Rows(super().encode(batch, changed), batch.style, batch.place)
+        converted = pl.DataFrame([*changed.values()]).rechunk().to_arrow()
+        new = dict(zip(changed, converted.columns))
+        arrays = []
+        for name, dtype in zip(self.table.names, self._schema.types):
+            if name in new:
+                arrays.append(new[name])
+            elif name in batch.arrow:
+                arrays.append(self._in_output_type(batch, name, dtype))
+            else:  # it comes from the name of a folder
+                arrays.append(batch.frame[name].to_arrow())
+        return pa.Table.from_arrays(arrays, schema=self._schema)
+
+    def _in_output_type(self, batch: Batch, name: str, dtype: Any) -> Any:
+        """An untouched column, which a later file may hold in another type than the first."""
+        array = batch.arrow[name]
+        if array.type == dtype:
+            return array
+        if family(array.type) == family(dtype):
+            with suppress(pa.ArrowException):
+                is_view = pa.types.is_string_view(array.type)  # it has no cast to categories
+                return (array.cast(pa.large_string()) if is_view else array).cast(dtype)
+        raise DataError(
+            f"column {quoted(self.table.names[name])} is {dtype} in {self.table.first.label} but "
+            f"{array.type} in {batch.place(0)}; give it one type, or scale the files one by one"
+        )
+
+    def write(self, pieces: Iterator[Any], output: Output) -> None:
+        if self._schema is None:
+            frames = self._typed(pieces) if self.table.first.is_text else (p.frame for p in pieces)
+            names = list(self.table.names.values())
+            pieces = (frame.to_arrow().rename_columns(names) for frame in frames)
+        self.write_tables(pieces, output)
+
+    def _typed(self, pieces: Iterator[_Rows]) -> Iterator[pl.DataFrame]:
+        """The frames with their text typed. The last cell may decide, so the rows wait on disk."""
+        changed = self.table.changed
+        sizes: list[int] = []
+        with temporary_files(), tempfile.TemporaryFile() as file:
+            for frame, style, place in pieces:
+                for name, row in self._finder.add(frame, style).items():
+                    self._misfits[name] = f"{place(row)} holds {quoted(frame[name][row])}"
+                if sizes or self._finder.undecided or _late_columns(frame, changed):
+                    sizes.append(file.write(frame.write_ipc(None).getbuffer()))
+                else:
+                    yield frame
+            texts = [name for name in self._finder.types() if name not in changed]
+            conversions = list(map(self._finder.conversion, texts))
+            file.seek(0)
+            for size in sizes:
+                frame = pl.read_ipc(file.read(size))
+                blanks = [pl.lit(None, changed[n]).alias(n) for n in _late_columns(frame, changed)]
+                yield frame.with_columns(*conversions, *blanks)
+
+    def findings(self) -> list[Finding]:
+        trained, types = self.table.trained_types, self._finder.types()
+        return [
+            Finding(
+                "type-changed",
+                f"type-changed (written as {types[name]}, though it was {trained[name]} in "
+                f"training); {self._misfits[name]}",
+                column,
+            )
+            for name, column in self.table.names.items()
+            if name in self._misfits
+        ]
+
+
+def _late_columns(frame: pl.DataFrame, changed: Collection[str]) -> list[str]:
+    """The changed columns that are still text here. Before their first number, all is missing."""
+    types = zip(frame.columns, frame.dtypes)
+    return [name for name, dtype in types if name in changed and dtype == pl.String]
+
+
+def _output_schema(table: OutputTable, first: ArrowReader) -> Any:
+    """The input's schema and the columns of its folders, with floats for what is changed."""
+    given = first.schema_to_write(table.later() if table.later else ())
+    own = {slot(column): field for column, field in enumerate(given)}
+    changed = [field.name for name, field in own.items() if name not in table.names]
+    fields = []
+    for name, label in table.names.items():
+        field = own.get(name) or pa.field(label, pa.string())
+        if name in table.changed:
+            field = as_floats(field, _ARROW_TYPES[str(table.changed[name])])
+        if name in table.changed or name not in own:
+            changed.append(label)
+        fields.append(field.with_nullable(True) if table.later else field)
+    metadata = updated_metadata(pa.schema(fields, given.metadata), changed, bool(table.later))
+    return pa.schema(fields, metadata)
+
+
+def _with_wide_indices(dtype: Any) -> Any:
+    """Each batch may bring other categories, and together they may overflow a narrow index."""
+
+    def widened(leaf: Any) -> Any:
+        if pa.types.is_dictionary(leaf) and leaf.index_type.bit_width < 32:
+            return pa.dictionary(pa.int32(), leaf.value_type, leaf.ordered)
+        return leaf
+
+    return map_leaves(dtype, widened)
