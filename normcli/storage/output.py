@@ -153,15 +153,19 @@ def write_bytes(path: str | None, data: bytes) -> None:
         output.write(data)
 
 
+def is_same_file(output: str | None, other: str) -> bool:
+    """Whether writing `output` would change the file `other`. Either may be `-`."""
+    with suppress(OSError):
+        written = os.stat(1 if output in (None, "-") else str(output))
+        read = os.stat(0 if other == "-" else other)
+        return stat.S_ISREG(written.st_mode) and os.path.samestat(written, read)
+    return other == output != "-"
+
+
 def refuse_overwriting(path: str | None, others: Iterable[str], what: str) -> None:
     """Stop an output from destroying, or feeding, a file that it is made from."""
     for other in others:
-        same = other == path != "-"
-        with suppress(OSError):
-            written = os.stat(1 if path in (None, "-") else str(path))
-            read = os.stat(0 if other == "-" else other)
-            same = stat.S_ISREG(written.st_mode) and os.path.samestat(written, read)
-        if same:
+        if is_same_file(path, other):
             raise UsageError(
                 f"the output is also {what} ({other}); give {option('output')} another name"
             )
