@@ -17,9 +17,16 @@ class Sizes:
     batch_bytes: int = 16 << 20
     bytes_in_flight: int = 68 << 20  # read, and not yet consumed
     open_pages_bytes: int = 160 << 20  # of the Parquet columns that are read side by side
+    head_rows: int = 10_000  # the first rows, which decide marks and kinds, end here
+    head_bytes: int = 4 << 20  # or here, if that comes first
+    wide_csv_columns: int = 1000  # from which text is parsed as one column
     sample_values: int = 1 << 17  # of one column
     bracket_values: int = 12_000_000  # kept in one pass for exact quantiles, over all brackets
     bracket_sigmas: float = 3.6  # half a bracket's width; it misses about once in 3,000
+    partition_cells: int = 1 << 21  # of the groups that are fitted side by side
+    rank_memory_bytes: int = 256 << 20  # of values that wait to be ranked; more go to disk
+    rank_column_values: int = 8 << 20  # a column that needs room for more is sorted on disk
+    rank_run_values: int = 1 << 19
 
 
 SIZES = Sizes()

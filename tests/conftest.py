@@ -7,7 +7,6 @@ import pytest
 
 import normcli
 from normcli import limits
-from normcli.fitting import group_spill
 from normcli.formats.csv import lines
 from normcli.formats.csv import reader as csv_reader
 
@@ -45,10 +44,9 @@ def _fill_slowly(text):
 
 
 @pytest.fixture
-def tiny_memory(sizes, monkeypatch):
+def tiny_memory(sizes):
     """Makes a modest table far larger than the sample, the brackets and a partition."""
-    sizes(sample_values=200, bracket_values=500)
-    monkeypatch.setattr(group_spill, "PARTITION_CELLS", 4000)
+    sizes(sample_values=200, bracket_values=500, partition_cells=4000)
 
 
 @pytest.fixture(params=["duckdb", "sqlite", "postgres"])

@@ -34,7 +34,8 @@ class Common:
     def run(self, kind: Any, **options: Any) -> None:
         with self.console.progress("Normalizing", self.output) as progress:
             options |= {**self.options, "warn": self.console.warn, "progress": progress}
-            normcli.norm(kind, self.inputs, self.output, **options)
+            ignore = self.console.ignore.given
+            normcli.norm(kind, self.inputs, self.output, ignore=ignore, **options)
         if self.output != "-":
             self.console.done(f"wrote {self.output}")
 

@@ -1,8 +1,8 @@
-"""The value that a group key's text stands for, so that 1 and 1.0 can be one group."""
+"""The one rule on which spellings of a group key, such as 1 and 1.0, are the same key."""
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal
@@ -11,10 +11,11 @@ _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,3})?")
 _CLOCK = r"[0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6}([0-9]{0,3}))?)?"
 _MOMENT = re.compile(rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}(?:[t ]{_CLOCK}(?:z|[+-][0-9:]{{2,5}})?)?")
 _TIME_OF_DAY = re.compile(_CLOCK)
-_TYPED_FORMS = [
-    re.compile(form, re.IGNORECASE)
-    for form in (r"-?(0|[1-9][0-9]*)(\.0)?", "true|false", _MOMENT.pattern, _CLOCK, "nan|")
-]
+_TYPED_FORM = re.compile(
+    r"(?P<zero>-?0(?:\.0)?)|(?P<whole>-?[1-9][0-9]*(?:\.0)?)|(?P<boolean>true|false)"
+    rf"|(?P<moment>{_MOMENT.pattern})|(?P<clock>{_CLOCK})|(?P<gap>nan|)",
+    re.IGNORECASE,
+)
 _WORDS: dict[str, Hashable] = {"true": Decimal(1), "false": Decimal(0), "": None, "nan": None}
 
 
@@ -35,27 +36,56 @@ def key_value(text: str) -> Hashable:
     return text
 
 
-def by_value(trained: Iterable[str]) -> dict[Hashable, list[str]]:
-    """The distinct spellings of each value."""
+def key_identity(text: str) -> Hashable:
+    """What two spellings share if, and only if, they are one key. Every verb groups by this.
+
+    Spellings that a change of type gives, such as 1 and 1.0, or True and true, are one key. Padding
+    is part of a key, so 07 and 7 are two, as are 1.10 and 1.1.
+    """
+    form = _TYPED_FORM.fullmatch(text)
+    if not form:
+        return text
+    return text.removesuffix(".0") if form["whole"] else (form.lastgroup, key_value(text))
+
+
+def shortest(spellings: Iterable[str]) -> str:
+    """The spelling under which a key is stored."""
+    return min(spellings, key=lambda text: (len(text), text))
+
+
+def _grouped(texts: Iterable[str], by: Callable[[str], Hashable]) -> dict[Hashable, list[str]]:
     spellings = defaultdict(list)
-    for text in dict.fromkeys(trained):
-        spellings[key_value(text)].append(text)
+    for text in dict.fromkeys(texts):
+        spellings[by(text)].append(text)
     return dict(spellings)
 
 
-def usual_spellings(trained: Iterable[str]) -> dict[str, str]:
-    """For each training key of one column, the text under which its group is stored.
-
-    Spellings that a change of type gives, such as 1 and 1.0, are one group. Where a value is also
-    spelled with padding, as in 07 or 1.10, the spelling is part of the key and all stay apart.
-    """
-    usual: dict[str, str] = {}
-    for texts in by_value(trained).values():
-        shortest = min(texts, key=lambda text: (len(text), text))
-        usual |= {text: shortest if differ_by_type(texts) else text for text in texts}
-    return usual
+def usual_spellings(texts: Iterable[str]) -> dict[str, str]:
+    """For each text of one key column, the spelling under which its key is stored."""
+    keys = _grouped(texts, key_identity).values()
+    return {text: shortest(alike) if len(alike) > 1 else text for alike in keys for text in alike}
 
 
-def differ_by_type(spellings: Sequence[str]) -> bool:
-    """Whether a change of type explains these spellings of one value."""
-    return any(all(map(form.fullmatch, spellings)) for form in _TYPED_FORMS)
+class TrainedSpellings:
+    """The texts that one key column has in a stats file."""
+
+    def __init__(
+        self, keys: Iterable[Sequence[str]], others: Iterable[Sequence[str]], column: int
+    ) -> None:
+        """`others` are spellings that training had for some of the stored `keys`."""
+        stored = dict.fromkeys(key[column] for key in keys)
+        usual = {key_identity(text): text for text in stored}
+        # Every text that training had, with the one under which its key is stored.
+        texts = (key[column] for key in others)
+        self.by_text = {text: usual.get(key_identity(text), text) for text in texts}
+        self.by_text |= {text: text for text in stored}
+        self.by_value = _grouped(stored, key_value)
+
+    def find(self, text: str) -> str | None:
+        """The stored text for a cell: by its spelling, else the only one with the same value.
+
+        The second lets 7.0 find 07, which is what many programs make of it. If training had both
+        07 and 7, it could be either, and finds none.
+        """
+        alike = self.by_value.get(key_value(text), [])
+        return self.by_text.get(text, alike[0] if len(alike) == 1 else None)

@@ -1,63 +1,76 @@
-"""Group keys. They are held as text, so that CSV and Parquet agree; an absent key is empty."""
+"""Numbering the groups of a table. Keys are held as text, so that CSV and Parquet agree."""
 
 import json
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from normcli.columns.key_values import by_value, differ_by_type, key_value, usual_spellings
+from normcli.arrays import Indices, grown
+from normcli.columns.key_values import TrainedSpellings, key_identity, shortest, usual_spellings
 from normcli.errors import quoted
 
-Key = tuple[str, ...]
+Key = tuple[str, ...]  # a text for each key column, which is empty for a missing cell
 
 
 def describe(key: Key) -> str:
     return quoted(key[0]) if len(key) == 1 else json.dumps(key, ensure_ascii=False)
 
 
+def _joined(cells: pl.DataFrame) -> pl.Series:
+    """One text for each row, which is the same for rows whose cells all are."""
+    if cells.width == 1:
+        return cells.to_series()
+    sized = [pl.format("{}:{}", pl.col(c).str.len_bytes(), pl.col(c)) for c in cells.columns]
+    return cells.select(pl.concat_str(sized)).to_series()
+
+
 class KeyIndex:
-    """Numbers keys in the order in which they are added."""
+    """Numbers groups in the order in which they appear, by the rule of `key_identity`."""
 
     def __init__(self, keys: Sequence[Key] = ()) -> None:
-        self.keys: list[Key] = []
-        self._known = pl.Enum([])
-        self.add(keys)
+        self.keys: list[Key] = []  # of each group, in the shortest spelling so far
+        self.spellings: set[Key] = set()  # all those of the groups that have had several
+        self._numbers: dict[tuple[Hashable, ...], int] = {}
+        # Polars gives each new text a code, and remembers it while a series of this type lives.
+        self._codes = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
+        self._groups = np.zeros(0, np.int32)  # by code: the group's number plus 1, or 0 if new
+        self.numbers(keys)
 
-    @staticmethod
-    def _joined(cells: pl.DataFrame) -> pl.Series:
-        if cells.width == 1:
-            return cells.to_series()
-        sized = [pl.format("{}:{}", pl.col(c).str.len_bytes(), pl.col(c)) for c in cells.columns]
-        return cells.select(pl.concat_str(sized)).to_series()
+    def __reduce__(self) -> Any:
+        return KeyIndex, ([*self.keys, *self.spellings],)  # the codes hold within one process only
 
-    def add(self, keys: Sequence[Key]) -> None:
-        if keys:
-            self.keys += keys
-            joined = self._joined(pl.DataFrame(list(keys), orient="row"))
-            self._known = pl.Enum(pl.concat([self._known.categories, joined.alias("category")]))
+    def numbers(self, keys: Sequence[Key]) -> Indices:
+        """The group of each key. Those that are new are added."""
+        numbers = []
+        for key in keys:
+            number = self._numbers.setdefault(tuple(map(key_identity, key)), len(self.keys))
+            if number == len(self.keys):
+                self.keys.append(key)
+            elif key != (known := self.keys[number]):
+                self.spellings |= {known, key}
+                self.keys[number] = tuple(map(shortest, zip(known, key)))
+            numbers.append(number)
+        return np.array(numbers, np.intp)
 
-    def find(self, cells: pl.DataFrame) -> pl.Series:
-        """Each row's number, or null for a key that has not been added."""
-        return self._joined(cells).cast(self._known, strict=False).to_physical().cast(pl.Int32)
-
-    def find_or_add(self, cells: pl.DataFrame) -> pl.Series:
-        found = self.find(cells)
-        if not found.has_nulls():
-            return found
-        self.add(cells.filter(found.is_null()).unique(maintain_order=True).rows())
-        return self.find(cells)
-
-    def numbers(self, keys: Sequence[Key]) -> NDArray[np.intp]:
-        """The numbers of distinct keys, which are added if they are new."""
-        known = {key: number for number, key in enumerate(self.keys)}
-        self.add([key for key in keys if key not in known])
-        return np.array([known.setdefault(key, len(known)) for key in keys], np.intp)
+    def find_or_add(self, cells: pl.DataFrame, height: int = 0) -> pl.Series:
+        """The group of each row, which is added if new. With no key, `height` rows share one."""
+        if not cells.width:
+            return pl.repeat(self.numbers([()])[0], height, dtype=pl.Int32, eager=True)
+        codes = _joined(cells).cast(self._codes.dtype).to_physical().to_numpy()
+        self._groups = grown(self._groups, int(codes.max(initial=0)) + 1)
+        found = self._groups.take(codes)
+        if not found.all():
+            new = np.flatnonzero(found == 0)
+            first = new[np.sort(np.unique(codes[new], return_index=True)[1])]
+            self._groups[codes[first]] = self.numbers(cells[first].rows()) + 1
+            found = self._groups.take(codes)
+        return pl.Series(found - 1)
 
 
-def distinct_groups(spelled: Sequence[Key]) -> tuple[list[Key], NDArray[np.intp]]:
+def distinct_groups(spelled: Sequence[Key]) -> tuple[list[Key], Indices]:
     """The sorted keys of the groups that training keys stand for, and each one's place in them."""
     usual = [usual_spellings(column) for column in zip(*spelled)]
     keys = [tuple(texts[text] for texts, text in zip(usual, key)) for key in spelled]
@@ -65,60 +78,34 @@ def distinct_groups(spelled: Sequence[Key]) -> tuple[list[Key], NDArray[np.intp]
     return list(places), np.array([places[key] for key in keys], np.intp)
 
 
-class ArrivingKeys:
-    """Numbers groups as rows stream by. Keys that differ only by type, as 1 and 1.0, are one."""
-
-    def __init__(self) -> None:
-        self.keys: list[Key] = []  # of the groups, as first spelled
-        self._numbers: dict[Key, int] = {}
-        self._spelled, self._groups = KeyIndex(), np.zeros(0, np.intp)
-        self._spellings: dict[tuple[int, Hashable], list[str]] = {}  # by column and value
-
-    def _usual(self, column: int, text: str) -> str:
-        known = self._spellings.setdefault((column, key_value(text)), [])
-        for earlier in known:
-            if earlier == text or differ_by_type([earlier, text]):
-                return earlier
-        known.append(text)
-        return text
-
-    def number(self, spelled: Key) -> int:
-        key = tuple(self._usual(column, text) for column, text in enumerate(spelled))
-        if key not in self._numbers:
-            self._numbers[key] = len(self.keys)
-            self.keys.append(key)
-        return self._numbers[key]
-
-    def numbers(self, cells: pl.DataFrame, height: int) -> NDArray[np.intp]:
-        """Each row's group. Without a key column, all are in one."""
-        if not cells.width:
-            return np.full(height, self.number(()))
-        found = self._spelled.find_or_add(cells).to_numpy()
-        if new := self._spelled.keys[len(self._groups) :]:
-            self._groups = np.append(self._groups, [self.number(key) for key in new])
-        return self._groups.take(found)
+def other_spellings(spelled: Iterable[Key], keys: Sequence[Key]) -> list[Key]:
+    """Those of the keys, as training spelled them, under which no group is stored."""
+    return sorted(set(spelled).difference(keys))
 
 
 class TrainedKeys:
-    """Finds each row's group: by its exact text, else by the one trained key of the same value."""
+    """Finds each row's group among those of a stats file. Any thread may use it."""
 
-    def __init__(self, keys: Sequence[Key]) -> None:
-        self.keys = keys
-        self._exact = KeyIndex(keys)
+    def __init__(self, keys: Sequence[Key], spellings: Sequence[Key] = ()) -> None:
+        """`spellings` are the other ways in which training wrote some of the `keys`."""
+        self.keys, self._others = keys, spellings
+        self._texts = pl.Enum(_joined(pl.DataFrame(list(keys), orient="row")))
 
     @cached_property
-    def _spellings(self) -> list[dict[Hashable, list[str]]]:
-        return [by_value(column) for column in zip(*self.keys)]
+    def _spellings(self) -> list[TrainedSpellings]:
+        return [TrainedSpellings(self.keys, self._others, at) for at in range(len(self.keys[0]))]
+
+    def _exact(self, cells: pl.DataFrame) -> pl.Series:
+        return _joined(cells).cast(self._texts, strict=False).to_physical().cast(pl.Int32)
 
     def find(self, cells: pl.DataFrame) -> pl.Series:
         """Each row's group number, or null for a group that training lacked."""
-        found = self._exact.find(cells)
+        found = self._exact(cells)
         if not found.has_nulls():
             return found
         respelled = []
         for column, spellings in zip(cells, self._spellings):
             texts = column.filter(found.is_null()).unique()
-            alike = {text: spellings.get(key_value(text), []) for text in texts}
-            only = {text: trained[0] for text, trained in alike.items() if len(trained) == 1}
-            respelled.append(column.replace(only) if only else column)
-        return self._exact.find(pl.DataFrame(respelled))
+            known = {text: own for text in texts if (own := spellings.find(text)) is not None}
+            respelled.append(column.replace(known) if known else column)
+        return self._exact(pl.DataFrame(respelled))

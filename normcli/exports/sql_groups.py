@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from normcli.columns.key_values import by_value, key_value
+from normcli.columns.key_values import TrainedSpellings
 from normcli.exports.sql_dialects import Dialect
 from normcli.stats.model import Groups
 
@@ -40,7 +40,7 @@ def join_groups(
         cell, text = f"t.{dialect.identifier(name)}", f"t.normcli_key{i}"
         as_float = f"CASE WHEN {text} IS NULL THEN {dialect.float_key.format(cell)} END"
         as_value = f"CASE WHEN by_text{i}.n IS NULL THEN {_canonical_sql(text)} END"
-        texts, values, floats = _lookups(list(numbers), dialect)
+        texts, values, floats = _lookups(TrainedSpellings(groups.keys, (), i), dialect)
         found = []
         for alias, probe, lookup in (
             (f"by_text{i}", text, texts),
@@ -69,22 +69,20 @@ def _values(name: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) ->
     return f"{name} ({', '.join(columns)}) AS (VALUES\n  {body}\n)"
 
 
-def _lookups(trained: list[str], dialect: Dialect) -> list[dict[str, str]]:
+def _lookups(spellings: TrainedSpellings, dialect: Dialect) -> list[dict[str, str]]:
     """The trained key that each SQL literal matches: by text, by canonical text and by float."""
-    texts = {key: key for key in trained}
-    spellings = by_value(trained)
-    unique = {value: keys[0] for value, keys in spellings.items() if len(keys) == 1}
-    values = {_canonical(value): key for value, key in unique.items()}
-    numbers = [float(value) for value in spellings if isinstance(value, Decimal)]
+    by_value = spellings.by_value
+    values = {_canonical(value): keys[0] for value, keys in by_value.items() if len(keys) == 1}
+    numbers = [float(value) for value in by_value if isinstance(value, Decimal)]
     # SQL takes -0.0 for 0.0, so a negative zero is matched by its text.
     doubles = pl.Series([number or 0.0 for number in numbers], dtype=pl.Float64)
     floats = {
         dialect.literal(double): key
         for double, text in zip(doubles, doubles.cast(pl.String))
-        if (key := texts.get(text, unique.get(key_value(text)))) is not None
+        if (key := spellings.find(text)) is not None
     }
     return [
-        {dialect.string(key): key for key in trained},
+        {dialect.string(text): key for text, key in spellings.by_text.items()},
         {dialect.string(text): key for text, key in values.items() if text is not None},
         floats,
     ]

@@ -5,7 +5,6 @@ fit in memory, or one large group, which is then streamed like any table.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,17 +14,16 @@ import numpy as np
 from normcli.arrays import Floats, Indices
 from normcli.columns.keys import Key
 from normcli.fitting.rounds import Series
-from normcli.fitting.spill import ArrayFile
+from normcli.limits import SIZES
 from normcli.methods.fits import Fits
 from normcli.methods.method import Method
 from normcli.options import Settings
 from normcli.stats.file import KnotBudget
+from normcli.storage.scratch import Parked, ScratchFile
 from normcli.summaries.blocks import Block, block_rows, fold_blocks
 from normcli.summaries.groups import GroupMoments, runs_of
 from normcli.summaries.moments import Moments
 from normcli.summaries.sample import Sample, sample_size
-
-PARTITION_CELLS = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class GroupJob:
 
     methods: dict[Method, Indices]  # each with its columns of the plan
     settings: Settings
-    keys: list[Key]  # as they are spelled in the input
+    keys: list[Key]  # in the order in which the input has them
     key_groups: Indices  # the group of each
     groups: GroupMoments
     partitions: list[Indices]  # the groups of each; rows of any other group are passed over
@@ -76,36 +74,32 @@ def partition_groups(sizes: Indices, columns: int) -> list[Indices]:
 
 
 def _capacity(columns: int) -> int:
-    return max(PARTITION_CELLS // (columns + 1), 256)
+    return max(SIZES.partition_cells // (columns + 1), 256)
 
 
 def fit_groups(job: GroupJob, blocks: Iterable[Block]) -> list[tuple[Method, Fits]]:
     """The fits of each partition, for each method."""
     width = len(job.columns) + 1  # a record ends in its group
-    sizes = np.array([job.groups.rows[groups].sum() for groups in job.partitions])
-    starts, fits = np.cumsum(sizes) - sizes, []
-    partition_of = np.full(len(job.groups.rows), len(sizes))
+    partition_of, fits = np.full(len(job.groups.rows), len(job.partitions)), []
     for number, groups in enumerate(job.partitions):
         partition_of[groups] = number
-    with closing(ArrayFile()) as file:
-        ends = starts * width * 8
+    with ScratchFile() as file:
+        parked = [file.reserve((int(job.groups.rows[own].sum()), width)) for own in job.partitions]
+        filled = [0] * len(parked)
         for block in blocks:
             groups = job.key_groups[block.groups]
             order, counts = runs_of(partition_of[groups])
             records = np.vstack([*(x for _, x in block.strips()), groups]).T.take(order, axis=0)
-            for number, own in enumerate(np.split(records, np.cumsum(counts)[:-1])[: len(sizes)]):
-                ends[number] = file.write(own, ends[number]) if len(own) else ends[number]
+            for at, own in enumerate(np.split(records, np.cumsum(counts)[:-1])[: len(parked)]):
+                file.write(parked[at].rows(filled[at], filled[at] + len(own)), own)
+                filled[at] += len(own)
 
-        for groups, start, size in zip(job.partitions, starts.tolist(), sizes.tolist()):
-
-            def read(first: int, last: int, start: int = start) -> Floats:
-                return file.read((start + first) * width * 8, (last - first, width))
-
+        for groups, partition in zip(job.partitions, parked):
             moments = job.moments(groups)
-            if size > _capacity(width - 1):
-                series = _streamed(read, size, moments)
+            if partition.shape[0] > _capacity(width - 1):
+                series = _streamed(file, partition, moments)
             else:
-                series = Series(moments, _sorted_groups(read(0, size), groups))
+                series = Series(moments, _sorted_groups(file.read(partition), groups))
             fits += job.fit(series, groups)
     return fits
 
@@ -120,14 +114,14 @@ def _sorted_groups(records: Floats, groups: Indices) -> Floats:
     return values.reshape(-1, sizes.max())
 
 
-def _streamed(read: Callable[[int, int], Floats], size: int, moments: Moments) -> Series:
+def _streamed(file: ScratchFile, records: Parked, moments: Moments) -> Series:
     """The columns of one group that is too large for memory."""
-    width = len(moments.count)
+    width, size = len(moments.count), records.shape[0]
 
     def blocks() -> Iterator[Block]:
         for first in range(0, size, block_rows(width)):
             rows = range(first, min(first + block_rows(width), size))
-            yield Block([read(rows.start, rows.stop)[:, :-1].T], [rows])
+            yield Block([file.read(records.rows(rows.start, rows.stop))[:, :-1].T], [rows])
 
     def fold(job: Callable[[Block], Any], columns: Indices) -> Any:
         return fold_blocks(job, (block.columns(columns) for block in blocks()))

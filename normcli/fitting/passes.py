@@ -50,6 +50,7 @@ class FirstPass:
         mine.moments = mine.moments.merge(theirs.moments)
         mine.sample.merge(theirs.sample)
         theirs.groups.groups = self.keys.numbers(other.keys.keys)
+        self.keys.spellings |= other.keys.spellings
         _limit_groups(self.keys, mine.sample.width)
         mine.groups.merge(theirs.groups)
         add_evidence(self.evidence, other.evidence)

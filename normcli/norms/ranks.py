@@ -1,27 +1,35 @@
 """`norm rank`: each value's rank within its group, found in one pass and written in a second."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
+from itertools import repeat
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from normcli.applying import open_like_training
-from normcli.arrays import Floats, Indices
-from normcli.columns.keys import ArrivingKeys
+from normcli.arrays import Floats, grown
+from normcli.columns.keys import KeyIndex
+from normcli.columns.numbers import PLAIN
 from normcli.errors import Finding
 from normcli.fitting.first_pass import blocks_of
 from normcli.fitting.fit import reading_of
 from normcli.fitting.plan import Plan, make_plan
-from normcli.formats.batch import Batch
-from normcli.norms.ranking import Ranking
+from normcli.formats.batch import Batch, slot
+from normcli.limits import SIZES
+from normcli.norms.ranks_in_memory import group_matrices, rank_in_place
+from normcli.norms.ranks_on_disk import LARGEST_EXACT, Run, ranks_on_disk
 from normcli.norms.whole_input import rereadable
 from normcli.options import ReadOptions, Request
+from normcli.storage.scratch import Parked, ScratchFile
+from normcli.summaries.blocks import into_blocks
 from normcli.tables.numeric_columns import EvidenceCollector
 from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.table import Data, Progress, Table
+from normcli.threads import in_order
 
-RUN_VALUES = 1 << 19
+_WHOLE_IN_A_FLOAT = 2.0**53  # from here on, neighbouring whole numbers share a float
 
 
 class RankNorm(Rewrite):
@@ -30,20 +38,23 @@ class RankNorm(Rewrite):
     ordered = True
     infinite_note = "); they rank as the least or the greatest"
 
-    def __init__(self, table: Table, plan: Plan, ranking: Ranking, findings: list[Finding]) -> None:
-        self.table, self.columns, self.keys = table, plan.choice.candidates, plan.keys
-        self._lines = np.isin(plan.positions, self.columns)  # those that have proved numeric
-        self._ranking, self._findings = ranking, findings
+    def __init__(
+        self, table: Table, plan: Plan, columns: list[int], ranks: Iterator[Floats]
+    ) -> None:
+        """`ranks` are matrices with a line for each column of the plan. Only `columns` change."""
+        self.table, self.columns, self.keys = table, columns, plan.keys
+        self._ranks = (run[np.isin(plan.positions, columns)] for run in ranks)
+        self._findings = plan.choice.findings()
 
     def scale_in_order(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Iterable[Scaled]]]:
-        runs = (run.reshape(len(self._lines), -1)[self._lines] for run in self._ranking.ranks())
         waiting = np.empty((len(self.columns), 0))
         for batch in batches:
-            height = batch.frame.height
-            while waiting.shape[1] < height:
-                waiting = np.hstack([waiting, next(runs)])
-            ranks, waiting = waiting[:, :height], waiting[:, height:]
-            yield batch, [Scaled(self.columns, np.asarray(batch.floats(self.columns)), ranks)]
+            height, runs = batch.frame.height, [waiting]
+            while sum(run.shape[1] for run in runs) < height:
+                runs.append(next(self._ranks))
+            ranks, waiting = np.hsplit(np.hstack(runs) if runs[1:] else waiting, [height])
+            values = np.asarray(batch.floats(self.columns))
+            yield batch, [Scaled(self.columns, values, ranks)] * bool(self.columns)
 
     def findings(self, noticed: list[Finding]) -> list[Finding]:
         return noticed + self._findings
@@ -54,33 +65,123 @@ def rank_norm(
     data: Data, request: Request, read: ReadOptions, progress: Progress | None
 ) -> Iterator[RankNorm]:
     """Rank the data, and open it again to be written."""
-    with rereadable(data) as data, closing(Ranking()) as ranking:
+    with rereadable(data) as data, ScratchFile(in_memory=SIZES.rank_memory_bytes) as file:
         with Table(data, read, progress=progress) as table:
             plan = make_plan(table, request)
-            evidence = EvidenceCollector(plan.choice)
-            ranking.rank(_runs(table, plan, evidence))
-            plan.choice.conclude(table, evidence.evidence())
-            plan.choice.require_numbers(table)
-        names = [table.names[column] for column in plan.choice.candidates]
+            values = _ParkedValues(file, table, plan)
+        if huge := [plan.positions[line] for line in np.flatnonzero(values.huge)]:
+            with Table(data, read) as raw:
+                values.rank_on_disk(_remainders(raw, plan.positions, huge))
+        elif values.fit_in_memory():
+            values.rank_in_memory()
+        else:
+            values.rank_on_disk(repeat(None))
+        # A column of nothing but markers such as NA may be one of text, and stays as it is.
+        unproven = {plan.positions[line] for line in np.flatnonzero(~values.filled)}
+        columns = [c for c in plan.choice.candidates if not (table.is_text and c in unproven)]
+        names = [table.names[column] for column in columns]
         with open_like_training(reading_of(table), names, data, read, progress) as again:
-            yield RankNorm(again, plan, ranking, plan.choice.findings())
+            yield RankNorm(again, plan, columns, map(file.read, values.runs))
 
 
-def _runs(
-    table: Table, plan: Plan, evidence: EvidenceCollector
-) -> Iterator[tuple[Indices, Floats]]:
-    """The values, with a series for each column within each group."""
-    choice, keys, width = plan.choice, ArrivingKeys(), len(plan.columns)
+def _run_rows(columns: int) -> int:
+    return max(1, SIZES.rank_run_values // columns)
 
-    def batches() -> Iterator[Batch]:
-        other = [*plan.keys, *choice.watched]
-        for batch in table.read(plan.positions, other, lenient=choice.undecided):
-            evidence.add(batch)
-            yield batch
 
-    def groups(batch: Batch) -> pl.Series:
-        return pl.Series(keys.numbers(batch.keys(plan.keys), batch.frame.height))
+class _ParkedValues:
+    """The plan's columns of a whole table, in `runs` of rows. Ranks then take their place."""
 
-    for block in blocks_of(batches(), plan.positions, max(1, RUN_VALUES // width), groups):
-        series = block.groups * width + np.arange(width)[:, None]
-        yield series.ravel(), np.vstack([values for _, values in block.strips()]).ravel()
+    def __init__(self, file: ScratchFile, table: Table, plan: Plan) -> None:
+        """Read the table, and let the plan's choice of columns conclude."""
+        choice, keys, width = plan.choice, KeyIndex(), len(plan.columns)
+        evidence = EvidenceCollector(choice)
+        self._file, self._width, self._sizes = file, width, np.zeros(1, np.intp)
+        self.runs: list[Parked] = []  # each has a line for each column
+        self._groups: list[Parked] = []  # of the rows of each run
+        # The columns that have a value, and those with one that may be a rounded whole number.
+        self.filled, self.huge = np.zeros((2, width), bool)
+
+        def batches() -> Iterator[Batch]:
+            other = [*plan.keys, *choice.watched]
+            for batch in table.read(plan.positions, other, lenient=choice.undecided):
+                evidence.add(batch)
+                yield batch
+
+        def groups(batch: Batch) -> pl.Series:
+            return keys.find_or_add(batch.keys(plan.keys), batch.frame.height)
+
+        for block in blocks_of(batches(), plan.positions, _run_rows(width), groups):
+            values = block.strip(slice(None))
+            self.runs.append(file.append(values))
+            self._groups.append(file.append(block.groups))
+            self._sizes = grown(self._sizes, len(keys.keys))
+            np.add.at(self._sizes, block.groups, 1)
+            largest = np.fmax(-np.fmin.reduce(values, 1), np.fmax.reduce(values, 1))
+            self.filled |= ~np.isnan(largest)
+            for line in np.flatnonzero(largest >= _WHOLE_IN_A_FLOAT):
+                self.huge[line] |= _may_be_rounded(values[line]).any()
+        choice.conclude(table, evidence.evidence())
+        choice.require_numbers(table)
+
+    def fit_in_memory(self) -> bool:
+        """Whether there is room for one column, and for sorting its largest group."""
+        return bool(self._sizes.sum() + 3 * self._sizes.max() <= SIZES.rank_column_values)
+
+    def rank_in_memory(self) -> None:
+        """Sort the rows by group once, and then each group's values, on several threads."""
+        file, ends = self._file, np.cumsum([0, *(run.shape[1] for run in self.runs)])
+        if not self.runs:
+            return
+        matrices = group_matrices(np.concatenate([file.read(own) for own in self._groups]))
+        step = _run_rows(ends[-1])
+
+        def rank(first: int) -> None:
+            stop = min(first + step, self._width)
+            pieces = [run.rows(first, stop) for run in self.runs]
+            columns = np.full((stop - first, ends[-1] + 1), np.nan)
+            for piece, top, bottom in zip(pieces, ends, ends[1:]):
+                columns[:, top:bottom] = file.read(piece)
+            for column in columns:
+                rank_in_place(column, matrices)
+            for piece, top, bottom in zip(pieces, ends, ends[1:]):
+                file.write(piece, columns[:, top:bottom])
+
+        memory = 4 * ends[-1] + 16 * self._sizes.max()
+        list(in_order(rank, range(0, self._width, step), lambda _: memory))
+
+    def rank_on_disk(self, remainders: Iterator[Floats | None]) -> None:
+        """Each column within each group is a series. `remainders` has an entry for each run."""
+        file, lines = self._file, np.arange(self._width)[:, None]
+        series = (file.read(groups) * np.intp(self._width) + lines for groups in self._groups)
+        runs = (
+            Run(own.ravel(), file.read(run).ravel(), lost)
+            for own, run, lost in zip(series, self.runs, remainders)
+        )
+        for ranks, run in zip(ranks_on_disk(runs), self.runs):
+            file.write(run, ranks)
+
+
+def _may_be_rounded(values: Floats) -> NDArray[np.bool_]:
+    return (abs(values) >= _WHOLE_IN_A_FLOAT) & (abs(values) < LARGEST_EXACT)
+
+
+def _remainders(table: Table, columns: list[int], huge: list[int]) -> Iterator[Floats]:
+    """For each run, what the whole numbers in the `huge` columns lose by becoming floats."""
+
+    def of_batch(batch: Batch) -> Floats:
+        lost = np.zeros((len(columns), batch.frame.height))
+        for column in huge:
+            if (cells := batch.frame[slot(column)]).dtype.is_float():
+                continue
+            marks = batch.style if table.is_text else PLAIN
+            digits = cells.cast(pl.String).str.strip_chars()
+            digits = digits.str.replace(rf"[{marks.decimal}]0*$", "")
+            digits = digits.str.replace_all(marks.thousands or " ", "", literal=True)
+            whole = digits.cast(pl.Int128, strict=False)
+            rounded = whole.cast(pl.Float64).cast(pl.Int128, strict=False)
+            lost[columns.index(column)] = (whole - rounded).fill_null(0).cast(pl.Float64)
+        return lost
+
+    batches = ((of_batch(batch), 0, None) for batch in table.read([], huge))
+    for block in into_blocks(batches, _run_rows(len(columns))):
+        yield block.strip(slice(None)).ravel()

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from decimal import Decimal
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -66,6 +67,29 @@ def test_each_key_column_is_matched_on_its_own():
     assert stats.apply(write("new.csv", "a,b,x\n07,1.0,3\n"))["x"][0] == 1
     with pytest.raises(normcli.DataError, match="not in the training data"):
         stats.apply(write("new.csv", "a,b,x\n7,1,3\n"))
+
+
+@pytest.mark.xfail(reason="the stats file does not yet keep other spellings", strict=False)
+def test_every_verb_makes_the_same_groups():
+    """1 and 1.0 are one group, with the values 1, 3, 1 and 3, and 01 is another."""
+    rows = ["1,1\n1,3\n01,10\n", "1.0,1\n01,30\n1.0,3\n"]
+    files = [write(f"{at}.csv", f"k,x\n{part}") for at, part in enumerate(rows)]
+    expected = [-1, 1, -1, -1, 1, 1]
+    stats = normcli.fit(files, by="k")
+    merged = normcli.merge(*(normcli.fit(file, by="k") for file in files))
+    for fitted in (stats, merged):
+        assert fitted.apply(files)["x"].to_list() == expected
+        fitted.save("s.json")
+        assert b"unseen" not in run("check", *files, "-s", "s.json").stdout
+    assert normcli.norm("rank", files, by="k")["x"].to_list() == [0.5 + x / 4 for x in expected]
+    rolled = normcli.norm("rolling", files, by="k", window=2)
+    assert rolled["x"].to_list() == [None, None, None, -1, None, 1]
+
+
+def test_a_saved_file_that_holds_spellings_apart_keeps_its_numbers():
+    normcli.fit(training("01", "1", "1.00"), by="k").save("s.json")
+    saved = normcli.load(write("old.json", Path("s.json").read_text().replace('"1.00"', '"1.0"')))
+    assert [group_of(saved, key) for key in ("01", "1", "1.0")] == [0, 1, 2]
 
 
 @pytest.mark.parametrize("method", ["standard", "robust"])

@@ -7,8 +7,6 @@ import polars as pl
 import pytest
 
 import normcli
-from normcli.formats import reader
-from normcli.norms import ranking, ranks
 
 
 def peak_bytes(rows, kind, options):
@@ -28,10 +26,9 @@ def peak_bytes(rows, kind, options):
     [("rolling", {"window": 100}), ("rolling", {"halflife": 50}), ("rank", {})],
     ids=str,
 )
-def test_far_less_than_the_values_is_held(kind, options, monkeypatch):
-    monkeypatch.setattr(reader, "_BATCH_BYTES", 1 << 18)
-    monkeypatch.setattr(ranks, "RUN_VALUES", 1 << 14)
-    monkeypatch.setattr(ranking, "RANGE_VALUES", 1 << 14)
+def test_far_less_than_the_values_is_held(kind, options, sizes):
+    sizes(batch_bytes=1 << 18, rank_memory_bytes=1 << 18)
+    sizes(rank_run_values=1 << 14, rank_column_values=1 << 16)
     peak_bytes(100, kind, options)  # so that no import is counted
     rows = 600_000
     assert peak_bytes(rows, kind, options) < rows * 4 * 8 / 2

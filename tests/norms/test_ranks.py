@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 
 import normcli
-from normcli.norms import ranking, ranks
 from tests.helpers import run, table, write
 
 
@@ -16,12 +15,18 @@ def by_pandas(frame, column, by):
 
 
 @pytest.mark.parametrize("by", [[], ["day"], ["day", "venue"]])
-@pytest.mark.parametrize("at_a_time", [90, 1 << 19])
+@pytest.mark.parametrize(
+    "room",
+    [
+        {},
+        {"rank_run_values": 90, "rank_memory_bytes": 5000},
+        {"rank_run_values": 90, "rank_column_values": 100},
+    ],
+    ids=["memory", "a column at a time", "disk"],
+)
 @pytest.mark.parametrize("seed", range(3))
-def test_against_pandas(by, at_a_time, seed, monkeypatch):
-    monkeypatch.setattr(ranks, "RUN_VALUES", at_a_time)
-    monkeypatch.setattr(ranking, "RANGE_VALUES", at_a_time)
-    monkeypatch.setattr(ranking, "_FENCE_STEP", 4)
+def test_against_pandas(by, room, seed, sizes):
+    sizes(**room)
     random, rows = np.random.default_rng(seed), 700
     days = random.geometric(0.2, rows)
     frame = pl.DataFrame(
@@ -58,3 +63,34 @@ def test_columns_that_start_late_and_invalid_cells(tiny_blocks):
     assert "line 3" in run("norm", "rank", "in.csv", "-c", "x", code=1).stderr
     done = run("norm", "rank", "in.csv", "-c", "x", "--on-invalid", "missing")
     assert done.stdout == b'x\n0.25\n""\n0.75\n' and done.stderr.count("invalid") == 1
+
+
+def test_a_column_of_nothing_but_markers_stays_as_it_is():
+    done = run("norm", "rank", stdin="x,note\n3,NA\n1,None\n,?\n")
+    assert done.stdout == b"x,note\n0.75,NA\n0.25,None\n,?\n"
+    assert run("norm", "rank", stdin="note\nNA\n?\n").stdout == b"note\nNA\n?\n"
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "frame"])
+@pytest.mark.parametrize(
+    ("base", "dtype"),
+    [(2**53, pl.Int64), (-(2**62), pl.Int64), (2**64 - 99, pl.UInt64), (10**21, pl.Decimal(38, 0))],
+)
+def test_whole_numbers_that_share_a_float_stay_apart(form, base, dtype, sizes):
+    sizes(rank_run_values=64)
+    random = np.random.default_rng(0)
+    steps, keys = random.integers(-40, 40, 200).tolist(), random.choice(["a", "b"], 200)
+    small = pl.DataFrame({"k": keys, "x": steps, "y": random.normal(size=200)})
+    source = small.with_columns(x=pl.Series([base + step for step in steps], dtype=dtype))
+    if form != "frame":
+        getattr(source, f"write_{form}")(source := f"in.{form}")
+    result = normcli.norm("rank", source, by="k")
+    for column in "xy":
+        np.testing.assert_array_equal(result[column], by_pandas(small, column, "k"))
+
+
+def test_huge_whole_numbers_among_others():
+    cells = ["-inf", "-1e300", -(2**60) - 1, -(2**60), "0.5", 2**60, f"{2**60 + 1}.0", "1e30"]
+    rows = "".join(f"{cell}\n" for cell in [*cells[::-1], "NA"])
+    result = normcli.norm("rank", write("in.csv", f"x\n{rows}"), warn=lambda _: None)
+    assert result["x"].to_list() == [(7.5 - at) / 8 for at in range(8)] + [None]

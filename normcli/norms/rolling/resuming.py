@@ -102,7 +102,7 @@ def _resume(norm: RollingNorm, state: State, path: str) -> None:
     norm.filled[[at for at in places.values() if at is not None]] = True
     for number, group in enumerate(state.groups):
         shape = len(norm.keys), len(norm.consulted), number
-        if (len(group.key), len(group.time), norm.groups.number(group.key)) != shape:
+        if (len(group.key), len(group.time), norm.groups.numbers([group.key])[0]) != shape:
             raise DataError(f"{path} has other keys or time columns than {norm.table.label}")
     assert norm.time_order
     norm.time_order.resume(path, [group.time for group in state.groups], state.day_first)

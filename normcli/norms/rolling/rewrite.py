@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from normcli.arrays import Floats, Indices, grown, strip_slices
-from normcli.columns.keys import ArrivingKeys, describe
+from normcli.columns.keys import KeyIndex, describe
 from normcli.errors import Finding, counted, option
 from normcli.fitting.plan import Plan
 from normcli.formats.batch import Batch
@@ -48,7 +48,7 @@ class RollingNorm(Rewrite):
             for column in (plan.columns if keep_scale else ())
             for part in ("center", "scale")
         ]
-        self.groups = ArrivingKeys()
+        self.groups = KeyIndex()
         self.rows = np.zeros(0, np.intp)  # of each group so far
         self.filled = np.zeros(len(self.columns), bool)  # the columns that have had a value
         names = {column: table.names[column] for column in times}
@@ -70,7 +70,7 @@ class RollingNorm(Rewrite):
         given, finite = self._values(batch)
         results = np.empty((3 if self.added else 1, *given.shape))
         if height := batch.frame.height:
-            groups = self.groups.numbers(batch.keys(self.keys), height)
+            groups = self.groups.find_or_add(batch.keys(self.keys), height).to_numpy()
             self.rows = grown(self.rows, len(self.groups.keys))
             arrivals = Arrivals(groups, self.rows)
             if self.time_order:
