@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from normcli.errors import UsageError, option, quoted
+from normcli.formats.registry import FORMATS, written_formats
 
-Format = Literal["csv", "tsv", "parquet"]
 OnInvalid = Literal["error", "missing"]
 Dtype = Literal["float32", "float64"]
 Unseen = Literal["error", "global"]
@@ -49,7 +49,7 @@ _ERROR: Any = _Default("error")
 class ReadOptions:
     """How to read a table. What is left unset comes from the file."""
 
-    format: Format | None = None
+    format: str | None = None
     separator: str | None = None
     decimal_comma: bool = False
     thousands: str | None = None
@@ -63,7 +63,7 @@ class ReadOptions:
     skip_footer: int | None = None
 
     def __post_init__(self) -> None:
-        require_choice("format", self.format, Format)
+        require_choice("format", self.format, FORMATS)
         require_choice("on_invalid", self.on_invalid, OnInvalid)
         require(not isinstance(self.na, str), "na takes a list of markers")
         # The stats file keeps these, so a NumPy integer or header=None takes its plain type.
@@ -109,12 +109,12 @@ def given_flags(options: ReadOptions) -> dict[str, Any]:
 class WriteOptions:
     """How to write a table."""
 
-    format: Format | None = None
+    format: str | None = None
     dtype: Dtype | None = None
     precision: int | None = None
 
     def __post_init__(self) -> None:
-        require_choice("to", self.format, Format)
+        require_choice("to", self.format, written_formats())
         require_choice("dtype", self.dtype, Dtype)
         _require(0 <= (self.precision or 0) <= 30, "precision", "takes 0 to 30 decimals")
 
@@ -185,6 +185,7 @@ class Recipe:
     target: Sequence[str] = ()
     together: Sequence[Sequence[str]] = ()
     ignore: Sequence[str] = ()
+    indicators: Sequence[str] | None = None  # the columns that got one, whatever gaps they have now
     per_column: Mapping[str, Assignments] = field(default_factory=dict)  # as in a `Request`
     settings: Settings = Settings()
     read: ReadOptions = ReadOptions()
@@ -208,6 +209,7 @@ class Request:
     clip: bool | None = None
     squash: SquashKind | None = None
     activation: str | None = None
+    scale_all: bool = False  # ids, dates and flags too
     ignore: Sequence[str] = ()
     settings: Settings = Settings()
     recipe: Recipe | None = None

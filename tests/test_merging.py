@@ -6,14 +6,13 @@ import polars as pl
 import pytest
 
 import normcli
-from normcli.merging.merge import merge
 from tests.helpers import close, codes, positive_frame, run
 
 
 def merged(*parts):
-    return normcli.Stats(
-        merge([part._file for part in parts], [f"s{n}.json" for n in range(len(parts))])
-    )
+    for number, part in enumerate(parts):
+        part.save(f"s{number}.json")
+    return normcli.merge(*(f"s{number}.json" for number in range(len(parts))))
 
 
 @pytest.mark.parametrize("method", ["standard", "minmax", "maxabs", "l2", "log", "asinh", "none"])

@@ -12,6 +12,7 @@ from normcli.api.fit import PerColumn, as_assignments, as_selectors
 from normcli.api.rewriting import OutputOptions, Start, rewrite_source, warner, write_options
 from normcli.api.stats import Path, Paths, Stats
 from normcli.errors import UsageError, option
+from normcli.findings import Ignore
 from normcli.fitting.fit import fit
 from normcli.formats.frames.conversion import as_paths, lazily, to_polars
 from normcli.methods.registry import UNSCALED
@@ -110,6 +111,7 @@ def norm(kind: Kind, source: Any, output: Any = None, **options: Unpack[NormOpti
         methods=as_assignments(given.get("method")),
         gamma=as_assignments(given.get("gamma")),
         beta=as_assignments(given.get("beta")),
+        ignore=Ignore.of(options.get("ignore", ())).given,
         settings=Settings(eps=float(given.get("eps", 0.0))),
     )
     read, progress = options.get("read", ReadOptions()), options.get("progress")
@@ -178,7 +180,7 @@ def _style(style: Any, read: ReadOptions) -> tuple[StatsFile, str]:
     else:
         data, label = to_polars(style), "the style"
     with Table(data, replace(read, format=None)) as table:
-        return fit(table, Request(methods=[(None, UNSCALED)])), label
+        return fit(table, Request(methods=[(None, UNSCALED)], scale_all=True)), label
 
 
 @contextmanager

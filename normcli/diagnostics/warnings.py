@@ -1,6 +1,7 @@
 """The warnings about fitted columns. For each, what is wrong with the data comes before shape."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from normcli.columns.names import Names, selector_of
-from normcli.diagnostics.advice import PLAIN, POWER, advise
+from normcli.diagnostics.advice import PLAIN, advise
 from normcli.diagnostics.missing_codes import code_finding, likely_codes, sure_codes
-from normcli.diagnostics.non_measurements import is_binary, is_identifier
 from normcli.diagnostics.shape import (
     Shape,
     for_each,
@@ -21,7 +21,7 @@ from normcli.diagnostics.shape import (
 )
 from normcli.errors import MEND, Finding, Level, Mend, counted
 from normcli.methods.registry import UNSCALED, method_named
-from normcli.stats.model import Column, Note
+from normcli.stats.model import Column, Note, Summary
 from normcli.steps.on_numpy import evaluate
 from normcli.steps.primitives import Interpolate
 from normcli.summaries.moments import Moments, same_but_for_rounding
@@ -29,6 +29,7 @@ from normcli.summaries.percentiles import Percentiles
 from normcli.threads import collector_paused
 
 SMALL_GROUP = 8
+_COUNTER_NAME = re.compile(r"(^|[\W_])(index|idx|key|row|no|nr)$", re.IGNORECASE)
 _NO_METHOD = "and no other method is likely to help"
 
 
@@ -144,7 +145,7 @@ def _findings(subject: _Subject, column: Column, figures: _Figures | None) -> It
             {"na": ["inf", "-inf"]},
         )
     if not summary.count:
-        text = f"(no values); left alone, silence this with {MEND}"
+        text = f"(no values); left unscaled, silence this with {MEND}"
         yield subject.finding("empty", text, subject.leave_out())
         return
     if column.method != UNSCALED:
@@ -192,15 +193,30 @@ def _scaling_findings(
         yield subject.finding("constant", text, subject.leave_out())
     elif codes := likely_codes(summary):
         yield code_finding(subject.name, codes, "warning")
-    elif is_identifier(subject.name, summary):
+    elif _is_like_an_id(subject.name, summary):
         text = f"(whole numbers from {low:.0f} to {high:.0f}); if it is a row id, pass {MEND}"
         yield subject.finding("identifier", text, subject.leave_out())
-    elif is_binary(summary):
+    elif _is_like_a_label(summary):
         text = f"(only {low:g} and {high:g}); if it is a label or a flag, pass {MEND}"
         yield subject.finding("binary", text, subject.leave_out())
     else:
         yield from _spread_findings(subject, column, figures)
         yield from _shape_findings(subject, column, figures)
+
+
+def _is_like_an_id(name: str, summary: Summary) -> bool:
+    """Whether a column has unique whole numbers, which are dense or have a counter's name."""
+    table = summary.table
+    unique = summary.whole and table.equal.max() <= np.ceil(summary.count / table.size)
+    # Allowing for the gaps that a random split leaves.
+    dense = summary.count >= 20 and table.values[-1] - table.values[0] < 1.6 * summary.count
+    return bool(unique and (dense or (summary.count >= 3 and _COUNTER_NAME.search(name))))
+
+
+def _is_like_a_label(summary: Summary) -> bool:
+    """Whether a column holds just 1 and 2, as a label does, though a count may as well."""
+    table = summary.table
+    return summary.count >= 4 and not table.gaps.any() and table.values.tolist() == [1, 2]
 
 
 def _suggestion(subject: _Subject, column: Column, figures: _Figures) -> Mend:
@@ -240,7 +256,7 @@ def _spread_findings(subject: _Subject, column: Column, figures: _Figures) -> It
 
 def _shape_findings(subject: _Subject, column: Column, figures: _Figures) -> Iterator[Finding]:
     shape, concerns, found = figures.shape, method_named(column.method).warns_of, []
-    if column.method == figures.advised == POWER or not _is_misshapen(figures):
+    if column.method == figures.advised != PLAIN or not _is_misshapen(figures):
         return  # it has had the one treatment that helps, or needs none
     mend, skewed = _suggestion(subject, column, figures), shape.skewed
     advice = f"try {MEND}" if mend else _NO_METHOD

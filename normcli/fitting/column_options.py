@@ -38,6 +38,16 @@ class Layer:
     own: dict[int, dict[str, Any]] = field(default_factory=dict)  # by column
     named: set[int] = field(default_factory=set)  # outright, for anything but being left alone
 
+    @property
+    def scaled(self) -> set[int]:
+        """The columns that have a method of their own, or another option that changes values."""
+        idle = USUAL | {"method": UNSCALED}
+        return {
+            column
+            for column, own in self.own.items()
+            if any(own[key] != idle[key] for key in own.keys() - {"fill", "indicator"})
+        }
+
     @classmethod
     def of(cls, given: Mapping[str, Assignments], names: Sequence[str]) -> "Layer":
         """A name beats a pattern, and a later one an earlier."""

@@ -6,7 +6,9 @@ import numpy as np
 
 from normcli.arrays import Indices, strip_slices
 from normcli.diagnostics.advice import PLAIN, Advice, advise
-from normcli.fitting.entries import Fitted, add_steps
+from normcli.errors import DataError, option, quoted
+from normcli.fitting.entries import Fitted, add_steps, fill_empty_column
+from normcli.fitting.flags import blank_markers, leave_if_flag
 from normcli.fitting.group_spill import GroupJob, partition_groups
 from normcli.fitting.passes import FirstPass, Passes
 from normcli.fitting.plan import Plan
@@ -15,16 +17,22 @@ from normcli.methods.composed import Pooled, filling_method, scaling_method
 from normcli.methods.fits import Fits
 from normcli.methods.method import Method
 from normcli.methods.registry import AUTO, UNSCALED, method_named
-from normcli.options import After, Before
+from normcli.options import After
 from normcli.stats.file import KnotBudget
 from normcli.stats.model import Choice, Column, Distribution, Summary
 from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
+from normcli.tables.table import Table
 from normcli.threads import collector_paused
 
 
 def fit_columns(
-    plan: Plan, first: FirstPass, key_groups: Indices, passes: Passes, budget: KnotBudget
+    table: Table,
+    plan: Plan,
+    first: FirstPass,
+    key_groups: Indices,
+    passes: Passes,
+    budget: KnotBudget,
 ) -> dict[str, Column]:
     """The entry of each numeric column. `key_groups` has the group of each key that was met."""
     moments, groups = first.summaries.moments.settled(), first.summaries.groups
@@ -32,6 +40,7 @@ def fit_columns(
     series = Series(moments, first.summaries.sample.sorted(moments), passes.fold, first.guess)
     del first.summaries.sample
     columns = _summarised(plan, series, first.summaries.rows)
+    columns = _measurements(table, plan, columns)
     _choose_methods(plan, columns, groups.moments)
     filled = {at: column for at, column in columns.items() if column.summary.count}
     scaling = {at: scaling_method(column.method, column.before) for at, column in filled.items()}
@@ -55,9 +64,49 @@ def fit_columns(
             own_fits = [Fitted(fits[method], group_fits.get(method), at) for method in parts]
             within = groups.moments[at] if plan.keys else None
             add_steps(plan.columns[at].name, column, own_fits, within)
-            if own_fits[-1].whole.from_sample and (table := column.summary.percentiles):
-                column.sampled = table.source == "sample"
+            if own_fits[-1].whole.from_sample and (percentiles := column.summary.percentiles):
+                column.sampled = percentiles.source == "sample"
+    for at, column in columns.items():
+        planned = plan.columns[at]
+        if at not in filled:
+            fill_empty_column(column, groups.moments[at] if plan.keys else None)
+        if table.options.na:
+            blank_markers(column)
+        has_gaps = column.summary.missing > 0 and (at in filled or column.fills)
+        if column.before.indicator and (has_gaps if planned.marked is None else planned.marked):
+            column.indicator = f"{planned.name}_missing"
     return {plan.columns[at].name: column for at, column in columns.items()}
+
+
+def _measurements(table: Table, plan: Plan, columns: dict[int, Column]) -> dict[int, Column]:
+    """The columns without the dates among them, and with the method `none` for each flag."""
+    whole = {at: c.summary for at, c in columns.items() if c.summary.whole and c.summary.count}
+    plan.choice.leave_dates({plan.columns[at].position: whole[at].table.values for at in whole})
+    plan.choice.require_numbers(table)
+    kept = {
+        at: c
+        for at, c in columns.items()
+        if plan.columns[at].position not in plan.choice.left_alone
+    }
+    for at, column in kept.items():
+        planned = plan.columns[at]
+        if planned.unless_flag:
+            # A flag with gaps is a feature, and a model needs those filled.
+            asked = {"fill", "indicator"}.intersection(planned.own) or planned.marked
+            leave_if_flag(column, treat_gaps=bool(asked or column.summary.missing))
+            _require_domain(planned.name, column)
+    return kept
+
+
+def _require_domain(name: str, column: Column) -> None:
+    """Refuse the 0 or -1 that the first pass let by, in a column that has proved to be no flag."""
+    low = column.summary.min
+    floor = None if column.method == AUTO else scaling_method(column.method, column.before).floor
+    if floor is not None and low is not None and low <= floor:
+        raise DataError(
+            f"column {quoted(name)}: {low:g} is not above {floor:g}, as {column.method} needs; "
+            f"use {option('method', 'yeo-johnson')}"
+        )
 
 
 def _choose_methods(plan: Plan, columns: dict[int, Column], groups: Moments) -> None:
@@ -77,9 +126,6 @@ def _choose_methods(plan: Plan, columns: dict[int, Column], groups: Moments) -> 
         column.method = chosen
         column.auto = Choice(reason=reason, skew_before=column.summary.skew, skew_after=None)
         if chosen == UNSCALED:
-            # A flag with gaps is a feature, and a model needs those filled.
-            kept = {*plan.columns[at].own, *(("fill", "indicator") * (column.summary.missing > 0))}
-            column.before = Before(**{k: v for k, v in vars(column.before).items() if k in kept})
             column.after = After()
 
 

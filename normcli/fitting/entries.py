@@ -13,7 +13,7 @@ from normcli.errors import DataError, Finding, counted, option, quoted
 from normcli.methods.fits import Fits, followed_by
 from normcli.stats.model import Column, ColumnGroups, Groups, Note, Summary, Sums
 from normcli.steps.on_numpy import evaluate
-from normcli.steps.primitives import Step, join
+from normcli.steps.primitives import Fill, Step, join
 from normcli.summaries.moments import Moments
 
 
@@ -36,7 +36,7 @@ def add_steps(name: str, column: Column, parts: Sequence[Fitted], groups: Moment
         column.steps = list(chain(*chains))
         column.reshaped = Sums.of(whole[-1].reshaped) if whole[-1].reshaped else None
         column.no_spread = bool(whole[-1].no_spread)
-        if groups and column.steps:
+        if groups and (column.steps or column.is_flag):
             column.groups = _group_entry(name, column, parts, chains, groups)
     except ValidationError:
         raise DataError(
@@ -52,8 +52,15 @@ def add_steps(name: str, column: Column, parts: Sequence[Fitted], groups: Moment
                 f"{option('fill', column.before.fill)}; give the column another, as with "
                 f"{option('fill', {name: 'median'})}"
             )
-    if column.before.indicator and column.steps and column.summary.missing:
-        column.indicator = f"{name}_missing"
+
+
+def fill_empty_column(column: Column, groups: Moments | None) -> None:
+    """Give a column without values the one step that needs none: a fill with a given number."""
+    if isinstance(value := column.before.fill, float):
+        column.steps = [Fill(value=value)]
+        if groups:
+            steps: list[Step] = [Fill(value=np.full(len(groups.count), value))]
+            column.groups = ColumnGroups(steps=steps, summary=Sums.of(groups))
 
 
 def _scaling_steps(name: str, column: Column, fits: Fits) -> list[Step]:
@@ -90,7 +97,7 @@ def _group_entry(
     )
 
 
-def left_alone(warnings: list[Note], rows: int) -> Column:
+def text_entry(warnings: list[Note], rows: int) -> Column:
     """The entry of a text column, which is listed only to keep its warning."""
     [summary] = Summary.of(Moments.empty(1), rows, 0, [False], [None])
     return Column(method="none", numeric=False, steps=[], summary=summary, warnings=warnings)

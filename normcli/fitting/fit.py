@@ -6,13 +6,12 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from normcli.columns.keys import distinct_groups
-from normcli.columns.numbers import looks_like_data
+from normcli.columns.keys import distinct_groups, other_spellings
 from normcli.diagnostics.warnings import diagnose
-from normcli.errors import DataError, Finding, listed, option, quoted
+from normcli.errors import DataError, Finding, listed, option
 from normcli.findings import Ignore
 from normcli.fitting.columns import fit_columns
-from normcli.fitting.entries import left_alone, notes, small_groups
+from normcli.fitting.entries import notes, small_groups, text_entry
 from normcli.fitting.passes import LocalPasses, Passes
 from normcli.fitting.plan import Plan, make_plan
 from normcli.options import Request, given_flags
@@ -32,7 +31,7 @@ def fit(
     stored: bool = True,
 ) -> StatsFile:
     """Learn a table's statistics. Those that will be `stored` must fit a stats file's limit."""
-    plan, ignore = make_plan(table, request), Ignore(request.ignore)
+    plan, ignore = make_plan(table, request, run="fit"), Ignore(request.ignore)
     with closing(make_passes(table, plan)) as passes:
         first = passes.first()
         if not (rows := first.summaries.rows):
@@ -41,25 +40,27 @@ def fit(
         table.log.marks.require_agreement()
         plan.choice.conclude(table, first.evidence)
         plan.choice.require_numbers(table)
-        findings = [*plan.findings, *_header_findings(table, plan), *table.findings()]
+        findings = [*plan.findings, *table.findings()]
         findings += plan.choice.findings()
         ignore.enforce(findings)
         keys, key_groups = distinct_groups(first.keys.keys)
         first.summaries.groups = first.summaries.groups.regrouped(key_groups)
-        columns = fit_columns(plan, first, key_groups, passes, KnotBudget(stored))
+        columns = fit_columns(table, plan, first, key_groups, passes, KnotBudget(stored))
     together = [[plan.columns[at].name for at in members] for members in plan.together]
     together = [own for some in together if len(own := [n for n in some if n in columns]) > 1]
     diagnose(columns, together)
     _refuse_taken_names(table, columns)
     considered = {*plan.choice.considered, *plan.keys}
     by = [table.names[column] for column in plan.keys]
-    groups = Groups(by=by, keys=keys, rows=first.summaries.groups.rows) if by else None
+    spellings = other_spellings([*first.keys.keys, *first.keys.spellings], keys)
+    sizes = first.summaries.groups.rows
+    groups = Groups(by=by, keys=keys, spellings=spellings, rows=sizes) if by else None
     findings = [_without_folders(finding, table) for finding in findings]
     for finding in findings:
         if finding.column in columns:
             columns[finding.column].warnings[:0] = notes([finding])
         elif finding.column is not None:
-            columns[finding.column] = left_alone(notes([finding]), rows)
+            columns[finding.column] = text_entry(notes([finding]), rows)
     stats = StatsFile(
         rows=rows,
         options=request.settings,
@@ -69,6 +70,7 @@ def fit(
         columns={name: columns[name] for name in table.names if name in columns},
         warnings=notes([f for f in findings if f.column is None] + small_groups(groups)),
         groups=groups,
+        left_alone={table.names[at]: kind for at, kind in sorted(plan.choice.left_alone.items())},
         ignore=list(request.ignore),
     )
     ignore.enforce(stats.findings())
@@ -92,17 +94,6 @@ def _refuse_taken_names(table: Table, columns: dict[str, Column]) -> None:
             f"{table.label} already has {listed(taken)}, which {option('indicator', True)} would "
             "add; rename that column"
         )
-
-
-def _header_findings(table: Table, plan: Plan) -> list[Finding]:
-    names = [table.names[column] for column in plan.choice.candidates]
-    if not table.is_text or table.options.skip_rows is not None or not looks_like_data(names):
-        return []
-    message = (
-        f"header (the column names, such as {quoted(names[0])}, look like data); pass "
-        f"{option('header', False)}, or {option('skip_rows', 0)} if they are names"
-    )
-    return [Finding("header", message)]
 
 
 def _without_folders(finding: Finding, table: Table) -> Finding:

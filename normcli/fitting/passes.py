@@ -12,6 +12,7 @@ import polars as pl
 from normcli.arrays import Indices
 from normcli.columns.evidence import Evidence, add_evidence
 from normcli.columns.keys import KeyIndex
+from normcli.columns.non_measurements import fit_a_flag
 from normcli.diagnostics.advice import PLAIN
 from normcli.errors import DataError, option
 from normcli.fitting.first_pass import Summaries, blocks_of, summarise
@@ -128,9 +129,12 @@ class LocalPasses:
 
         def check_domains(batch: Batch) -> None:
             for column, floor in bounded:
+                values = batch.values(column.position)
+                if column.unless_flag and fit_a_flag(values):
+                    continue
                 batch.reject(
                     column.position,
-                    batch.values(column.position) <= floor,
+                    values <= floor,
                     f"is not above {floor:g}, as {column.method} needs",
                     f"use {option('method', 'yeo-johnson')}",
                 )

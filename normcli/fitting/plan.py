@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from normcli.columns.names import select
 from normcli.errors import Finding, UsageError, listed, option, quoted
@@ -11,6 +11,10 @@ from normcli.methods.registry import ACTIVATIONS, AUTO, METHODS, UNSCALED
 from normcli.options import After, Before, Recipe, Request, Settings, require, require_choice
 from normcli.tables.numeric_columns import NumericColumns
 from normcli.tables.table import Table
+
+# A fit tells dates and flags by all their values. A run that reads only once must go by the first
+# rows, and one that scales each row as a whole counts a flag as a part of the row.
+Run = Literal["fit", "streaming", "by row"]
 
 
 class ColumnPlan(NamedTuple):
@@ -23,6 +27,8 @@ class ColumnPlan(NamedTuple):
     after: After
     target: bool
     own: Collection[str]  # the options that were given for it in particular
+    unless_flag: bool  # it is left as it is, should it prove to be a flag
+    marked: bool | None  # whether it gets the indicator that is asked for, or (None) if it has gaps
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,9 @@ def validate(request: Request) -> None:
     require_choice("for_activation", request.activation, ACTIVATIONS)
 
 
-def make_plan(table: Table, request: Request, lists: Sequence[int] = ()) -> Plan:
+def make_plan(
+    table: Table, request: Request, lists: Sequence[int] = (), run: Run = "streaming"
+) -> Plan:
     """Match a request to a table's columns.
 
     Where `lists` are chosen without -c, the numbers beside them are labels, and left alone.
@@ -65,18 +73,28 @@ def make_plan(table: Table, request: Request, lists: Sequence[int] = ()) -> Plan
     named = set(flags.named)
     for picked in [targets] * bool(request.target) + sets * bool(request.together):
         named |= {column for column, outright in picked.items() if outright}
-    choice = _choose(table, request, keys, named, known, lists)
+    layers, resolved = [Layer.of(recipe.per_column, names), flags], {}
+    wanted = {column for layer in layers for column in layer.scaled}.union(*sets)
+    wanted |= {c for c, outright in select(request.columns, names, None).items() if outright}
+    wanted |= set(range(len(names)) if request.scale_all else ())
+    choice = _choose(table, request, keys, named, known, lists, wanted)
+    if run != "fit":
+        may_be_flags = [c for c in choice.candidates if c not in wanted and run != "by row"]
+        choice.leave_by_first_rows(table, may_be_flags)
     if not lists:
         choice.require_numbers(table)
-
-    layers, resolved = [Layer.of(recipe.per_column, names), flags], {}
+    marked = None if recipe.indicators is None else select(recipe.indicators, names, None)
 
     def plan(column: int) -> ColumnPlan:
         own = {keyword for layer in layers for keyword in layer.own.get(column, ())}
         key = column if own or column in targets else None  # most columns are alike
         if key not in resolved:
             resolved[key] = ColumnOptions.of(resolve(layers, column, column in targets))
-        return ColumnPlan(column, names[column], *resolved[key], column in targets, own)
+        unless_flag = column not in wanted and resolved[key].method != UNSCALED
+        is_marked = "indicator" in own or (None if marked is None else column in marked)
+        return ColumnPlan(
+            column, names[column], *resolved[key], column in targets, own, unless_flag, is_marked
+        )
 
     columns, findings = list(map(plan, choice.candidates)), []
     others = [column.name for column in columns if column.method not in (suited, UNSCALED)]
@@ -97,6 +115,7 @@ def _choose(
     named: set[int],
     known: dict[int, bool],
     lists: Sequence[int],
+    wanted: Collection[int],
 ) -> NumericColumns:
     """The columns to scale. The flags have `named` some, and those of a recipe are `known`."""
     names = table.names
@@ -115,10 +134,10 @@ def _choose(
     # What a recipe lists was numeric, so text there is a fault and no reason to skip the column.
     named |= {c for c, outright in known.items() if outright and (c in included or not included)}
     choice = NumericColumns(
-        table, request.columns, request.exclude, [*keys, *lists, *skipped], sorted(named)
+        table, request.columns, request.exclude, [*keys, *lists, *skipped], sorted(named), wanted
     )
     if request.recipe and not request.columns:
-        choice.leave_unknown({*known, *named})
+        choice.leave_unknown(table, {*known, *named})
     return choice
 
 

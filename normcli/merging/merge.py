@@ -1,21 +1,33 @@
 """Whether stats files agree enough to be merged, and the file that they make together."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from normcli.columns.amounts import add_units
-from normcli.columns.keys import distinct_groups
+from normcli.columns.keys import distinct_groups, other_spellings
 from normcli.columns.names import compare
+from normcli.diagnostics.advice import PLAIN
 from normcli.diagnostics.warnings import diagnose
 from normcli.errors import DataError, listed, option, quoted
 from normcli.findings import Ignore
-from normcli.fitting.entries import left_alone, notes, small_groups
-from normcli.merging.refit import mixed_percentiles, refit, total_moments
-from normcli.methods.registry import METHODS
-from normcli.options import Settings
-from normcli.stats.model import Choice, Column, Distribution, Groups, Reading, StatsFile, Summary
+from normcli.fitting.entries import fill_empty_column, notes, small_groups, text_entry
+from normcli.fitting.flags import as_if_reshaped, blank_markers, leave_if_flag
+from normcli.merging.refit import group_moments, mixed_percentiles, refit, total_moments
+from normcli.methods.registry import AUTO, METHODS
+from normcli.options import Before, Settings
+from normcli.stats.model import (
+    Asked,
+    Choice,
+    Column,
+    Distribution,
+    Groups,
+    Reading,
+    StatsFile,
+    Summary,
+)
 
 
 def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> StatsFile:
@@ -30,16 +42,26 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
     groups, places = _merge_keys(files)
     fits = {name: [columns_of[name] for columns_of in aligned] for name in first.numeric}
     columns = {
-        name: _summarised(name, fits[name], rows, first.options)
+        name: _summarised(name, fits[name], labels, rows, first.options)
         if column.numeric
-        else left_alone(column.warnings, rows)
+        else text_entry(column.warnings, rows)
         for name, column in first.columns.items()
     }
     shared = {name: names for names in first.together for name in names}
     for name in fits:
-        if columns[name].summary.count:
-            pooled = [fits[member] for member in shared.get(name, [name])]
-            refit(name, columns[name], pooled, fits[name], first.options, places)
+        column = columns[name]
+        if column.summary.count:
+            own = _reshaped_alike(fits[name], column)
+            pooled = [fits[member] for member in shared[name]] if name in shared else [own]
+            refit(name, column, pooled, own, first.options, places)
+        else:
+            empty = group_moments([[fit] for fit in fits[name]], places) if groups else None
+            fill_empty_column(column, empty)
+        if first.reading.na:
+            blank_markers(column)
+        has_gaps = column.summary.missing and column.summary.count
+        if column.before.indicator and (has_gaps or any(fit.indicator for fit in fits[name])):
+            column.indicator = f"{name}_missing"
     diagnose({name: columns[name] for name in fits}, first.together)
     merged = StatsFile(
         rows=rows,
@@ -47,6 +69,7 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
         reading=_merge_reading(files, labels),
         together=first.together,
         excluded=list(dict.fromkeys(name for file in files for name in file.excluded)),
+        left_alone={name: kind for file in files for name, kind in file.left_alone.items()},
         columns=columns,
         warnings=notes(small_groups(groups)),
         groups=groups,
@@ -56,16 +79,17 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
     return merged
 
 
+def _require_same(labels: Sequence[str], what: str, mine: Any, theirs: Any) -> None:
+    if mine != theirs:
+        raise DataError(
+            f"cannot merge {' with '.join(labels)}: different {what} ({mine} and {theirs}); "
+            "fit both with the same options"
+        )
+
+
 def _aligned(first: StatsFile, other: StatsFile, first_label: str, label: str) -> dict[str, Column]:
     """The other file's columns under the first one's names, if the two can be merged."""
-
-    def same(what: str, mine: Any, theirs: Any) -> None:
-        if mine != theirs:
-            raise DataError(
-                f"cannot merge {first_label} with {label}: different {what} ({mine} and {theirs}); "
-                "fit both with the same options"
-            )
-
+    same = partial(_require_same, [first_label, label])
     for keyword, value in vars(first.options).items():
         same(option(keyword), value, getattr(other.options, keyword))
     same(option("na"), first.reading.na, other.reading.na)
@@ -78,19 +102,47 @@ def _aligned(first: StatsFile, other: StatsFile, first_label: str, label: str) -
             f"{listed(odd)}; choose the same ones with {option('columns')}"
         )
     columns = {name: other.columns[theirs[at]] for name, at in zip(mine, positions)}
-    for name, column in columns.items():
-        same(f"methods for {quoted(name)}", first.columns[name].method, column.method)
-        own, given = (_options(one) for one in (first.columns[name], column))
-        for keyword, value in own.items():
-            same(f"{option(keyword)} for {quoted(name)}", value, given[keyword])
     renamed = {theirs[at]: name for name, at in zip(mine, positions)}
     sets = [[renamed[name] for name in names] for names in other.together]
     same(option("together"), *(sorted(map(sorted, each)) for each in (first.together, sets)))
     return columns
 
 
-def _options(column: Column) -> dict[str, Any]:
-    return {"target": column.target, **vars(column.before), **vars(column.after)}
+def _options(column: Column, given: Column | Asked) -> dict[str, Any]:
+    """A column's options by keyword: those in use, or those that were asked for."""
+    return {
+        "method": given.method,
+        "target": column.target,
+        **vars(given.before),
+        **vars(given.after),
+    }
+
+
+def _agreed_options(name: str, fits: Sequence[Column], labels: Sequence[str]) -> Column | Asked:
+    """The options of a merged column. What could be a flag may agree by those that were asked."""
+    at = next((at for at, fit in enumerate(fits) if not fit.asked), 0)
+    agreed = fits[at].asked or fits[at]
+    wanted = _options(fits[at], agreed)
+    for fit, label in zip(fits, labels):
+        if _options(fit, fit) == wanted:
+            continue
+        own = _options(fit, fit.asked or fit)
+        if own["method"] == AUTO and fits[at].auto:
+            own["method"] = agreed.method
+        for keyword, value in wanted.items():
+            what = "methods" if keyword == "method" else option(keyword)
+            _require_same([labels[at], label], f"{what} for {quoted(name)}", value, own[keyword])
+    return agreed
+
+
+def _reshaped_alike(fits: list[Column], merged: Column) -> list[Column]:
+    """The fits of a column, in which those that took it for a flag get the others' logarithm."""
+    steps = next((fit.reshaping for fit in fits if fit.reshaping), [])
+    if merged.is_flag:
+        return [fit.model_copy(update={"steps": []}) for fit in fits]
+    if not steps or any(step.parameters for step in steps):
+        return fits
+    return [as_if_reshaped(fit, steps) if fit.is_flag else fit for fit in fits]
 
 
 def _merge_reading(files: Sequence[StatsFile], labels: Sequence[str]) -> Reading:
@@ -124,22 +176,30 @@ def _merge_keys(files: Sequence[StatsFile]) -> tuple[Groups | None, list[Any]]:
     keys, numbers = distinct_groups([key for groups in grouped for key in groups.keys])
     rows = np.bincount(numbers, np.concatenate([groups.rows for groups in grouped]))
     places = np.split(numbers, np.cumsum([len(groups.keys) for groups in grouped])[:-1])
-    return Groups(by=grouped[0].by, keys=keys, rows=rows), places
+    spellings = other_spellings((key for g in grouped for key in (*g.keys, *g.spellings)), keys)
+    return Groups(by=grouped[0].by, keys=keys, spellings=spellings, rows=rows), places
 
 
-def _summarised(name: str, fits: list[Column], rows: int, settings: Settings) -> Column:
+def _summarised(
+    name: str, fits: list[Column], labels: Sequence[str], rows: int, settings: Settings
+) -> Column:
     """The merged entry of a column, still without steps."""
-    first = fits[0]
-    if first.method not in METHODS:
-        raise DataError(f"cannot merge {quoted(name)}: no method {quoted(first.method)}")
+    agreed = _agreed_options(name, fits, labels)
+    method = PLAIN if agreed.method == AUTO else agreed.method
+    if method not in METHODS:
+        raise DataError(f"cannot merge {quoted(name)}: no method {quoted(method)}")
     raw, distribution = total_moments([fit.summary.moments for fit in fits]), None
     if raw.count:
-        distribution = Distribution.of_table(mixed_percentiles(fits, settings), "merged")
+        distribution = Distribution.of_table(mixed_percentiles(fits, method, settings), "merged")
     whole = all(fit.summary.whole for fit in fits)
     [summary] = Summary.of(raw[None], rows, settings.ddof, [whole], [distribution])
-    options = {key: getattr(first, key) for key in ("method", "target", "before", "after")}
-    column = Column(**options, steps=[], summary=summary, warnings=[])
-    column.sampled = any(fit.sampled for fit in fits)
-    if first.auto:
-        column.auto = Choice(reason=first.auto.reason, skew_before=summary.skew, skew_after=None)
+    options = {key: getattr(agreed, key) for key in ("method", "before", "after")}
+    column = Column(**options, target=fits[0].target, steps=[], summary=summary, warnings=[])
+    if all(fit.asked for fit in fits):
+        treated = any(fit.is_flag and fit.before != Before() for fit in fits)
+        leave_if_flag(column, treat_gaps=treated or summary.missing > 0)
+    if not column.is_flag:
+        column.method, column.sampled = method, any(fit.sampled for fit in fits)
+        if reason := next((fit.auto.reason for fit in fits if fit.auto), None):
+            column.auto = Choice(reason=reason, skew_before=summary.skew, skew_after=None)
     return column

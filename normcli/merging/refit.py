@@ -27,11 +27,22 @@ def total_moments(moments: Sequence[Moments]) -> Moments:
     return reduce(Moments.merge, moments, Moments.empty()).settled()
 
 
-def mixed_percentiles(fits: Sequence[Column], settings: Settings) -> Percentiles:
+def mixed_percentiles(fits: Sequence[Column], method: str, settings: Settings) -> Percentiles:
     """One percentile table for the values of all these fits, as fine as their method needs."""
-    points = method_named(fits[0].method).table_points(settings)
+    points = method_named(method).table_points(settings)
     filled = [fit.summary for fit in fits if fit.summary.count]
     return Percentiles.mixture([one.table for one in filled], [one.count for one in filled], points)
+
+
+def group_moments(
+    by_file: Sequence[Sequence[Column]], places: Sequence[Indices], which: str = "summary"
+) -> Moments:
+    """The moments of each merged group over some columns of each file. `places` numbers them."""
+    total = GroupMoments.empty(1, max(at.max() for at in places) + 1)
+    for fits, at in zip(by_file, places):
+        for sums in filter(None, (getattr(fit.groups, which, None) for fit in fits)):
+            total.merge(GroupMoments(at, np.zeros_like(at), sums.moments[None]).regrouped(at))
+    return total.moments.settled()[0]
 
 
 def refit(
@@ -101,7 +112,7 @@ class _StoredAnswers:
             if groups is None and all(fit.reshaped for fit in filled):
                 return total_moments([fit.reshaped.moments for fit in filled if fit.reshaped])[None]
             if groups is not None and not any(step.parameters for step in need.steps):
-                return self._merged_groups("reshaped", self._one_of_each_file())[groups]
+                return group_moments(self._one_of_each_file(), self.places, "reshaped")[groups]
         if groups is not None:
             self.refuse(
                 f"{label} with {option('by')} needs each group's distribution, which a stats file "
@@ -110,7 +121,7 @@ class _StoredAnswers:
             )
         self.merged.approximate = True
         fits = [fit for each in self.pooled for fit in each]
-        table = mixed_percentiles(fits, self.settings)
+        table = mixed_percentiles(fits, self.merged.method, self.settings)
         if isinstance(need, SortedSample):
             levels = np.linspace(0, 1, min(self.settings.knots, int(self.moments.count)))
             return np.maximum.accumulate(table.quantiles(levels))[None]
@@ -122,14 +133,7 @@ class _StoredAnswers:
         return [[fit for fit in fits if fit.summary.count][:1] for fits in zip(*self.pooled)]
 
     def group_moments(self) -> Moments:
-        return self._merged_groups("summary", list(zip(*self.pooled)))
-
-    def _merged_groups(self, which: str, by_file: Sequence[Sequence[Column]]) -> Moments:
-        total = GroupMoments.empty(1, max(at.max() for at in self.places) + 1)
-        for fits, at in zip(by_file, self.places):
-            for sums in filter(None, (getattr(fit.groups, which, None) for fit in fits)):
-                total.merge(GroupMoments(at, np.zeros_like(at), sums.moments[None]).regrouped(at))
-        return total.moments.settled()[0]
+        return group_moments(list(zip(*self.pooled)), self.places)
 
     def refuse(self, why: str, instead: str) -> NoReturn:
         raise DataError(

@@ -89,7 +89,7 @@ class RowNorm(Rewrite):
         picked = select(request.columns, names, option("columns")) or range(len(names))
         excluded = select(request.exclude, names, option("exclude"))
         self.lists = [c for c in sorted(picked) if table.kinds[c] == "vector" and c not in excluded]
-        self._plan = plan = make_plan(table, request, self.lists)
+        self._plan = plan = make_plan(table, request, self.lists, "by row")
         self.table, self.columns, self.choice = table, plan.positions, plan.choice
         self._formula = formula
         self._moments = Moments.empty(len(self.columns))

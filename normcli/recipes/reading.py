@@ -25,7 +25,9 @@ from normcli.storage.sources import Source
 
 # The keys of each kind of table, with the types of their values.
 _COLUMN = {"method": str, **get_type_hints(Before), **get_type_hints(After)}
-_CHOICES: dict[str, Any] = dict.fromkeys(["by", "target", "exclude", "ignore"], list[str])
+_CHOICES: dict[str, Any] = dict.fromkeys(
+    ["by", "target", "exclude", "ignore", "indicators"], list[str]
+)
 _CHOICES |= {"together": list[list[str]]}
 _SETTINGS, _READ = get_type_hints(Settings), get_type_hints(ReadOptions)
 _TOP = {**_CHOICES, **_COLUMN, **_SETTINGS, "read": dict, "columns": dict}

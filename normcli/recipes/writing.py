@@ -40,6 +40,8 @@ def to_toml(stats: StatsFile) -> str:
         **general,
         **vars(stats.options),
     }
+    if any(column.before.indicator for column in columns.values()):
+        top["indicators"] = list(stats.indicators)
     read = stats.reading.options()
     lines = [_HEADING, *_pairs(top), *["", "[read]"] * bool(read), *_pairs(read)]
     return "\n".join([*lines, "", "[columns]", *_pairs(entries), ""])

@@ -6,6 +6,7 @@ import numpy as np
 
 from normcli.arrays import Floats
 from normcli.checking.results import ColumnCheck
+from normcli.columns.non_measurements import FLAG
 from normcli.errors import counted, listed, printable
 from normcli.stats.model import Column, StatsFile
 from normcli.steps.primitives import Affine, Linear
@@ -95,7 +96,7 @@ def histogram(table: Percentiles, edges: Floats) -> Floats:
 
 
 def option_notes(stats: StatsFile) -> list[str]:
-    """A line for each option that the method's name does not show, with its columns."""
+    """A line for each option or reason that the method's name does not show, with its columns."""
     having = defaultdict(list)
     for name, column in stats.numeric.items():
         fill, ends, squash = column.before.fill, column.before.winsorize, column.after.squash
@@ -110,4 +111,8 @@ def option_notes(stats: StatsFile) -> list[str]:
         for note in filter(None, notes):
             having[note].append(name)
     lines = [f"{note}: {listed(names)}" for note, names in having.items()]
+    kinds = stats.left_alone | {name: FLAG for name, c in stats.numeric.items() if c.is_flag}
+    for kind in dict.fromkeys(kinds.values()):
+        names = [name for name in kinds if kinds[name] == kind]
+        lines.append(f"left alone as {kind}: {listed(names, 20)}")
     return lines + [f"together: {listed(names)}" for names in stats.together]

@@ -29,7 +29,7 @@ _USUAL: dict[str, Any] = {
     "approximate": False, "reshaped": None, "groups": None, "separator": None,
     "target": False, "before": vars(Before()), "indicator": None, "together": [], "excluded": [],
     "doubtful_points": False, "imported": None, "units": {}, "flags": {}, "ignore": [],
-    "left_alone": {}, "outputs": None,
+    "left_alone": {}, "asked": None, "outputs": None,
 }  # fmt: skip
 _NESTED = (dict, list, tuple)
 

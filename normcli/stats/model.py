@@ -196,6 +196,14 @@ class Choice(Model):
     skew_after: float | None
 
 
+class Asked(Model):
+    """The options that a column which could be a flag gets, if a merge shows that it is none."""
+
+    method: str
+    before: Before = Field(default=Before(), exclude_if=lambda before: before == Before())
+    after: After = Field(default=After(), exclude_if=lambda after: after == After())
+
+
 class ColumnGroups(Model):
     """One column's steps and moments in each group, in the order of the file's group keys."""
 
@@ -210,6 +218,7 @@ class Column(Model):
     numeric: bool = True
     target: bool = False
     auto: Choice | None = None
+    asked: Asked | None = None
     before: Before = Before()
     after: After = After()
     indicator: str | None = None  # the name of the added column that marks the gaps
@@ -221,6 +230,11 @@ class Column(Model):
     warnings: list[Note]
     groups: ColumnGroups | None = None
     no_spread: bool = Field(default=False, exclude=True)  # by the method's measure; not stored
+
+    @property
+    def is_flag(self) -> bool:
+        """Whether it was left as it is for holding only 0 and 1, or -1 and 1."""
+        return self.asked is not None and self.summary.min != self.summary.max
 
     @property
     def fills(self) -> bool:
@@ -250,6 +264,8 @@ class Column(Model):
 class Groups(Model):
     by: list[str]
     keys: list[tuple[str, ...]]
+    # Other ways in which training wrote some of the keys, such as 1.0 beside 1.
+    spellings: list[tuple[str, ...]] = Field(default=[], exclude_if=lambda keys: not keys)
     rows: Counts
 
 
@@ -288,7 +304,7 @@ class StatsFile(Model):
     together: list[list[str]] = Field(default=[])  # columns that share statistics
     excluded: list[str] = Field(default=[])  # for a recipe to know them
     ignore: list[str] = Field(default=[])  # the findings that were accepted
-    left_alone: dict[str, str] = Field(default={})  # numbers that measure nothing, and why
+    left_alone: dict[str, str] = Field(default={})  # what each id, index or date was taken for
     outputs: list[str] | None = None  # the only columns that `apply` gives, in their order
     columns: dict[str, Column]
     warnings: list[Note]
@@ -311,12 +327,14 @@ class StatsFile(Model):
         keys = self.groups.keys if self.groups else []
         if self.groups:
             whole = len(set(keys)) == len(keys) == len(self.groups.rows) > 0
-            check(self, whole and {len(k) for k in keys} == {len(self.groups.by)}, "bad group keys")
+            lengths = {len(key) for key in (*keys, *self.groups.spellings)}
+            check(self, whole and lengths == {len(self.groups.by)}, "bad group keys")
         for name, column in self.numeric.items():
             summary, groups = column.summary, column.groups
             cells = summary.count + summary.missing + summary.infinite
             check(self, cells == self.rows, f"the counts of {name!r} do not add up to the rows")
-            check(self, bool(groups) == bool(keys and column.steps), f"{name!r} lacks its groups")
+            grouped = keys and (column.steps or column.is_flag)
+            check(self, bool(groups) == bool(grouped), f"{name!r} lacks its groups")
             if groups:
                 sums = [groups.summary, groups.reshaped or groups.summary]
                 sizes = {np.size(one.count) if np.ndim(one.count) else None for one in sums}

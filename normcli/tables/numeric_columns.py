@@ -1,16 +1,37 @@
 """Choosing the columns of a table that hold numbers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
 import polars as pl
 
+from normcli.arrays import Floats
 from normcli.columns.amounts import split
 from normcli.columns.evidence import Evidence, add_evidence, examine
 from normcli.columns.names import select
+from normcli.columns.non_measurements import (
+    DATE,
+    FLAG,
+    are_dates,
+    fit_a_flag,
+    has_telling_name,
+    kind_by_name,
+)
+from normcli.columns.numbers import NumberStyle, parse, placeholders
 from normcli.columns.remedies import Remedy, remedy
-from normcli.errors import DataError, Finding, UsageError, listed, option, quoted, shown
+from normcli.errors import (
+    MEND,
+    PLACE,
+    DataError,
+    Finding,
+    UsageError,
+    listed,
+    option,
+    quoted,
+    shown,
+)
 from normcli.formats.batch import Batch, slot
-from normcli.tables.parsing import name_it
+from normcli.tables.parsing import as_floats, name_it
 from normcli.tables.table import Table
 
 _WATCHED_ROWS = 512
@@ -19,6 +40,23 @@ _NAMED_AT_ONCE = 20
 
 def _columns(frame: pl.DataFrame, columns: Sequence[int]) -> dict[int, pl.Series]:
     return {column: frame.get_column(slot(column)) for column in columns}
+
+
+def _numbers(cells: pl.Series, style: NumberStyle, na: Sequence[str]) -> Floats:
+    """A column of text or numbers as floats, with NaN for each cell that is no number."""
+    if not cells.dtype.is_numeric():
+        cells = parse(cells.cast(pl.String), style, na)[0]
+    return as_floats(cells, placeholders(na, style).to_list() if na else []).to_numpy()
+
+
+def _first_numbers(table: Table, columns: Sequence[int]) -> dict[int, Floats]:
+    """The numbers in the first rows of those `columns` that can hold any."""
+    kinds = ("number", "text") if table.is_text else ("number",)
+    if not (columns := [column for column in columns if table.kinds[column] in kinds]):
+        return {}
+    cells, style = _columns(table.first.head(columns).frame, columns), table.first.style
+    found = {column: _numbers(cells[column], style, table.options.na) for column in columns}
+    return {column: values[~np.isnan(values)] for column, values in found.items()}
 
 
 def _not_in_recipe(name: str) -> str:
@@ -32,6 +70,7 @@ class NumericColumns:
     """The `candidates` for scaling, chosen by the first rows.
 
     Among them, the `undecided` were empty there. The `watched` were text, and may earn a warning.
+    `left_alone` has the numbers that measure nothing, each with what it was taken for.
     """
 
     def __init__(
@@ -41,10 +80,12 @@ class NumericColumns:
         exclude: Sequence[str],
         keys: Sequence[int] = (),
         named: Sequence[int] = (),
+        wanted: Collection[int] = (),
     ) -> None:
         """Columns that `include` names one by one, and those in `named`, must be numeric.
 
-        They may hold amounts, such as $1,200.00.
+        They may hold amounts, such as $1,200.00. These, and the `wanted` ones, are never taken for
+        an id, an index or a date.
         """
         self.names, self.na, self.is_text = table.names, table.options.na, table.is_text
         self._hints: dict[str, str] = {}  # by place
@@ -56,9 +97,17 @@ class NumericColumns:
         for column in (*select(exclude, table.names, option("exclude")), *keys):
             picked.pop(column, None)
         self.considered = sorted(picked)
+        self._wanted = {*wanted, *(column for column in picked if picked[column])}
         self.amounts: dict[int, None] = dict.fromkeys(c for c in self.considered if picked[c])
         table.expect_amounts(self.amounts)
-        unknown = [c for c in self.considered if not picked[c] and table.kinds[c] == "text"]
+        self.left_alone: dict[int, str] = {}
+        free = [c for c in self.considered if c not in self._wanted]
+        telling = [c for c in free if has_telling_name(self.names[c])]
+        for column, values in _first_numbers(table, telling).items():
+            if kind := kind_by_name(self.names[column], values):
+                self.left_alone[column] = kind
+        rest = [column for column in self.considered if column not in self.left_alone]
+        unknown = [c for c in rest if not picked[c] and table.kinds[c] == "text"]
         self.evidence: dict[int, Evidence] = {}
         self.style, self.head_rows = table.first.style, 0
         if unknown:
@@ -70,15 +119,36 @@ class NumericColumns:
         self.watched = [c for c, verdict in verdicts.items() if verdict in ("text", "mixed")]
         self.candidates = [
             column
-            for column in self.considered
+            for column in rest
             if picked[column]
             or table.kinds[column] == "number"
             or verdicts.get(column) in ("numeric", "empty")
         ]
         self._unknown: list[int] = []
+        self.flags: dict[int, Floats] = {}  # their two values, by the first rows alone
+        self.false_flags: dict[int, Finding] = {}
 
-    def leave_unknown(self, known: Collection[int]) -> None:
+    def leave_dates(self, values: Mapping[int, Floats]) -> None:
+        """Drop the candidates of which these `values` are all dates written as digits."""
+        dates = [c for c in values if c not in self._wanted and are_dates(self.names[c], values[c])]
+        self._leave(dict.fromkeys(dates, DATE))
+
+    def leave_by_first_rows(self, table: Table, flags: Collection[int]) -> None:
+        """Drop the dates, and those of `flags` that are flags, for a run that reads only once."""
+        values = _first_numbers(table, self.candidates)
+        self.leave_dates(values)
+        for column in values.keys() & flags:
+            if fit_a_flag(values[column]) and len(levels := np.unique(values[column])) == 2:
+                self.flags[column] = levels
+        self._leave(dict.fromkeys(self.flags, FLAG))
+
+    def _leave(self, kinds: dict[int, str]) -> None:
+        self.left_alone |= kinds
+        self.candidates = [column for column in self.candidates if column not in kinds]
+
+    def leave_unknown(self, table: Table, known: Collection[int]) -> None:
         """Keep only the candidates that a recipe knows. `findings` names the others."""
+        self.leave_dates(_first_numbers(table, [c for c in self.candidates if c not in known]))
         self._unknown = [column for column in self.candidates if column not in known]
         self.watched += [column for column in self.undecided if column not in known]
         self.undecided = [column for column in self.undecided if column in known]
@@ -105,10 +175,11 @@ class NumericColumns:
         for column in self._unknown:
             if column not in self.evidence or self.evidence[column].verdict == "numeric":
                 found[column] = "unknown-column", _not_in_recipe(self.names[column])
-        return [Finding(*found[column], self.names[column]) for column in sorted(found)]
+        named = [Finding(*found[column], self.names[column]) for column in sorted(found)]
+        return [*self.false_flags.values(), *named]
 
     def _mixed(self) -> list[int]:
-        left = self.evidence.keys() - set(self.candidates)
+        left = self.evidence.keys() - {*self.candidates, *self.left_alone}
         return [c for c in sorted(left) if self.evidence[c].verdict in ("mixed", "numeric")]
 
     def _why(self, column: int, amounts: Sequence[str] = ()) -> str:
@@ -139,7 +210,11 @@ class NumericColumns:
             choosers = f"{option('columns')}, {option('exclude')} and {option('by')}"
             raise UsageError(f"{choosers} leave no column to scale")
         why = f"name a column with {option('columns')}"
-        if hint := table.first.hint():
+        if self.left_alone:
+            column, kind = min(self.left_alone.items())
+            scale = option("columns", [self.names[column]])
+            why = f"{shown(self.names[column])} is {kind}, which only {scale} would scale"
+        elif hint := table.first.hint():
             why = hint
         elif mixed := self._mixed():
             texts = {self.names[c]: text for c in mixed if (text := self.evidence[c].first_text)}
@@ -151,7 +226,8 @@ class NumericColumns:
         elif table.is_text:
             why += f", or check {option('separator')} and {option('skip_rows')}"
         names = listed(self.names[column] for column in self.considered)
-        raise DataError(f"{table.label}: no numeric column among {names}; {why}")
+        problem = "no column to scale" if self.left_alone else "no numeric column"
+        raise DataError(f"{table.label}: {problem} among {names}; {why}")
 
 
 class EvidenceCollector:
@@ -175,6 +251,23 @@ class EvidenceCollector:
         for column, cells in _columns(batch.text, choice.watched).items():
             self._kept[column] += [cells[row] for row in picked]
         self._rows += rows
+        for column, cells in _columns(batch.text, list(choice.flags)).items():
+            values = _numbers(cells, batch.style, choice.na)
+            others = np.flatnonzero(~np.isin(values, choice.flags[column]) & ~np.isnan(values))
+            if len(others) and column not in choice.false_flags:
+                row, name = int(others[0]), choice.names[column]
+                message = (
+                    f"binary (its first rows were a flag's, so it was left alone, but {PLACE} "
+                    f"holds {values[row]:.15g}); scale it with {MEND}"
+                )
+                choice.false_flags[column] = Finding(
+                    "binary",
+                    message,
+                    name,
+                    level="stop",
+                    place=batch.place(row),
+                    mend={"columns": ["*", name]},
+                )
 
     def evidence(self) -> dict[int, Evidence]:
         choice, found = self._choice, dict(self._found)

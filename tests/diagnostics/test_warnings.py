@@ -63,7 +63,7 @@ def test_the_most_useful_warning_comes_first():
         "mostly_zero": ["skewed"],
         "ratings": ["non-normal"],
         "row": ["identifier"],
-        "label": ["binary"],
+        "label": [],
     }
     assert "non-normal" in codes(stats, "heavy")
 
@@ -115,7 +115,8 @@ MEASURED = np.random.default_rng(1).normal(40, 12, 2000).round(1).clip(0)
     [
         (MEASURED, [-9999] * 3),
         (MEASURED, [999] * 400),
-        (MEASURED, [-999.9] * 2 + [9998, 9999] * 5),
+        (MEASURED, [-999.9] * 2),
+        (MEASURED, [9998, 9999] * 5),
         (MEASURED * 30, [-200] * 150),
         ([0, 1] * 50, [99] * 4),
         (np.tile(MEASURED, 200), [-32768] * 500),
@@ -124,7 +125,8 @@ MEASURED = np.random.default_rng(1).normal(40, 12, 2000).round(1).clip(0)
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_a_code_for_missing_is_named_and_its_flag_mends_it(rest, added, dtype):
     frame = pl.DataFrame({"x": np.concatenate([added, rest]).astype(dtype)})
-    [finding] = normcli.fit(frame).warnings
+    [finding] = normcli.fit(frame, ignore="sentinel").warnings
+    assert (finding.level == "stop") == (added[0] in (-9999, -999.9))
     markers = re.findall(r"--na=(\S+)", finding.message)
     expected = [f"{code:g}" for code in sorted(set(added))]
     if dtype == np.float32 and -999.9 in added:
@@ -210,18 +212,21 @@ def test_warnings_describe_what_the_method_leaves():
 
 
 def test_warnings_about_the_values_themselves():
-    stats = normcli.fit(
-        pl.DataFrame({"gaps": [1.5, None, None, None, 3.5], "big": np.arange(5) * 1000 + 2**60})
+    frame = pl.DataFrame(
+        {"gaps": [1.5, None, None, None, 3.5], "big": np.arange(5) * 10**6 + 2**60}
     )
+    stats = normcli.fit(frame)
     assert codes(stats, "gaps") == ["mostly-missing"]
     assert codes(stats, "big")[0] == "imprecise"
+    with pytest.raises(normcli.DataError, match="imprecise"):
+        normcli.fit(frame.with_columns(big=np.arange(5) * 100 + 2**60))
 
 
 def test_auto_says_why_and_takes_any_new_value():
     stats = normcli.fit(SHAPES, method="auto")
     powers = {column.name for column in SHAPES if abs(scipy_stats.skew(column)) > 1}
     assert {name for name, method in stats.columns.items() if method == "yeo-johnson"} == powers
-    assert {name for name, method in stats.columns.items() if method == "none"} == {"row", "label"}
+    assert {name for name, method in stats.columns.items() if method == "none"} == {"label"}
     assert set(stats.columns.values()) == {"standard", "yeo-johnson", "none"}
     new = stats.apply(pl.DataFrame({name: [-3.0, 0, 600, 700] for name in SHAPES.columns}))
     assert np.isfinite(new.to_numpy()).all()

@@ -1,0 +1,66 @@
+"""Flags: columns of 0 and 1, or of -1 and 1, which are left as they are unless they are named.
+
+Only all of a column's values can tell, so `fit` and `merge` decide once those are summarised.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from normcli.methods.registry import UNSCALED
+from normcli.options import After, Before
+from normcli.stats.model import Asked, Column, Summary, Sums
+from normcli.steps.on_numpy import evaluate
+from normcli.steps.primitives import Affine, Step
+
+
+def _could_be_flag(summary: Summary) -> bool:
+    """Whether a column has no value that a flag lacks. It may have only one, or none."""
+    if summary.infinite or not {summary.min, summary.max} <= {-1, 0, 1, None}:
+        return False
+    if summary.min == summary.max:
+        return True
+    # The variance is this large only if no value lies between the extremes.
+    moments = summary.moments
+    largest = (moments.mean - moments.low) * (moments.high - moments.mean)
+    return summary.max == 1 and bool(largest - moments.std() ** 2 < 1e-12)
+
+
+def leave_if_flag(column: Column, treat_gaps: bool) -> None:
+    """Give a flag the method `none`, and note on whatever could be one what was asked for.
+
+    `column` has its summary and no steps. With `treat_gaps`, it keeps its fill and indicator.
+    """
+    if not _could_be_flag(column.summary):
+        return
+    column.asked = Asked(method=column.method, before=column.before, after=column.after)
+    if column.summary.min != column.summary.max:
+        column.method, column.after = UNSCALED, After()
+        column.before = replace(column.before, winsorize=None) if treat_gaps else Before()
+
+
+def blank_markers(column: Column) -> None:
+    """Have a flag with gaps written anew, so that a marker such as -999 comes out as a gap."""
+    if column.is_flag and column.summary.missing and not column.steps:
+        column.steps = [Affine(center=0.0, scale=1.0)]
+        if groups := column.groups:
+            groups.steps = [column.steps[0].take(np.arange(len(groups.summary.count)))]
+
+
+def as_if_reshaped(flag: Column, steps: list[Step]) -> Column:
+    """A flag's entry, with the moments that it would have had after these steps."""
+    assert flag.summary.min is not None
+    low, high = evaluate(steps, np.array([flag.summary.min, 1.0]))
+    slope = (high - low) / (1 - flag.summary.min)
+
+    def mapped(sums: Sums) -> Sums:
+        # On two values, every curve is a straight line.
+        ends = {k: high + slope * (getattr(sums, k) - 1) for k in ("min", "max", "mean")}
+        powers = tuple(total * slope**power for power, total in enumerate(sums.sums, 1))
+        return Sums(count=sums.count, sums=powers, **ends)
+
+    groups = flag.groups and flag.groups.model_copy(
+        update={"reshaped": mapped(flag.groups.summary)}
+    )
+    reshaped = mapped(Sums.of(flag.summary.moments))
+    return flag.model_copy(update={"steps": steps, "reshaped": reshaped, "groups": groups})
