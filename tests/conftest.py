@@ -11,7 +11,8 @@ from normcli.formats.csv import lines
 from normcli.formats.csv import reader as csv_reader
 
 
-def pytest_configure():
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: needs a server, a compiler or a browser")
     os.environ.pop("NORMCLI_DEBUG", None)
     # Compiled here, once. A child under a test's limit on file size would write broken bytecode.
     compileall.compile_dir(normcli.__path__[0], quiet=1)
@@ -49,7 +50,7 @@ def tiny_memory(sizes):
     sizes(sample_values=200, bracket_values=500, partition_cells=4000)
 
 
-@pytest.fixture(params=["duckdb", "sqlite", "postgres"])
+@pytest.fixture(params=["duckdb", "sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def database(request):
     import duckdb
     import psycopg

@@ -54,6 +54,7 @@ def test_predictions_come_back(by):
         close(back.drop("shop"), expected, 1e-9)
 
 
+@pytest.mark.slow
 def test_exports_bring_predictions_back(database):
     stats = normcli.fit(TRAIN, target="price", method="log")
     scaled, way = stats.apply(TRAIN).select(guess="price"), {"as_": {"guess": "price"}}

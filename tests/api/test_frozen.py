@@ -9,6 +9,7 @@ import pytest
 PROGRAMS = sorted(Path(__file__).with_name("frozen").glob("*.py"))
 
 
+@pytest.mark.slow  # each starts a cluster
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
 def test_a_released_program(program):
     done = subprocess.run([sys.executable, program], capture_output=True, text=True)

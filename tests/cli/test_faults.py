@@ -99,6 +99,7 @@ def test_a_signal_while_the_input_is_open(command, number, monkeypatch):
         assert_untouched()
 
 
+@pytest.mark.slow
 def test_a_signal_ends_a_local_cluster_in_silence():
     write("in/a.csv", HEAD + ROWS * 500_000)
     with start(*APPLY, "in", "--cluster", "local", "-o", "parts") as process:

@@ -20,9 +20,8 @@ from normcli.cluster import fit as cluster_fit
 from tests.helpers import close, positive_frame, run, write, zscore
 
 # Dask leaves sockets and event loops to the garbage collector.
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
-)
+LEFTOVERS = "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings(*LEFTOVERS)]
 METHODS = {
     "bell": "standard",
     "skewed": "robust",

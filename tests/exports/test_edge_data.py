@@ -79,6 +79,7 @@ def test_onnx(options):
 
 
 @pytest.mark.parametrize("options", CASES, ids=str)
+@pytest.mark.slow
 def test_c(options):
     check(on_c, options, EDGES)
 

@@ -111,6 +111,7 @@ def test_a_scaler_that_was_fitted_on_float32(scaler):
 @pytest.mark.parametrize(
     ("offset", "unit"), [(0, 1), (-2, 0.1), (0, 1e-7), (-1e-7, 1e-6), (0, 1e-12), (1.7e9, 60)]
 )
+@pytest.mark.slow
 def test_on_beside_and_between_tied_quantiles(output, offset, unit):
     random = np.random.default_rng(0)
     x = random.poisson(2, 500).clip(0, 5) * unit + offset
@@ -195,6 +196,7 @@ def test_a_composition(name):
         ),
     ],
 )
+@pytest.mark.slow
 def test_an_imputers_indicators(estimator):
     fitted = clone(estimator).set_output(transform="pandas").fit(TRAIN)
     stats, expected = imported(fitted), fitted.transform(TEST)

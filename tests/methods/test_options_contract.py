@@ -129,6 +129,7 @@ def test_merge(name, by):
         assert merged.to_recipe() == direct.to_recipe()
 
 
+@pytest.mark.slow
 def test_exports(name, database):
     stats, targets = fit(name), ["skewed"] * (name == "target")
     raw, scaled = TEST.drop(targets), stats.apply(TEST, **QUIET).drop(targets)

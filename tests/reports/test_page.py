@@ -31,6 +31,7 @@ def test_the_page_is_self_contained_and_escaped(pages):
 
 
 @pytest.mark.parametrize("width", [1200, 360])
+@pytest.mark.slow
 def test_in_a_browser(pages, width):
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         assert not os.environ.get("CI"), "CI must have a browser"

@@ -22,6 +22,7 @@ from normcli.storage.sources import find_sources
 from normcli.tables.table import Table
 from tests.helpers import NORMCLI, SAMPLES, close, run, write
 
+pytestmark = pytest.mark.slow
 SECRET = "dummy-secret-for-tests"
 
 
