@@ -27,6 +27,7 @@ CODES = (
     "mostly-missing",
     "non-normal",
     "notes",
+    "off-scale",
     "one-column",
     "outliers",
     "reordered",

@@ -1,7 +1,7 @@
 """normcli as a scikit-learn transformer."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -25,10 +25,14 @@ _NUMBERS: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finit
 class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Fits with the options of `normcli.fit`, or takes `stats`: a stats file, or a `Stats`.
 
+    It scales every number that it is given, ids and flags too, as scikit-learn's scalers do.
+
     With `stats`, `fit` learns nothing and may be skipped, and an array's columns are those of
     the file, in its order. A frame that holds more than numbers comes back as a frame; anything
     else as an array, unless `set_output` says otherwise. The result of a fit is `stats_`.
     """
+
+    _skipped_fit = False  # so each call of `transform` may bring other columns
 
     def __init__(
         self,
@@ -55,6 +59,7 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         for_activation: str | None = None,
         recipe: str | os.PathLike[str] | Stats | None = None,
         unseen: Unseen = "error",
+        ignore: str | Sequence[str] = (),
     ) -> None:
         self.method = method
         self.stats = stats
@@ -78,6 +83,7 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         self.for_activation = for_activation
         self.recipe = recipe
         self.unseen = unseen
+        self.ignore = ignore
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Unpickle, with the default of any parameter that is newer than the pickle."""
@@ -93,7 +99,7 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Giving or removing `stats` discards the statistics in use."""
         if "stats" in params and (params["stats"] is not None or self.stats is not None):
-            for fitted in ("stats_", "n_features_in_", "feature_names_in_"):
+            for fitted in ("stats_", "n_features_in_", "feature_names_in_", "_skipped_fit"):
                 self.__dict__.pop(fitted, None)
         super().set_params(**params)
         return self
@@ -104,6 +110,9 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
             "scikit-learn keeps the target apart from X, so NormScaler takes no target=; scale y "
             "with TransformedTargetRegressor(transformer=NormScaler())",
         )
+        self._skipped_fit = False
+        if self.stats is not None:
+            self.stats_ = _loaded(self.stats)
         frame = self._frame(X, reset=True)
         if self.stats is None:
             options, usual = self.get_params(deep=False), NormScaler().get_params(deep=False)
@@ -111,40 +120,34 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
             # An option that was left alone must not overrule a recipe.
             given = {k: v for k, v in options.items() if repr(v) != repr(usual[k])}
             self.stats_ = fit(frame, **given)
-        else:
-            self.stats_ = self._given()
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """The names of the input's columns, and then those of the indicators."""
+        """The names of the output's columns: as a rule the input's, and then the indicators'."""
         names = super().get_feature_names_out(input_features)
-        own = dict(zip(self._names(self.stats_), names))
-        added = (
-            f"{own[name]}_missing" if own[name] != name else new
-            for name, new in self._marked().items()
-        )
-        return np.array([*names, *added], object)
+        shown = dict(zip(self._names(), names))
+        for name, new in self._marked().items():
+            shown[new] = new if shown[name] == name else f"{shown[name]}_missing"
+        return np.array([shown[name] for name in self._output_names()], object)
 
     def transform(self, X: Any) -> Any:
-        return self._run(X, inverse=False)
+        self._require_stats()
+        return self._run(self.stats_.apply, X, self._frame(X, reset=self._skipped_fit))
 
     def inverse_transform(self, X: Any) -> Any:
-        return self._run(X, inverse=True)
+        self._require_stats()
+        return self._run(self.stats_.inverse, X, self._scaled_frame(X))
 
-    def _given(self) -> Stats:
-        assert self.stats is not None
-        return self.stats if isinstance(self.stats, Stats) else load(self.stats)
-
-    def _run(self, X: Any, inverse: bool) -> Any:
+    def _require_stats(self) -> None:
         if self.stats is not None and not hasattr(self, "stats_"):
-            self.fit(X)
+            self.stats_, self._skipped_fit = _loaded(self.stats), True
         check_is_fitted(self)
-        frame = self._scaled_frame(X) if inverse else self._frame(X, reset=False)
-        result = (self.stats_.inverse if inverse else self.stats_.apply)(frame, unseen=self.unseen)
-        if frame is X and not all(
-            dtype.is_numeric() or dtype == pl.Null
-            for dtype in to_polars(X).collect_schema().dtypes()
-        ):
+
+    def _run(self, scale: Callable[..., Any], X: Any, frame: Any) -> Any:
+        result = scale(frame, unseen=self.unseen, ignore=self.ignore)
+        if isinstance(result, np.ndarray):
+            return result
+        if frame is X and not _is_numeric(result if self.stats_._file.outputs else X):
             return result
         floats = to_polars(result).lazy().cast({~pl.selectors.float(): pl.Float64}).collect()
         return check_array(floats.to_numpy(writable=True), **_NUMBERS)
@@ -153,38 +156,66 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         """`X` as a frame with named columns, validated by scikit-learn's rules."""
         if self._takes_by_name(X, reset):
             return validate_data(self, X, reset=reset, skip_check_array=True)
+        if self.stats is not None and not reset:
+            self._require_one_order()
         array = validate_data(self, na_as_nan(X), reset=reset, **_NUMBERS)
-        stats = None if self.stats is None else self._given() if reset else self.stats_
-        return _named(array, self._names(stats))
+        return _named(array, self._names())
+
+    def _require_one_order(self) -> None:
+        """Refuse an array if the stats file and the frame given to `fit` disagree on its order."""
+        fitted = list(self.stats_.columns)
+        places = [at for at in match(fitted, self._names()) if at is not None]
+        if places != sorted(places):
+            raise DataError(
+                f"X has no column names, and their order is in doubt: the stats file has "
+                f"{listed(fitted)}, but fit was given {listed(self._names())}; pass a frame, or "
+                "give fit the file's order"
+            )
 
     def _scaled_frame(self, X: Any) -> Any:
-        """What `transform` returned. It may be an array though `fit` was given names."""
-        indicators = list(self._marked().values())
-        if hasattr(X, "columns") and not indicators:
-            return self._frame(X, reset=False)
-        if self._takes_by_name(X, reset=False):
-            return X
-        array = check_array(na_as_nan(X), **_NUMBERS)
-        return _named(array, [*self._names(self.stats_), *indicators])
+        """What `transform` returned, which `set_output` may have given names or taken them from."""
+        if not self._takes_by_name(X, reset=False):
+            array = check_array(na_as_nan(X), **_NUMBERS)
+            return _named(array, self._output_names()) if hasattr(self, "n_features_in_") else array
+        unchanged = not self._skipped_fit and self._output_names() == self._names()
+        return self._frame(X, reset=False) if unchanged else X
 
     def _takes_by_name(self, X: Any, reset: bool) -> bool:
         named = all(isinstance(name, str) for name in getattr(X, "columns", [0]))
         return named and (reset or self.stats is not None or hasattr(self, "feature_names_in_"))
 
-    def _names(self, stats: Stats | None) -> list[str]:
+    def _names(self) -> list[str]:
         """The names of the input's columns. Those of a stats file may come without its targets."""
         if hasattr(self, "feature_names_in_"):
             return list(self.feature_names_in_)
-        if stats and self.stats is not None:
-            features = list(stats._file.features)
-            return features if len(features) == self.n_features_in_ else list(stats.columns)
+        if self.stats is not None:
+            features = list(self.stats_._file.features)
+            return features if len(features) == self.n_features_in_ else list(self.stats_.columns)
         return [f"x{index}" for index in range(self.n_features_in_)]
+
+    def _output_names(self) -> list[str]:
+        """The output's columns in order, each of the input's under the name that it has there."""
+        every = [*self._names(), *self._marked().values()]
+        if not (outputs := self.stats_._file.outputs):
+            return every
+        return [
+            name if at is None else every[at] for name, at in zip(outputs, match(outputs, every))
+        ]
 
     def _marked(self) -> dict[str, str]:
         """The names of the indicators, by the input's name for the column that each one marks."""
-        names, indicators = self._names(self.stats_), self.stats_._file.indicators
+        names, indicators = self._names(), self.stats_._file.indicators
         places = match(list(indicators), names)
         return {names[at]: new for at, new in zip(places, indicators.values()) if at is not None}
+
+
+def _loaded(stats: str | os.PathLike[str] | Stats) -> Stats:
+    return stats if isinstance(stats, Stats) else load(stats)
+
+
+def _is_numeric(frame: Any) -> bool:
+    dtypes = to_polars(frame).collect_schema().dtypes()
+    return all(dtype.is_numeric() or dtype == pl.Null for dtype in dtypes)
 
 
 def _named(array: Any, names: list[str]) -> pl.DataFrame:

@@ -5,12 +5,13 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_wine
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import RobustScaler
+from sklearn.preprocessing import RobustScaler, StandardScaler
 from sklearn.utils import estimator_checks as checks
 
 import normcli
@@ -110,3 +111,51 @@ def test_a_pickle_from_before_a_parameter_existed():
     old = NormScaler("robust")
     del old.fill
     assert pickle.loads(pickle.dumps(old)).get_params() == NormScaler("robust").get_params()
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_as_the_transformer_of_a_target(output):
+    features, target = X.drop(columns="proline"), X["proline"]
+    ours, theirs = (
+        TransformedTargetRegressor(Ridge(), transformer=scaler).fit(features, target)
+        for scaler in (NormScaler().set_output(transform=output), StandardScaler())
+    )
+    close(ours.predict(features), theirs.predict(features), 1e-9)
+
+
+AB = pd.DataFrame({"a": [0.0, 2.0], "b": [0.0, 200.0]})
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_an_array_has_the_order_of_the_stats_file_whatever_came_before(output):
+    scaler = NormScaler(stats=normcli.fit(AB)).set_output(transform=output)
+    swapped = pd.DataFrame({"b": [400.0], "a": [1.0]})
+    for _ in range(2):
+        close(scaled := scaler.transform(swapped), [[3, 0]])
+        assert list(scaler.get_feature_names_out()) == ["b", "a"]
+        close(scaler.inverse_transform(scaled), swapped)
+        close(scaler.transform([[1, 400]]), [[0, 3]])
+        close(scaler.inverse_transform([[0, 3]]), [[1, 400]])
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_an_array_is_refused_where_fit_and_the_stats_file_disagree_on_the_order():
+    scaler = NormScaler(stats=normcli.fit(AB))
+    close(scaler.fit(AB).transform([[1, 400]]), [[0, 3]])
+    with pytest.raises(normcli.DataError, match="the stats file has a, b, but fit was given b, a"):
+        scaler.fit(AB[["b", "a"]]).transform([[1, 400]])
+
+
+def test_an_inverse_needs_no_fit_either():
+    stats = normcli.fit(AB.reindex([0, 1, 2]), fill="mean", indicator=True)
+    close(NormScaler(stats=stats).inverse_transform([[0, 3, 1, 0]]), [[np.nan, 400]])
+
+
+def test_a_stop_can_be_accepted():
+    coded = X.assign(ash=[-9999, *X["ash"][1:]])
+    for attempt in (NormScaler().fit, NormScaler().fit(X).transform):
+        with pytest.raises(normcli.DataError, match=r"ash: sentinel.*ignore='sentinel'"):
+            attempt(coded)
+    accepting = NormScaler(ignore="sentinel")
+    close(accepting.fit_transform(coded), StandardScaler().fit_transform(coded))
+    close(accepting.fit(X).transform(coded), StandardScaler().fit(X).transform(coded))

@@ -4,36 +4,39 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from normcli.api.apply import ApplyOptions
+from normcli.api.apply import ApplyKeywords
 from normcli.api.rewriting import warner
 from normcli.api.rows import Rows
+from normcli.applying.rows import RowScaler
 from normcli.arrays import STRIP_CELLS
 from normcli.errors import DataError, Finding, counted, listed, option
 from normcli.formats.frames.cells import number_column
-from normcli.serving import RowScaler
+from normcli.steps.kernel import result_type
 
 
 class Arrays(Rows):
-    label = "the array"
+    label, has_rows = "the array", True
 
-    def apply(self, array: Any, options: ApplyOptions) -> Any:
+    def apply(self, array: Any, options: ApplyKeywords) -> Any:
         """A new array of scaled rows. Float32 stays so, and a mask marks what is missing."""
         rows = self._as_rows(array)
         layouts = [list(stand_ins)] if (stand_ins := options.get("as_")) else self._layouts
         if array.ndim == 1:  # one row, or the values of the only column
             rows = rows[:, None] if len(layouts[0]) == 1 else rows[None]
         _, scaler = self._prepare(rows.shape[1], _names(layouts, rows.shape[1]), options)
-        dtype = options.get("dtype") or ("float32" if rows.dtype == np.float32 else "float64")
+        dtype = result_type(options.get("dtype"), rows.dtype == np.float32)
         whole, results = len(scaler.columns) == rows.shape[1], None
         if rows.dtype != object and rows.size <= STRIP_CELLS:  # a table is quicker on many rows
             results = self._quickly(
                 scaler, rows if whole else rows.take(scaler.inputs, 1), dtype, options
             )
         if results is None:
-            results = self._as_table(scaler, _as_frame(rows, scaler), options)
-        scaled = results.astype(dtype) if whole else _with_the_rest(results, rows, scaler, dtype)
+            results = self._as_table(scaler, _as_columns(rows, scaler), options)
+        if whole and scaler.selected is None:
+            scaled = results.astype(dtype)
+        else:
+            scaled = _arranged(results, rows, scaler, dtype)
         if array.ndim == 1 and 1 in scaled.shape:
             scaled = scaled.ravel()
         if self._reordered and not self._inverse:  # an array has no names to show it
@@ -62,14 +65,20 @@ class Arrays(Rows):
 
     @cached_property
     def _reordered(self) -> list[Finding]:
+        """The warning of an import in a version 2 file, which does not have the output's order."""
         return [finding for finding in self._stats.findings() if finding.code == "reordered"]
 
     @cached_property
     def _layouts(self) -> list[list[str]]:
-        """The columns that an array may have: with the targets, or without them."""
+        """The columns that an array may have: all, or all but the targets or the dropped ones."""
+        stats = self._stats
+        if stats.outputs:
+            written = set(stats.outputs)
+            kept = [name for name in stats.numeric if name in written]
+            return [stats.outputs] if self._inverse else [list(stats.numeric), kept]
         return [
             [*columns, *(c.indicator for c in columns.values() if c.indicator and self._inverse)]
-            for columns in (self._stats.numeric, self._stats.features)
+            for columns in (stats.numeric, stats.features)
             if columns
         ]
 
@@ -79,28 +88,30 @@ def _names(layouts: list[list[str]], width: int) -> list[str]:
     for names in layouts:
         if len(names) == width:
             return names
-    fewer = f" (or {len(layouts[-1])} without the targets)" * (layouts[0] != layouts[-1])
+    optional = sorted({*layouts[0]} - {*layouts[-1]})
+    fewer = f" (or {len(layouts[-1])} without {listed(optional)})" * bool(optional)
     raise DataError(
         f"the array has {counted(width, 'column')}, but must have {len(layouts[0]):,}{fewer}, "
         f"in this order: {listed(layouts[0], 8)}"
     )
 
 
-def _as_frame(rows: Any, scaler: RowScaler) -> pl.DataFrame:
+def _as_columns(rows: Any, scaler: RowScaler) -> dict[str, Any]:
     columns = map(number_column, rows.T) if rows.dtype == object else rows.T
-    return pl.DataFrame(dict(zip(scaler.table.names, columns)))
+    return dict(zip(scaler.table.names, columns))
 
 
-def _with_the_rest(results: Any, rows: Any, scaler: RowScaler, dtype: Any) -> Any:
-    """The results among the columns that are left as they are, which may be any objects."""
-    kept = rows.shape[1] - len(scaler.dropped)  # the indicators come last
-    rest = sorted(set(range(kept)).difference(scaler.columns))
-    own = object if rest and rows.dtype == object else dtype
-    scaled = np.empty((len(rows), kept + len(scaler.added)), own)
+def _arranged(results: Any, rows: Any, scaler: RowScaler, dtype: Any) -> Any:
+    """The output's columns in order: results, and others as they are, which may be any objects."""
+    place = {at: number for number, at in enumerate(scaler.outputs)}
+    changed = [*scaler.columns, *range(rows.shape[1], rows.shape[1] + len(scaler.added))]
+    rest = sorted(place.keys() - changed)
+    scaled = np.empty((len(rows), len(place)), object if rest and rows.dtype == object else dtype)
     try:
         with np.errstate(over="raise"):
-            scaled[:, rest] = rows[:, rest]
+            scaled[:, [place[at] for at in rest]] = rows[:, rest]
     except FloatingPointError:
         raise DataError(f"the array: an unscaled value is too large for {dtype}") from None
-    scaled[:, [*scaler.columns, *range(kept, scaled.shape[1])]] = results
+    written = [number for number, at in enumerate(changed) if at in place]
+    scaled[:, [place[changed[number]] for number in written]] = results[:, written]
     return scaled

@@ -3,7 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Any
 
-from normcli.applying import open_table
+from normcli.applying.reading import open_table
 from normcli.checking.check import CheckOptions, check
 from normcli.checking.results import Check
 from normcli.errors import needs_extra

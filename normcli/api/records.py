@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from normcli.api.apply import ApplyOptions
+from normcli.api.apply import ApplyKeywords
 from normcli.api.rows import Rows
+from normcli.applying.rows import RowScaler
 from normcli.errors import DataError, quoted
 from normcli.formats.frames.cells import DOUBLES, cell_column, is_missing, number_column
-from normcli.serving import RowScaler
 
 _FLOATS = DOUBLES | {np.float16, np.float32}
 
 
 class Records(Rows):
-    label = "the dict"
+    label, has_rows = "the dict", False
 
-    def apply(self, record: Mapping[Any, Any], options: ApplyOptions) -> dict[Any, Any]:
+    def apply(self, record: Mapping[Any, Any], options: ApplyKeywords) -> dict[Any, Any]:
         """A copy of the record with its numbers scaled. Its other cells are never looked at."""
         keys, scaler = self._prepare(frozenset(record), record, options)
         dtype, results = options.get("dtype") or "float64", None
@@ -28,8 +28,8 @@ class Records(Rows):
         if row is not None and group is not None:
             results = self._quickly(scaler, row, dtype, options, group)
         if results is None:
-            frame = _as_frame(record, keys, scaler)
-            results = self._as_table(scaler, frame, {**options, "dtype": dtype})[0]
+            columns = _as_columns(record, keys, scaler)
+            results = self._as_table(scaler, columns, {**options, "dtype": dtype})[0]
 
         scaled, values = dict(record), results.tolist()
         changed = [keys[at] for at in scaler.columns]
@@ -40,10 +40,10 @@ class Records(Rows):
             scaled[new.name] = int(flag)
         for at in scaler.dropped:
             del scaled[keys[at]]
-        return scaled
-
-    def _relabelled(self, rest: str) -> str:
-        return self.label + rest.removeprefix(", row 1")
+        if scaler.selected is None:
+            return scaled
+        every = [*keys, *(new.name for new in scaler.added)]
+        return {every[at]: scaled[every[at]] for at in scaler.selected}
 
 
 def _as_floats(cells: list[Any], scaler: RowScaler) -> Any:
@@ -57,8 +57,8 @@ def _as_floats(cells: list[Any], scaler: RowScaler) -> Any:
         return None
 
 
-def _as_frame(record: Mapping[Any, Any], keys: list[Any], scaler: RowScaler) -> pl.DataFrame:
-    """The record as a frame, with nulls for the cells that are not read."""
+def _as_columns(record: Mapping[Any, Any], keys: list[Any], scaler: RowScaler) -> dict[str, Any]:
+    """The record as the columns of a frame, with nulls for the cells that are not read."""
     columns = dict.fromkeys(map(str, record), pl.Series([None]))
     for at in (*scaler.inputs, *scaler.keys):
         name, cell = scaler.table.names[at], record[keys[at]]
@@ -68,7 +68,7 @@ def _as_frame(record: Mapping[Any, Any], keys: list[Any], scaler: RowScaler) -> 
                 "pass several rows as a frame or an array"
             )
         columns[name] = cell_column(cell) if at in scaler.keys else number_column([cell])
-    return pl.DataFrame(columns)
+    return columns
 
 
 def _gap_for(cell: Any) -> float | None:

@@ -13,7 +13,7 @@ import polars as pl
 
 from normcli.errors import Finding, NormWarning, Warn, option
 from normcli.findings import Ignore
-from normcli.formats.frames.conversion import as_paths, put_back, read_parquet, to_polars
+from normcli.formats.frames.conversion import as_paths, put_back, read_parquet, to_polars, with_only
 from normcli.options import Dtype, ReadOptions, WriteOptions, require
 from normcli.storage.sources import find_sources
 from normcli.tables.rewrite import Rewrite
@@ -86,7 +86,10 @@ def rewrite_source(
         frame = to_polars(source, used, keys)
         with start(frame) as rewrite:
             changed = pl.concat(changed_frames(rewrite, write, warn))
-        return put_back(source, changed, [rewrite.table.names[at] for at in rewrite.dropped])
+        result = put_back(source, changed, [rewrite.table.names[at] for at in rewrite.dropped])
+        if rewrite.selected is None:
+            return result
+        return with_only(result, list(rewrite.output_names().values()))
     with start(find_sources(paths)) as rewrite:
         if output is not None:
             write_table(rewrite, os.fspath(output), write, warn)

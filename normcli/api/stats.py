@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 import numpy as np
 import polars as pl
 
-from normcli.api.apply import ApplyOptions, apply_stats
+from normcli.api.apply import ApplyKeywords, apply_stats
 from normcli.api.arrays import Arrays
 from normcli.api.pickles import as_stats_file
 from normcli.api.records import Records
@@ -57,7 +57,7 @@ class Stats:
     def _arrays(self) -> dict[bool, Arrays]:
         return {inverse: Arrays(self._file, inverse) for inverse in (False, True)}
 
-    def _scale(self, source: Any, output: Any, options: ApplyOptions, inverse: bool) -> Any:
+    def _scale(self, source: Any, output: Any, options: ApplyKeywords, inverse: bool) -> Any:
         if not isinstance(source, (dict, np.ndarray, Mapping)):
             return apply_stats(self._file, source, output, options, inverse=inverse)
         if output is not None:
@@ -121,12 +121,12 @@ class Stats:
         write_bytes(os.fspath(path), to_bytes(self._file))
 
     @overload
-    def apply(self, source: Paths, output: P, **options: Unpack[ApplyOptions]) -> P: ...
+    def apply(self, source: Paths, output: P, **options: Unpack[ApplyKeywords]) -> P: ...
     @overload
-    def apply(self, source: Paths, **options: Unpack[ApplyOptions]) -> pl.DataFrame: ...
+    def apply(self, source: Paths, **options: Unpack[ApplyKeywords]) -> pl.DataFrame: ...
     @overload
-    def apply(self, source: T, **options: Unpack[ApplyOptions]) -> T: ...
-    def apply(self, source: Any, output: Any = None, **options: Unpack[ApplyOptions]) -> Any:
+    def apply(self, source: T, **options: Unpack[ApplyKeywords]) -> T: ...
+    def apply(self, source: Any, output: Any = None, **options: Unpack[ApplyKeywords]) -> Any:
         """Scale a table. A frame gives a frame of its own kind, and a lazy one stays lazy.
 
         Paths stream into `output`, which is returned; without one they give a Polars frame.
@@ -140,12 +140,12 @@ class Stats:
         return self._scale(source, output, options, inverse=False)
 
     @overload
-    def inverse(self, source: Paths, output: P, **options: Unpack[ApplyOptions]) -> P: ...
+    def inverse(self, source: Paths, output: P, **options: Unpack[ApplyKeywords]) -> P: ...
     @overload
-    def inverse(self, source: Paths, **options: Unpack[ApplyOptions]) -> pl.DataFrame: ...
+    def inverse(self, source: Paths, **options: Unpack[ApplyKeywords]) -> pl.DataFrame: ...
     @overload
-    def inverse(self, source: T, **options: Unpack[ApplyOptions]) -> T: ...
-    def inverse(self, source: Any, output: Any = None, **options: Unpack[ApplyOptions]) -> Any:
+    def inverse(self, source: T, **options: Unpack[ApplyKeywords]) -> T: ...
+    def inverse(self, source: Any, output: Any = None, **options: Unpack[ApplyKeywords]) -> Any:
         """Undo `apply`, on the same kinds of table.
 
         With `as_`, only the columns that it selects change, each as a fitted column would.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from normcli.applying import locate, refuse_absent
+from normcli.applying.layout import locate, refuse_absent
 from normcli.checking.judge import Judge
 from normcli.checking.refusals import refusal
 from normcli.checking.results import Check, ColumnCheck, GroupDrift, UnseenGroups

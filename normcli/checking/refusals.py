@@ -4,6 +4,7 @@ import numpy as np
 
 from normcli.arrays import Floats
 from normcli.stats.model import Column
+from normcli.steps.kernel import TOO_LARGE, find_faults, result_type
 from normcli.steps.on_numpy import evaluate
 from normcli.summaries.blocks import Block
 from normcli.summaries.moments import Moments
@@ -25,9 +26,9 @@ def refusal(column: Column, new: Moments, infinite: Floats, float32: bool) -> st
     groups = np.arange(len(new.count))
     x = np.concatenate([new.low, new.high, infinite])
     y = evaluate(column.chain, x, np.concatenate([groups, groups, groups[[-1, -1]]]))
-    if (undefined := np.isnan(y) & ~np.isnan(x)).any():
-        return f"{x[undefined][0]:.15g} is outside the domain of {column.method}"
-    largest = float(np.finfo(np.float32 if float32 else np.float64).max)
-    if (huge := (abs(y) > largest) & ~(np.isinf(x) & np.isinf(y))).any():
-        return f"{x[huge][0]:.15g} gives a result too large for the output type"
+    faults = find_faults(x, y, result_type(None, float32))
+    if faults and faults.undefined.any():
+        return f"{x[faults.undefined][0]:.15g} is outside the domain of {column.method}"
+    if faults and faults.too_large.any():
+        return f"{x[faults.too_large][0]:.15g} {TOO_LARGE}"
     return None

@@ -4,7 +4,9 @@ import os
 from collections.abc import Sequence
 from functools import partial
 
-from normcli.applying import Application, Scaler, open_table
+from normcli.applying.options import ApplyOptions
+from normcli.applying.reading import open_table
+from normcli.applying.scaler import Scaler
 from normcli.cluster.client import absolute, connect, shareable
 from normcli.cluster.parts import PartsFolder
 from normcli.errors import Finding, Warn, option
@@ -22,7 +24,7 @@ def apply_on_cluster(
     sources: Sequence[Source],
     folder: str,
     read: ReadOptions,
-    how: Application,
+    how: ApplyOptions,
     write: WriteOptions,
     warn: Warn,
 ) -> None:
@@ -56,7 +58,7 @@ def _write_part(
     number: int,
     folder: str,
     read: ReadOptions,
-    how: Application,
+    how: ApplyOptions,
     write: WriteOptions,
 ) -> tuple[str, list[Finding]]:
     findings: list[Finding] = []

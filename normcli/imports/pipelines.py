@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -16,10 +16,11 @@ from sklearn.preprocessing import QuantileTransformer
 
 from normcli.columns.names import require_usable
 from normcli.errors import DataError, UsageError, counted, listed, option, quoted
-from normcli.imports.scalers import TRANSLATORS
+from normcli.imports.comparison import require_same_results
+from normcli.imports.scalers import TRANSLATORS, Translations
 from normcli.methods.registry import UNSCALED
 from normcli.options import require
-from normcli.stats.model import Column, Note, Reading, StatsFile
+from normcli.stats.model import Column, Reading, StatsFile
 from normcli.steps.primitives import BoxCox, Interpolate, Linear, Step
 
 _KNOWN = (*TRANSLATORS, Pipeline, ColumnTransformer)
@@ -33,6 +34,7 @@ class _Feature:
     methods: tuple[str, ...] = ()
     steps: tuple[Step, ...] = ()
     marker: float | None = None  # the number that stands for a missing value in the input
+    gap: float | None = None  # what an imputer fills, if that is NaN or such a number
     marks: str | None = None  # for an imputer's indicator, the column whose gaps it marks
 
 
@@ -43,23 +45,27 @@ def to_stats_file(fitted: Any, columns: Sequence[str] | None) -> StatsFile:
     order = [feature.name for feature in outputs]
     require(order, f"{type(fitted).__name__} drops every column")
     features = {feature.name: feature for feature in outputs if feature.marks is None}
-    entries = {name: _entry(features[name]) for name in names if name in features}
+    inputs = [features.get(name, _Feature(name)) for name in names]
+    entries = {feature.name: _entry(feature) for feature in inputs}
     for indicator in outputs:
         if indicator.marks is not None:
-            _require_plain(indicator, names, entries)
+            _require_plain(indicator, names, features)
             entries[indicator.marks].indicator = indicator.name
     if twice := [name for name, count in Counter(order).items() if count > 1]:
         raise UsageError(
             f"ColumnTransformer gives {listed(twice)} more than once, but a stats file scales "
             "a column in one way; import each of its named_transformers_ by itself"
         )
-    own_order = [*entries, *(entry.indicator for entry in entries.values() if entry.indicator)]
-    return StatsFile(
+    by_columns = any(type(stage) is ColumnTransformer for stage in _stages(fitted))
+    stats = StatsFile(
         imported="scikit-learn",
         reading=Reading(na=_markers(outputs)),
         columns=entries,
-        warnings=[] if order == own_order else [_reordered(order)],
+        outputs=order if by_columns or len(features) < len(names) else None,
+        warnings=[],
     )
+    require_same_results(fitted, stats, [feature.gap for feature in inputs])
+    return stats
 
 
 def _entry(feature: _Feature) -> Column:
@@ -67,7 +73,7 @@ def _entry(feature: _Feature) -> Column:
     return Column(method=method, steps=list(feature.steps), warnings=[])
 
 
-def _require_plain(indicator: _Feature, names: list[str], entries: dict[str, Column]) -> None:
+def _require_plain(indicator: _Feature, names: list[str], kept: Container[str]) -> None:
     """Refuse an indicator that is not a new column of 0 and 1 beside the column that it marks."""
     refusal = f"cannot import SimpleImputer with add_indicator=True: {quoted(indicator.name)}"
     require(
@@ -75,16 +81,8 @@ def _require_plain(indicator: _Feature, names: list[str], entries: dict[str, Col
         f"{refusal} is scaled by a later step, but a stats file's indicators are 0 or 1; import "
         "it without that option, or with the imputer as the last step",
     )
-    require(indicator.marks in entries, f"{refusal} marks a column that is dropped")
+    require(indicator.marks in kept, f"{refusal} marks a column that is dropped")
     require(indicator.name not in names, f"{refusal} is also the name of an input column")
-
-
-def _reordered(order: list[str]) -> Note:
-    message = (
-        "reordered (scikit-learn moves the columns, and normcli leaves them in place); give a "
-        f"model that was trained on its output this order: {listed(order, len(order))}"
-    )
-    return Note(code="reordered", message=message)
 
 
 def _markers(features: list[_Feature]) -> list[str]:
@@ -161,7 +159,8 @@ def _through(estimator: Any, features: list[_Feature]) -> list[_Feature]:
         if type(stage) is ColumnTransformer:
             features = _side_by_side(stage, features)
         else:
-            each = (_scaled(stage, at, feature) for at, feature in enumerate(features))
+            translations = TRANSLATORS[type(stage)](stage)
+            each = (_scaled(stage, at, one, translations) for at, one in enumerate(features))
             features = [*filter(None, each), *_indicators(stage, features)]
     return features
 
@@ -178,8 +177,8 @@ def _side_by_side(transformer: Any, features: list[_Feature]) -> list[_Feature]:
     asked = {name: one for name, one, _ in transformer.transformers}
     asked["remainder"] = transformer.remainder
     outputs: list[_Feature] = []
-    for name, fitted, _ in transformer.transformers_:
-        some = [features[at] for at in transformer._transformer_to_input_indices[name]]
+    for name, fitted, selected in transformer.transformers_:
+        some = [features[at] for at in _positions(transformer, selected)]
         if not some or fitted == "drop":
             continue
         some = some if asked[name] == "passthrough" else _through(fitted, some)
@@ -195,15 +194,29 @@ def _side_by_side(transformer: Any, features: list[_Feature]) -> list[_Feature]:
     return outputs
 
 
-def _scaled(scaler: Any, at: int, feature: _Feature) -> _Feature | None:
-    """The feature after a scaler whose column `at` it is, or None if that drops it."""
+def _positions(transformer: Any, selected: Any) -> Any:
+    """The input columns that a ColumnTransformer's names, positions, slice or mask select."""
+    places = {name: at for at, name in enumerate(getattr(transformer, "feature_names_in_", ()))}
+    every = np.arange(transformer.n_features_in_)
+    if not isinstance(selected, slice):
+        return every[[places.get(key, key) for key in np.atleast_1d(selected)]]
+    # A slice of names includes its end.
+    stop = places[selected.stop] + 1 if selected.stop in places else selected.stop
+    return every[places.get(selected.start, selected.start) : stop : selected.step]
+
+
+def _scaled(scaler: Any, at: int, feature: _Feature, translations: Translations) -> _Feature | None:
+    """The feature after a scaler, or None if that drops it.
+
+    It is the scaler's column `at`, and has the next of its `translations`.
+    """
     refusal = f"cannot import {type(scaler).__name__} for column {quoted(feature.name)}"
     if type(scaler) is SimpleImputer:
         feature = _before_imputing(scaler, feature, refusal)
     try:
         if type(scaler) is QuantileTransformer:
             _require_exact_ties(scaler.quantiles_[:, at], feature, refusal)
-        translation = TRANSLATORS[type(scaler)](scaler, at)
+        translation = next(translations)
     except ValidationError:
         raise DataError(
             f"{refusal}: what it learned is not a usable number, as happens with a column of "
@@ -239,9 +252,13 @@ def _before_imputing(imputer: Any, feature: _Feature, refusal: str) -> _Feature:
     marker = imputer.missing_values
     require(not isinstance(marker, str), f"{refusal}: its missing_values is text")
     if not isinstance(marker, Real) or marker != marker:  # None, pd.NA or NaN
-        return feature
+        return (
+            feature
+            if marker is None or feature.marker is not None
+            else replace(feature, gap=np.nan)
+        )
     require(
         not feature.steps,
         f"{refusal}: its missing_values={marker} would apply to results, not to the input",
     )
-    return replace(feature, marker=float(marker))
+    return replace(feature, marker=float(marker), gap=float(marker))

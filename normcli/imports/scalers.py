@@ -1,13 +1,16 @@
-"""The steps that compute what each of scikit-learn's scalers does to one of its columns.
+"""The steps that compute what each of scikit-learn's scalers does to each of its columns.
 
 Parameters are copied, never derived again, so a constant column or a Float32 fit keeps its numbers.
 """
 
-from collections.abc import Callable
+import copy
+import warnings
+from collections.abc import Callable, Iterator
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn import impute, preprocessing
 
 from normcli.arrays import Floats
@@ -24,49 +27,87 @@ from normcli.steps.primitives import (
     YeoJohnson,
 )
 
-# The name of the nearest method, and the steps. None stands for a column that is dropped.
-Translation = tuple[str, list[Step]] | None
+# For each column the name of the nearest method and the steps, or None if it is dropped.
+Translations = Iterator[tuple[str, list[Step]] | None]
 
 _NORMAL_MARGIN = 1e-7  # with a normal output, a value this near an end counts as that end
 _HAIR = 1e-12
 
 
-def _standard(scaler: Any, at: int) -> Translation:
-    center = scaler.mean_[at] if scaler.with_mean else 0.0
-    return "standard", [Affine(center=center, scale=scaler.scale_[at] if scaler.with_std else 1.0)]
+def transformed(estimator: Any, rows: Floats) -> Any:
+    """What an estimator's own `transform` gives for a matrix, as an array."""
+    names = getattr(estimator, "feature_names_in_", None)
+    given = rows.copy() if names is None else pl.DataFrame(rows, list(names), orient="row")
+    with warnings.catch_warnings(action="ignore"):  # they would be about rows that no user gave
+        return np.asarray(estimator.transform(given))
 
 
-def _minmax(scaler: Any, at: int) -> Translation:
+def _standard(scaler: Any) -> Translations:
+    for at in range(scaler.n_features_in_):
+        center = scaler.mean_[at] if scaler.with_mean else 0.0
+        scale = scaler.scale_[at] if scaler.with_std else 1.0
+        yield "standard", [Affine(center=center, scale=scale)]
+
+
+def _minmax(scaler: Any) -> Translations:
     low, high = scaler.feature_range
     clip: list[Step] = [Clip(low=low, high=high)] if scaler.clip else []
-    return "minmax", [Linear(gamma=scaler.scale_[at], beta=scaler.min_[at]), *clip]
+    for gamma, beta in zip(scaler.scale_, scaler.min_):
+        yield "minmax", [Linear(gamma=gamma, beta=beta), *clip]
 
 
-def _maxabs(scaler: Any, at: int) -> Translation:
+def _maxabs(scaler: Any) -> Translations:
     clip: list[Step] = [Clip(low=-1.0, high=1.0)] if scaler.clip else []
-    return "maxabs", [Affine(center=0.0, scale=scaler.scale_[at]), *clip]
+    for scale in scaler.scale_:
+        yield "maxabs", [Affine(center=0.0, scale=scale), *clip]
 
 
-def _robust(scaler: Any, at: int) -> Translation:
-    center = scaler.center_[at] if scaler.with_centering else 0.0
-    scale = scaler.scale_[at] if scaler.with_scaling else 1.0
-    return "robust", [Affine(center=center, scale=scale)]
+def _robust(scaler: Any) -> Translations:
+    for at in range(scaler.n_features_in_):
+        center = scaler.center_[at] if scaler.with_centering else 0.0
+        scale = scaler.scale_[at] if scaler.with_scaling else 1.0
+        yield "robust", [Affine(center=center, scale=scale)]
 
 
-def _power(scaler: Any, at: int) -> Translation:
+def _power(scaler: Any) -> Translations:
     kind = BoxCox if scaler.method == "box-cox" else YeoJohnson
-    steps: list[Step] = [kind(power=scaler.lambdas_[at], origin=0.0)]
-    if scaler.standardize:
-        steps.append(Affine(center=scaler._scaler.mean_[at], scale=scaler._scaler.scale_[at]))
-    return scaler.method, steps
+    centers, scales = _standardization(scaler) if scaler.standardize else ((), ())
+    for at, power in enumerate(scaler.lambdas_):
+        steps: list[Step] = [kind(power=power, origin=0.0)]
+        if scaler.standardize:
+            steps.append(Affine(center=centers[at], scale=scales[at]))
+        yield scaler.method, steps
 
 
-def _quantile(scaler: Any, at: int) -> Translation:
+@np.errstate(all="ignore")
+def _standardization(scaler: Any) -> tuple[Any, Any]:
+    """The centres and scales that follow a PowerTransformer's powers, which it keeps private.
+
+    They are read off its results with and without them. A quantile map that follows jumps at tied
+    values, so every bit counts.
+    """
+    columns = np.arange(scaler.n_features_in_)
+    origin = np.full(len(columns), float(scaler.method == "box-cox"))  # each power maps it to 0
+    aims = np.outer(np.linspace(0, 1, 64), np.ones(len(columns)))
+    with warnings.catch_warnings(action="ignore"):
+        rows = np.asarray(scaler.inverse_transform(aims))
+    rows = np.vstack([np.where(np.isfinite(rows), rows, origin), origin + 1, origin])
+    scaled = transformed(scaler, rows)
+    bent = transformed(copy.copy(scaler).set_params(standardize=False), rows)
+    farthest = abs(bent).argmax(axis=0), columns
+    estimates = bent[farthest] / (scaled[farthest] - scaled[-1])
+    centers = bent[0] - scaled[0] * estimates
+    scales = estimates + np.outer([0, 1, -1, 2, -2, 3, -3], np.spacing(estimates))
+    hits = [np.count_nonzero((bent - centers) / scale == scaled, axis=0) for scale in scales]
+    return centers, scales[np.argmax(hits, axis=0), columns]
+
+
+def _quantile(scaler: Any) -> Translations:
     normal = scaler.output_distribution == "normal"
-    quantiles = np.maximum.accumulate(scaler.quantiles_[:, at], dtype=float)
-    x, y = _knots(quantiles, scaler.references_, _NORMAL_MARGIN * normal)
-    step = Interpolate(x=x, y=y)
-    return ("quantile-normal", [step, Probit()]) if normal else ("quantile", [step])
+    for quantiles in np.maximum.accumulate(scaler.quantiles_, dtype=float).T:
+        x, y = _knots(quantiles, scaler.references_, _NORMAL_MARGIN * normal)
+        step = Interpolate(x=x, y=y)
+        yield ("quantile-normal", [step, Probit()]) if normal else ("quantile", [step])
 
 
 @np.errstate(all="ignore")
@@ -91,15 +132,20 @@ def _knots(quantiles: Floats, shares: Floats, margin: float) -> tuple[Floats, Fl
     return x[kept], y[kept]
 
 
-def _impute(imputer: Any, at: int) -> Translation:
-    value = imputer.statistics_[at : at + 1]
-    if value[0] != value[0] and not imputer.keep_empty_features:
-        return None
-    [value] = value.astype(imputer._fill_dtype)
-    return UNSCALED, [Fill(value=float(value) if isinstance(value, Real) else value)]
+def _impute(imputer: Any) -> Translations:
+    # What it fills in is its `statistics_`, rounded to the type that it was fitted on.
+    plain = copy.copy(imputer).set_params(missing_values=np.nan)
+    gaps = np.full((1, imputer.n_features_in_), np.nan)
+    fills = iter(transformed(plain, gaps)[0])
+    for statistic in imputer.statistics_:
+        if statistic != statistic and not imputer.keep_empty_features:
+            yield None
+        else:
+            value = next(fills)
+            yield UNSCALED, [Fill(value=float(value) if isinstance(value, Real) else value)]
 
 
-TRANSLATORS: dict[type, Callable[[Any, int], Translation]] = {
+TRANSLATORS: dict[type, Callable[[Any], Translations]] = {
     preprocessing.StandardScaler: _standard,
     preprocessing.MinMaxScaler: _minmax,
     preprocessing.MaxAbsScaler: _maxabs,

@@ -128,13 +128,3 @@ def evaluate(
 ) -> Any:
     with np.errstate(all="ignore"):
         return run(steps, np.asarray(x, float), OnNumpy(groups), inverse)
-
-
-def invert(steps: Sequence[Step], y: Any, groups: Any = slice(None)) -> tuple[Any, Any]:
-    """The inverse of the steps, and which of the given results stand for many inputs."""
-    lost, on = np.zeros(np.shape(y), bool), OnNumpy(groups)
-    with np.errstate(all="ignore"):
-        for step in reversed(steps):
-            lost |= step.flat(y, on)
-            y = step.inverse(y, on)
-    return y, lost

@@ -7,6 +7,7 @@ from normcli.arrays import Floats
 from normcli.columns.column_types import ColumnType
 from normcli.errors import DataError, Finding, listed, option
 from normcli.formats.batch import Batch
+from normcli.tables.extremes import Extremes
 from normcli.tables.numeric_columns import NumericColumns
 from normcli.tables.table import Table
 
@@ -44,13 +45,14 @@ class Rewrite:
     # New columns, written last. In `Scaled` they are numbered on from the table's own.
     added: Sequence[Added] = ()
     dropped: Sequence[int] = ()  # columns that are read as numbers, and not written
+    selected: Sequence[int] | None = None  # the only columns that are written, in their order
     choice: NumericColumns | None = None  # where the table's first rows have chosen `columns`
     trained_types: Mapping[int, ColumnType] = {}  # of untouched columns, where a fit saw them
     ordered = False  # a row's result depends on other batches
     infinite_note = "); they take no part in the statistics"
 
     def output_names(self) -> dict[int, str]:
-        """The columns that are written, by number. A new name that is already taken is refused."""
+        """The columns that are written, in order and by number. A taken new name is refused."""
         names = dict(enumerate(self.table.names))
         if taken := sorted({new.name for new in self.added}.intersection(self.table.names)):
             raise DataError(
@@ -58,6 +60,8 @@ class Rewrite:
                 "that column, or see whether the table has been scaled before"
             )
         names |= dict(enumerate((new.name for new in self.added), len(names)))
+        if self.selected is not None:
+            return {column: names[column] for column in self.selected}
         dropped = set(self.dropped)
         return {column: name for column, name in names.items() if column not in dropped}
 
@@ -76,6 +80,10 @@ class Rewrite:
         """What is wrong with a number that has no result, and the remedy."""
         remedy = "store a null" if column in self.lists else f"pass {BLANK_INFINITIES}"
         return "gives an undefined result", f"{remedy} to make it missing"
+
+    def judge_input(self, extremes: Extremes) -> list[Finding]:
+        """What the extremes of the whole input's `columns` say about it."""
+        return extremes.missing_codes(self.table.names)
 
     def findings(self, noticed: list[Finding]) -> list[Finding]:
         """All the warnings of a finished run, given those that the runner has `noticed`."""

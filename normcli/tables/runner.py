@@ -42,15 +42,15 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
     # One file may be scaled in place. Among several, the output is likely an earlier run's.
     inputs = [source.path for source in table.sources if path == "-" or not source.alone]
     refuse_overwriting(path, inputs, "an input")
-    own = {*rewrite.columns, *rewrite.lists, *rewrite.dropped}
-    untouched = sorted(set(range(len(table.names))) - own)
+    names, own = rewrite.output_names(), {*rewrite.columns, *rewrite.lists}
+    untouched = sorted(column for column in names.keys() - own if column < len(table.names))
     float32 = set() if options.dtype else _float32_columns(table.first)
     decimals = None if writer_class.rounds else options.precision
     results = Results(rewrite, float32, options.dtype, decimals)
     writer: Writer = writer_class(
         OutputTable(
             path=path,
-            names={slot(column): name for column, name in rewrite.output_names().items()},
+            names={slot(column): name for column, name in names.items()},
             changed=results.types,
             keys={slot(column) for column in rewrite.keys},
             trained_types={slot(column): kind for column, kind in rewrite.trained_types.items()},
@@ -98,7 +98,7 @@ def changed_frames(
         columns = batch.frame.to_dict() | changed
         return pl.DataFrame({name: columns[key] for key, name in names.items()})
 
-    yield from _run(rewrite, results, [*untouched, *rewrite.keys, *rewrite.consulted], encode)
+    yield from _run(rewrite, results, untouched, encode)
     warn(_findings(rewrite, results))
 
 
@@ -138,7 +138,7 @@ def _run(
     ordered = rewrite.ordered or late
     batches = table.read(
         [*rewrite.columns, *rewrite.dropped],
-        [*untouched, *rewrite.lists],
+        [*untouched, *rewrite.lists, *rewrite.keys, *rewrite.consulted],
         lenient=late.columns if late else (),
         inspect=None if ordered else on_worker,
         prepare=prepare,

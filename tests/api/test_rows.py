@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -52,17 +53,21 @@ def with_shops(frame):
     return frame.with_columns(shop=pl.int_range(pl.len()) % 3, id=pl.lit("a"))
 
 
+def without_source(message):
+    return re.sub("the (frame|array|dict)(, row 1)?", "", str(message))
+
+
 def outcome(function, source, **options):
     """The numbers and the warnings, or else the error, without the name of the source."""
     findings = []
     try:
         result = function(source, warn=findings.extend, **options)
     except normcli.DataError as error:
-        return str(error).replace(", row 1", "").split(" ", 2)[2]
+        return without_source(error)
     rows = result.rows() if isinstance(result, pl.DataFrame) else result
     cells = rows.values() if isinstance(rows, dict) else np.array(rows, object).flat
     exact = [c if isinstance(c, str) else repr(np.array(c, float).item()) for c in cells]
-    return exact, findings
+    return exact, list(map(without_source, findings))
 
 
 def test_against_the_formula():
@@ -123,7 +128,20 @@ def test_the_errors_and_warnings_of_a_frame(options, read):
     assert seen == ({tuple} if read else {tuple, str})
 
 
-ODD_CELLS = [None, np.nan, np.inf, -np.inf, -0.0, -9, 3, 1e300, True, np.float32(-9.9), np.uint8(7)]
+ODD_CELLS = [
+    None,
+    np.nan,
+    np.inf,
+    -np.inf,
+    -0.0,
+    -9,
+    3,
+    -999,
+    1e300,
+    True,
+    np.float32(-9.9),
+    np.uint8(7),
+]
 ODD_CELLS += ["4.5", " 51", "NA", "fifty"]
 
 

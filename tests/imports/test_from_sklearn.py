@@ -8,6 +8,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
@@ -172,17 +173,120 @@ COMPOSED = {
 def test_a_composition(name):
     fitted = clone(COMPOSED[name]).set_output(transform="pandas").fit(TRAIN)
     stats, expected = imported(fitted), fitted.transform(TEST)
+    assert list(stats.columns) == list(TRAIN) and not stats.warnings
     scaled = stats.apply(TEST, **QUIET)
-    close(scaled[list(expected)], expected, 1e-9)
-    assert list(stats.columns) == [column for column in TRAIN if column in expected]
-    assert scaled.drop(columns=list(expected)).equals(TEST.drop(columns=list(expected)))
-    if list(expected) == list(stats.columns):
-        assert not stats.warnings
-    else:
-        [warning] = stats.warnings
-        assert warning.code == "reordered" and warning.message.endswith(", ".join(expected))
-        with pytest.warns(normcli.NormWarning, match="reordered"):
-            stats.apply(TRAIN[list(stats.columns)].to_numpy())
+    assert list(scaled) == list(expected)
+    close(scaled, expected, 1e-9)
+    close(stats.apply(TEST.to_numpy(), **QUIET), expected, 1e-9)
+
+
+PASSENGERS = pd.DataFrame(
+    {
+        "id": range(1, 9),
+        "name": [*"abcdefgh"],
+        "age": [22, 38, np.nan, 35, 54, 2, np.nan, 14],
+        "class": [3, 1, 3, 1, 1, 3, 2, 2],
+        "fare": [7.25, 71.3, 7.9, 53.1, 51.9, 21.1, 13, 30.1],
+    }
+)
+NUMBERS = PASSENGERS.assign(name=np.nan)
+
+
+@pytest.fixture
+def moved():
+    """An import that reorders, drops and passes columns and adds one, and what it must give."""
+    imputed = make_pipeline(RobustScaler(), SimpleImputer(add_indicator=True))
+    parts = (MinMaxScaler(), ["fare"]), (imputed, ["age"]), ("passthrough", ["class"])
+    fitted = by_columns(*parts).set_output(transform="pandas").fit(PASSENGERS)
+    expected = fitted.transform(PASSENGERS)
+    assert list(expected) == ["fare", "age", "missingindicator_age", "class"]
+    return imported(fitted), expected
+
+
+@pytest.mark.parametrize(
+    "kind", [pd.DataFrame, pl.from_pandas, pa.table, lambda frame: pl.from_pandas(frame).lazy()]
+)
+def test_a_frame_gets_the_transformers_columns(moved, kind):
+    stats, expected = moved
+    shuffled = PASSENGERS[["class", "fare", "age"]].assign(note="new")
+    for given in (kind(PASSENGERS), kind(shuffled)):
+        scaled = stats.apply(given)
+        assert type(scaled) is type(given)
+        for result, wanted in [
+            (scaled, expected),
+            (stats.inverse(scaled), PASSENGERS[["age", "class", "fare"]]),
+        ]:
+            result = result.collect() if isinstance(result, pl.LazyFrame) else pl.DataFrame(result)
+            assert result.columns == list(wanted)
+            close(result, wanted)
+    with pytest.raises(normcli.DataError, match="lacks 1 fitted column: class"):
+        stats.apply(kind(PASSENGERS.drop(columns="class")))
+
+
+def test_arrays_and_dicts_get_the_transformers_columns(moved):
+    stats, expected = moved
+    used = PASSENGERS[["age", "class", "fare"]]
+    for given in (PASSENGERS, NUMBERS, used):
+        close(stats.apply(given.to_numpy()), expected)
+    close(stats.inverse(expected.to_numpy(float)), used)
+    for options in ({}, {"precision": 15}):
+        records = pd.DataFrame([stats.apply(r, **options) for r in PASSENGERS.to_dict("records")])
+        assert list(records) == list(expected)
+        close(records, expected)
+    scaler = NormScaler(stats=stats).fit(PASSENGERS)
+    assert list(scaler.get_feature_names_out()) == list(expected)
+    close(scaler.transform(PASSENGERS), expected)
+    close(scaler.inverse_transform(expected.to_numpy(float)), used)
+
+
+@pytest.mark.parametrize("source", ["in.csv", "in.parquet"])
+@pytest.mark.parametrize("output", ["out.csv", "out.parquet"])
+def test_a_file_gets_the_transformers_columns(moved, source, output):
+    stats, expected = moved
+    PASSENGERS.to_csv("in.csv", index=False)
+    PASSENGERS.to_parquet("in.parquet")
+    stats.apply(source, output)
+    scaled = (pd.read_csv if output.endswith("csv") else pd.read_parquet)(output)
+    assert list(scaled) == list(expected)
+    close(scaled, expected)
+
+
+def test_the_exports_give_the_transformers_columns(moved):
+    stats, expected = moved
+    scaled = duckdb.from_df(PASSENGERS).query("data", stats.to_sql(keep="id")).df()
+    assert list(scaled) == ["id", *expected]
+    close(scaled.sort_values("id").drop(columns="id"), expected)
+    given, used = pl.from_pandas(NUMBERS), PASSENGERS[["age", "class", "fare"]]
+    close(run_model(stats.to_onnx(), given), expected)
+    close(run_header(stats.to_c(), given, 4), expected)
+    close(run_model(stats.to_onnx(inverse=True), expected), used)
+    close(run_header(stats.to_c(inverse=True), pl.from_pandas(expected), 3), used)
+
+
+def test_a_version_2_file_keeps_its_order_and_says_so():
+    stats = normcli.load(FROZEN.parent.parent / "api/pickles/imported.json")
+    expected = stats.apply(pl.DataFrame({"a": [1.0], "c": [2.0]}))
+    assert expected.columns == ["a", "c"]
+    with pytest.warns(normcli.NormWarning, match="reordered.*this order: c, a"):
+        close(stats.apply(np.array([[1.0, 2.0]])), expected)
+
+
+@pytest.mark.parametrize("change", [lambda y: y + 1e-3, lambda y: y[:, ::-1], lambda y: y[:, 1:]])
+def test_a_version_that_computes_otherwise_is_refused(monkeypatch, change):
+    fitted, transform = StandardScaler().fit(TRAIN.to_numpy()), StandardScaler.transform
+    monkeypatch.setattr(StandardScaler, "transform", lambda *given: change(transform(*given)))
+    with pytest.raises(normcli.DataError, match=r"cannot import StandardScaler: .* gives"):
+        normcli.from_sklearn(fitted)
+
+
+@pytest.mark.parametrize("strategy", ["mean", "median", "most_frequent", "constant"])
+@pytest.mark.parametrize(
+    ("dtype", "marker"), [("Int64", pd.NA), ("float32", np.nan), (int, -1), (object, np.nan)]
+)
+def test_an_imputer_fitted_on_any_type(strategy, dtype, marker):
+    train = pd.DataFrame({"x": [marker, 1, 1, 6]}, dtype=dtype)
+    fitted = SimpleImputer(strategy=strategy, missing_values=marker, fill_value=4).fit(train)
+    close(imported(fitted).apply(train), fitted.transform(train), 1e-7)
 
 
 @pytest.mark.parametrize(
@@ -218,7 +322,7 @@ def test_in_sql():
 def test_a_text_column_passes_through():
     train = pd.DataFrame({"id": ["a", "b"], "x": [1, 3]})
     fitted = make_column_transformer((StandardScaler(), ["x"]), remainder="passthrough").fit(train)
-    assert imported(fitted).apply(train).to_numpy().tolist() == [["a", -1], ["b", 1]]
+    assert imported(fitted).apply(train).to_numpy().tolist() == [[-1, "a"], [1, "b"]]
 
 
 @pytest.mark.filterwarnings("ignore:Skipping features")
@@ -227,7 +331,7 @@ def test_an_imputer_with_an_empty_column(keep):
     train = pd.DataFrame({"empty": np.nan, "x": [1.0, np.nan, 3.0]})
     fitted = make_pipeline(SimpleImputer(keep_empty_features=keep), MinMaxScaler()).fit(train)
     stats = imported(fitted)
-    close(stats.apply(train)[list(stats.columns)], fitted.transform(train))
+    close(stats.apply(train), fitted.transform(train))
 
 
 @pytest.mark.parametrize("marker", [0, -999.5])

@@ -150,6 +150,15 @@ def lazily(
     return register_io_source(batches, schema=schema)
 
 
+def with_only(source: Any, names: Sequence[str]) -> Any:
+    """An eager frame or an Arrow table with only these columns, in this order."""
+    if isinstance(source, pl.DataFrame):
+        return pl.DataFrame({name: source[name] for name in names})
+    positions = {name: at for at, name in enumerate(_names(source))}
+    wanted = [positions[name] for name in names]
+    return source.iloc[:, wanted] if _is(source, "pandas", "DataFrame") else source.select(wanted)
+
+
 def put_back(source: Any, changed: pl.DataFrame, dropped: Collection[str] = ()) -> Any:
     """A copy of the source with the changed columns in place of its own, and new ones last."""
     if isinstance(source, pl.DataFrame):

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
+from typing import Any, Self
 
 import polars as pl
 
+from normcli.errors import Place
 from normcli.formats.batch import Batch, Kind, slot
 from normcli.formats.reader import HEAD_ROWS, Loader, Reader, batch_bytes
 
@@ -17,18 +19,36 @@ def _kind_of(dtype: pl.DataType) -> Kind:
     return "number" if dtype.is_numeric() else "text" if dtype == pl.String else "other"
 
 
+class StandInFrame(pl.DataFrame):
+    """A frame made of an array or a dict, so that messages speak of what the user passed."""
+
+    label: str
+    has_rows: bool  # whether a message names the row too
+
+    @classmethod
+    def of(cls, columns: dict[str, Any], label: str, has_rows: bool) -> Self:
+        frame = cls(columns)
+        frame.label, frame.has_rows = label, has_rows
+        return frame
+
+
 class FrameReader(Reader):
-    label = "the frame"
+    label, _has_rows = "the frame", True
 
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
+        if isinstance(frame, StandInFrame):
+            self.label, self._has_rows = frame.label, frame.has_rows
         schema = frame.collect_schema()
         self.names, self.dtypes = schema.names(), schema.dtypes()
         self.kinds = [_kind_of(dtype) for dtype in self.dtypes]
         self._decimals = {at for at, dtype in enumerate(self.dtypes) if dtype.is_decimal()}
 
+    def _place(self, row: int) -> Place:
+        return Place(self.label, row + 1 if self._has_rows else None, "row")
+
     def _batch(self, frame: pl.DataFrame, first: int, decimals: Collection[str] = ()) -> Batch:
-        batch = Batch(frame, lambda row: f"{self.label}, row {first + row + 1}")
+        batch = Batch(frame, lambda row: self._place(first + row))
         # Through text, a decimal becomes the nearest float, as it would from a CSV.
         batch.put(frame[name].cast(pl.String).cast(pl.Float64) for name in decimals)
         return batch

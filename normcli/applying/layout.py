@@ -1,0 +1,138 @@
+"""Where a stats file's columns stand in a table, and which columns come out."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from difflib import get_close_matches
+
+from normcli.applying.options import ApplyOptions
+from normcli.applying.predictions import for_predictions
+from normcli.columns.names import match, nearest
+from normcli.errors import DataError, Finding, counted, listed, option, quoted
+from normcli.methods.registry import UNSCALED
+from normcli.stats.model import Column, StatsFile
+from normcli.tables.rewrite import Added, Rewrite
+from normcli.tables.table import Table
+
+
+def locate(stats: StatsFile, table: Table) -> tuple[dict[str, int], list[int]]:
+    """Where the fitted columns that the table has stand in it, and where the group keys do."""
+    wanted = [*stats.by, *stats.numeric]
+    found = {name: at for name, at in zip(wanted, match(wanted, table.names)) if at is not None}
+    if absent := [name for name in stats.by if name not in found]:
+        raise DataError(
+            f"{table.label} lacks the {option('by')} column {listed(absent)}, so its groups "
+            f"cannot be told; {nearest(absent[0], table.names)}"
+        )
+    keys = [found.pop(name) for name in stats.by]
+    return found, keys
+
+
+def refuse_absent(
+    stats: StatsFile, table: Table, found: dict[str, int], allowed: bool, inverse: bool = False
+) -> None:
+    """Fail if the table lacks a required column or, if that is `allowed`, every fitted one."""
+    absent = [name for name in (stats.required if found else stats.numeric) if name not in found]
+    if not absent or (allowed and found):
+        return
+    remedies = [] if allowed else [f"pass {option('allow_missing', True)} to skip what is absent"]
+    if inverse:
+        targets = [name for name, column in stats.numeric.items() if column.target]
+        example = option("as_", {"prediction": (targets or absent)[0]})
+        remedies.append(f"name a column of predictions, as in {example}")
+    if hint := table.first.hint():
+        remedies = [*remedies, hint] if found else [hint]
+    elif not found:
+        remedies.append(
+            f"check {option('separator')}, {option('skip_rows')} and {option('header', False)}"
+        )
+    problem = f"lacks {counted(len(absent), 'fitted column')}: {listed(absent)}"
+    taken = set(found.values())
+    spare = [name for at, name in enumerate(table.names) if at not in taken]
+    near = get_close_matches(absent[0], spare) if found else spare
+    seen = f" (it has {listed(near)})" if near else ""
+    raise DataError(f"{table.label} {problem}{seen}; {', or '.join(remedies)}")
+
+
+def _lacked_values(column: Column) -> bool:
+    """Whether a column was to be scaled, but had no value in the training data."""
+    return not (column.summary.count or column.steps) and column.method != UNSCALED
+
+
+class Layout(Rewrite):
+    """The columns of a table that `apply` reads, adds, drops and writes, by their numbers."""
+
+    def __init__(
+        self,
+        stats: StatsFile,
+        table: Table,
+        how: ApplyOptions,
+        only: Collection[str] | None = None,
+    ) -> None:
+        """With `only`, the output is cut to the columns of those names, and so is the work."""
+        if how.stand_ins:
+            stats = for_predictions(stats, how.stand_ins, table.names)
+        self.stats, self.table, self.how = stats, table, how
+        self.found, self.keys = locate(stats, table)
+        refuse_absent(stats, table, self.found, how.allow_missing, how.inverse)
+        self.fitted = {at: stats.columns[name] for name, at in self.found.items()}
+        self._place_indicators()
+        if stats.outputs:
+            self.selected = self._in_training_order() if how.inverse else self._outputs()
+        if only is not None:
+            self._cut_to(only)
+        self.columns = sorted(at for at, column in self.fitted.items() if column.steps)
+        self.consulted = [at for at, column in self.fitted.items() if _lacked_values(column)]
+
+    def _place_indicators(self) -> None:
+        """Number each column's indicator, which is added, or on the way back read and dropped."""
+        names = {at: column.indicator for at, column in self.fitted.items() if column.indicator}
+        if self.how.inverse:
+            places = zip(names, match(list(names.values()), self.table.names))
+            self.indicators = {at: place for at, place in places if place is not None}
+            self.dropped = list(self.indicators.values())
+        else:
+            self.indicators = {at: place for place, at in enumerate(names, len(self.table.names))}
+            self.added = [Added(name, at, is_flag=True) for at, name in names.items()]
+
+    def _outputs(self) -> list[int]:
+        """The stats file's `outputs`, as far as the table has them."""
+        places = self.found | {new.name: self.indicators[new.source] for new in self.added}
+        return [places[name] for name in self.stats.output_names if name in places]
+
+    def _in_training_order(self) -> list[int]:
+        """All that is written, with the fitted columns back in the order that training had."""
+        fitted = iter(self.fitted)
+        return [next(fitted) if at in self.fitted else at for at in self.output_names()]
+
+    def _cut_to(self, names: Collection[str]) -> None:
+        self.selected = [at for at, name in self.output_names().items() if name in names]
+        needed = set(self.selected)
+        needed |= {at for at, indicator in self.indicators.items() if indicator in needed}
+        self.fitted = {at: column for at, column in self.fitted.items() if at in needed}
+        if self.how.inverse:
+            self._place_indicators()
+        else:  # the added columns keep their numbers
+            self.indicators = {at: new for at, new in self.indicators.items() if new in needed}
+        if not any(column.steps for column in self.fitted.values()):
+            self.keys = []
+
+    def alike_columns(self) -> list[list[int]]:
+        """The `columns` in sets whose steps differ only in their parameters, and can be joined."""
+        alike = defaultdict(list)
+        for at in self.columns:
+            fields = (value for step in self.fitted[at].steps for value in vars(step).values())
+            alike[tuple(value for value in fields if isinstance(value, str))].append(at)
+        return list(alike.values())
+
+    def absent_indicators(self) -> list[Finding]:
+        """A warning for each column whose filled gaps an inverse cannot restore."""
+        return [
+            Finding(
+                "lossy",
+                f"lossy (the input lacks {quoted(column.indicator)}); gaps that were filled stay "
+                "filled",
+                self.table.names[at],
+            )
+            for at, column in self.fitted.items()
+            if self.how.inverse and column.indicator and column.fills and at not in self.indicators
+        ]

@@ -1,0 +1,168 @@
+"""`apply` on the batches of a table."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from normcli.applying.layout import Layout
+from normcli.applying.options import ApplyOptions
+from normcli.arrays import Indices, strip, strip_slices
+from normcli.columns.keys import Key, TrainedKeys, describe
+from normcli.columns.numbers import parse, placeholders
+from normcli.diagnostics.beyond_range import BeyondRangeCounter
+from normcli.diagnostics.off_scale import TrainingRanges
+from normcli.errors import DataError, Finding, Level, counted, listed, option
+from normcli.formats.batch import Batch, slot
+from normcli.stats.model import StatsFile
+from normcli.steps.kernel import find_faults, mark_gaps, restore_gaps, transform
+from normcli.steps.on_numpy import OnNumpy, evaluate
+from normcli.steps.primitives import Step, join
+from normcli.tables.extremes import Extremes
+from normcli.tables.parsing import as_floats
+from normcli.tables.rewrite import BLANK_INFINITIES, Scaled
+from normcli.tables.table import Table
+
+_NAMED_KEYS = 3
+
+
+class Scaler(Layout):
+    """Runs the fitted steps on the columns of a table, or undoes them."""
+
+    infinite_note = f" in the input); pass {BLANK_INFINITIES} to make them missing"
+
+    def __init__(
+        self,
+        stats: StatsFile,
+        table: Table,
+        how: ApplyOptions,
+        earlier: Sequence[Finding] = (),
+        *,
+        only: Collection[str] | None = None,
+        in_place: bool = False,
+    ) -> None:
+        """The `earlier` findings are reported with those of this run.
+
+        `in_place` says that the output will replace the input. `only` is as for `Layout`.
+        """
+        super().__init__(stats, table, how, only)
+        self._trained = TrainedKeys(stats.groups.keys) if stats.groups and self.keys else None
+        self._chains = self._joined_chains()
+        self._earlier, self._in_place = [*earlier, *self.absent_indicators()], in_place
+        self._counts: Counter[tuple[int, str]] = Counter()
+        self._beyond_range = BeyondRangeCounter(self.stats, self.found)
+        self._unseen_rows = 0
+        self._unseen: list[Key] = []  # the first few in sorted order
+        self._lock = Lock()
+
+    def _joined_chains(self) -> list[tuple[list[int], list[Step]]]:
+        """Columns with a chain that has an entry for each of them, or for each group of one."""
+        if self._trained:
+            return [([at], self.fitted[at].chain) for at in self.columns]
+        alike = self.alike_columns()
+        return [(some, join([self.fitted[at].steps for at in some])) for some in alike]
+
+    def scale(self, batch: Batch) -> Iterator[Scaled]:
+        groups = self._group_numbers(batch, self._trained) if self._trained else None
+        if self.how.inverse:
+            self._restore_gaps(batch)
+        else:
+            self._blank_undefined(batch, groups)
+            if self.indicators:
+                gaps = mark_gaps(batch.floats(list(self.indicators)))
+                yield Scaled(list(self.indicators.values()), gaps, gaps)
+        for columns, chain in self._chains:
+            values = batch.floats(columns)
+            for which in strip_slices(len(columns), batch.frame.height):
+                some, x = columns[which], strip(values, which)
+                entries = np.arange(which.start, which.stop)[:, None] if groups is None else groups
+                with np.errstate(all="ignore"):
+                    y, lost = transform(chain, x, OnNumpy(entries), self.how.inverse)
+                for line in () if lost is None else np.flatnonzero(lost.any(axis=1)):
+                    self._count(some[line], "lossy", lost[line].sum())
+                if not self.how.inverse:
+                    self._beyond_range.add(some, x, groups)
+                yield Scaled(some, x, y)
+        for column in self.consulted:
+            cells = batch.frame.get_column(slot(column))
+            if cells.dtype == pl.String:
+                cells = parse(cells, batch.style, self.table.options.na)[0]
+            if cells.dtype.is_numeric():
+                markers = placeholders(self.table.options.na, batch.style).to_list()
+                self._count(column, "empty", as_floats(cells, markers).is_finite().sum())
+
+    def _restore_gaps(self, batch: Batch) -> None:
+        restored = []
+        for at, indicator in self.indicators.items():
+            values, odd = restore_gaps(batch.values(at), batch.values(indicator))
+            batch.reject(indicator, odd, "is neither 0 nor 1", "mend the indicator")
+            restored.append(pl.Series(slot(at), values))
+        batch.put(restored)
+
+    def _blank_undefined(self, batch: Batch, groups: Indices | None) -> None:
+        """Make gaps of the invalid cells that are to be blanked, for a fill or an indicator."""
+        for at in self.columns if self.table.options.on_invalid == "missing" else ():
+            if (column := self.fitted[at]).indicator or column.fills:
+                x = batch.values(at)
+                if faults := find_faults(x, evaluate(column.chain, x, groups)):
+                    batch.reject(at, faults.undefined, *self.why_undefined(at))
+
+    def _group_numbers(self, batch: Batch, trained: TrainedKeys) -> Indices:
+        """Each row's entry in a chain. An unseen group gets the last one, which is global."""
+        cells = batch.keys(self.keys)
+        groups = trained.find(cells)
+        if groups.has_nulls() and self.how.unseen == "error":
+            row = groups.is_null().arg_true()[0]
+            raise DataError(
+                f"{batch.place(row)}: the group {describe(cells.row(row))} of "
+                f"{listed(self.table.names[key] for key in self.keys)} was not in the training "
+                f"data; pass {option('unseen', 'global')} to scale it with the global statistics"
+            )
+        if groups.has_nulls():
+            new = cells.filter(groups.is_null()).unique().sort(cells.columns).head(_NAMED_KEYS)
+            with self._lock:
+                self._unseen_rows += groups.null_count()
+                self._unseen = sorted({*self._unseen, *new.rows()})[:_NAMED_KEYS]
+        return groups.fill_null(len(trained.keys)).to_numpy().astype(np.intp)
+
+    def _count(self, column: int, code: str, count: Any) -> None:
+        with self._lock:
+            self._counts[column, code] += int(count)
+
+    def why_undefined(self, column: int) -> tuple[str, str]:
+        if self.how.inverse:
+            problem = "has no inverse: it lies beyond the limit of what the scaling gives"
+            return problem, "keep values inside that range"
+        problem = f"is outside the domain of {self.fitted[column].method}"
+        return problem, f"fit with {option('method', 'yeo-johnson')}"
+
+    def judge_input(self, extremes: Extremes) -> list[Finding]:
+        if self.how.inverse:  # among scaled values, -99 is an ordinary number
+            return []
+        training, names = TrainingRanges(self.stats, self.found), self.table.names
+        level: Level = "stop" if self._in_place else "warning"
+        off_scale = training.off_scale(extremes.ranges(), names, level)
+        return [*extremes.missing_codes(names, training.ranges), *off_scale]
+
+    def findings(self, noticed: list[Finding]) -> list[Finding]:
+        texts = {
+            "empty": "left unscaled, since the training data had none); fit again",
+            "lossy": "at a limit of winsorizing, a clip, a squash or a quantile map); whatever "
+            "lay beyond the limit was lost and comes back as the limit",
+        }
+        own = [
+            Finding(code, f"{code} ({counted(count, 'value')} {texts[code]}", self.table.names[at])
+            for (at, code), count in sorted(self._counts.items())
+            if count
+        ]
+        if self._unseen:
+            message = (
+                f"unseen ({counted(self._unseen_rows, 'row')} in groups that the training data "
+                f"lacks, such as {', '.join(map(describe, self._unseen))}); they got the global "
+                "statistics"
+            )
+            own.append(Finding("unseen", message))
+        return [*self._earlier, *noticed, *own, *self._beyond_range.findings(self.table.names)]

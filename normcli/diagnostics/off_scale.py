@@ -1,0 +1,96 @@
+"""New columns that lie, as a whole, far from anything that training saw."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import reduce
+
+import numpy as np
+
+from normcli.errors import Finding, Level
+from normcli.stats.model import Column, StatsFile
+from normcli.steps.on_numpy import evaluate
+from normcli.tables.extremes import ValueRange
+
+FEWEST_VALUES = 3  # fewer say nothing about a column as a whole
+_FAR = 10  # as a multiple of the training range's width, or as a ratio of sizes
+_CHANCE = 1e-3
+
+
+class TrainingRanges:
+    """What training saw of each column. An imported scaler has no record of that."""
+
+    def __init__(self, stats: StatsFile, positions: Mapping[str, int]) -> None:
+        """`positions` says where the fitted columns stand in the new table."""
+        self._columns = {at: stats.columns[name] for name, at in positions.items()}
+        ranges = {name: _range_of(column) for name, column in stats.columns.items()}
+        for names in stats.together:
+            ranges |= dict.fromkeys(names, reduce(ValueRange.merge, map(ranges.__getitem__, names)))
+        self.ranges = {at: ranges[name] for name, at in positions.items()}
+
+    def off_scale(
+        self, new: Mapping[int, ValueRange], names: Sequence[str], level: Level = "warning"
+    ) -> list[Finding]:
+        """A finding for each column whose `new` values look scaled already, or lie far away."""
+        findings = []
+        for at, own in new.items():
+            trained = self.ranges[at]
+            outside = own.low < trained.low or own.high > trained.high
+            if not (outside and own.size >= FEWEST_VALUES and trained.low < trained.high):
+                continue
+            if _looks_scaled(own, trained, self._columns[at]):
+                advice = "it looks scaled already, so give the data as it was before"
+            elif _is_far(own, trained):
+                advice = "see whether its unit has changed or it is scaled already, or fit again"
+            else:
+                continue
+            message = (
+                f"off-scale (values from {own.low:.4g} to {own.high:.4g}, where training had "
+                f"{trained.low:.4g} to {trained.high:.4g}); {advice}"
+                + ("; the output would replace the input" if level == "stop" else "")
+            )
+            findings.append(Finding("off-scale", message, names[at], level=level))
+        return findings
+
+
+def _range_of(column: Column) -> ValueRange:
+    summary = column.summary
+    if summary.min is None or summary.max is None:
+        return ValueRange()
+    return ValueRange(summary.min, summary.max, summary.count)
+
+
+def _distance(new: ValueRange, trained: ValueRange) -> float:
+    """The gap between two ranges, which is negative where they overlap."""
+    return max(trained.low - new.high, new.low - trained.high)
+
+
+def _is_far(new: ValueRange, trained: ValueRange) -> bool:
+    """Whether the new values are all far outside the training range, or all far nearer to 0."""
+    far = _FAR * (1 + 10 / trained.size)  # a few values say little on how far their kind reaches
+    nearest_to_zero = max(trained.low, -trained.high)
+    shrunk = new.low < new.high and max(-new.low, new.high) * far < nearest_to_zero
+    return shrunk or _distance(new, trained) > far * (trained.high - trained.low)
+
+
+def _looks_scaled(new: ValueRange, trained: ValueRange, column: Column) -> bool:
+    """Whether the new values lie where the training data's results do, and not where it does."""
+    mean = column.summary.mean
+    if mean is None or new.low <= mean <= new.high or new.low == new.high:
+        return False
+    table = column.summary.table
+    results = evaluate(column.steps, table.values)
+    low, high = float(results.min()), float(results.max())
+    margin = (high - low) / 2
+    if not low - margin <= new.low <= new.high <= high + margin:
+        return False
+    if _distance(new, trained) > new.high - new.low:
+        return True
+    # The shares of the training values, and of their results, that the new range spans.
+    weights = (table.equal + np.append(table.gaps, 0)) / table.size
+    before, after = (
+        float(weights[(new.low <= x) & (x <= new.high)].sum()) for x in (table.values, results)
+    )
+    before = (before * trained.size + 1) / (trained.size + 2)
+    # So many values of the training data's kind span so small a share about this often.
+    chance = new.size * math.pow(before, new.size - 1)
+    return after > 0.5 and chance < _CHANCE
