@@ -7,7 +7,7 @@ from typer import Option
 
 import normcli
 from normcli.cli import flags
-from normcli.options import Dtype, SqlDialect, require
+from normcli.options import Dtype, SqlDialect, Unseen, require
 from normcli.storage.output import refuse_overwriting, write_bytes
 
 
@@ -15,17 +15,23 @@ def export(
     stats: flags.StatsArgument,
     to: Annotated[Literal["sql", "onnx", "c"], Option(help="What to write.")],
     output: flags.Output = "-",
-    dialect: Annotated[SqlDialect, Option(help="The SQL dialect.")] = "duckdb",
+    dialect: Annotated[SqlDialect | None, Option(help="The SQL dialect. Default: duckdb.")] = None,
     table: Annotated[
-        str, Option(metavar="NAME", help="The table to select from; a dot follows a schema.")
-    ] = "data",
+        str | None,
+        Option(
+            metavar="NAME", help="The table to select from; a dot follows a schema. Default: data."
+        ),
+    ] = None,
     keep: Annotated[
         list[str] | None,
         Option(metavar="COLUMN", help="Another column to select as it is, such as an id."),
     ] = None,
     inverse: flags.Inverse = False,
     as_: flags.StandIns = None,
-    unseen: flags.UnseenOption = "error",
+    unseen: Annotated[
+        Unseen | None,
+        Option(help="What a query gives a group that was not fitted. Default: error."),
+    ] = None,
     dtype: Annotated[
         Dtype | None, Option(help="The type of an ONNX model's input and output. Default: float64.")
     ] = None,
@@ -40,19 +46,22 @@ def export(
     $ normcli export stats.json --to onnx --dtype float32 -o scaler.onnx
     $ normcli export stats.json --to c -o scaler.h
     """
-    require(not keep or to == "sql", "--keep goes with --to sql")
-    require(dtype is None or to == "onnx", "--dtype goes with --to onnx")
-    require(name is None or to == "c", "--name goes with --to c")
+    options: dict[str, dict[str, Any]] = {
+        "sql": {"dialect": dialect, "table": table, "keep": keep or None, "unseen": unseen},
+        "onnx": {"dtype": dtype},
+        "c": {"name": name},
+    }
+    for kind, own in options.items():
+        for key, value in own.items():
+            require(value is None or kind == to, f"--{key} goes with --to {kind}")
+    on_terminal = to == "onnx" and output == "-" and os.isatty(1)
+    require(not on_terminal, "a model cannot be shown on a terminal; pass -o FILE")
     refuse_overwriting(output, [stats], "the stats file")
     fitted = normcli.load(*flags.piped([stats]))
-    way: dict[str, Any] = {"inverse": inverse, "as_": flags.stand_ins(as_)}
-    if to == "sql":
-        sql = fitted.to_sql(table, dialect=dialect, keep=keep or (), unseen=unseen, **way)
-        write_bytes(output, sql.encode())
-    elif to == "c":
-        header = fitted.to_c(name="scaler" if name is None else name, **way)
-        write_bytes(output, header.encode())
+    given = {key: value for key, value in options[to].items() if value is not None}
+    given |= {"inverse": inverse, "as_": flags.stand_ins(as_)}
+    if to == "onnx":
+        write_bytes(output, fitted.to_onnx(**given))
     else:
-        on_terminal = output == "-" and os.isatty(1)
-        require(not on_terminal, "a model cannot be shown on a terminal; pass -o FILE")
-        write_bytes(output, fitted.to_onnx(dtype=dtype or "float64", **way))
+        text = fitted.to_sql(**given) if to == "sql" else fitted.to_c(**given)
+        write_bytes(output, text.encode())

@@ -5,19 +5,24 @@ import logging
 import multiprocessing
 import os
 import tempfile
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 import dask.config
+import dask.system
 from distributed import Client, KilledWorker, LocalCluster
-from distributed.client import FutureCancelledError
+from distributed.client import ClosedClientError
 
 from normcli.errors import DataError, NormError, UsageError, option
+from normcli.limits import SIZES
 from normcli.options import require
 from normcli.storage.output import scratch_folder
 from normcli.storage.s3 import is_s3
@@ -26,7 +31,9 @@ from normcli.threads import MOST_THREADS
 
 T = TypeVar("T")
 _CONNECT_SECONDS = 5
-_WORKER_SECONDS = 30
+_POLL_SECONDS = 0.5
+# An adaptive cluster grows only while its scheduler sees several seconds of work for each thread.
+_BACKLOG = 16
 _OTHER_NORMCLI = (
     "a worker does not run the same normcli as this machine; install this one on every worker, "
     "and restart them"
@@ -50,42 +57,89 @@ def shareable(sources: Sequence[Source]) -> list[Source]:
 
 
 def absolute(path: str) -> str:
+    """A path that does not depend on the working folder."""
     return path if is_s3(path) else os.path.abspath(path)
 
 
 class Workers:
-    """A connected cluster, as a place to run tasks. `count` is how many can run at once."""
+    """A connected cluster, as a place to run tasks. Workers may come and go at any time."""
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
-        self.count = max(1, sum(client.nthreads().values()))
+    def __init__(self, client: Any, address: str) -> None:
+        self._client, self._address = client, address
+        self._backlog = 1 if address == "local" else _BACKLOG
+        self._last_seen = time.monotonic()
+
+    def threads(self) -> int:
+        """How many tasks can run at once now, at least 1. Fails once no worker is left for long."""
+        if self._client.status != "running":
+            raise DataError(f"the cluster was lost: the scheduler at {self._address} has gone")
+        with _dask_errors_as_data_errors():
+            count: int = sum(self._client.nthreads().values())
+        if count:
+            self._last_seen = time.monotonic()
+        elif time.monotonic() - self._last_seen > SIZES.worker_wait_seconds:
+            raise DataError(
+                f"the scheduler at {self._address} has had no workers for "
+                f"{SIZES.worker_wait_seconds} seconds; start one with dask worker"
+            )
+        return max(1, count)
+
+    def require_same_code(self) -> None:
+        """Wait for a worker, and refuse a cluster whose workers could not load a task."""
+        # Waiting with a task makes an adaptive cluster start its first worker.
+        probe = self._client.submit(int, pure=False)
+        while not _has_ended(probe):
+            self.threads()
+        with _dask_errors_as_data_errors():
+            probe.result()
+            try:
+                self._client.run(_code_digest)
+            except OSError:
+                raise
+            except Exception as error:  # Dask does not keep the type of a failure to unpickle
+                raise DataError(f"{_OTHER_NORMCLI} ({error})") from None
 
     def map(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
-        """Results in order. A task is drawn only shortly before it can run, so few results wait.
+        """The tasks' results in order. Only a bounded number are drawn ahead, so few results wait.
 
         Dask runs a lost worker's tasks again elsewhere, so each must be safe to repeat.
         """
-        running: deque[Any] = deque()
-        for task in tasks:
-            running.append(self._client.submit(_attempt, task, _code_digest(), pure=False))
-            if len(running) > self.count:
-                yield self._result(running.popleft())
-        while running:
-            yield self._result(running.popleft())
+        undrawn, running, finished = iter(tasks), deque[Any](), 0
+        while True:
+            threads = self.threads()
+            # The backlog starts small, since the first tasks of a fit have the largest results.
+            room = threads + min(1 + finished, self._backlog * threads) - len(running)
+            for task in islice(undrawn, max(0, room)):
+                with _dask_errors_as_data_errors():
+                    running.append(self._client.submit(_attempt, task, _code_digest(), pure=False))
+            if not running:
+                return
+            if _has_ended(running[0]):
+                with _dask_errors_as_data_errors():
+                    result = running.popleft().result()
+                if isinstance(result, NormError):
+                    raise result
+                finished += 1
+                yield result
 
-    @staticmethod
-    def _result(future: Any) -> Any:
-        try:
-            result = future.result()
-        except KilledWorker:
-            raise DataError(
-                "workers keep dying on one task; give them more memory, and see their logs"
-            ) from None
-        except (FutureCancelledError, OSError) as error:
-            raise DataError(f"the cluster was lost: {error}") from None
-        if isinstance(result, NormError):
-            raise result
-        return result
+
+def _has_ended(future: Any) -> bool:
+    """Whether a task succeeds, fails or is cancelled within a moment."""
+    with _dask_errors_as_data_errors(), suppress(TimeoutError):
+        future.exception(timeout=_POLL_SECONDS)
+    return bool(future.status not in ("pending", "lost"))
+
+
+@contextmanager
+def _dask_errors_as_data_errors() -> Iterator[None]:
+    try:
+        yield
+    except KilledWorker:
+        raise DataError(
+            "workers keep dying on one task; give them more memory, and see their logs"
+        ) from None
+    except (CancelledError, ClosedClientError, OSError) as error:
+        raise DataError(f"the cluster was lost: {error}") from None
 
 
 @cache
@@ -124,19 +178,9 @@ def connect(address: str) -> Iterator[Workers]:
                 f"no Dask scheduler answers at {address} ({error}); "
                 f"check it, or pass {option('cluster', 'local')}"
             ) from None
-        try:
-            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-        except TimeoutError:
-            raise DataError(
-                f"the scheduler at {address} has no workers; start one with dask worker"
-            ) from None
-        try:
-            client.run(_code_digest)  # a worker that lacks this function could not load a task
-        except OSError as error:
-            raise DataError(f"the cluster was lost: {error}") from None
-        except Exception as error:  # Dask does not keep the type of a failure to unpickle
-            raise DataError(f"{_OTHER_NORMCLI} ({error})") from None
-        yield Workers(client)
+        workers = Workers(client, address)
+        workers.require_same_code()
+        yield workers
 
 
 @contextmanager
@@ -149,7 +193,7 @@ def _local_cluster() -> Iterator[Any]:
     ):
         try:
             cluster = LocalCluster(  # type: ignore[no-untyped-call]
-                n_workers=min(max(2, os.cpu_count() or 1), 4 * MOST_THREADS),
+                n_workers=min(dask.system.cpu_count(), 4 * MOST_THREADS),
                 threads_per_worker=1,
                 host="127.0.0.1",
                 dashboard_address=None,

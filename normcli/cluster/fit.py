@@ -96,7 +96,7 @@ class ClusterPasses:
     def per_group(self, job: GroupJob) -> list[tuple[Method, Fits]]:
         """Each worker reads everything and keeps its share of the groups: no rows are shuffled."""
         everything = Shard(self._sources, rows=sum(shard.rows or 0 for shard in self._shards))
-        count = min(self._workers.count, len(job.partitions))
+        count = min(self._workers.threads(), len(job.partitions))
         jobs = (replace(job, partitions=job.partitions[first::count]) for first in range(count))
         tasks = (self._task(everything, "per_group", one) for one in jobs)
         return [found for share in self._workers.map(tasks) for found in share]

@@ -4,15 +4,15 @@ import hashlib
 import math
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
 from normcli.errors import DataError, option, quoted
 from normcli.exports.symbols import (
+    Signature,
     Symbol,
     Symbolic,
-    inputs_and_outputs,
     missing_markers,
     refuse_groups,
     with_float32,
@@ -23,6 +23,17 @@ from normcli.steps.arithmetic import Arithmetic, Value
 
 _LISTS = ("column", "output")  # what the names of the inputs and of the outputs are called
 _LONGEST_STRING = 4095  # that C99 promises to compile, in bytes
+
+# No pragma holds for every compiler and flag. A fused multiply-add differs from NumPy in the last
+# bit, which a quantile map turns into a whole step at a tie.
+_PRODUCT = """\
+// Volatile, so that the product is rounded before any sum.
+static inline double {prefix}_product(double a, double b)
+{{
+    volatile double product = a * b;
+    return product;
+}}
+"""
 
 _INTERPOLATE = """\
 // Linear between rising knots, and level beyond them.
@@ -36,7 +47,7 @@ static inline double {prefix}_interpolate(double x, const double *xs, const doub
         const long middle = low + (high - low) / 2;
         if (xs[middle] <= x) low = middle; else high = middle;
     }}
-    return (x - xs[low]) / (xs[high] - xs[low]) * (ys[high] - ys[low]) + ys[low];
+    return {prefix}_product((x - xs[low]) / (xs[high] - xs[low]), ys[high] - ys[low]) + ys[low];
 }}
 """
 
@@ -52,6 +63,9 @@ _HEADER = """\
 
 #if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
 #error "{prefix}_apply needs NaN: compile without -ffast-math and -ffinite-math-only"
+#endif
+#if defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
+#error "{prefix}_apply needs exact arithmetic: compile without -funsafe-math-optimizations"
 #endif
 
 {body}
@@ -72,7 +86,7 @@ class OnC(Symbolic):
         return x.text if isinstance(x, Symbol) else _literal(x)
 
     def input(self, places: Mapping[str, int], name: str) -> Symbol:
-        return Symbol(f"in[{places[name]}]", self)
+        return Symbol(f"row[{places[name]}]", self)
 
     def keep(self, x: Value) -> Value:
         text = self.text(x)
@@ -87,10 +101,9 @@ class OnC(Symbolic):
     def undefined(self) -> Value:
         return Symbol("(double)NAN", self)
 
-    def parameter(self, value: Any) -> Value:
-        return float(value)
-
     def binary(self, sign: str, a: Value, b: Value) -> Symbol:
+        if sign == "*":
+            return Symbol(f"{self._prefix}_product({self.text(a)}, {self.text(b)})", self)
         return Symbol(f"({self.text(a)} {'==' if sign == '=' else sign} {self.text(b)})", self)
 
     def where(self, condition: Value, then: Value, otherwise: Value) -> Value:
@@ -160,10 +173,10 @@ def _string(text: str) -> str:
     return '"' + re.sub(rb"[^ -~]", lambda byte: b"\\%03o" % byte[0][0], escaped).decode() + '"'
 
 
-def _declare_names(stem: str, names: Sequence[str]) -> str:
+def _declare_names(stem: str, names: Mapping[str, int]) -> str:
     """The declarations of `STEM_count` and `STEM_names`."""
     long_names, entries = "", []
-    for index, name in enumerate(names):
+    for name, index in names.items():
         entry = _string(name)
         if len(encoded := name.encode()) > _LONGEST_STRING:
             entry, letters = f"{stem}_name{index}", (f"'\\{byte:o}'" for byte in encoded + b"\0")
@@ -182,22 +195,24 @@ def to_c(stats: StatsFile, prefix: str, inverse: bool) -> str:
         f"{option('name')}: {quoted(prefix)} is not a letter followed by letters, digits and _",
     )
     refuse_groups(stats, "C")
-    markers, functions = with_float32(missing_markers(stats, inverse)), dict[str, str]()
-    inputs, outputs = inputs_and_outputs(stats, inverse)
-    places = {name: index for names in (inputs, outputs) for index, name in enumerate(names)}
+    markers, signature = with_float32(missing_markers(stats, inverse)), Signature.of(stats, inverse)
+    inputs, outputs = signature.inputs, signature.outputs
+    functions = {f"{prefix}_product": _PRODUCT.format(prefix=prefix)}
     statements = [
-        f"(void){prefix}_{kind}_names; // the includer need not use it" for kind in _LISTS
+        f"double row[{prefix}_column_count];",
+        f"for (long i = 0; i < {prefix}_column_count; i++) row[i] = in[i];",
+        *(f"(void){prefix}_{kind}_names; // the includer need not use it" for kind in _LISTS),
     ]
     for name, column in stats.numeric.items():
         on = OnC(prefix, functions)
-        results = on.scale(partial(on.input, places), name, column, markers, inverse)
-        stores = [f"out[{places[output]}] = {y.text};" for output, y in results.items()]
-        statements += [f"// {_string(name)}", _block([*on.statements, *stores])]
+        if results := on.scale(partial(on.input, inputs), name, column, markers, signature):
+            stores = [f"out[{outputs[output]}] = {y.text};" for output, y in results.items()]
+            statements += [f"// {_string(name)}", _block([*on.statements, *stores])]
     parts = [
         *(_declare_names(f"{prefix}_{kind}", n) for kind, n in zip(_LISTS, (inputs, outputs))),
         *functions.values(),
         f"// in holds {prefix}_column_count values and out {prefix}_output_count. "
-        "They may be one array.\n"
+        "They may be one array of the larger size.\n"
         f"static inline void {prefix}_apply(const double *in, double *out)\n{_block(statements)}\n",
     ]
     body = "\n".join(parts)

@@ -7,10 +7,10 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from normcli.exports.symbols import (
+    Signature,
     Symbol,
     Symbolic,
     as_float32,
-    inputs_and_outputs,
     missing_markers,
     refuse_groups,
     with_float32,
@@ -51,9 +51,6 @@ class OnOnnx(Symbolic):
     @property
     def undefined(self) -> Value:
         return np.nan
-
-    def parameter(self, value: Any) -> Value:
-        return float(value)
 
     def binary(self, sign: str, a: Value, b: Value) -> Symbol:
         # ONNX Runtime's optimiser drops a sum with 0 and a product with 1, and tests the constant
@@ -106,14 +103,14 @@ def to_onnx(stats: StatsFile, inverse: bool, dtype: Dtype) -> bytes:
     given = Symbol("input", on)
     if narrow:
         given = on.node("Cast", given, to=TensorProto.DOUBLE)
-    inputs, outputs = inputs_and_outputs(stats, inverse)
-    places, found = {name: index for index, name in enumerate(inputs)}, dict[str, Value]()
+    signature, found = Signature.of(stats, inverse), dict[str, Value]()
+    inputs, outputs = list(signature.inputs), list(signature.outputs)
 
     def cell(name: str) -> Symbol:
-        return on.node("Gather", given, [places[name]], axis=1)
+        return on.node("Gather", given, [signature.inputs[name]], axis=1)
 
     for name, column in stats.numeric.items():
-        found |= on.scale(cell, name, column, markers, inverse)
+        found |= on.scale(cell, name, column, markers, signature)
     results = [found[name] for name in outputs]
     joined = on.node("Concat", *results, output="" if narrow else "output", axis=1)
     if narrow:

@@ -12,19 +12,23 @@ from normcli.errors import DataError, as_flags, message_of, option, quoted
 from normcli.exports.sql_dialects import DIALECTS, Dialect
 from normcli.exports.sql_groups import join_groups, key_columns
 from normcli.exports.symbols import (
+    Signature,
     Symbol,
     Symbolic,
     as_float32,
-    inputs_and_outputs,
     missing_markers,
     with_float32,
 )
-from normcli.options import SqlDialect, Unseen
+from normcli.options import SqlDialect, Unseen, require
 from normcli.stats.model import StatsFile
 from normcli.steps.arithmetic import Value
 
 _MOST_KNOTS = 100_000  # of one column, over all its groups
 _BRANCHES = 8  # a wide tree of CASEs stays within SQLite's depth limit
+_HEADING = """\
+-- Made by normcli. A missing value, or one outside a transform's domain, gives NULL.
+-- Rows may come in any order: match them to the table's by an id, exported with --keep.
+"""
 _OWN_NAME = re.compile(r"\bv\d+\b")
 
 
@@ -37,7 +41,7 @@ class OnSql(Symbolic):
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self.layers: list[dict[str, str]] = [{}]
-        self.parameters: dict[str, Any] = {}  # by column of the table of groups
+        self.parameters: dict[str, list[str]] = {}  # the columns of the table of groups
         self.group = ""
         self._depths: dict[str, int] = {}
         self._kept: dict[str, Symbol] = {}
@@ -80,13 +84,23 @@ class OnSql(Symbolic):
         return Symbol("NULL", self)
 
     def parameter(self, value: Any) -> Value:
-        if not np.ndim(value):
-            return float(value)
-        if (value == value[0]).all():
-            return float(value[0])
+        values = np.atleast_1d(value)
+        if (values == values[0]).all():
+            return float(values[0])
+        return self._by_group(list(map(self.dialect.literal, values)), "DOUBLE PRECISION")
+
+    def _by_group(self, literals: list[str], kind: str) -> Symbol:
+        """The literal of each row's group, as this SQL type. The last is for unseen groups."""
         name = f"p{len(self.parameters)}"
-        self.parameters[name] = value[:-1]
-        return self.source(f"CAST(COALESCE(g.{name}, {self._text(value[-1])}) AS DOUBLE PRECISION)")
+        self.parameters[name] = literals[:-1]
+        return self.source(f"CAST(COALESCE(g.{name}, {literals[-1]}) AS {kind})")
+
+    def _array(self, arrays: list[Any]) -> str:
+        """A PostgreSQL array of doubles: the only one given, or that of each row's group."""
+        kind = "DOUBLE PRECISION[]"
+        numbers = (",".join(map(repr, array.tolist())) for array in arrays)
+        literals = [f"(CAST('{{{text}}}' AS {kind}))" for text in numbers]
+        return literals[0] if len(arrays) == 1 else self._by_group(literals, kind).text
 
     def binary(self, sign: str, a: Value, b: Value) -> Symbol:
         return Symbol(f"({self._text(a)} {sign} {self._text(b)})", self)
@@ -108,17 +122,35 @@ class OnSql(Symbolic):
 
     def interpolate(self, x: Value, xs: Any, ys: Any) -> Value:
         x = self.keep(x)
-        if not isinstance(xs, list):
-            return self._segments(x, xs, ys)
-        if sum(map(len, xs)) > _MOST_KNOTS:
+        xs, ys = (knots if isinstance(knots, list) else [knots] for knots in (xs, ys))
+        if len(xs) > 1 and sum(map(len, xs)) > _MOST_KNOTS:
             raise DataError(
                 f"its groups' quantile maps have over {_MOST_KNOTS:,} knots; "
                 f"fit with fewer {option('knots')}"
             )
+        if self.dialect.searches_arrays:
+            return self._interpolate_in_arrays(x, xs, ys)
         maps = [self._segments(x, *knots).text for knots in zip(xs, ys)]
         return Symbol(self._search(self.group, np.arange(1, len(maps)), maps), self)
 
+    def _interpolate_in_arrays(self, x: Symbol, xs: list[Any], ys: list[Any]) -> Value:
+        """Look up the segment in arrays of knots.
+
+        PostgreSQL's JIT would take minutes to compile a CASE with a branch for each knot.
+        """
+        low, high = (self.parameter(np.array([own[end] for own in xs])) for end in (0, -1))
+        x = self.keep(self.clip(x, low, high))
+        starts, bases = self._array(xs), self._array(ys)
+        widths = self._array([np.append(np.diff(own), 1.0) for own in xs])
+        rises = self._array([np.append(np.diff(own), 0.0) for own in ys])
+        index = self.keep(Symbol(f"width_bucket({x.text}, {starts})", self))
+        start, width, rise, base = (
+            Symbol(f"{array}[{index.text}]", self) for array in (starts, widths, rises, bases)
+        )
+        return self.divide(x - start, width) * rise + base
+
     def _segments(self, x: Symbol, xs: Any, ys: Any) -> Symbol:
+        """One quantile map as a tree of CASEs, with a line at each leaf."""
         # A slope would overflow between knots that are very close.
         lines = [
             (self.divide(x - start, width) * rise + base).text
@@ -143,6 +175,27 @@ class OnSql(Symbolic):
         return f"CASE {' '.join(cases)} ELSE {rest} END"
 
 
+def _changed_columns(stats: StatsFile) -> set[str]:
+    return {name for name, column in stats.numeric.items() if column.steps or column.indicator}
+
+
+def _check_keep(keep: Sequence[str], stats: StatsFile, signature: Signature) -> None:
+    """Refuse a pattern, and a name under which the query gives something else."""
+    known = {*stats.columns, *stats.excluded, *stats.left_alone, *stats.by}
+    computed = signature.outputs.keys() & {*_changed_columns(stats), *stats.indicators.values()}
+    for name in keep:
+        require(
+            "*" not in name or name in known,
+            f"{option('keep')}: {quoted(name)} is a pattern, but an export does not see the "
+            "table's columns; name each one",
+        )
+        require(
+            name not in computed,
+            f"{option('keep')}: the query computes a column {quoted(name)}, so it cannot also "
+            f"select it as it is; keep another column, or fit with {option('exclude', name)}",
+        )
+
+
 def to_sql(
     stats: StatsFile,
     dialect_name: SqlDialect,
@@ -154,10 +207,9 @@ def to_sql(
     """The query that selects the columns `keep` of a table as they are, then the scaled ones."""
     dialect = DIALECTS[dialect_name]
     on, name_of = OnSql(dialect), dialect.identifier
-    markers = missing_markers(stats, inverse)
-    inputs, results = inputs_and_outputs(stats, inverse)
-    kept = [name for name in dict.fromkeys(keep) if name not in {*inputs, *results}]
-    names = [*kept, *results]
+    markers, signature = missing_markers(stats, inverse), Signature.of(stats, inverse)
+    _check_keep(keep, stats, signature)
+    names, changed = list(dict.fromkeys([*keep, *signature.outputs])), _changed_columns(stats)
     folded = Counter(name if dialect.name == "postgres" else name.lower() for name in names)
     if twins := [name for name in names if folded[name.lower()] > 1]:
         raise DataError(
@@ -168,37 +220,36 @@ def to_sql(
     if stats.groups:
         on.group = on.source(f"COALESCE(g.n, {len(stats.groups.keys)})").text
 
-    def number(name: str) -> Symbol:
-        return on.source(dialect.number.format(f"t.{name_of(name)}"))
+    def cell(name: str) -> str:
+        return f"t.{name_of(name)}"  # SQLite takes a bare unknown name for a string
 
-    outputs = dict.fromkeys(names, "")
-    for name in (*kept, *stats.numeric):
-        # SQLite takes an unknown quoted name for a string, unless it names its table.
-        cell, column = f"t.{name_of(name)}", stats.numeric.get(name)
+    def number(name: str) -> Symbol:
+        return on.source(dialect.number.format(cell(name)))
+
+    computed = {}
+    for name, column in stats.numeric.items():
+        if name not in changed:
+            continue
         try:
-            if column and column.steps:
-                found = on.scale(number, name, column, on.markers(cell, markers), inverse)
-                for output, y in found.items():
-                    outputs[output] = y.text if output == name else f"CAST({y.text} AS INTEGER)"
-            else:
-                outputs[name] = on.source(cell).text
+            found = on.scale(number, name, column, on.markers(cell(name), markers), signature)
         except DataError as error:
             why = message_of(error)
             raise DataError(f"column {quoted(name)} cannot be written as SQL: {why}") from None
+        for output, y in found.items():
+            computed[output] = y.text if output == name else f"CAST({y.text} AS INTEGER)"
+    outputs = {name: computed.get(name) or on.source(cell(name)).text for name in names}
     queries: list[str] = []
     if groups := stats.groups:
-        cells = [
-            f"t.{name_of(name)} AS {name_of(name)}"
-            for name in dict.fromkeys(kept + inputs + groups.by)
-        ]
+        read = dict.fromkeys([*keep, *signature.inputs, *groups.by])
+        cells = [f"{cell(name)} AS {name_of(name)}" for name in read]
         cells += key_columns(groups, dialect)
-        if not keep:  # a join may reorder rows, and no id would say which is which
+        if not keep:  # with no id to match them by, the joins must not shuffle the rows
             cells.append("row_number() OVER () AS normcli_row")
             order = on.source("t.normcli_row").text
         queries, joins = join_groups(groups, on.parameters, dialect)
         origin = f"(SELECT {', '.join(cells)} FROM {origin}{dialect.fence}) AS t{joins}"
         if unseen == "error":
-            key = f"COALESCE({dialect.text.format(f't.{name_of(groups.by[0])}')}, '')"
+            key = f"COALESCE({dialect.text.format(cell(groups.by[0]))}, '')"
             remedy = as_flags(option("unseen", "global"))
             failure = dialect.fail.format(f"'normcli: unseen group (see {remedy}): ' || {key}")
             # Naming a column of each side keeps the test from being moved below the join.
@@ -206,7 +257,7 @@ def to_sql(
     queries += _layers(on, [*outputs.values(), order], origin + guard)
     selected = ",\n  ".join(f"{text} AS {name_of(name)}" for name, text in outputs.items())
     return (
-        "-- Made by normcli. A missing value, or one outside a transform's domain, gives NULL.\n"
+        _HEADING
         + "WITH " + ",\n".join(queries)
         + f"\nSELECT\n  {selected}\nFROM normcli_{len(on.layers) - 1}"
         + (f"\nORDER BY normcli_{len(on.layers) - 1}.{order}\n" if order else "\n")

@@ -24,6 +24,7 @@ class Dialect:
     is_float: str
     is_float32: str | None = None  # None where the engine has no such type
     is_timestamp: str | None = None
+    searches_arrays: bool = False  # whether it has width_bucket, a binary search
 
     def identifier(self, name: str) -> str:
         too_long = self.name == "postgres" and len(name.encode()) > 63
@@ -74,6 +75,7 @@ DIALECTS = {
         is_float="pg_typeof({0}) IN ('real', 'double precision')",
         is_float32="pg_typeof({0}) = CAST('real' AS regtype)",
         is_timestamp="pg_typeof({0}) = CAST('timestamp' AS regtype)",
+        searches_arrays=True,
     ),
     "sqlite": Dialect(
         name="sqlite",

@@ -7,7 +7,6 @@ value. Each way to match is a join to a list of distinct entries, so no row is m
 from collections.abc import Hashable, Mapping, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Any
 
 import polars as pl
 
@@ -28,7 +27,7 @@ def key_columns(groups: Groups, dialect: Dialect) -> list[str]:
 
 
 def join_groups(
-    groups: Groups, parameters: Mapping[str, Any], dialect: Dialect
+    groups: Groups, parameters: Mapping[str, Sequence[str]], dialect: Dialect
 ) -> tuple[list[str], str]:
     """The lists for a WITH clause, and the joins that give each row of `t` its group `g`.
 
@@ -55,7 +54,7 @@ def join_groups(
         conditions.append(f"g.k{i} = COALESCE({', '.join(found)}, -1)")
         key_numbers.append([numbers[key[i]] for key in groups.keys])
     rows = [
-        [*map(str, (n, *key)), *(dialect.literal(p[n]) for p in parameters.values())]
+        [*map(str, (n, *key)), *(literals[n] for literals in parameters.values())]
         for n, key in enumerate(zip(*key_numbers))
     ]
     names = ["n", *(f"k{i}" for i in range(len(groups.by))), *parameters]

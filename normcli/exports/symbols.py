@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -35,6 +35,21 @@ class Symbol:
     __gt__, __ge__ = _operator(">"), _operator(">=")
 
 
+class Signature(NamedTuple):
+    """The columns that an export takes and gives, each with its position."""
+
+    inputs: dict[str, int]
+    outputs: dict[str, int]
+    inverse: bool
+
+    @classmethod
+    def of(cls, stats: StatsFile, inverse: bool) -> Self:
+        scaled = {name: at for at, name in enumerate(stats.output_names)}
+        raw = [name for name in stats.numeric if name in scaled or not inverse]
+        unscaled = {name: at for at, name in enumerate(raw)}
+        return cls(scaled, unscaled, True) if inverse else cls(unscaled, scaled, False)
+
+
 class Symbolic(Arithmetic):
     """Arithmetic that writes formulas down for another engine to compute."""
 
@@ -44,27 +59,39 @@ class Symbolic(Arithmetic):
     def divide(self, a: Value, b: Value) -> Value:
         return self.binary("/", a, b)
 
+    def parameter(self, value: Any) -> Value:
+        return float(value)
+
     def scale(
         self,
         cell: Callable[[str], Symbol],
         name: str,
         column: Column,
         markers: list[Value],
-        inverse: bool,
+        signature: Signature,
     ) -> dict[str, Value]:
-        """A column's results by name: its own, and any indicator. `cell` reads an input.
+        """The outputs that come from a column, by name: its own, and any indicator.
 
-        A value equal to one of the markers is missing.
+        `cell` reads an input. A value equal to one of the markers is missing.
         """
-        x = cell(name)
-        for marker in markers if column.steps else []:
-            x = self.where(self.keep(x) == marker, self.undefined, self.keep(x))
-        if column.indicator and inverse:
-            x = self.where(cell(column.indicator) == 1.0, self.undefined, x)
-        x = self.keep(x) if column.steps else x
-        results = {name: self._run(x, column, inverse)}
-        if column.indicator and not inverse:
-            results[column.indicator] = self.where(x == x, 0.0, 1.0)
+        results, indicator = {}, column.indicator
+
+        def value() -> Value:
+            x = cell(name)
+            for marker in markers:
+                x = self.where(self.keep(x) == marker, self.undefined, self.keep(x))
+            if signature.inverse and indicator in signature.inputs:
+                x = self.where(cell(indicator) == 1.0, self.undefined, x)
+            return self.keep(x)
+
+        if name in signature.outputs:
+            is_changed = column.steps or indicator
+            results[name] = (
+                self._run(value(), column, signature.inverse) if is_changed else cell(name)
+            )
+        if indicator in signature.outputs:
+            x = value()
+            results[indicator] = self.where(x == x, 0.0, 1.0)
         return results
 
     def _run(self, x: Symbol, column: Column, inverse: bool) -> Value:
@@ -91,12 +118,6 @@ def exported(stats: StatsFile, inverse: bool, stand_ins: Mapping[str, str]) -> S
     return stats.model_copy(update={"columns": stats.features, "together": []})
 
 
-def inputs_and_outputs(stats: StatsFile, inverse: bool) -> tuple[list[str], list[str]]:
-    """The names of what an export takes and gives. Indicators follow the scaled columns."""
-    raw, scaled = list(stats.numeric), [*stats.numeric, *stats.indicators.values()]
-    return (scaled, raw) if inverse else (raw, scaled)
-
-
 def refuse_groups(stats: StatsFile, language: str) -> None:
     """Fail on statistics by group, for an export whose input is numbers alone."""
     if stats.groups:
@@ -114,6 +135,7 @@ def missing_markers(stats: StatsFile, inverse: bool) -> list[float]:
 
 
 def as_float32(number: float) -> float:
+    """The nearest Float32, which is infinite beyond that type's range."""
     with np.errstate(over="ignore"):
         return float(np.float32(number))
 

@@ -7,11 +7,14 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 import pytest
-from distributed import Client, LocalCluster, WorkerPlugin
+from distributed import Client, LocalCluster, SchedulerPlugin, WorkerPlugin, get_worker
 from polars.testing import assert_frame_equal
 
 import normcli
@@ -31,14 +34,18 @@ METHODS = {
 }
 
 
-@pytest.fixture(scope="module")
-def cluster():
+def start_cluster(workers, **more):
     options = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
         "silence_logs": logging.CRITICAL,
     }
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+    return LocalCluster(n_workers=workers, threads_per_worker=1, **options, **more)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with start_cluster(2) as cluster:
         yield cluster
 
 
@@ -240,3 +247,50 @@ def test_an_unreachable_scheduler():
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         done = run("fit", write("t.csv", "x\n1\n"), "--cluster", address, code=1)
     assert f"no Dask scheduler answers at {address}" in done.stderr and done.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("loss", "message"), [("workers", "has had no workers"), ("scheduler", "cluster was lost")]
+)
+def test_a_run_ends_when_its_cluster_does(sizes, loss, message):
+    class Leave(SchedulerPlugin):
+        def transition(self, key, start, finish, *_, **__):
+            if finish == "memory" and "attempt" in key:
+                begun.set()
+
+    def leave():
+        begun.wait()
+        cluster.scale(0) if loss == "workers" else cluster.sync(cluster.scheduler.close)
+
+    sizes(worker_wait_seconds=2)
+    paths = [write(f"in/{n}.csv", "x\n1\n3\n") for n in range(500)]
+    stats, begun = normcli.fit(paths[0]), threading.Event()
+    with start_cluster(1, processes=False, protocol="tcp") as cluster:
+        cluster.scheduler.add_plugin(Leave())
+        (leaving := threading.Thread(target=leave, daemon=True)).start()
+        with pytest.raises(normcli.DataError, match=message):
+            stats.apply("in", "out", cluster=cluster.scheduler_address)
+        leaving.join()
+    assert "_SUCCESS" not in os.listdir("out")
+
+
+def test_an_adaptive_cluster_grows_from_nothing_and_new_workers_get_work():
+    def name_after(seconds):
+        time.sleep(seconds)
+        return get_worker().name
+
+    with start_cluster(0, processes=False, protocol="tcp") as cluster:
+        cluster.adapt(minimum=0, maximum=4, interval="100ms", target_duration="1s", wait_count=99)
+        with cluster_client.connect(cluster.scheduler_address) as workers:
+            names = list(workers.map([partial(name_after, 0.2)] * 80))
+    assert len(names) == 80 and len(set(names)) == 4
+
+
+def test_a_local_cluster_has_a_worker_for_each_core_that_may_be_used():
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        with cluster_client.connect("local") as workers:
+            assert workers.threads() == 1
+    finally:
+        os.sched_setaffinity(0, cores)

@@ -65,7 +65,7 @@ def run_model(model, frame, dtype=float):
     return results[0]
 
 
-def run_header(header, frame, outputs=None):
+def run_header(header, frame, outputs=None, flags=()):
     """The output of a C header's function on each row, called as another language would."""
     folder = Path(tempfile.mkdtemp(dir="."))  # a library's path is loaded only once
     (folder / "scaler.h").write_text(header)
@@ -73,7 +73,7 @@ def run_header(header, frame, outputs=None):
         '#include "scaler.h"\n'
         "void scale(const double *in, double *out) { scaler_apply(in, out); }\n"
     )
-    build = ["-O2", "-shared", "-fPIC", "scale.c", "-o", "scale.so", "-lm"]
+    build = ["-O2", *flags, "-shared", "-fPIC", "scale.c", "-o", "scale.so", "-lm"]
     subprocess.run([*COMPILERS[0], *build], cwd=folder, check=True)
     scale = ctypes.CDLL(str(folder.resolve() / "scale.so")).scale
     outputs = outputs or frame.width

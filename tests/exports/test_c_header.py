@@ -2,14 +2,18 @@
 
 import subprocess
 
+import numpy as np
 import polars as pl
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, QuantileTransformer
 
 import normcli
 from normcli.methods.registry import METHODS
-from tests.exports.engines import COMPILERS
+from tests.exports.engines import COMPILERS, run_header
 from tests.helpers import SAMPLES, blocks, close, positive_frame, run, write
 
+SANITIZED = [*COMPILERS[0], "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 each_compiler = pytest.mark.parametrize("compiler", COMPILERS, ids=["c", "c++"])
 
 
@@ -81,17 +85,31 @@ def test_what_would_give_wrong_numbers_does_not_compile():
     write("b.h", stats.to_c(inverse=True))
     assert "redefinition" in complaint('#include "a.h"\n#include "b.h"\n')
     assert "without -ffast-math" in complaint('#include "a.h"\n', "-ffast-math")
+    assert "exact arithmetic" in complaint('#include "a.h"\n', "-funsafe-math-optimizations")
 
 
-def test_the_documented_program():
-    run("fit", SAMPLES / "train.csv", "-x", "id", "-o", "stats.json")
-    run("export", "stats.json", "--to", "c", "-o", "scaler.h")
-    printed = output_of(blocks("docs/exports.md", "c")[0], COMPILERS[0]).decode().split()
-    train = pl.read_csv(SAMPLES / "train.csv").select(printed[::2]).cast(pl.Float64)
-    expected = ([178, 52000, 31.5, float("nan")] - train.mean().to_numpy()) / train.std(
-        0
-    ).to_numpy()
-    close(printed[1::2], expected[0], 1e-5)
+@pytest.mark.parametrize("flags", ["-std=gnu17", "-std=gnu17 -O3 -flto", "-ffp-contract=fast"])
+def test_tied_knots_under_flags_that_fuse_multiply_and_add(flags):
+    levels = np.random.default_rng(0).normal(size=(10, 8))
+    frame = pl.DataFrame(np.repeat(levels, 100, axis=0))
+    pipeline = make_pipeline(MinMaxScaler((-1, 1)), QuantileTransformer()).fit(frame)
+    stats = normcli.from_sklearn(pipeline)
+    actual = run_header(stats.to_c(), frame[::100], flags=["-march=native", *flags.split()])
+    close(actual, stats.apply(frame[::100]))
+    close(actual, pipeline.transform(frame[::100]), 1e-9)
+
+
+@pytest.mark.parametrize("indicator", [False, True])
+def test_the_documented_programs(indicator):
+    train = pl.read_csv(SAMPLES / "train.csv").drop("id").select(pl.selectors.numeric())
+    write("scaler.h", normcli.fit(train, indicator=indicator).to_c())
+    program, wrapper = blocks("docs/exports.md", "c")
+    printed = output_of(program, SANITIZED, write("scale.c", wrapper)).decode().split()
+    row = dict(zip(train.columns, [178, 52000, 31.5, np.nan], strict=True))
+    expected = [(x - train[name].mean()) / train[name].std(0) for name, x in row.items()]
+    marks = [np.isnan(x) for name, x in row.items() if indicator and train[name].has_nulls()]
+    assert printed[:8:2] == train.columns and bool(marks) == indicator
+    close(printed[1::2], expected + marks, 1e-5)
 
 
 def test_refusals():
@@ -99,8 +117,6 @@ def test_refusals():
     for arguments, message in [
         (["c", "--name", "my-scaler"], "--name: 'my-scaler' is not a letter followed by"),
         (["c", "--name", ""], "--name: '' is not"),
-        (["c", "--dtype", "float32"], "--dtype goes with --to onnx"),
-        (["sql", "--name", "a"], "--name goes with --to c"),
     ]:
         assert message in run("export", "s.json", "--to", *arguments, code=2).stderr
     with pytest.raises(normcli.DataError, match="by= k cannot be written as C"):
