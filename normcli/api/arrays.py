@@ -103,15 +103,10 @@ def _as_columns(rows: Any, scaler: RowScaler) -> dict[str, Any]:
 
 def _arranged(results: Any, rows: Any, scaler: RowScaler, dtype: Any) -> Any:
     """The output's columns in order: results, and others as they are, which may be any objects."""
-    place = {at: number for number, at in enumerate(scaler.outputs)}
-    changed = [*scaler.columns, *range(rows.shape[1], rows.shape[1] + len(scaler.added))]
-    rest = sorted(place.keys() - changed)
-    scaled = np.empty((len(rows), len(place)), object if rest and rows.dtype == object else dtype)
+    keeps_objects = rows.dtype == object and scaler.order.max() >= results.shape[1]
+    arranged = np.concatenate([results, rows], axis=1).take(scaler.order, axis=1)
     try:
         with np.errstate(over="raise"):
-            scaled[:, [place[at] for at in rest]] = rows[:, rest]
+            return arranged if keeps_objects else arranged.astype(dtype, copy=False)
     except FloatingPointError:
         raise DataError(f"the array: an unscaled value is too large for {dtype}") from None
-    written = [number for number, at in enumerate(changed) if at in place]
-    scaled[:, [place[changed[number]] for number in written]] = results[:, written]
-    return scaled

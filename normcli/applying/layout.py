@@ -9,7 +9,7 @@ from normcli.applying.predictions import for_predictions
 from normcli.columns.names import match, nearest
 from normcli.errors import DataError, Finding, counted, listed, option, quoted
 from normcli.methods.registry import UNSCALED
-from normcli.stats.model import Column, StatsFile
+from normcli.stats.model import StatsFile
 from normcli.tables.rewrite import Added, Rewrite
 from normcli.tables.table import Table
 
@@ -53,11 +53,6 @@ def refuse_absent(
     raise DataError(f"{table.label} {problem}{seen}; {', or '.join(remedies)}")
 
 
-def _lacked_values(column: Column) -> bool:
-    """Whether a column was to be scaled, but had no value in the training data."""
-    return not (column.summary.count or column.steps) and column.method != UNSCALED
-
-
 class Layout(Rewrite):
     """The columns of a table that `apply` reads, adds, drops and writes, by their numbers."""
 
@@ -81,7 +76,18 @@ class Layout(Rewrite):
         if only is not None:
             self._cut_to(only)
         self.columns = sorted(at for at, column in self.fitted.items() if column.steps)
-        self.consulted = [at for at, column in self.fitted.items() if _lacked_values(column)]
+        self._choose_watched()
+
+    def _choose_watched(self) -> None:
+        """Find the columns that pass unscaled, but whose new values are looked at all the same."""
+        fitted = {} if self.how.inverse or self.stats.imported else self.fitted
+        # Those that were to be scaled, but had no value in training.
+        self.empty = [
+            at for at, c in fitted.items() if c.method != UNSCALED and not c.summary.count
+        ]
+        self.flags = [at for at, column in fitted.items() if column.is_flag and not column.steps]
+        marked = () if self.how.inverse else self.indicators
+        self.consulted = sorted({*self.empty, *self.flags, *marked}.difference(self.columns))
 
     def _place_indicators(self) -> None:
         """Number each column's indicator, which is added, or on the way back read and dropped."""

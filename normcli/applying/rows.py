@@ -50,12 +50,20 @@ class RowScaler(Layout):
     def __init__(self, stats: StatsFile, empty: pl.DataFrame, how: ApplyOptions) -> None:
         with open_table(stats, empty, ReadOptions(), scaled=how.inverse) as table:
             super().__init__(stats, table, how)
-        self.outputs = self.output_names()
+        self.order = self._output_order()
         self.inputs = [*self.columns, *self.dropped, *self.consulted]
         self.results = [*(table.names[at] for at in self.columns), *(a.name for a in self.added)]
         self.markers = placeholders(table.options.na, table.first.style).drop_nans().to_list()
-        place = {at: number for number, at in enumerate(self.columns)}
-        self._flagged = np.array([place[at] for at in self.indicators], np.intp)
+        place = {at: number for number, at in enumerate(self.inputs)}
+        self._marked, self._empty, self._flags = (
+            np.array([place[at] for at in some], np.intp)
+            for some in (self.indicators if self.added else (), self.empty, self.flags)
+        )
+        # On the way back: the scaled columns that have an indicator, and those indicators.
+        filled = [
+            pair for pair in self.indicators.items() if how.inverse and pair[0] in self.columns
+        ]
+        self._filled = np.array([[place[at] for at in pair] for pair in filled], np.intp).T
         chains = {at: self.fitted[at].chain for at in self.columns}
         self._chains = [
             _Chain(np.array([place[at] for at in some]), join([chains[at] for at in some]))
@@ -69,6 +77,14 @@ class RowScaler(Layout):
         self._beyond_range = BeyondRangeCounter(self.stats, self.found)
         self._training = TrainingRanges(self.stats, self.found)
         self._usual = self._usual_values(len(keys) + 1)
+
+    def _output_order(self) -> Indices:
+        """Where each column of the output stands in a row of the `results` and then the input."""
+        width = len(self.table.names)
+        changed = [*self.columns, *range(width, width + len(self.added))]
+        places = {at: len(changed) + at for at in range(width)}
+        places |= {at: number for number, at in enumerate(changed)}
+        return np.array([places[at] for at in self.output_names()], np.intp)
 
     def _usual_values(self, entries: int) -> list[tuple[Floats, Floats]]:
         """For each group, the bounds between which no value is a code or beyond a limit."""
@@ -101,11 +117,20 @@ class RowScaler(Layout):
 
         With groups it takes one row, and the number of its group.
         """
-        x = rows.astype(float, copy=False)
+        x = given = rows.astype(float, copy=False)
         for marker in self.markers:  # rounded to the rows' own type
-            x = np.where(rows == marker, np.nan, x)
-        if len(self.inputs) > len(self.columns) and (x := self._own_columns(x)) is None:
+            x = given = np.where(rows == marker, np.nan, x)
+        if self.empty and not np.isnan(x.take(self._empty, -1)).all():
             return None
+        if self.flags and self._has_odd_flag(rows.take(self._flags, -1)):
+            return None
+        if self._filled.size:
+            x, (filled, indicators) = x.copy(), self._filled
+            x[..., filled], invalid = restore_gaps(x[..., filled], x[..., indicators])
+            if np.count_nonzero(invalid):
+                return None
+        if len(self.inputs) > len(self.columns):
+            x = x[..., : len(self.columns)]
         if (y := self._results(x, group)) is None or find_faults(x, y, dtype):
             return None
         if (findings := [] if self.how.inverse else self._judge_input(x, group)) is None:
@@ -113,21 +138,12 @@ class RowScaler(Layout):
         if dtype == "float32":
             y = y.astype(np.float32)
         if self.added:
-            y = np.concatenate([y, mark_gaps(x.take(self._flagged, -1))], -1, dtype=y.dtype)
+            y = np.concatenate([y, mark_gaps(given.take(self._marked, -1))], -1, dtype=y.dtype)
         return y, self._earlier + findings
 
-    def _own_columns(self, x: Floats) -> Floats | None:
-        """The columns to scale, with the gaps that their indicators mark.
-
-        It declines an invalid indicator, and a value in a column that had none in training.
-        """
-        first, last = len(self.columns), len(self.columns) + len(self.dropped)
-        own, indicators, unfitted = x[..., :first].copy(), x[..., first:last], x[..., last:]
-        if self.dropped:
-            own[..., self._flagged], invalid = restore_gaps(own[..., self._flagged], indicators)
-            if np.count_nonzero(invalid):
-                return None
-        return own if np.isnan(unfitted).all() else None
+    def _has_odd_flag(self, flags: Any) -> bool:
+        marked = any(np.count_nonzero(flags == marker) for marker in self.markers)
+        return marked or bool(np.count_nonzero(abs(flags) > -LOWEST_PLAIN))
 
     def _results(self, x: Floats, group: int) -> Floats | None:
         """The results of all chains, or None if an inverse has lost what lay beyond a limit."""

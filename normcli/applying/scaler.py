@@ -10,9 +10,9 @@ import polars as pl
 
 from normcli.applying.layout import Layout
 from normcli.applying.options import ApplyOptions
-from normcli.arrays import Indices, strip, strip_slices
+from normcli.applying.unscaled import UnscaledColumns
+from normcli.arrays import Columns, Indices, strip, strip_slices
 from normcli.columns.keys import Key, TrainedKeys, describe
-from normcli.columns.numbers import parse, placeholders
 from normcli.diagnostics.beyond_range import BeyondRangeCounter
 from normcli.diagnostics.off_scale import TrainingRanges
 from normcli.errors import DataError, Finding, Level, counted, listed, option
@@ -22,7 +22,6 @@ from normcli.steps.kernel import find_faults, mark_gaps, restore_gaps, transform
 from normcli.steps.on_numpy import OnNumpy, evaluate
 from normcli.steps.primitives import Step, join
 from normcli.tables.extremes import Extremes
-from normcli.tables.parsing import as_floats
 from normcli.tables.rewrite import BLANK_INFINITIES, Scaled
 from normcli.tables.table import Table
 
@@ -54,6 +53,7 @@ class Scaler(Layout):
         self._earlier, self._in_place = [*earlier, *self.absent_indicators()], in_place
         self._counts: Counter[tuple[int, str]] = Counter()
         self._beyond_range = BeyondRangeCounter(self.stats, self.found)
+        self._unscaled = UnscaledColumns(self)
         self._unseen_rows = 0
         self._unseen: list[Key] = []  # the first few in sorted order
         self._lock = Lock()
@@ -71,9 +71,7 @@ class Scaler(Layout):
             self._restore_gaps(batch)
         else:
             self._blank_undefined(batch, groups)
-            if self.indicators:
-                gaps = mark_gaps(batch.floats(list(self.indicators)))
-                yield Scaled(list(self.indicators.values()), gaps, gaps)
+            yield from self._watch(batch)
         for columns, chain in self._chains:
             values = batch.floats(columns)
             for which in strip_slices(len(columns), batch.frame.height):
@@ -86,17 +84,29 @@ class Scaler(Layout):
                 if not self.how.inverse:
                     self._beyond_range.add(some, x, groups)
                 yield Scaled(some, x, y)
-        for column in self.consulted:
-            cells = batch.frame.get_column(slot(column))
-            if cells.dtype == pl.String:
-                cells = parse(cells, batch.style, self.table.options.na)[0]
-            if cells.dtype.is_numeric():
-                markers = placeholders(self.table.options.na, batch.style).to_list()
-                self._count(column, "empty", as_floats(cells, markers).is_finite().sum())
+
+    def _watch(self, batch: Batch) -> Iterator[Scaled]:
+        """Look at the columns that pass unscaled, and mark the gaps of any with an indicator."""
+        for columns, values in self._unscaled.read(batch):
+            yield from self._note_gaps(columns, values)
+        watched = [at for at in {*self.empty, *self.indicators} if self.fitted[at].steps]
+        if watched:
+            yield from self._note_gaps(watched, batch.floats(watched))
+
+    def _note_gaps(self, columns: list[int], values: Columns) -> Iterator[Scaled]:
+        empty = set(self.empty)
+        for at, x in zip(columns, values):
+            if at in empty:
+                self._count(at, "empty", np.isfinite(x).sum())
+        if lines := [line for line, at in enumerate(columns) if at in self.indicators]:
+            marks = mark_gaps([values[line] for line in lines])
+            yield Scaled([self.indicators[columns[line]] for line in lines], marks, marks)
 
     def _restore_gaps(self, batch: Batch) -> None:
         restored = []
         for at, indicator in self.indicators.items():
+            if not self.fitted[at].steps:  # its gaps were never filled
+                continue
             values, odd = restore_gaps(batch.values(at), batch.values(indicator))
             batch.reject(indicator, odd, "is neither 0 nor 1", "mend the indicator")
             restored.append(pl.Series(slot(at), values))
@@ -145,7 +155,8 @@ class Scaler(Layout):
         training, names = TrainingRanges(self.stats, self.found), self.table.names
         level: Level = "stop" if self._in_place else "warning"
         off_scale = training.off_scale(extremes.ranges(), names, level)
-        return [*extremes.missing_codes(names, training.ranges), *off_scale]
+        in_flags = self._unscaled.findings()
+        return [*extremes.missing_codes(names, training.ranges), *in_flags, *off_scale]
 
     def findings(self, noticed: list[Finding]) -> list[Finding]:
         texts = {

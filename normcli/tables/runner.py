@@ -135,10 +135,10 @@ def _run(
         if not (len(table.sources) > 1 and is_small(batch)):
             finish(batch, rewrite.scale(batch))
 
-    ordered = rewrite.ordered or late
+    ordered, flags = rewrite.ordered or late, choice.flags if choice else ()
     batches = table.read(
         [*rewrite.columns, *rewrite.dropped],
-        [*untouched, *rewrite.lists, *rewrite.keys, *rewrite.consulted],
+        [*untouched, *rewrite.lists, *rewrite.keys, *rewrite.consulted, *flags],
         lenient=late.columns if late else (),
         inspect=None if ordered else on_worker,
         prepare=prepare,

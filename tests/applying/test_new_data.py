@@ -147,3 +147,42 @@ def test_a_lazy_query_warns_once_and_counts_rows_in_the_whole(sizes):
     assert [finding.message[:22] for finding in findings] == ["infinite (6,000 values"]
     with pytest.raises(normcli.DataError, match="row 3001, column 't'"):
         STATS.apply(with_t(*[15] * 3000, 1e300).lazy(), dtype="float32").collect()
+
+
+FLAGS = pl.DataFrame({"x": [1.0, 2, 3, 4], "sold": [0, 1, 1, 0]})
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(("na", "code"), [([], -999), (["-999"], -999), (["9"], 9)])
+def test_a_code_in_a_flag_stops(form, na, code):
+    stats = normcli.fit(FLAGS, read=normcli.ReadOptions(na=na))
+    close(np.asarray(FORMS[form](stats, FLAGS))[:, 1], FLAGS["sold"])
+    coded = FLAGS.with_columns(sold=pl.Series([0, 1, code, 0]))
+    with pytest.raises(normcli.DataError, match=rf"sold: sentinel \(the \w+, row 3 holds {code},"):
+        FORMS[form](stats, coded)
+    named = normcli.fit(FLAGS, columns=["*", "sold"], read=normcli.ReadOptions(na=[str(code)]))
+    close(np.asarray(FORMS[form](named, coded), float)[:, 1], [-1, 1, np.nan, -1])
+
+
+def test_an_unscaled_column_gets_its_indicator():
+    stats = normcli.fit(write("t.csv", "a,b\n1,5\nNA,6\n3,7\n"), method="none", indicator=True)
+    stats.apply("t.csv", "out.csv")
+    assert Path("out.csv").read_text() == "a,b,a_missing\n1,5,0\nNA,6,1\n3,7,0\n"
+    stats.inverse("out.csv", "back.csv")
+    assert Path("back.csv").read_text() == Path("t.csv").read_text()
+    assert stats.apply({"a": None, "b": 1}) == {"a": None, "b": 1, "a_missing": 1}
+    assert stats.inverse({"a": 2, "b": 1, "a_missing": 0}) == {"a": 2, "b": 1}
+    given = pl.DataFrame({"a": [2, None], "b": 1})
+    for form in FORMS.values():
+        close(form(stats, given), [[2, 1, 0], [np.nan, 1, 1]])
+    assert stats.apply(given.lazy()).select("a_missing").collect().rows() == [(0,), (1,)]
+    with pytest.raises(normcli.DataError, match="line 2, column 'a': 'one' is not a number"):
+        stats.apply(write("t.csv", "a,b\none,5\n"))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_values_in_a_column_that_was_only_ever_filled_are_warned_of(form):
+    stats, findings = normcli.fit(with_t(np.nan, np.nan), fill=0), []
+    close(FORMS[form](stats, with_t(np.nan)), [[0, 0]])
+    close(FORMS[form](stats, with_t(5), warn=findings.extend), [[5, 0]])
+    assert [(finding.code, finding.column) for finding in findings] == [("empty", "t")]

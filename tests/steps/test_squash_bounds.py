@@ -35,6 +35,7 @@ def test_in_a_frame_and_an_array(kind):
 
 @pytest.mark.parametrize("kind", ENDS)
 @pytest.mark.slow
+@pytest.mark.slow
 def test_in_onnx_and_c(kind):
     stats, scaled = saturated(kind)
     close(run_model(stats.to_onnx(inverse=True), scaled)[:, 0], ENDS[kind])
