@@ -96,7 +96,7 @@ def _apply_lazily(
     def read(needed: set[str], rows: int | None) -> Iterator[pl.DataFrame]:
         query = source if rows is None else source.head(rows)
         if not needed:  # dropping all keeps the number of rows, which selecting none would lose
-            yield from query.drop(pl.all()).collect_batches()
+            yield from query.drop(pl.selectors.all()).collect_batches()
             return
         with _opened(stats, query, how, options) as table:
             scaler = Scaler(stats, table, how, only=needed)

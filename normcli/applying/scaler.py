@@ -79,8 +79,8 @@ class Scaler(Layout):
                 entries = np.arange(which.start, which.stop)[:, None] if groups is None else groups
                 with np.errstate(all="ignore"):
                     y, lost = transform(chain, x, OnNumpy(entries), self.how.inverse)
-                for line in () if lost is None else np.flatnonzero(lost.any(axis=1)):
-                    self._count(some[line], "lossy", lost[line].sum())
+                for at, cells in () if lost is None else zip(some, lost):
+                    self._count(at, "lossy", cells.sum())
                 if not self.how.inverse:
                     self._beyond_range.add(some, x, groups)
                 yield Scaled(some, x, y)

@@ -196,7 +196,8 @@ def _side_by_side(transformer: Any, features: list[_Feature]) -> list[_Feature]:
 
 def _positions(transformer: Any, selected: Any) -> Any:
     """The input columns that a ColumnTransformer's names, positions, slice or mask select."""
-    places = {name: at for at, name in enumerate(getattr(transformer, "feature_names_in_", ()))}
+    names = getattr(transformer, "feature_names_in_", ())
+    places: dict[Any, Any] = {name: at for at, name in enumerate(names)}
     every = np.arange(transformer.n_features_in_)
     if not isinstance(selected, slice):
         return every[[places.get(key, key) for key in np.atleast_1d(selected)]]

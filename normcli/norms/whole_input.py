@@ -6,7 +6,9 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import polars as pl
 
-from normcli.applying import Application, Scaler, open_table
+from normcli.applying.options import ApplyOptions
+from normcli.applying.reading import open_table
+from normcli.applying.scaler import Scaler
 from normcli.columns.names import compare
 from normcli.diagnostics.warnings import SMALL_GROUP
 from normcli.errors import DataError, Finding, counted, listed, option
@@ -61,7 +63,7 @@ def fitted_scaler(
         findings = [finding for finding in stats.findings() if finding.code in _RELEVANT]
         findings += [] if stats.groups else small_batch(stats.rows, "give it more rows")
         with open_table(stats, data, read, progress) as table:
-            yield Scaler(stats, table, Application(), findings)
+            yield Scaler(stats, table, ApplyOptions(), findings)
 
 
 def restyle(style: StatsFile, label: str, stats: StatsFile) -> None:

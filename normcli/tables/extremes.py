@@ -58,7 +58,7 @@ class Extremes:
         if low.min() <= LOWEST_PLAIN or high.max() >= HIGHEST_PLAIN:
             # A code that has other values beyond it is not far from them.
             ends = np.array([low, high])
-            for line in np.flatnonzero((np.isinf(ends) | is_known_code(ends)).any(axis=0)):
+            for line in np.flatnonzero((np.isinf(ends) | is_known_code(ends)).any(axis=0)).tolist():
                 rest = self._without_codes(batch, columns[line], values[line])
                 [low[line]], [high[line]], [size[line]] = line_ranges(rest[None])
         at = np.array(columns)
