@@ -7,8 +7,6 @@ import pytest
 
 import normcli
 from normcli import limits
-from normcli.formats.csv import lines
-from normcli.formats.csv import reader as csv_reader
 
 
 def pytest_configure(config):
@@ -32,16 +30,9 @@ def sizes():
 
 
 @pytest.fixture
-def tiny_blocks(sizes, monkeypatch):
+def tiny_blocks(sizes):
     """Makes a small CSV cross many block boundaries."""
-    sizes(batch_bytes=96)
-    monkeypatch.setattr(csv_reader, "HEAD_ROWS", 60)
-    monkeypatch.setattr(lines.Lines, "_fill", _fill_slowly)
-
-
-def _fill_slowly(text):
-    text._buffer += text._stream.read(7)
-    return True
+    sizes(batch_bytes=96, head_rows=60)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normcli.columns import amounts, numbers
+from normcli.errors import Place
 
 Verdict = Literal["numeric", "empty", "code", "mixed", "text"]
 _DIGITS = r"[+-]?[0-9][0-9.,' \u00a0\u202f]*"
@@ -26,6 +27,7 @@ _DRESSED = f"{BEFORE_NUMBER}{_DIGITS}{AFTER_NUMBER}|{FLAGGED_GAP}|{_ALIGNED}"
 _DATE_OR_ADDRESS = r"^[0-9]+(\.[0-9]+)*\.[0-9]{1,2}\.[0-9]+$|^([0-9]+\.){3}[0-9]+$|^[0-9]+\p{Lu}$"
 _FEW_CELLS = 20
 _FEW_CLASSES = 10
+_MANY_VALUES = 5
 
 
 class Evidence(NamedTuple):
@@ -35,9 +37,10 @@ class Evidence(NamedTuple):
     text: int = 0
     dressed: int = 0  # text that is a number with a sign or a unit
     labels: int = 0  # other text with a digit in it, such as a ticket number
+    markers: int = 0  # other text that seems to stand for a missing number
     padded: int = 0  # numbers with a leading zero
     unpadded: int = 0  # numbers that a column of padded codes would not hold
-    first_text: tuple[str, str] | None = None  # its place and itself
+    first_text: tuple[Place, str] | None = None  # its place and itself
 
     def merge(self, other: "Evidence", weight: int = 1) -> "Evidence":
         """The sum of both, in which each cell of `other` stands for `weight` cells."""
@@ -57,15 +60,16 @@ class Evidence(NamedTuple):
         if self.numbers > 0.9 * cells:
             return "numeric"
         # Where most of the text is labels, the numbers beside them are labels too.
-        mostly = 2 * (self.numbers + self.dressed) >= cells
-        return "mixed" if mostly and 2 * self.labels <= self.text else "text"
+        figures = self.numbers + self.dressed
+        mostly = figures > 0 and 2 * figures >= cells - self.markers
+        return "mixed" if mostly and 2 * self.labels <= self.text - self.markers else "text"
 
 
 def examine(
     columns: dict[int, pl.Series],
     style: numbers.NumberStyle,
     na: Sequence[str],
-    place: Callable[[int], str] | None = None,
+    place: Callable[[int], Place] | None = None,
 ) -> dict[int, Evidence]:
     """The evidence on each of some equally long columns. `place` names a row's file and line."""
     if not columns:
@@ -84,18 +88,25 @@ def examine(
     width = length.min(axis=1, where=padded, initial=np.iinfo(length.dtype).max, keepdims=True)
     short = (length < width) & padded.any(axis=1, keepdims=True)
     number = ~np.isnan(values.to_numpy()).reshape(shape)
-    marks = np.zeros((5, len(cells)), bool)
+    marks = np.zeros((6, len(cells)), bool)
     if len(bad):
         marks[:, bad.to_numpy()] = [np.ones(len(bad), bool), *_kinds_of_text(cells.gather(bad))]
-    text, doubtful, dressed, rough, digit = marks.reshape(5, *shape)
+    text, doubtful, dressed, rough, digit, marker = marks.reshape(6, *shape)
     text &= ~doubtful
     # With no number beside them, a few values such as >50K or 5k that recur name classes.
     for at in np.flatnonzero(rough.any(axis=1) & ~number.any(axis=1)).tolist():
         distinct = cells.slice(at * shape[1], shape[1]).n_unique()
         if distinct <= min(_FEW_CLASSES, shape[1] // 2):
             dressed[at] &= ~rough[at]
-    labels = text & digit & ~dressed
-    kinds = number | doubtful, text, dressed & text, labels, padded, number & (~digits | short)
+    # One word among many different numbers stands for a missing one, however often it comes.
+    for at in np.flatnonzero(text.any(axis=1) & (number.sum(axis=1) >= _MANY_VALUES)).tolist():
+        own = cells.slice(at * shape[1], shape[1])
+        has_one_word = own.filter(text[at] & ~marker[at]).n_unique() == 1
+        if has_one_word and own.filter(number[at]).n_unique() >= _MANY_VALUES:
+            marker[at] |= text[at] & ~digit[at]
+    labels, marker = text & digit & ~dressed, marker & ~dressed
+    unpadded = number & (~digits | short)
+    kinds = number | doubtful, text, dressed & text, labels, marker, padded, unpadded
     counts = np.sum(kinds, axis=2).T.tolist()
     if place:
         for at in np.flatnonzero(text.any(axis=1)).tolist():
@@ -105,15 +116,16 @@ def examine(
 
 
 def _kinds_of_text(cells: pl.Series) -> NDArray[np.bool_]:
-    """Four rows of flags, on cells that are no numbers."""
-    cell = pl.col("cell").str.strip_chars()
+    """A row of flags for each kind, on cells that are no numbers."""
+    cell = numbers.respelled(pl.col("cell"))
     dressed = cell.str.contains(_DRESSED) | amounts.is_amount(cell)
     kinds = cells.to_frame("cell").select(
         # 1,200 is a number, if of unknown size: the column then fails and names the flags.
         doubtful=cell.str.contains(numbers.DOUBTFUL % ","),
         dressed=dressed & ~cell.str.contains(_DATE_OR_ADDRESS),
         rough=cell.str.contains("^[<>]|^[0-9.]+[kKM]$"),
-        digit=cell.str.contains("[0-9]"),
+        digit=cell.str.contains("[0-9]") & ~cell.str.contains(numbers.LIKE_MISSING),
+        marker=cell.str.contains(numbers.LIKE_MISSING),
     )
     return kinds.to_numpy().T
 

@@ -8,11 +8,23 @@ import polars as pl
 
 from normcli.columns.amounts import without_units
 from normcli.columns.evidence import AFTER_NUMBER, BEFORE_NUMBER
-from normcli.columns.numbers import DOUBTFUL, MISSING, NumberStyle, by_column, grouped
-from normcli.errors import DataError, option, quoted
+from normcli.columns.numbers import (
+    DOUBTFUL,
+    LIKE_MISSING,
+    NumberStyle,
+    by_column,
+    grouped,
+    is_missing,
+    respelled,
+)
+from normcli.errors import PLACE, DataError, Place, option, quoted
 from normcli.options import ReadOptions
 
 TRAINING = "the training data"
+DOTS_OR_POINTS = (
+    f"{option('thousands', '.')} if the dots group digits, or "
+    f"{option('thousands', ',')} if they are decimal points"
+)
 _NUMBER = r"[+-]?[0-9.,' \u00a0\u202f]*[0-9](?:[eE][+-]?[0-9]+)?"
 _WITH_UNIT = f"{BEFORE_NUMBER}({_NUMBER}){AFTER_NUMBER}"
 _MARKED = r"^\D{0,6}[0-9][0-9' ]*[.,][0-9][0-9.,]*(\D{0,10}|[eE].*)$"
@@ -20,14 +32,15 @@ _MILLIONS = r"^[+-]?[1-9][0-9]{0,2}(\.[0-9]{3}){2}$"  # one group more could be 
 _LIST = r"^[0-9]+,([0-9]|[0-9]{4,})?,[0-9,]+$"  # such as 1,2,3: its column's commas prove nothing
 
 
-def _numbers(cells: pl.DataFrame, units: bool) -> pl.DataFrame:
+def _numbers(cells: pl.DataFrame, na: Sequence[str], units: bool) -> pl.DataFrame:
     """The `cell`, `number` and `row` of each number in a column that mostly holds numbers."""
     cell, found = pl.col("cell"), pl.col("number").is_not_null()
     bare = pl.when(cell.str.contains(f"^{_NUMBER}$")).then(cell)
     return (
         by_column(cells.get_columns())
-        .with_columns(cell.str.strip_chars(), row=pl.int_range(pl.len()) % max(1, cells.height))
-        .filter(~cell.str.to_lowercase().is_in(MISSING))
+        .with_columns(row=pl.int_range(pl.len()) % max(1, cells.height))
+        .filter(~is_missing(cell, na) & ~cell.str.contains(LIKE_MISSING))
+        .with_columns(respelled(cell))
         .filter(~cell.str.contains(_LIST).any().over("column"))
         .with_columns(number=cell.str.extract(_WITH_UNIT) if units else bare)
         .filter(found & (found.mean().over("column") >= 0.5))
@@ -56,10 +69,11 @@ class MarkCounts(NamedTuple):
     points: int = 0  # numbers that can be read only with a decimal point
     commas: int = 0  # and only with a decimal comma
     spaced: Sequence[NumberStyle] = ()  # styles such as 1 200,5 and 1'200.5 that occur
+    may_hold_amounts: bool = True
 
 
-def count_marks(cells: pl.DataFrame) -> MarkCounts:
-    numbers = _numbers(cells, units=False)["number"]
+def count_marks(cells: pl.DataFrame, na: Sequence[str] = ()) -> MarkCounts:
+    numbers = _numbers(cells, na, units=False)["number"]
     marks = "".join(mark for mark in ".,' \u00a0\u202f" if numbers.str.contains(f"[{mark}]").any())
     points, commas = (int(_proves(numbers, decimal).sum()) for decimal in ".,")
     styles = product(".,", " '" if marks.strip(".,") else "")
@@ -67,11 +81,13 @@ def count_marks(cells: pl.DataFrame) -> MarkCounts:
     return MarkCounts(marks, points, commas, spaced)
 
 
-def count_with_amounts(cells: pl.DataFrame, names: list[str]) -> MarkCounts | None:
+def count_with_amounts(
+    cells: pl.DataFrame, names: list[str], na: Sequence[str]
+) -> MarkCounts | None:
     """`count_marks`, with the amounts in the named columns counted too; None if there are none."""
     if (figures := without_units(cells, names)) is None:
         return None
-    bare, counts = count_marks(cells), count_marks(figures)
+    bare, counts = count_marks(cells, na), count_marks(figures, na)
     # An amount can be read against the file's decimal mark, and a bare number cannot.
     if bare.commas > bare.points:
         return counts._replace(commas=counts.commas + counts.points)
@@ -102,44 +118,40 @@ def find_style(
     return NumberStyle(decimal, options.thousands or thousands)
 
 
-def usual_in(
-    label: str, separator: str, marks: str, usual: NumberStyle | None
-) -> NumberStyle | None:
-    """The `usual` style, if it can serve a CSV whose first rows show `marks` and prove nothing."""
-    if not usual or usual.decimal == "." or separator != "," or "," in marks:
-        return usual
-    if marks and usual.separator not in (None, ","):
-        raise DataError(
-            f"{label}: its numbers have dots, as in 2.000, and those of the training data had "
-            f"decimal commas; pass {option('thousands', '.')} if the dots group digits, or "
-            f"{option('thousands', ',')} if they are decimal points"
-        )
-    # Decimal commas would have to be quoted here, so they need a reason.
-    return usual if marks or usual.separator == "," else None
+class Sighting(NamedTuple):
+    """A cell, and where it stands."""
+
+    place: Place
+    cell: str
+
+    def __str__(self) -> str:
+        return f"{self.place} ({quoted(self.cell)})"
 
 
 class MarkEvidence(NamedTuple):
     """What a run has seen for and against reading a number such as 2.000 as a fraction."""
 
-    doubtful: str | None = None  # where the first such number was read so
-    comma: str | None = None  # where the first sure decimal comma stands
+    doubtful: Sighting | str | None = None  # the first such number that was read so, or TRAINING
+    comma: Sighting | None = None  # the first sure decimal comma
     point: bool = False  # whether there is a sure decimal point
 
     @classmethod
-    def of(cls, cells: pl.DataFrame, scaled: set[str], place: Callable[[int], str]) -> Self:
+    def of(
+        cls, cells: pl.DataFrame, scaled: set[str], place: Callable[[int], Place], na: Sequence[str]
+    ) -> Self:
         """Of some rows as text. A doubtful number counts only in a `scaled` column."""
         texts = [column for column in cells if column.dtype == pl.String]
         hits = by_column(texts).filter(pl.col("cell").str.contains(_MARKED)) if texts else None
         if hits is None or hits.is_empty():
             return cls()
         marked = [texts[at] for at in hits["column"].unique(maintain_order=True)]
-        found = _numbers(pl.DataFrame(marked), units=True)
+        found = _numbers(pl.DataFrame(marked), na, units=True)
         numbers = found["number"]
         counted = found["column"].is_in([at for at, c in enumerate(marked) if c.name in scaled])
 
-        def first(among: pl.Series) -> str | None:
+        def first(among: pl.Series) -> Sighting | None:
             earliest = found.filter(among).sort("row", "column").head(1).select("row", "cell")
-            return next((f"{place(row)} ({quoted(cell)})" for row, cell in earliest.rows()), None)
+            return next((Sighting(place(row), cell) for row, cell in earliest.rows()), None)
 
         doubtful = first(counted & numbers.str.contains(DOUBTFUL % r"\."))
         comma = first(_proves(numbers, ",") | numbers.str.contains(_MILLIONS))
@@ -161,8 +173,8 @@ class MarkEvidence(NamedTuple):
         if self.in_doubt and self.comma:
             action = "fit again with" if self.doubtful == TRAINING else "pass"
             raise DataError(
-                f"{self.comma} has a decimal comma or dots between thousands, but dots in "
-                f"{self.doubtful} were read as decimal points; "
-                f"{action} {option('thousands', '.')} if they group digits, or "
-                f"{option('thousands', ',')} if they are decimal points"
+                f"{PLACE} ({quoted(self.comma.cell)}) has a decimal comma or dots between "
+                f"thousands, but dots in {self.doubtful} were read as decimal points; "
+                f"{action} {DOTS_OR_POINTS}",
+                place=self.comma.place,
             )

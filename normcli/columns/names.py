@@ -7,18 +7,25 @@ from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from normcli.errors import DataError, UsageError, listed, quoted
+from normcli.errors import PLACE, DataError, Hint, Place, UsageError, listed, quoted
 from normcli.limits import MOST_COLUMNS
 
 
-def require_usable(names: Sequence[str], place: str, hint: Callable[[], str] | None = None) -> None:
+def require_usable(
+    names: Sequence[str], where: Place | str, hint: Callable[[], Hint | None] = lambda: None
+) -> None:
     """Refuse too many names, or the same one twice. `hint` gives another way out."""
+    place = Place(where) if isinstance(where, str) else where
     if len(names) > MOST_COLUMNS:
-        raise DataError(f"{place}: more than {MOST_COLUMNS:,} columns, which is the limit")
+        message = f"{PLACE}: more than {MOST_COLUMNS:,} columns, which is the limit"
+        raise DataError(message, place=place)
     if twice := [name for name, count in Counter(names).items() if count > 1]:
+        other = hint()
         raise DataError(
-            f"{place}: duplicate column name: {listed(twice)}; "
-            f"give each column a name of its own" + (f", or {hint()}" if hint else "")
+            f"{PLACE}: duplicate column name: {listed(twice)}; give each column a name of its own"
+            + (f", or {other}" if other else ""),
+            place=place,
+            mend=other.mend if other else None,
         )
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from normcli.columns import amounts, numbers
 from normcli.columns.evidence import FLAGGED_GAP
+from normcli.columns.marks import DOTS_OR_POINTS
 from normcli.errors import option, quoted
 
 _FIGURE = r"[+-]?[\d.,' ]*\d"
@@ -26,10 +27,28 @@ class Remedy(NamedTuple):
     may_blank: bool = True  # whether --on-invalid missing is fair advice, or would lose figures
 
 
+def _other_marks(cell: str, style: numbers.NumberStyle) -> str | None:
+    """The option under which a cell that is no number would be one."""
+    cell = cell.strip().replace("\u2212", "-")
+    comma, dots = option("decimal_comma", True), option("thousands", ".")
+    if re.match(numbers.DOUBTFUL % ",", cell):
+        return f"pass {option('thousands', ',')} if the comma groups digits, or {comma}"
+    if style.decimal == "." and re.fullmatch(r"[+-]?[\d.]*,\d+", cell) and cell.count(".") < 5:
+        return f"pass {comma} if the file is written so"
+    if style.decimal == "," and re.fullmatch(r"[+-]?\d*\.\d+", cell):
+        return f"other numbers here have a decimal comma; pass {dots} if it groups digits"
+    for mark in ",. '_":
+        if any(
+            re.match(numbers.grouped(decimal, mark), cell) for decimal in ".," if decimal != mark
+        ):
+            return f"pass {option('thousands', mark)}"
+    return None
+
+
 def remedy(cell: str, style: numbers.NumberStyle, for_amounts: str) -> Remedy:
     """`for_amounts` is the way out for money or a percentage in a column that takes none."""
     cell, gaps = cell.strip(), option("na", [":"])
-    if way_out := numbers.remedy(cell, style):
+    if way_out := _other_marks(cell, style):
         return Remedy(way_out=way_out)
     if cell == ":":
         return Remedy("is no number, but Eurostat's mark of a missing one", f"pass {gaps}", False)
@@ -55,8 +74,6 @@ def remedy_for_amount(figure: str, unit: str, expected: str, style: numbers.Numb
         others = f"this column is in {quoted(expected)}" if expected else "this column has no unit"
         return Remedy(f"is in {quoted(unit)}, and {others}", "convert the column to one unit")
     if not style.thousands and re.match(numbers.DOUBTFUL % r"\.", figure):
-        dots, points = option("thousands", "."), option("thousands", ",")
-        way_out = f"pass {dots} if the dot groups digits, or {points} if it is a decimal point"
-        return Remedy("is in doubt", way_out, False)
-    flag = numbers.remedy(figure, style)
+        return Remedy("is in doubt", f"pass {DOTS_OR_POINTS}", False)
+    flag = _other_marks(figure, style)
     return Remedy("is in doubt", flag, False) if flag else Remedy()

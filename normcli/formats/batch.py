@@ -13,7 +13,7 @@ from normcli.arrays import Columns
 from normcli.columns.cell_text import as_text
 from normcli.columns.marks import MarkEvidence
 from normcli.columns.numbers import PLAIN, NumberStyle
-from normcli.errors import DataError, quoted
+from normcli.errors import PLACE, DataError, Place, quoted
 
 Kind = Literal["number", "text", "vector", "other"]
 _FEW_COLUMNS, _SHORT_ROWS = 64, 8192
@@ -32,16 +32,17 @@ class Invalid:
     column: int
     count: int
     row: int
-    place: str
+    place: Place
     problem: str
     remedy: str | None
     may_blank: bool = True  # whether to advise blanking such cells, or that would lose figures
+    cell: str | None = None  # the text that was read
 
 
 class EmptyRows(NamedTuple):
     """The rows of bare separators that were dropped from one batch."""
 
-    place: str  # of the first
+    place: Place  # of the first
     total: int
     trailing: int  # how many of them follow the batch's last row
 
@@ -51,7 +52,7 @@ class Batch:
     """Some rows of the columns that were asked for, each named by its `slot`."""
 
     frame: pl.DataFrame
-    place: Callable[[int], str]  # a row's file and line
+    place: Callable[[int], Place]  # a row's file and line
     size: int = 0  # the share of the file that it stands for, in bytes
     arrow: dict[str, Any] = field(default_factory=dict)  # Parquet's own arrays, by slot
     file_number: int = 0  # in the table
@@ -78,7 +79,8 @@ class Batch:
         try:
             return pl.DataFrame([as_text(self.frame[slot(c)]).fill_null("") for c in columns])
         except pl.exceptions.PolarsError:
-            raise DataError(f"{self.place(0)}: a group key has a type with no text form") from None
+            message = f"{PLACE}: a group key has a type with no text form"
+            raise DataError(message, place=self.place(0)) from None
 
     def slice(self, start: int, stop: int) -> "Batch":
         return replace(
@@ -105,9 +107,10 @@ class Batch:
     ) -> None:
         """Record that a column's cells in these rows are invalid."""
         row = int(rows[0])
-        cell = quoted(str(self.text.get_column(slot(column))[row]))
+        cell = str(self.text.get_column(slot(column))[row])
+        problem, place = f"{quoted(cell)} {problem}", self.place(row)
         self.invalid.append(
-            Invalid(column, len(rows), row, self.place(row), f"{cell} {problem}", remedy, may_blank)
+            Invalid(column, len(rows), row, place, problem, remedy, may_blank, cell)
         )
 
     def reject(

@@ -5,12 +5,13 @@ from typing import NamedTuple, Protocol
 
 import polars as pl
 
+from normcli.columns.marks import MarkCounts
 from normcli.columns.numbers import PLAIN, NumberStyle
-from normcli.errors import Finding
+from normcli.errors import Finding, Hint, Place
 from normcli.formats.batch import Batch, Kind
 from normcli.limits import SIZES
 
-HEAD_ROWS, HEAD_BYTES = 10_000, 4 << 20  # the first rows end at whichever comes first
+HEAD_ROWS = SIZES.head_rows
 
 
 def batch_bytes(columns: int) -> int:
@@ -26,6 +27,16 @@ class Loader(NamedTuple):
     memory: int  # roughly the bytes that the batch will take
 
 
+class Review:
+    """What one pass finds in a file as a whole. A format with types has nothing to look for."""
+
+    def add(self, batch: Batch, numeric: Sequence[int]) -> None:
+        """Look at each batch in order, once its numbers have been parsed."""
+
+    def findings(self) -> list[Finding]:
+        return []
+
+
 class Reader(Protocol):
     """One open file or frame. The defaults suit a format whose columns have types."""
 
@@ -37,7 +48,7 @@ class Reader(Protocol):
     dtypes: Sequence[pl.DataType] = ()  # where they have types
     separator: str | None = None  # the one character between its cells, if it has such
     style: NumberStyle = PLAIN  # by which its text cells become numbers
-    style_to_keep: NumberStyle | None = None  # for later files that leave their own in doubt
+    marks: MarkCounts | None = None  # those in the numbers of its first rows, if it is text
     row_groups: Sequence[int] = ()  # the rows in each piece that can be read on its own
 
     def head(self, columns: Sequence[int]) -> Batch:
@@ -57,17 +68,16 @@ class Reader(Protocol):
         """Refuse a file with a column that would lose its meaning in any output."""
         return
 
-    def hint(self, place: str | None = None) -> str:
-        """The layout flags that would mend a fault at this place, or (None) in the columns."""
-        return ""
+    def hint_at(self, place: Place | None) -> Hint | None:
+        """The layout options that would mend a fault at this place, or (None) in the names."""
+        return None
 
-    def observe(self, batch: Batch, numeric: Sequence[int]) -> None:
-        """Look at each batch in order, once its numbers have been parsed."""
-        return
+    def hint(self) -> str:
+        return str(self.hint_at(None) or "")
 
-    def findings(self) -> list[Finding]:
-        """Warnings on the batches that were observed."""
-        return []
+    def review(self) -> Review:
+        """A fresh review for one pass over the file."""
+        return Review()
 
     def close(self) -> None:
         return

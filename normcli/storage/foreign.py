@@ -19,7 +19,7 @@ _ALL_ROWS = "(sys.argv[1], infer_schema_length=None)"
 # Each with its name, and a Python program that converts it to a file with this extension.
 _TABLES = {
     rb"\xd0\xcf\x11\xe0": ("an Excel workbook", _EXCEL, ".csv"),
-    rb"ARROW1": ("a Feather (Arrow IPC) file", _POLARS % "ipc(sys.argv[1])", ".parquet"),
+    rb"ARROW1\x00\x00": ("a Feather (Arrow IPC) file", _POLARS % "ipc(sys.argv[1])", ".parquet"),
     rb"\xff{4}": ("an Arrow IPC stream", _POLARS % "ipc_stream(sys.argv[1])", ".parquet"),
     rb"FEA1\x00": (
         "a Feather file of version 1",

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from normcli.errors import DataError, option
+from normcli.errors import PLACE, DataError, Place, option
 from normcli.storage.foreign import refuse_foreign
 from normcli.storage.sources import Source, naming
 
@@ -59,11 +59,11 @@ class OpenSource(io.RawIOBase):
 
 
 class TextStream:
-    """The bytes of an open source, unpacked and re-encoded as UTF-8."""
+    """The bytes of an open source, unpacked and re-encoded as UTF-8, without a BOM."""
 
     def __init__(self, opened: OpenSource, encoding: str) -> None:
         self.opened = opened
-        self.ended = False
+        self.ended, self._is_at_start = False, True
         self._label = opened.source.label
         self._reader: Any = opened
         self._is_file = opened.source.size is not None
@@ -100,12 +100,16 @@ class TextStream:
             pieces.append(piece)
             size -= len(piece)
             self.ended = not piece
-        data = b"".join(pieces)
+        data = self._as_utf8(b"".join(pieces))
+        if data and self._is_at_start:
+            data, self._is_at_start = data.removeprefix(codecs.BOM_UTF8), False
+        return data
+
+    def _as_utf8(self, data: bytes) -> bytes:
         if self._encoding == "utf-8":
             return data  # checked as it is parsed, where the line is known
         try:
             return self._decoder.decode(data, self.ended).encode()
         except UnicodeError:
-            raise DataError(
-                f"{self._label}: this is not {self._encoding} text; check {option('encoding')}"
-            ) from None
+            message = f"{PLACE}: this is not {self._encoding} text; check {option('encoding')}"
+            raise DataError(message, place=Place(self._label)) from None

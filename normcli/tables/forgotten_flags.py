@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from normcli.errors import DataError, message_of, option
+from normcli.errors import DataError
+from normcli.errors import options as spelled
+from normcli.formats.registry import DEFAULT_FORMAT, FORMATS
 from normcli.options import WHITESPACE, ReadOptions
 from normcli.storage.extensions import format_of
 from normcli.tables.table import Data
@@ -25,10 +27,11 @@ def recalling_layout(
             layout = [key for key in ("separator", "header") if flags.get(key) != WHITESPACE]
         trained = {key: flags[key] for key in layout if key in flags}
         sources = data if isinstance(data, Sequence) else []
-        labels = tuple(one.label for one in sources if format_of(one.path) != "parquet")
-        forgotten = any(getattr(options, key) != value for key, value in trained.items())
-        if not (forgotten and (message := message_of(error)).startswith(labels)):
+        forms = {one.label: FORMATS[format_of(one.path) or DEFAULT_FORMAT] for one in sources}
+        form = forms.get(error.place.source) if error.place else None
+        is_forgotten = any(getattr(options, key) != value for key, value in trained.items())
+        if not form or form.binary or not is_forgotten:
             raise
-        given = " ".join(option(key, value) for key, value in trained.items())
-        stop = "" if message.endswith("?") else "."
-        raise DataError(f"{message}{stop} The training file was read with {given}") from None
+        stop = "" if error.template.endswith("?") else "."
+        message = f"{error.template}{stop} The training file was read with {spelled(trained)}"
+        raise DataError(message, place=error.place, mend=error.mend, code=error.code) from None

@@ -24,6 +24,8 @@ from normcli.errors import (
     PLACE,
     DataError,
     Finding,
+    Hint,
+    Place,
     UsageError,
     listed,
     option,
@@ -54,7 +56,7 @@ def _first_numbers(table: Table, columns: Sequence[int]) -> dict[int, Floats]:
     kinds = ("number", "text") if table.is_text else ("number",)
     if not (columns := [column for column in columns if table.kinds[column] in kinds]):
         return {}
-    cells, style = _columns(table.first.head(columns).frame, columns), table.first.style
+    cells, style = _columns(table.first.head(columns).frame, columns), table.first_style
     found = {column: _numbers(cells[column], style, table.options.na) for column in columns}
     return {column: values[~np.isnan(values)] for column, values in found.items()}
 
@@ -88,7 +90,7 @@ class NumericColumns:
         an id, an index or a date.
         """
         self.names, self.na, self.is_text = table.names, table.options.na, table.is_text
-        self._hints: dict[str, str] = {}  # by place
+        self._hints: dict[Place, Hint | None] = {}
         every = dict.fromkeys(range(len(table.names)), False)
         picked = select(include, table.names, option("columns")) if include else every
         picked |= dict.fromkeys(named, True)
@@ -109,7 +111,7 @@ class NumericColumns:
         rest = [column for column in self.considered if column not in self.left_alone]
         unknown = [c for c in rest if not picked[c] and table.kinds[c] == "text"]
         self.evidence: dict[int, Evidence] = {}
-        self.style, self.head_rows = table.first.style, 0
+        self.style, self.head_rows = table.first_style, 0
         if unknown:
             head = table.first.head(unknown)
             self.head_rows = head.frame.height
@@ -166,6 +168,9 @@ class NumericColumns:
             elif column in table.log.invalid and table.options.on_invalid == "error":
                 raise table.refusal(table.log.invalid[column])
         self.candidates = [column for column in self.candidates if column not in dropped]
+        self._find_hints(table)
+
+    def _find_hints(self, table: Table) -> None:
         texts = (self.evidence[column].first_text for column in self._mixed())
         self._hints = {place: table.hint(place) for place in {text[0] for text in texts if text}}
 
@@ -214,9 +219,10 @@ class NumericColumns:
             column, kind = min(self.left_alone.items())
             scale = option("columns", [self.names[column]])
             why = f"{shown(self.names[column])} is {kind}, which only {scale} would scale"
-        elif hint := table.first.hint():
-            why = hint
+        elif hint := table.hint():
+            why = hint.text
         elif mixed := self._mixed():
+            self._find_hints(table)
             texts = {self.names[c]: text for c in mixed if (text := self.evidence[c].first_text)}
             figures = split(
                 pl.Series([cell for _, cell in texts.values()], dtype=pl.String)

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from normcli.batching import gather
+from normcli.errors import Place
 from normcli.formats.batch import Batch
 
 _SMALL_BYTES = 128 << 10
@@ -37,7 +38,7 @@ def _likeness(batch: Batch) -> Any:
 def _join(batches: list[Batch]) -> Batch:
     starts = [0, *accumulate(batch.frame.height for batch in batches[:-1])]
 
-    def place(row: int) -> str:
+    def place(row: int) -> Place:
         at = bisect_right(starts, row) - 1
         return batches[at].place(row - starts[at])
 

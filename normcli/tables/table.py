@@ -13,12 +13,24 @@ from normcli.columns.amounts import add_units
 from normcli.columns.marks import MarkEvidence
 from normcli.columns.names import Names, compare
 from normcli.columns.numbers import NumberStyle
-from normcli.errors import DataError, Finding, counted, listed, option, quoted
+from normcli.errors import (
+    MEND,
+    PLACE,
+    DataError,
+    Finding,
+    Hint,
+    Place,
+    counted,
+    listed,
+    option,
+    quoted,
+)
 from normcli.formats.batch import Batch, Invalid, Kind, slot
-from normcli.formats.opening import expect_amounts, open_reader
+from normcli.formats.opening import open_reader
 from normcli.formats.reader import Loader, Reader
 from normcli.options import ReadOptions
 from normcli.storage.sources import Source
+from normcli.tables.file_style import FileStyle, file_style
 from normcli.tables.parsing import NumberParser
 from normcli.threads import in_order
 
@@ -52,6 +64,7 @@ class ReadLog:
 class _Job(NamedTuple):
     number: int  # of the file
     reader: Reader
+    style: FileStyle
     constants: dict[str, pl.Expr]  # the columns that come from the file's folders
     loader: Loader
 
@@ -79,7 +92,7 @@ class Table:
         self._forgiven: set[int] = set()
         self.sources = sources if isinstance(sources, Sequence) else []
         first = sources[0] if isinstance(sources, Sequence) else sources
-        self.first = open_reader(first, options, style, live)
+        self.first = open_reader(first, options, live)
         self.is_text, self._reader = self.first.is_text, self.first
         self._given_style, self._is_share = style, bool(like)
         self.first.fill_null_types(self.later_readers())
@@ -88,12 +101,19 @@ class Table:
         self.names = Names(names)
         self.kinds: list[Kind] = self.first.kinds + ["other" for _ in folders]
         self._parser = NumberParser(self.names, options.na, {}, trained=False)
+        self._first_style = file_style(self.first, [], options, style)
+        self.first.style = self.first_style
+
+    @property
+    def first_style(self) -> NumberStyle:
+        """The number style of the first file."""
+        return self._first_style.style
 
     @property
     def style(self) -> NumberStyle | None:
         """The number style that serves a file that leaves its own in doubt."""
         given = self._given_style
-        return given if given or self._is_share else self.first.style_to_keep
+        return given if given or self._is_share else self._first_style.lasting
 
     def expect_amounts(self, units: Mapping[int, str | None], trained: bool = False) -> None:
         """Read cells such as $1,200.00 in these columns. For None, the first unit will count.
@@ -102,14 +122,14 @@ class Table:
         """
         units = {column: self._parser.units.get(column) or x for column, x in units.items()}
         self._parser = self._parser._replace(units=units, trained=trained)
-        self._expect_amounts(self.first, 0, self._given_style)
+        if units:
+            self._first_style = self._style_of(self.first, 0, self._given_style)
+            self.first.style = self.first_style
 
-    def _expect_amounts(self, reader: Reader, number: int, usual: NumberStyle | None) -> None:
-        if self._parser.units:
-            names = [*reader.names, *self._folder_columns(number, reader)]
-            at = self._positions(names, reader.label)
-            own = [at[c] for c in self._parser.units if at[c] < len(reader.names)]
-            expect_amounts(reader, own, self.options, usual)
+    def _style_of(self, reader: Reader, number: int, usual: NumberStyle | None) -> FileStyle:
+        at = self._positions([*reader.names, *self._folder_columns(number, reader)], reader.label)
+        amounts = [at[column] for column in self._parser.units if at[column] < len(reader.names)]
+        return file_style(reader, amounts, self.options, usual)
 
     def __enter__(self) -> Self:
         return self
@@ -126,7 +146,7 @@ class Table:
         """The sizes of the pieces in which a file can be read; none for text."""
         if not self.first.row_groups:
             return []
-        with closing(open_reader(source, self.options, self.style, self._live)) as reader:
+        with closing(open_reader(source, self.options, self._live)) as reader:
             return list(reader.row_groups)
 
     def later_readers(self) -> Iterator[Reader]:
@@ -137,7 +157,7 @@ class Table:
                     yield reader
 
     def _open_later(self, source: Source) -> Reader:
-        reader = open_reader(source, self.options, self.style, self._live)
+        reader = open_reader(source, self.options, self._live)
         if type(reader) is not type(self.first):
             reader.close()
             raise DataError(f"{reader.label} and {self.first.label} have different formats")
@@ -149,12 +169,11 @@ class Table:
         folders = self.sources[number].partitions if self.sources else {}
         return {name: value for name, value in folders.items() if name not in reader.names}
 
-    def _readers(self) -> Iterator[Reader]:
-        yield self.first
+    def _readers(self) -> Iterator[tuple[Reader, FileStyle]]:
+        yield self.first, self._first_style
         for number, source in enumerate(self.sources[1:], 1):
             with closing(self._open_later(source)) as reader:
-                self._expect_amounts(reader, number, self.style)
-                yield reader
+                yield reader, self._style_of(reader, number, self.style)
 
     def _positions(self, names: list[str], label: str) -> list[int]:
         """Where each of the table's columns stands in one of its files."""
@@ -163,7 +182,10 @@ class Table:
         positions, lacks, adds = compare(self.names, names)
         how = [f"{verb} {listed(odd)}" for verb, odd in [("lacks", lacks), ("adds", adds)] if odd]
         if how:
-            raise DataError(f"{label} has other columns than {self.label}: it {' and '.join(how)}")
+            raise DataError(
+                f"{PLACE} has other columns than {self.label}: it {' and '.join(how)}",
+                place=Place(label),
+            )
         return positions
 
     def read(
@@ -185,7 +207,7 @@ class Table:
         wanted, typed = {c: slot(c) for c in sorted({*numeric, *other})}, {*numeric} - {*lenient}
 
         def jobs() -> Iterator[_Job]:
-            for number, reader in enumerate(self._readers()):
+            for number, (reader, style) in enumerate(self._readers()):
                 folders = self._folder_columns(number, reader)
                 at = self._positions([*reader.names, *folders], reader.label)
                 if prepare:
@@ -193,12 +215,15 @@ class Table:
                 slots = {at[column]: name for column, name in wanted.items()}
                 values = enumerate(folders.values(), len(reader.names))
                 constants = {slots.pop(p): pl.lit(v, pl.String) for p, v in values if p in slots}
-                for loader in reader.loaders(slots or {0: "unused"}, {at[c] for c in typed}):
-                    yield _Job(number, reader, constants, loader)
+                as_text = reader.is_text and style.style.decimal == ","
+                plain = set() if as_text else {at[column] for column in typed}
+                for loader in reader.loaders(slots or {0: "unused"}, plain):
+                    yield _Job(number, reader, style, constants, loader)
 
         def work(job: _Job) -> tuple[Reader, Batch, bool]:
             reader, batch = job.reader, job.loader.load()
-            batch.file_number, batch.style = job.number, reader.style
+            batch.file_number, batch.style = job.number, job.style.style
+            batch.marks = job.style.evidence or batch.marks
             if job.constants:
                 batch.frame = batch.frame.with_columns(**job.constants)
             if wanted and batch.frame.columns != [*wanted.values()]:
@@ -219,7 +244,7 @@ class Table:
         results = in_order(work, jobs(), lambda job: job.loader.memory)
         with self._unchanged(), closing(results):
             for reader, batches in groupby(results, itemgetter(0)):
-                self._reader = reader
+                self._reader, review = reader, reader.review()
                 for _, batch, waited in batches:
                     if waited:
                         self._settle_units(batch, numeric, reader.label)
@@ -231,12 +256,18 @@ class Table:
                     if batch.style.decimal == ",":
                         self.log.marks.require_agreement()
                     self.account(batch)
-                    reader.observe(batch, numeric)
+                    review.add(batch, numeric)
                     done += batch.size
                     if self._progress:
                         self._progress(done, total)
                     yield batch
-                self.log.findings += reader.findings()
+                # Names that a stats file or an earlier file has are names, whatever they are like.
+                is_known = self._parser.trained or reader is not self.first
+                self.log.findings += [
+                    found
+                    for found in review.findings()
+                    if not (is_known and found.code == "header")
+                ]
         self.log.marks.require_agreement()
 
     def _settle_units(self, batch: Batch, numeric: Sequence[int], label: str) -> None:
@@ -269,17 +300,23 @@ class Table:
 
     def refusal(self, cells: Invalid) -> DataError:
         """The error for a column's first invalid cell."""
-        remedy = cells.remedy or f"if it marks a missing value, name it with {option('na')}"
-        if cells.may_blank:
-            remedy += f", or pass {option('on_invalid', 'missing')} to blank such cells"
-        if hint := self.hint(cells.place):
-            remedy = f"{hint}; else {remedy}"
-        column = quoted(self.names[cells.column])
-        return DataError(f"{cells.place}, column {column}: {cells.problem}; {remedy}")
+        cell = (cells.cell or "").strip()
+        way_out, mend = cells.remedy, {}
+        if cell and (hint := self.hint(cells.place)):
+            way_out, mend = hint.text, dict(hint.mend)
+        elif cell and cell in self.names:
+            way_out = "it is a column's name: if the header is repeated here, delete that line"
+        else:
+            if not way_out:
+                way_out, mend = f"if it marks a missing value, pass {MEND}", {"na": [cell]}
+            if cells.may_blank:
+                way_out += f", or pass {option('on_invalid', 'missing')} to blank such cells"
+        message = f"{PLACE}, column {quoted(self.names[cells.column])}: {cells.problem}; {way_out}"
+        return DataError(message, place=cells.place, mend=mend)
 
-    def hint(self, place: str) -> str:
-        """The layout flags that would explain a cell of text at this place, if there are any."""
-        return self.first.hint(place) or self._reader.hint(place)
+    def hint(self, place: Place | None = None) -> Hint | None:
+        """The layout options that would explain text at this place, or (None) the names."""
+        return (self._reader if place and place.source != self.label else self.first).hint_at(place)
 
     def findings(self) -> list[Finding]:
         """Warnings on what the last pass skipped, dropped or blanked."""
@@ -287,8 +324,9 @@ class Table:
             Finding(
                 "invalid",
                 f"invalid ({counted(cells.count, 'cell')} blanked); the first is at "
-                f"{cells.place}: {cells.problem}",
+                f"{PLACE}: {cells.problem}",
                 self.names[column],
+                place=cells.place,
             )
             for column, cells in sorted(self.log.invalid.items())
         ]

@@ -90,15 +90,13 @@ def test_doubtful_dots_in_another_dialect_ask_for_the_flag():
     assert run("apply", "-s", "s.json", stdin="k,x\na,3\n").stdout == b"k,x\na,0.5\n"
 
 
-def test_a_tsv_pipe_of_whole_numbers_does_not_wait_and_is_not_misread_later():
-    run("fit", "-o", "s.json", stdin="k\tx\na\t1\nb\t3\n")
+def test_a_pipe_that_pauses_gives_the_result_of_its_file():
+    run("fit", "-o", "s.json", stdin="k;x\na;1\nb;3\n")
+    start, rest = b"k;x\n" + b"a;1\n" * 100, b"b;1,5\n"
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen([NORMCLI, "apply", "-s", "s.json"], bufsize=0, **pipes) as process:
-        process.stdin.write(b"k\tx\n" + b"a\t1\n" * 60)
-        received = b""
-        while received.count(b"\n") < 61:
-            assert select.select([process.stdout], [], [], 60)[0]
-            received += process.stdout.read(65536)
-        _, message = process.communicate(b"a\t1,5\n")
-    assert received == b"k\tx\n" + b"a\t-1.0\n" * 60
-    assert process.returncode == 1 and b"line 62" in message and b"--decimal-comma" in message
+        process.stdin.write(start)
+        assert not select.select([process.stdout], [], [], 3)[0]
+        piped, _ = process.communicate(rest)
+    assert piped == b"k;x\n" + b"a;-1,0\n" * 100 + b"b;-0,5\n"
+    assert piped == run("apply", write("t.csv", start + rest), "-s", "s.json").stdout

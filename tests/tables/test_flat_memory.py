@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from normcli import ReadOptions, threads
-from normcli.formats.csv import lines
 from normcli.storage.sources import find_sources
 from normcli.tables.table import Table
 
@@ -43,8 +42,7 @@ PARQUET_SHAPES = {
 
 @pytest.fixture(autouse=True)
 def _small_budget_and_many_threads(sizes, monkeypatch):
-    sizes(bytes_in_flight=BUDGET, batch_bytes=BUDGET // 4)
-    monkeypatch.setattr(lines, "HEAD_BYTES", BUDGET // 16)
+    sizes(bytes_in_flight=BUDGET, batch_bytes=BUDGET // 4, head_bytes=BUDGET // 16)
     monkeypatch.setattr(threads, "MOST_THREADS", 16)
     monkeypatch.setattr(threads.os, "cpu_count", lambda: 16)
     monkeypatch.setattr(pl, "thread_pool_size", lambda: 16)

@@ -8,9 +8,11 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
+from normcli.errors import Place
 from normcli.formats.arrow.types import decoded_bytes, kind_of, leaf_types, to_polars
 from normcli.formats.batch import Batch, slot
-from normcli.formats.reader import HEAD_BYTES, HEAD_ROWS, Loader, Reader
+from normcli.formats.reader import Loader, Reader
+from normcli.limits import SIZES
 
 # Polars takes any number of these in one call.
 _PLAIN_ARRAYS = {
@@ -66,7 +68,9 @@ class ArrowReader(Reader):
 
     def head(self, columns: Sequence[int]) -> Batch:
         arrow = next(self.record_batches(columns), None) or self._no_rows()
-        rows = min(HEAD_ROWS, 1 + HEAD_BYTES * arrow.num_rows // max(1, decoded_bytes(arrow)))
+        rows = min(
+            SIZES.head_rows, 1 + SIZES.head_bytes * arrow.num_rows // max(1, decoded_bytes(arrow))
+        )
         return self._batch(arrow[:rows], {column: slot(column) for column in columns}, set(), 0)
 
     def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
@@ -101,7 +105,7 @@ class ArrowReader(Reader):
             frame = pl.DataFrame(pa.RecordBatch.from_arrays([*plain.values()], [*plain]))
         frame = frame.hstack([*converted.values()])
         size = int(self.bytes_per_row * arrow.num_rows)
-        return Batch(frame, lambda row: f"{self.label}, row {first + row + 1}", size, arrays)
+        return Batch(frame, lambda row: Place(self.label, first + row + 1, "row"), size, arrays)
 
 
 @cache

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from normcli.columns.column_types import TypeFinder
 from normcli.columns.numbers import NumberStyle
-from normcli.errors import DataError, Finding, quoted
+from normcli.errors import DataError, Finding, Place, quoted
 from normcli.formats.arrow.metadata import updated_metadata
 from normcli.formats.arrow.reader import ArrowReader
 from normcli.formats.arrow.types import as_floats, family, map_leaves
@@ -25,7 +25,7 @@ _ARROW_TYPES = {"Float64": pa.float64(), "Float32": pa.float32(), "Int8": pa.int
 class _Rows(NamedTuple):
     frame: pl.DataFrame
     style: NumberStyle
-    place: Callable[[int], str]
+    place: Callable[[int], Place]
 
 
 class ArrowWriter(Writer):

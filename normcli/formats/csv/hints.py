@@ -1,224 +1,265 @@
-"""The layout flags that would mend a fault, and warnings on the lines around the data.
-
-The file's first and last lines are kept as they pass, and are studied only when there is cause.
-"""
+"""The layout options that would mend a fault. Each is tried on the lines at hand first."""
 
 import re
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
-from normcli.errors import DataError, Finding, counted, option
-from normcli.formats.csv.first_rows import Row, RowShape, is_word, split_lines
-from normcli.formats.csv.layout import LAYOUT_LINES, Layout
-from normcli.formats.csv.likely_layout import LikelyLayout, likely_layout
-from normcli.formats.csv.lines import Lines
+from normcli.columns.evidence import KNOWN_UNITS
+from normcli.errors import Hint, Mend, option
+from normcli.errors import options as spelled
+from normcli.formats.csv.header import header_is_data
+from normcli.formats.csv.layout import LABEL_HEADING, Layout, find_layout
+from normcli.formats.csv.lines import Excerpt
+from normcli.formats.csv.records import Malformed
+from normcli.formats.csv.rows import (
+    SCORED_CELLS,
+    SEPARATORS,
+    Row,
+    RowShape,
+    is_word,
+    split_lines,
+    starts_another_table,
+)
+from normcli.formats.csv.totals import SUMMARY_LABEL
 from normcli.options import WHITESPACE, ReadOptions
 
-_STUDIED_LINES = 2000
-_NOTE = re.compile(r"""["']?(```|[-=_~.]{3,}\W*$|[#*©\x1a]|[^\W\d][\w .]*: |\(?\d+ rows?\b)""")
+NOTE = re.compile(r"""["']?(```|[-=_~.]{3,}\W*$|[#*©\x1a]|[^\W\d][\w .]*: |\(?\d+ rows?\b)""")
 _PROSE = re.compile(r"[^\W\d]{2} +[^\W\d]{2}")
-_SUMMARY = re.compile(r"\W*(.*\b(total|sum|gesamt|mean|average|median|min|max|all\b).*)?", re.I)
+_AMOUNT = re.compile(r"[^\w,;|]*\d[\d.,]*(?<![.,])([eE][+-]?\d+)?( [a-z]{1,3})?[^\w,;|]*")
+_UNIT = re.compile(
+    rf"[\[(].*[\])]|.*[/%°µ^²³].*|\d+[sdn]|[\W_]*|{KNOWN_UNITS}|TS|RN|[ACFNS]|[mh]?(V|A|Pa|bar)|"
+    r"(?i:deg.*|(milli|kilo)?(sec(ond)?|met(er|re)|gram|volt|watt|amp)s?|celsius|percent|units?|"
+    r"avg|smp|tot|min|max)"
+)
+_MOST_TRIED = 12
 
 
-class _Notes(NamedTuple):
-    line: int  # of the first that is not blank
-    length: int  # the value for --skip-footer
+def layout_hint(
+    excerpt: Excerpt, options: ReadOptions, layout: Layout | None, line: int | None
+) -> Hint | None:
+    """The way out of a fault in this line or (None) in the names, under the `layout` in use."""
+    above = _hint_on_top(excerpt.opening, options, layout, line)
+    below = _hint_on_footer(excerpt, options, layout, line) if layout and line else None
+    if above and below:
+        return Hint(f"{above.text}; {below.text}", above.mend)
+    return above or below
+
+
+class _Run(NamedTuple):
+    """Neighbouring rows of data, among those that one separator makes of a file's first lines."""
+
+    separator: str
+    shape: RowShape
+    above: Sequence[Row]
+    data: Sequence[Row]
+    header: Row | None
+
+    @property
+    def weight(self) -> int:
+        """How many numbers the run has. They count twice where it has nothing else."""
+        cells = [cell for row in self.data for cell in row.cells[:SCORED_CELLS]]
+        numbers = sum(bool(_AMOUNT.fullmatch(cell.strip())) for cell in cells)
+        return 2 * numbers if numbers == len(cells) else numbers
+
+    def rank(self) -> tuple[bool, bool, int]:
+        """How much the run is like the file's table, and how little like its preamble."""
+        header, figures = self.header, self.shape.figures
+        is_settings = len(figures) == 1 and 0 not in figures  # as in Latitude,39.8
+        is_table, is_named = bool(header and not is_settings), bool(header and len(self.data) > 1)
+        return is_table, is_named, header.line if header and is_settings else self.weight
+
+
+def _header_above(above: Sequence[Row], shape: RowShape) -> Row | None:
+    """The row of names that ends these rows, or that only units follow."""
+    header = None
+    for row in reversed(above):
+        is_short = row.width < shape.width and is_word(row.cells[-1])
+        if abs(row.width - shape.width) > 1 or not (is_short or shape.is_names(row)):
+            break
+        if header and not (row.end == header.line and _holds_units(header, row)):
+            break
+        header = row
+    return header
+
+
+def _holds_units(row: Row, above: Row) -> bool:
+    """Whether a row is less like a header than the one above it: units, tickers or a rule."""
+    cells = [cell.strip().removeprefix("#") for cell in row.cells if cell.strip()]
+    units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
+    has_fewer_names = len({*cells}) < max(row.filled, len({*above.cells} - {""}))
+    return has_fewer_names or (2 * units >= row.filled and above.filled >= row.filled)
+
+
+def _has_a_stray_word(row: Row, above: Row, shape: RowShape) -> bool:
+    """Whether a row is data with one word for a figure, and no heading of one numeric column."""
+    is_below_a_row = above.end == row.line and above.filled == shape.width
+    if not is_below_a_row or shape.tally(row)[1] != 1:
+        return False
+    if shape.is_data(above):
+        return True
+    is_heading = LABEL_HEADING.fullmatch(row.cells[0]) or shape.width == 1 < len(above.text.split())
+    return not (is_heading or any(_UNIT.fullmatch(row.cells[at].strip()) for at in shape.figures))
+
+
+def _runs(lines: Sequence[str], separator: str) -> Iterator[_Run]:
+    """Each run of data, with the header that it may have, and without one."""
+    rows, start = split_lines(lines, separator, 1), 0
+    for width, group in groupby(rows, lambda row: row.width):
+        alike = list(group)
+        # The last rows alone show the shape of a short table below a preamble of its width.
+        for shape in dict.fromkeys([RowShape.of(alike, width), RowShape.of(alike[-2:], width)]):
+            is_data = [
+                not (row.text.startswith("#") or shape.is_names(row))
+                or (at > 0 and _has_a_stray_word(row, alike[at - 1], shape))
+                for at, row in enumerate(alike)
+            ]
+            for is_run, members in groupby(range(len(alike)), is_data.__getitem__):
+                top, *rest = members
+                data = alike[top : top + 1 + len(rest)]
+                if is_run and any(map(shape.is_data, data)):
+                    above = rows[: start + top]
+                    if header := _header_above(above, shape):
+                        yield _Run(separator, shape, above, data, header)
+                    yield _Run(separator, shape, above, data, None)
+        start += len(alike)
+
+
+def _mend(run: _Run, options: ReadOptions) -> Mend | None:
+    """The options under which a run might be read, unless they would skip what belongs to it."""
+    mend, last = {"separator": run.separator}, run.above[-1] if run.above else None
+    if last and run.header:
+        skips = {"skip_rows": run.header.line - 1, "skip_after_header": last.line - run.header.line}
+        return mend | skips if options.header else None
+    # A damaged row, or a header that does not fit, is no reason to skip all that is above it.
+    may_be_header = last and len(run.above) < 3 and last.filled > 1 and last.text[0] != "#"
+    if may_be_header and options.header and run.separator != WHITESPACE:
+        return None
+    if any(map(run.shape.is_data, run.above)):
+        return None
+    return mend | {"skip_rows": run.data[0].line - 1, "header": False, "skip_after_header": 0}
+
+
+def _tried(lines: Sequence[str], options: ReadOptions, mend: Mend) -> Layout | None:
+    """The layout under some other options, if it is one that can be read."""
+    try:
+        options = replace(options, **mend)
+        layout = find_layout(lines[options.skip_rows or 0 :], options)
+    except (Malformed, ValueError):
+        return None
+    return layout if len({*layout.names}) == len(layout.names) else None
+
+
+def _hint_on_top(
+    lines: Sequence[str], options: ReadOptions, layout: Layout | None, line: int | None
+) -> Hint | None:
+    if layout and line and line > layout.body_line:
+        rows = split_lines(lines[line - 1 : line], layout.separator, line)
+        if line > len(lines) or any(map(layout.shape.is_data, rows)):
+            return None
+    text, in_use = "".join(lines), layout.separator if layout else options.separator or ","
+    others = [mark for mark in (*SEPARATORS, WHITESPACE) if mark in text or mark == WHITESPACE]
+    runs = [run for mark in dict.fromkeys([in_use, *others]) for run in _runs(lines, mark)]
+    runs = [run for run in runs if run.weight and (run.shape.width > 1 or run.separator == in_use)]
+    own = [
+        run for run in runs if layout and run.separator == in_use and run.header == layout.header
+    ]
+    if own and all(own[0].rank()[:2]):  # the table is the one that is read, and others are second
+        runs = [run for run in runs if run is own[0] or run.separator != in_use]
+    for run in sorted(runs, key=_Run.rank, reverse=True)[:_MOST_TRIED]:
+        if not (mend := _mend(run, options)) or not (found := _tried(lines, options, mend)):
+            continue
+        if found.body[:1] == run.data[:1] and found.width == run.shape.width:
+            splits_alike = layout and (in_use, layout.width) == (found.separator, found.width)
+            if splits_alike and line and line >= found.body_line:
+                return None  # the line would be read as it was
+            return _explained(_fewest(lines, options, mend, found), found)
+    return None
+
+
+def _fewest(lines: Sequence[str], options: ReadOptions, mend: Mend, found: Layout) -> Mend:
+    """A mend without the options that its layout does not need."""
+    for keyword in mend:
+        fewer = {key: value for key, value in mend.items() if key != keyword}
+        other = _tried(lines, options, fewer)
+        if other and (other.names, other.body[:1]) == (found.names, found.body[:1]):
+            mend = fewer
+    return mend
+
+
+def _explained(mend: Mend, layout: Layout) -> Hint | None:
+    if not mend or header_is_data(layout):
+        return None
+    top, aligned = layout.header or layout.body[0], layout.separator == WHITESPACE
+    last = layout.body_line - 1
+    units = f"line {last} holds" if last == top.end else f"lines {top.end} to {last} hold"
+    causes = {
+        "separator": "spaces align the columns" if aligned else "the separator is another",
+        "skip_rows": f"line {top.line} {'is the header' if layout.header else 'starts the data'}",
+        "header": "there is no header",
+        "skip_after_header": f"{units} units or the like" if last >= top.end else "it has no units",
+    }
+    return Hint(f"if {' and '.join(causes[key] for key in mend)}, pass {spelled(mend)}", mend)
+
+
+class Footer(NamedTuple):
+    """The rows below the last row of data, and the value of `skip_footer` that leaves them out."""
+
     rows: list[Row]
-    sure: bool  # they cannot be a row that was cut off
+    length: int
+    is_apart: bool  # a blank line stands above it
 
 
-class Hints:
-    """Explains the faults of one file. Lines count from 1, as in messages."""
-
-    def __init__(self, label: str, lines: Lines, options: ReadOptions) -> None:
-        self._label, self._lines, self._options = label, lines, options
-        self._separator, self._width = options.separator or ",", 0
-        self._header = self._header_end = self._body = 0
-        self._footer = options.skip_footer or 0
-
-    def settle(self, layout: Layout, first_line: int) -> None:
-        """Take note of the layout that is in use, which was found in lines from `first_line` on."""
-        self._separator = WHITESPACE if layout.dialect.aligned else layout.dialect.separator
-        self._width, self._header = layout.width, first_line + layout.header_line
-        self._header_end = first_line + layout.header_end
-        self._body = first_line + layout.body_line
-
-    def at(self, line: int | None) -> str:
-        """The way out, if the layout would explain a fault in this line or (None) in the names."""
-        return self._on_the_top(line) or self._on_notes(line)
-
-    def _split(self, text: bytes, most: int = -1) -> list[str]:
-        return text.decode("utf-8-sig", "replace").split(self._lines.eol, most)[:-1]
-
-    @cached_property
-    def _opening(self) -> list[str]:
-        return self._split(self._lines.opening, _STUDIED_LINES)
-
-    def _rows(self, first: int, end: int) -> list[Row]:
-        return split_lines(self._opening[first - 1 : end - 1], self._separator)
-
-    @cached_property
-    def _shape(self) -> RowShape:
-        return RowShape.of(self._rows(self._body, self._body + LAYOUT_LINES), self._width)
-
-    @cached_property
-    def _likely(self) -> LikelyLayout | None:
-        return likely_layout(self._opening, self._separator)
-
-    def _on_the_top(self, line: int | None) -> str:
-        if line and self._width:
-            rows = self._rows(line, line + 1)
-            if line > len(self._opening) or (line > self._body and any(map(self._is_data, rows))):
-                return ""
-        if not (likely := self._likely):
-            return ""
-        options, same_separator = self._options, likely.separator == self._separator
-        start = likely.data if likely.header is None else likely.header
-        moved = start + 1 != self._header if self._width else start > 0
-        if not options.separator and (moved or not self._width):
-            same_separator |= likely.separator != WHITESPACE  # it is found below the right line
-        if same_separator and line and self._body > likely.data and not moved:
-            return ""
-        # Above the header, comments and blank lines are passed over without a flag.
-        silent = all(above.lstrip()[:1] in "#" for above in self._opening[:start])
-        causes, flags = [], []
-        if not same_separator:
-            aligned = likely.separator == WHITESPACE
-            causes.append("spaces align the columns" if aligned else "the separator is another")
-            flags.append(option("separator", likely.separator))
-        unaided = silent and options.skip_rows is None and (likely.units or not same_separator)
-        if (moved and not unaided) or (start and not silent and options.skip_rows != start):
-            what = "starts the data" if likely.header is None else "is the header"
-            causes.append(f"line {start + 1} {what}")
-            flags.append(option("skip_rows", start))
-        if likely.header is None and options.header:
-            causes.append("there is no header")
-            flags.append(option("header", False))
-        if likely.units and likely.units != options.skip_after_header and options.header:
-            causes.append(_hold_no_data(start + 2, likely.units))
-            flags.append(option("skip_after_header", likely.units))
-        if not flags or (same_separator and not moved and len(flags) == 1 and "rows" in flags[0]):
-            return ""
-        hint = f"if {' and '.join(causes)}, pass {' '.join(flags)}"
-        if same_separator and likely.other_header == self._header - 1 and not likely.units:
-            units = option("skip_after_header", 1)
-            return f"if {_hold_no_data(start + 1, 1)}, pass {units}; {hint}"
-        return hint
-
-    def _is_data(self, row: Row) -> bool:
-        return self._shape.is_data(row)
-
-    def _notes(self) -> _Notes | None:
-        """The lines that follow the last row of data, once the file's end has been read."""
-        if not self._width or not (ending := self._lines.ending()):
-            return None
-        lines = self._split(ending.text)[-_STUDIED_LINES:]
-        rows: list[Row] = []
-        for at in reversed(range(len(lines))):
-            found = [row._replace(line=at) for row in split_lines([lines[at]], self._separator)]
-            if found and self._ends_data(found[0], bool(at and not lines[at - 1].strip())):
-                break
-            rows[:0] = found
-        else:
-            return None
-        first = ending.line - len(lines)
-        if not rows or first + at < self._body:
-            return None
-        figures, words = self._shape.count(rows[0])
-        apart = rows[0].line > at + 1 or len(rows) > 1 or words > figures
-        prose = 0 in self._shape.figures and _PROSE.search(rows[0].cells[0])
-        sure = apart or bool(prose or _NOTE.match(rows[0].text))
-        count = len(lines) - at - 1 + self._footer
-        return _Notes(first + rows[0].line, count, rows, sure)
-
-    def _ends_data(self, row: Row, after_blank: bool) -> bool:
-        """Whether a row near the end is data, if perhaps damaged, and so no part of a footer."""
-        if row.text.startswith(("```", "# ")):
-            return False
-        figures, words = self._shape.count(row)
-        if len(row.cells) != self._width:
-            return len(row.cells) > self._width and figures > words
-        if _NOTE.match(row.text) or after_blank:
-            return figures > words
-        prose = sum(len(cell.split()) > 2 for cell in row.cells) or self._separator == WHITESPACE
-        return figures > words or not (words if prose else row.filled == 1 < self._width)
-
-    def _on_notes(self, line: int | None) -> str:
-        notes = self._notes()
-        if not notes or (line or notes.line) < notes.line:
-            return ""
-        if self._likely and self._likely.data + 1 >= notes.line:
-            return ""  # these lines are the table, and it is the preamble that was read
-        flag = option("skip_footer", notes.length)
-        if notes.sure:
-            return f"if the lines from {notes.line} on are notes below the data, pass {flag}"
-        [row] = notes.rows
-        worded = line and is_word(row.cells[0]) and not row.numbers
-        return f"is the file cut off? If this line is a note, pass {flag}" if worded else ""
-
-    def footer_length(self) -> int:
-        """The value of --skip-footer that leaves out the last row that was read."""
-        lines = self._split(ending.text) if (ending := self._lines.ending()) else []
-        filler = f" \t\r{self._separator[:1] * (self._separator != WHITESPACE)}"
-        blank = next((at for at, line in enumerate(reversed(lines)) if line.strip(filler)), 0)
-        return self._footer + blank + 1
-
-    def findings(self) -> list[Finding]:
-        """Warnings on notes that were read as data, and on data that was skipped."""
-        found = self._skipped_data()
-        ending, eol = self._lines.ending(), self._lines.eol.encode()
-        text = ending.text.rstrip(b"\r\n,;\t ") if ending else b""
-        last = self._split(text.rpartition(eol)[2] + eol)
-        padded = self._width > 1 and any(r.filled == 1 for r in split_lines(last, self._separator))
-        notes = self._notes() if padded else None
-        if notes and _NOTE.match(notes.rows[0].text):
-            message = (
-                f"notes ({self._label}, line {notes.line} looks like a note below the data and "
-                f"was read as a row); leave it out with {option('skip_footer', notes.length)}"
-            )
-            found.append(Finding("notes", message))
-        return found
-
-    def _skipped_data(self) -> list[Finding]:
-        options, found = self._options, []
-        if options.skip_after_header:
-            below = self._rows(self._header_end, self._body)
-            if any(self._is_data(row) and not self._shape.count(row)[1] for row in below[-1:]):
-                flag = option("skip_after_header", options.skip_after_header)
-                found.append(f"({flag} left out a row that looks like data); is it needed here?")
-        if options.skip_footer and (rows := self._data_in_footer()):
-            flag = option("skip_footer", options.skip_footer)
-            found.append(
-                f"({flag} left out what looks like {counted(rows, 'row')} of data); "
-                "is the file cut off, or its footer shorter?"
-            )
-        return [Finding("skipped-data", f"skipped-data {text}") for text in found]
-
-    def _data_in_footer(self) -> int:
-        """How many rows of data the footer starts with. Fails if the file ends inside one."""
-        footer, eol = self._lines.footer, self._lines.eol.encode()
-        lines = self._split(footer.removesuffix(eol) + eol)
-        rows = split_lines(lines, self._separator)
-        count = 0
-        for row in rows:
-            labelled = 0 not in self._shape.figures or is_word(row.cells[0]) or not row.cells[0]
-            summary = labelled and _SUMMARY.fullmatch(row.cells[0])
-            if row.line != count or summary or not self._is_data(row):
-                break
-            count += 1
-        if not rows or footer.endswith(eol) or count != len(lines) - 1:
-            return count
-        figures, words = self._shape.count(last := rows[-1])
-        cut = len(last.cells) < self._width and not words and not _NOTE.match(last.text)
-        if cut and count:
-            raise DataError(
-                f"{self._label}: the file ends inside a row, and "
-                f"{option('skip_footer', self._options.skip_footer)} would leave out data; "
-                "is the file cut off?"
-            )
-        return count + (cut and figures > 0)
+def find_footer(excerpt: Excerpt, layout: Layout, table_line: int | None = None) -> Footer | None:
+    """The notes that end a file, and the second table among them that starts at `table_line`."""
+    rows = split_lines(excerpt.ending, layout.separator, excerpt.ending_line)
+    rows = [row for row in rows if row.line >= layout.body_line]
+    for at in reversed(range(len(rows))):
+        after_blank = at > 0 and rows[at - 1].end < rows[at].line
+        is_above = table_line is None or rows[at].line < table_line
+        if is_above and _is_last_data(rows[at], after_blank, layout):
+            last, notes = rows[at], rows[at + 1 :]
+            length = excerpt.lines_from(last.end)
+            return Footer(notes, length, notes[0].line > last.end) if notes else None
+    return None
 
 
-def _hold_no_data(first: int, count: int) -> str:
-    lines = f"line {first} holds" if count == 1 else f"lines {first} to {first + count - 1} hold"
-    return f"{lines} units or the like"
+def _is_last_data(row: Row, after_blank: bool, layout: Layout) -> bool:
+    """Whether a row near the end is data, if perhaps damaged, and so no part of a footer."""
+    figures, words = layout.shape.tally(row)
+    is_summary = 0 in layout.shape.figures and SUMMARY_LABEL.fullmatch(row.cells[0])
+    if row.text.startswith(("```", "# ")) or is_summary:
+        return False
+    if row.width != layout.width or NOTE.match(row.text) or after_blank:
+        return row.width >= layout.width and figures > words
+    is_prose = any(len(cell.split()) > 2 for cell in row.cells) or layout.separator == WHITESPACE
+    return figures > words or not (words if is_prose else row.filled == 1 < layout.width)
+
+
+def _hint_on_footer(
+    excerpt: Excerpt, options: ReadOptions, layout: Layout, line: int
+) -> Hint | None:
+    if not 0 < (at := line - excerpt.ending_line) < len(excerpt.ending):
+        return None
+    below = split_lines(excerpt.ending[at : at + 8], layout.separator, line)
+    after_blank = not split_lines(excerpt.ending[at - 1 : at], layout.separator, 1)
+    is_table = starts_another_table(below, layout.shape, after_blank)
+    footer = find_footer(excerpt, layout, line if is_table else None)
+    if not footer or line < (first := footer.rows[0]).line:
+        return None
+    if not any(row.line < first.line and layout.shape.is_data(row) for row in layout.body):
+        return None  # these lines are the table, and it is the preamble that was read
+    mend = {"skip_footer": footer.length + (options.skip_footer or 0)}
+    flag = option("skip_footer", mend["skip_footer"])
+    if is_table:
+        return Hint(f"to leave out the second table, from line {first.line} on, pass {flag}", mend)
+    figures, words = layout.shape.tally(first)
+    label = first.cells[0] if 0 in layout.shape.figures else ""
+    is_text = _PROSE.search(label) or SUMMARY_LABEL.fullmatch(label) or NOTE.match(first.text)
+    if footer.is_apart or len(footer.rows) > 1 or words > figures or is_text:
+        cause = f"if the lines from {first.line} on are notes or totals below the data"
+        return Hint(f"{cause}, pass {flag}", mend)
+    if is_word(first.cells[0]) and not first.numbers:
+        return Hint(f"is the file cut off? If this line is a note, pass {flag}", mend)
+    return None

@@ -1,14 +1,20 @@
 """The lines of a CSV: a look ahead at the first ones, then the rest in blocks of whole rows."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from normcli.formats.csv.footer import FooterlessStream
-from normcli.formats.csv.records import NOT_UTF8, OPEN_QUOTE, Dialect, Hint, Malformed, located
-from normcli.formats.reader import HEAD_BYTES, batch_bytes
-from normcli.limits import LONGEST_ROW
+from normcli.errors import PLACE, DataError, Place, option
+from normcli.formats.csv.records import (
+    NOT_UTF8,
+    OPEN_QUOTE,
+    Dialect,
+    HintAt,
+    Malformed,
+    located,
+)
+from normcli.formats.reader import batch_bytes
+from normcli.limits import LONGEST_ROW, SIZES
 from normcli.storage.foreign import refuse_foreign
 from normcli.storage.streams import OpenSource, TextStream
 
@@ -16,6 +22,7 @@ _CELL_BYTES = 12  # 8 as a float, 16 as text
 _COLUMN_BYTES = 1 << 10  # what each column of a batch takes, however short it is
 _PATIENCE = 0.2  # seconds for which a pipe may be silent before its rows so far are delivered
 _OPENING_BYTES, _ENDING_BYTES = 1 << 20, 1 << 16
+_EXCERPT_LINES = 2000
 _TOO_LONG = f"this row is over the limit of {LONGEST_ROW >> 20} MB; is a quote left open?"
 _FIRST_LINE = re.compile(rb'(?:"[^"]*+"(?=[,;|\t\r\n"])|[^\r\n])*+(\r*\n|\r+[^\r\n])')
 
@@ -29,11 +36,18 @@ class Block(NamedTuple):
     memory: int  # roughly the bytes that they and their parsed cells take
 
 
-class Ending(NamedTuple):
-    """The last lines of a file, without a footer that is skipped."""
+class Excerpt(NamedTuple):
+    """The lines at both ends of a file. Those at its end are there once it has been read."""
 
-    text: bytes
-    line: int  # the number that a further line would have
+    opening: list[str]
+    ending: list[str]  # above the footer
+    ending_line: int  # the number of the first of those
+    footer: list[str]  # the lines that `skip_footer` left out
+    ends_in_line_end: bool
+
+    def lines_from(self, line: int) -> int:
+        """How many lines there are from this one on, above the footer."""
+        return self.ending_line + len(self.ending) - line
 
 
 def _memory(size: int, lines: int, width: int) -> int:
@@ -46,18 +60,14 @@ def _block_size(size: int, lines: int, width: int) -> int:
 
 
 class Lines:
-    """A source's text, with the number of the next line. `live` does not wait for full blocks.
-
-    The `opening` and the `ending` of the text are kept, so that a fault can be explained.
-    """
+    """A source's text, with the number of the next line. `live` does not wait for full blocks."""
 
     def __init__(self, opened: OpenSource, encoding: str, live: bool, skip_footer: int) -> None:
-        self._opened, stream = opened, TextStream(opened, encoding)
-        self._stream: TextStream | FooterlessStream = stream
-        self._skipped, self._opening = b"", b""
-        self._ending: Ending | None = None
+        self._opened, self._stream = opened, TextStream(opened, encoding)
         self._label, self._patience = opened.source.label, _PATIENCE if live else None
         self._buffer, self.line = b"", 1
+        self._footer, self._footer_lines = b"", 0
+        self._opening, self._latest, self._latest_end = b"", b"", 0
         with located(self._label, 1):
             while not (found := _FIRST_LINE.match(self._buffer)) and not self._stream.ended:
                 if len(self._buffer) > LONGEST_ROW:
@@ -67,76 +77,91 @@ class Lines:
                 raise Malformed(0, NOT_UTF8)
         lone_cr = not found[1].endswith(b"\n") if found else self._buffer.endswith(b"\r")
         self.eol = "\r" if lone_cr else "\n"
-        self._buffer = self._buffer.removeprefix(codecs.BOM_UTF8)
         refuse_foreign(opened.source, self._buffer)  # JSON may have been compressed
         if skip_footer:
-            self._stream = FooterlessStream(stream, self._buffer, skip_footer, self.eol.encode())
-            self._buffer = self._stream.read(0)
+            self._footer, self._footer_lines = self._buffer, skip_footer
+            self._opening = self._latest = b""
+            self._buffer = self._read(0)
 
-    @property
-    def footer(self) -> bytes:
-        """The lines that were left out at the end."""
-        return self._stream.footer if isinstance(self._stream, FooterlessStream) else b""
+    def _read(self, size: int, patience: float | None = None) -> bytes:
+        """More text. The latest lines are held back, since they may prove to be the footer."""
+        text = self._stream.read(size, patience)
+        if self._footer_lines:
+            text, eol = self._footer + text, self.eol.encode()
+            end = len(text) - text.endswith(eol)
+            for _ in range(self._footer_lines):
+                if (end := text.rfind(eol, 0, max(end, 0))) < 0:
+                    break
+            text, self._footer = text[: end + 1], text[end + 1 :]
+            if len(self._footer) > LONGEST_ROW:
+                raise DataError(
+                    f"{PLACE}: the lines that {option('skip_footer')} holds back are over the "
+                    f"limit of {LONGEST_ROW >> 20} MB",
+                    place=Place(self._label),
+                )
+        self._opening += text[: _OPENING_BYTES - len(self._opening)]
+        self._latest = (self._latest + text[-_ENDING_BYTES:])[-_ENDING_BYTES:]
+        return text
 
-    @property
-    def opening(self) -> bytes:
-        """The start of the text, as far as it has been looked at."""
-        return self._opening or (self._skipped + self._buffer[:_OPENING_BYTES])[:_OPENING_BYTES]
+    def _fill(self) -> None:
+        wanted = max(batch_bytes(1) >> 8, len(self._buffer), 8)
+        self._buffer += self._read(wanted, _PATIENCE)
 
-    def ending(self) -> Ending | None:
-        """The last lines, if the reading has come that far."""
-        if self._opening or not self._stream.ended:
-            return self._ending
+    def _decoded(self, text: bytes) -> list[str]:
+        """Whole lines. Bytes that are no UTF-8 are refused where they are read as data."""
+        return text.decode(errors="replace").split(self.eol)[:-1]
+
+    def excerpt(self) -> Excerpt:
+        """The lines that have been kept, by which a fault can be explained."""
         eol = self.eol.encode()
-        text = self._buffer.removesuffix(eol) + eol
-        return Ending(text[-_ENDING_BYTES:], self.line + text.count(eol))
+        latest = self._latest.removesuffix(eol) + eol
+        footer = self._footer.removesuffix(eol) + eol if self._footer else b""
+        end = self._latest_end
+        if self._stream.ended and self._buffer:
+            end = self.line + self._buffer.removesuffix(eol).count(eol) + 1
+        is_whole = end and len(self._opening) < _ENDING_BYTES
+        opening = self._decoded(latest if is_whole else self._opening)[:_EXCERPT_LINES]
+        ending = self._decoded(latest)[not is_whole :][-_EXCERPT_LINES:] if end else []
+        return Excerpt(
+            opening, ending, end - len(ending), self._decoded(footer), self._footer.endswith(eol)
+        )
 
-    def _fill(self) -> bool:
-        """Read on, and say whether the input kept up."""
-        wanted = max(1 << 16, len(self._buffer))
-        self._buffer += (more := self._stream.read(wanted, _PATIENCE))
-        return len(more) >= wanted or self._stream.ended or not self._opened.is_pipe
-
-    def peek(self, count: int, wait: bool = True) -> bytes:
-        """The next lines, without consuming them.
-
-        There are fewer if they are very long, or if a pipe falls silent and `wait` is false.
-        """
-        eol, flowing = self.eol.encode(), True
+    def peek(self, count: int) -> bytes:
+        """The next lines, without consuming them. There are fewer if they are very long."""
+        eol = self.eol.encode()
         end = lines = 0
-        if len(self._buffer) < HEAD_BYTES and (whole := self._buffer.count(eol)) <= count:
+        if len(self._buffer) < SIZES.head_bytes and (whole := self._buffer.count(eol)) <= count:
             end, lines = self._buffer.rfind(eol) + 1, whole
-        while lines < count and (end < HEAD_BYTES or lines < 3):
+        while lines < count and (end < SIZES.head_bytes or lines < 3):
             if (found := self._buffer.find(eol, end)) >= 0:
                 end, lines = found + 1, lines + 1
             elif len(self._buffer) - end > LONGEST_ROW:
-                raise Malformed(lines, _TOO_LONG).at(self._label, self.line)
+                with located(self._label, self.line):
+                    raise Malformed(lines, _TOO_LONG)
             elif not self._stream.ended:
-                if not (wait or flowing):
-                    break
-                flowing = self._fill()
+                self._fill()
             elif end < len(self._buffer):
                 self._buffer += eol
             else:
                 break
         return self._buffer[:end]
 
-    def skip(self, count: int) -> None:
-        while count > 0 and (lines := self.peek(count)):
-            skipped = lines.count(self.eol.encode())
-            self._buffer = self._buffer[len(lines) :]
-            self._skipped += lines[: _OPENING_BYTES - len(self._skipped)]
-            self.line, count = self.line + skipped, count - skipped
+    def peek_text(self, count: int) -> list[str]:
+        return self._decoded(self.peek(count))
 
-    def blocks(self, dialect: Dialect, width: int, hint: Hint) -> Iterator[Block]:
+    def skip_to(self, line: int) -> None:
+        while self.line < line and (lines := self.peek(line - self.line)):
+            self._buffer = self._buffer[len(lines) :]
+            self.line += lines.count(self.eol.encode())
+
+    def blocks(self, dialect: Dialect, width: int, hint_at: HintAt) -> Iterator[Block]:
         """The rest of the text, whose rows have `width` fields."""
         eol = self.eol.encode()
-        self._ending, self._opening, latest = self.ending(), self.opening, b""
         rest, self._buffer, consumed, ended = self._buffer, b"", 0, False
         size = _block_size(len(rest), dialect.count(rest, self.eol), width)
         wanted = 0 if self._patience and self._opened.is_pipe else max(0, size - len(rest))
         while not ended:
-            data = self._stream.read(self._stream.to_line_end(wanted, eol), self._patience)
+            data = self._read(self._stream.to_line_end(wanted, eol), self._patience)
             ended = self._stream.ended
             if eol not in data or ended:
                 rest, data = b"", rest + data
@@ -144,10 +169,9 @@ class Lines:
                 data += eol
             end = data.rfind(eol) + 1
             lines = b"".join([rest, memoryview(data)[:end]]) if rest else data[:end]
-            if ended and not self._ending:
-                text = (latest + lines[-_ENDING_BYTES:])[-_ENDING_BYTES:]
-                self._ending = Ending(text, self.line + dialect.count(lines, self.eol))
-            with located(self._label, self.line, hint):
+            if ended:
+                self._latest_end = self.line + dialect.count(lines, self.eol)
+            with located(self._label, self.line, hint_at):
                 rows, unclosed = dialect.whole_rows(lines)
             rest = unclosed + data[end:]
             if width == 1:  # blank lines are values, unless they end the file
@@ -162,8 +186,9 @@ class Lines:
                 numbers = range(self.line, self.line + count)
                 yield Block(rows, numbers, self._opened.consumed - consumed, memory)
                 consumed = self._opened.consumed
-            self.line, latest = self.line + count, (latest + rows[-_ENDING_BYTES:])[-_ENDING_BYTES:]
-            if ended and unclosed:
-                raise Malformed(0, OPEN_QUOTE).at(self._label, self.line, hint)
-            if len(rest) > LONGEST_ROW:
-                raise Malformed(0, _TOO_LONG).at(self._label, self.line)
+            self.line += count
+            with located(self._label, self.line, hint_at):
+                if ended and unclosed:
+                    raise Malformed(0, OPEN_QUOTE, "close it")
+                if len(rest) > LONGEST_ROW:
+                    raise Malformed(0, _TOO_LONG)

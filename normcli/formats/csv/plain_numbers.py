@@ -18,11 +18,6 @@ def has_marks(rows: bytes, dialect: Dialect) -> bool:
     return b"." in rows or (b"," in rows and (dialect.separator != "," or b'"' in rows))
 
 
-def has_units(rows: bytes) -> bool:
-    """Whether any cell may hold a currency's sign or a percent sign."""
-    return b"$" in rows or b"%" in rows or not rows.isascii()
-
-
 def plain_marks(rows: bytes, dialect: Dialect) -> MarkCounts | None:
     """What `count_marks` would conclude, or None where that takes a look at every cell."""
     pieces, separator = rows.split(b'"') if b'"' in rows else [rows], dialect.separator.encode()
@@ -30,8 +25,9 @@ def plain_marks(rows: bytes, dialect: Dialect) -> MarkCounts | None:
         cells = b'"'.join(pieces[1::2]) if mark in separator else rows
         if mark in cells and pattern.search(cells):
             return None
+    has_units = b"$" in rows or b"%" in rows or not rows.isascii()
     if not _FRACTION.search(rows):
-        return MarkCounts()
+        return MarkCounts(may_hold_amounts=has_units)
     bare, eol = b'"'.join(pieces[::2]), dialect.eol.encode()  # with quoted text left out
     for line in bare.split(eol, _LINES_SEARCHED)[:-1]:
         for column, cell in enumerate(line.split(separator)):
@@ -40,5 +36,6 @@ def plain_marks(rows: bytes, dialect: Dialect) -> MarkCounts | None:
                 stop = re.escape(separator + eol)
                 before = b"%b(?:[^%b]*+%b){%d}" % (eol, stop, re.escape(separator), column)
                 numbers = re.findall(b"%b%b(?=[%b])" % (before, _NUMBER, stop), eol + bare)
-                return MarkCounts(".", points=1) if 2 * len(numbers) >= bare.count(eol) else None
+                counts = MarkCounts(".", points=1, may_hold_amounts=has_units)
+                return counts if 2 * len(numbers) >= bare.count(eol) else None
     return None

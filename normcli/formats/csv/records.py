@@ -12,48 +12,39 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from normcli.errors import DataError, option
+from normcli.errors import PLACE, DataError, Hint, Place, option
+from normcli.limits import MOST_COLUMNS
 
-NOT_UTF8 = (
-    f"this is not UTF-8 text; name its encoding, such as {option('encoding', 'cp1252')} or utf-16"
-)
+NOT_UTF8 = f"this is not UTF-8 text; name its encoding with {option('encoding')}"
 OPEN_QUOTE = "a quote opens in this row and never closes"
-_QUOTE = ord('"')
+_QUOTE, _CR = b'"\r'
+_STRETCH = 1 << 19  # bytes whose mask stays in the cache
 Positions = NDArray[np.intp]
-Hint = Callable[[int], str]  # the way out, if the layout would explain a fault in this line
+HintAt = Callable[[int], Hint | None]  # the way out, if the layout explains a fault in this line
 
 
 class Malformed(Exception):
-    """A fault `line` lines into the bytes that were examined, and a `guess` at the way out."""
+    """A fault `line` lines into the bytes that were examined.
 
-    def __init__(self, line: int, what: str, guess: str = "") -> None:
+    A `guess` at the way out marks a fault that another layout might explain.
+    """
+
+    def __init__(self, line: int, what: str, guess: str | None = None) -> None:
         super().__init__(what)
-        self.line, self._guess = line, guess
-
-    def at(self, label: str, line: int, hint: Hint | None = None) -> DataError:
-        """The error for bytes that start at this line. A `hint` goes before the guess."""
-        line += self.line
-        way_out = (hint and str(self) != NOT_UTF8 and hint(line)) or self._guess
-        return DataError(f"{place(label, line)}: {self}" + (f"; {way_out}" if way_out else ""))
-
-
-def place(label: str, line: int) -> str:
-    return f"{label}, line {line}"
-
-
-def line_at(label: str, where: str) -> int | None:
-    """The line of a `place`, if it is in this file."""
-    line = where.removeprefix(place(label, 0)[:-1])
-    return int(line) if line.isdecimal() else None
+        self.line, self.guess = line, guess
 
 
 @contextmanager
-def located(label: str, line: int, hint: Hint | None = None) -> Iterator[None]:
-    """Report a fault in bytes that start at this line of a file."""
+def located(label: str, line: int, hint_at: HintAt | None = None) -> Iterator[None]:
+    """Report a fault in bytes that start at this line of a file. A hint replaces the guess."""
     try:
         yield
     except Malformed as fault:
-        raise fault.at(label, line, hint) from None
+        line += fault.line
+        hint = hint_at(line) if hint_at and fault.guess else None
+        way_out, mend = hint or (fault.guess, None)
+        message = f"{PLACE}: {fault}" + (f"; {way_out}" if way_out else "")
+        raise DataError(message, place=Place(label, line), mend=mend) from None
 
 
 @dataclass(frozen=True)
@@ -69,13 +60,18 @@ class Dialect:
         return self.separator + self.eol + " " * self.aligned
 
     def count(self, data: bytes, character: str) -> int:
-        codes, step = np.frombuffer(data, np.uint8), 1 << 19  # the mask stays in the cache
-        parts = (codes[top : top + step] for top in range(0, len(codes), step))
+        codes = np.frombuffer(data, np.uint8)
+        parts = (codes[top : top + _STRETCH] for top in range(0, len(codes), _STRETCH))
         return sum(int(np.count_nonzero(part == ord(character))) for part in parts)
 
     def whole_rows(self, lines: bytes) -> tuple[bytes, bytes]:
         """Split whole lines into whole rows, and the start of a row whose quote is still open."""
         rows, unclosed = self._closed_rows(lines)
+        if self.eol == "\n" and b"\r" in rows and _has_two_crs(rows):
+            # Python's csv module ends a row with CR CR LF, where a file on Windows adds a CR.
+            codes, ends = np.frombuffer(rows, np.uint8), self._unquoted(rows, self.eol)
+            doubled = (codes[ends - 1] == _CR) & (codes[ends - 2] == _CR)
+            rows = np.delete(codes, ends[doubled] - 1).tobytes()
         return self._squeezed(rows) if self.aligned and rows else rows, unclosed
 
     def _squeezed(self, rows: bytes) -> bytes:
@@ -128,7 +124,7 @@ class Dialect:
         inside = '"(?:[^"]++|"")*+'
         field = (
             rf'(?<![^{stop}])(?:{pad}({inside}(?:"|\Z)){pad}'
-            rf'|([^"{stop}]++"[^{stop}]*?)(?=\r?[{stop}]))'
+            rf'|([^"{stop}]++"[^{stop}]*?)(?=\r*[{stop}]))'
         )
         return re.sub(
             field.encode(), lambda m: m[1] or b'"' + m[2].replace(b'"', b'""') + b'"', lines
@@ -145,8 +141,13 @@ class Dialect:
         """Where each row starts, and after those where the last one ends."""
         return np.concatenate([[0], self._unquoted(rows, self.eol) + 1])
 
+    def row_lines(self, rows: bytes) -> Positions:
+        """How many lines stand above each row, and after those how many there are."""
+        line_ends = np.flatnonzero(np.frombuffer(rows, np.uint8) == ord(self.eol))
+        return line_ends.searchsorted(self.row_starts(rows))
+
     def line_of(self, rows: bytes, index: int) -> int:
-        return self.count(rows[: self.row_starts(rows)[index]], self.eol)
+        return int(self.row_lines(rows)[index])
 
     def cell_per_line(self, rows: bytes, width: int) -> bytes | None:
         """The rows with a line end for each separator, if each has `width` fields."""
@@ -159,49 +160,33 @@ class Dialect:
         codes[separators] = ord(self.eol)
         return codes.tobytes()
 
-    def filled_rows(
-        self, rows: bytes, width: int, keep_empty: bool
-    ) -> tuple[bytes, Positions, Positions]:
-        """Drop blank rows and refuse ragged ones.
-
-        Gives the rest, their row numbers, and those of dropped rows of `width` empty fields.
-        """
+    def refuse_endless_rows(self, rows: bytes, width: int) -> None:
+        """Fail on a row of more fields than any table has, for which Polars runs out of memory."""
+        window, eol = MOST_COLUMNS + 64 * width, self.eol.encode()
+        if all(rows.find(eol, at, at + window) >= 0 for at in range(0, len(rows), window)):
+            return
         starts = self.row_starts(rows)
-        codes = np.frombuffer(rows, np.uint8)
+        for row in np.flatnonzero(np.diff(starts) > MOST_COLUMNS):
+            bare = re.sub(rb'"[^"]*+"', b"", rows[starts[row] : starts[row + 1]])
+            if (fields := self.count(bare, self.separator) + 1) > max(width, MOST_COLUMNS):
+                what = f"{fields:,} fields are more than {MOST_COLUMNS:,} columns, the limit"
+                raise Malformed(self.line_of(rows, int(row)), what)
+
+    def survey(self, rows: bytes) -> tuple[Positions, Positions, NDArray[np.bool_]]:
+        """Where each row starts, how many fields it has, and whether it has only separators."""
+        starts, codes = self.row_starts(rows), np.frombuffer(rows, np.uint8)
         fields = np.diff(np.searchsorted(self._unquoted(rows, self.separator), starts)) + 1
-        filler = (self.separator + " \t\r\n").encode()
-        keep = np.ones(len(fields), bool)
-        if width > 1:  # in a one-column file a blank row is a missing value
-            bare = np.diff(starts) - (codes[starts[1:] - 2] == ord("\r")) <= fields
-            odd = (fields != width) & np.isin(codes[starts[:-1]], list(filler))
-            keep = ~bare | (keep_empty & (fields == width))
-            for row in np.flatnonzero(odd & keep):
-                keep[row] = bool(rows[starts[row] : starts[row + 1]].strip(filler))
-        for row in np.flatnonzero(keep & (fields != width))[:1]:
-            text, last = rows[starts[row] : starts[row + 1]], not keep[row + 1 :].any()
-            raise Malformed(
-                self.line_of(rows, row),
-                f"expected {width} field{'s' * (width > 1)}, found {fields[row]}",
-                self._why_ragged(text, fields[row] < width, last),
-            )
-        filled = rows if keep.all() else codes[np.repeat(keep, np.diff(starts))].tobytes()
-        return filled, np.flatnonzero(keep), np.flatnonzero(~keep & (fields == width))
-
-    def _why_ragged(self, row: bytes, short: bool, last: bool) -> str:
-        if row.startswith(b"#"):
-            return "comments are skipped only above the header; drop others with grep -v '^#'"
-        if not short:
-            return (
-                "a cell with a space in it needs quotes" if self.aligned else "is a quote missing?"
-            )
-        if last:
-            return "is the file cut off?"
-        gap = "write NA in an empty cell" if self.aligned else "add the cell that is missing"
-        return f"{gap}, or if notes start here, count them in {option('skip_footer')}"
+        return starts, fields, np.diff(starts) - (codes[starts[1:] - 2] == _CR) <= fields
 
 
-def decoded(data: bytes, eol: str) -> str:
+def _has_two_crs(rows: bytes) -> bool:
+    codes = np.frombuffer(rows, np.uint8)
+    masks = (codes[top : top + _STRETCH + 1] == _CR for top in range(0, len(codes), _STRETCH))
+    return any((mask[1:] & mask[:-1]).any() for mask in masks)
+
+
+def require_utf8(data: bytes, eol: str) -> None:
     try:
-        return data.decode()
+        data.decode()
     except UnicodeDecodeError as error:
         raise Malformed(data[: error.start].count(eol.encode()), NOT_UTF8) from None

@@ -1,58 +1,90 @@
-"""Noticing the totals row that a spreadsheet leaves at the end of an export."""
+"""Telling whether a file's last row is the sum of those above it, as a spreadsheet leaves it."""
 
 import math
 import re
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from decimal import Decimal
 
 import numpy as np
 
-from normcli.errors import Finding, option
 from normcli.formats.batch import Batch
 
-_LABEL = re.compile(r"\W*((grand |sub)?totals?|sum|summe|gesamt|totale?s?)\W*", re.IGNORECASE)
-_COLUMNS = 4  # enough to tell, and cheap on a wide table
-_LEAST_ROWS = 5  # in fewer, as in 1, 2, 3, the last is the sum by chance
+_TOTAL = r"(sub)?total\w*|sum|summe|\w*gesamt\w*|totaal|all|overall|合計|合计|итого|всего"
+_TOTAL_LABEL = re.compile(rf"(.*\W)?({_TOTAL})(\W.*)?", re.IGNORECASE)
+SUMMARY_LABEL = re.compile(rf"(.*\W)?({_TOTAL}|mean|average|median|min|max)(\W.*)?", re.IGNORECASE)
+_COLUMNS = 4  # from each end: enough to tell, and cheap on a wide table
+_MANY_PARTS = 20  # a value is hardly ever the sum of so many others by chance
+
+
+class _Sum:
+    """A column's running sum, its last value, and its first few values other than zero."""
+
+    def __init__(self) -> None:
+        self.total, self.last = 0.0, math.nan
+        self.first: list[float] = []
+
+    def add(self, values: np.ndarray) -> None:
+        total = float(values.sum())
+        self.total += float(np.nansum(values)) if math.isnan(total) else total
+        self.last = float(values[-1])
+        if len(self.first) <= _MANY_PARTS:
+            self.first += values[np.abs(values) > 0][: _MANY_PARTS + 1].tolist()
+
+    @property
+    def parts(self) -> list[float]:
+        """Some of the values that add up to the last one, if it is their sum."""
+        return self.first[:-1]
+
+    @property
+    def digits(self) -> int:
+        """How many significant digits the last value has."""
+        return len(Decimal(f"{self.last:.12g}").normalize().as_tuple().digits)
+
+    def ends_in_sum(self, rows: int, may_be_rounded: bool) -> bool:
+        error = abs(self.total - self.last - self.last)
+        # In 1, 2, 4, 8, ... each value is nearly the sum of those above.
+        doubles = all(b == 2 * a for a, b in zip(self.first, self.first[1:]))
+        if not may_be_rounded or (doubles and len(self.first) > 3):
+            return error <= 1e-12 * abs(self.last) and not (doubles and rows > _MANY_PARTS)
+        return error <= _rounding(self.last, rows)
+
+
+def _rounding(total: float, rows: int) -> float:
+    """How far a sum may be from its total, where either that or the parts were rounded."""
+    last_place = 10.0 ** -len(f"{total:.12g}".partition(".")[2])
+    return max(min(last_place * math.sqrt(rows), abs(total) / 50), abs(total) * 1e-4)
 
 
 class Totals:
-    """Sums a few columns over the batches of one file, to compare them with its last row."""
+    """Sums a few columns over the batches of one file."""
 
     def __init__(self) -> None:
-        self._sums: dict[int, float] = {}
-        self._last: dict[int, float] = {}
+        self._sums: dict[int, _Sum] = {}
         self._rows = 0
 
     def add(self, batch: Batch, numeric: Sequence[int]) -> None:
-        if not (height := batch.frame.height):
-            return
+        self._rows += batch.frame.height
         with np.errstate(all="ignore"):
             for column in {*numeric[:_COLUMNS], *numeric[-_COLUMNS:]}:
-                total = float((values := batch.values(column)).sum())
-                total = float(np.nansum(values)) if math.isnan(total) else total
-                self._sums[column] = self._sums.get(column, 0) + total
-                self._last[column] = float(values[-1])
-        self._labelled = any(
-            isinstance(cell, str) and _LABEL.fullmatch(cell) for cell in batch.frame.row(height - 1)
-        )
-        self._rows, self._place = self._rows + height, partial(batch.place, height - 1)
+                self._sums.setdefault(column, _Sum()).add(batch.values(column))
 
-    def findings(self, footer_length: Callable[[], int]) -> list[Finding]:
-        """`footer_length` counts the lines from the last row to the end of the file."""
-        if not self._sums or self._rows < 2:
-            return []
-        usable = {column: x for column, x in self._last.items() if x and math.isfinite(x)}
-        # Small whole numbers, such as a label that is 1 twice, add up by chance.
-        telling = sum(
-            abs(self._sums[column] - x - x) <= 1e-4 * abs(x)
-            and (abs(x) >= _LEAST_ROWS or x % 1 > 0)
-            for column, x in usable.items()
-        )
-        summed = self._rows >= _LEAST_ROWS and 2 * telling >= max(1, len(usable))
-        if not summed and not self._labelled:
-            return []
-        message = (
-            f"totals ({self._place()} looks like a totals row and was read as data); "
-            f"leave it out with {option('skip_footer', footer_length())}"
-        )
-        return [Finding("totals", message)]
+    def has_sum(self, value: float) -> bool:
+        """Whether a value is the sum of all the rows in some column, whatever its sign."""
+        errors = (abs(abs(column.total) - value) for column in self._sums.values())
+        return any(error <= _rounding(value, self._rows) for error in errors)
+
+    def ends_in_total(self, cells: Sequence[str], lacks_label: bool) -> bool:
+        """Whether the last row, which has these cells, is a sum by more than chance."""
+        usable = [s for s in self._sums.values() if s.last and math.isfinite(s.last) and s.parts]
+        if any(_TOTAL_LABEL.fullmatch(cell) for cell in cells if len(cell) < 40):
+            return any(column.ends_in_sum(self._rows, True) for column in usable)
+        least_rounded = 3 if lacks_label else 6
+        sums = [s for s in usable if s.ends_in_sum(self._rows, len(s.parts) >= least_rounded)]
+        if any(len(column.parts) >= _MANY_PARTS for column in sums):
+            return True
+        # Small and round numbers, such as 1, 2, 3, add up by chance.
+        sums = [s for s in sums if len(s.parts) > 1 and (abs(s.last) >= 10 or s.last % 1)]
+        if not sums or 2 * len(sums) < len(usable):
+            return False
+        evidence = max(len(column.parts) + min(column.digits, 3) for column in sums) + len(sums)
+        return lacks_label or evidence >= 7 or any(len(column.parts) >= 4 for column in sums)

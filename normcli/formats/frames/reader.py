@@ -8,7 +8,8 @@ import polars as pl
 
 from normcli.errors import Place
 from normcli.formats.batch import Batch, Kind, slot
-from normcli.formats.reader import HEAD_ROWS, Loader, Reader, batch_bytes
+from normcli.formats.reader import Loader, Reader, batch_bytes
+from normcli.limits import SIZES
 
 Frame = pl.DataFrame | pl.LazyFrame
 
@@ -57,7 +58,9 @@ class FrameReader(Reader):
         return self._frame.lazy().select(pl.nth(c).alias(name) for c, name in slots.items())
 
     def head(self, columns: Sequence[int]) -> Batch:
-        return self._batch(self._select({c: slot(c) for c in columns}).head(HEAD_ROWS).collect(), 0)
+        return self._batch(
+            self._select({c: slot(c) for c in columns}).head(SIZES.head_rows).collect(), 0
+        )
 
     def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
         query, limit, first = self._select(slots), batch_bytes(len(slots)), 0

@@ -86,7 +86,7 @@ class TimeOrder:
             )
         return cells.dt.total_nanoseconds() if cells.dtype == pl.Duration else cells
 
-    def _read(self, cells: list[pl.Series], place: Callable[[int], str]) -> dict[bool, Integers]:
+    def _read(self, cells: list[pl.Series], place: Callable[[int], object]) -> dict[bool, Integers]:
         """The times by each reading that these cells leave possible."""
         read: dict[int, dict[bool, Times]] = {}
         for (column, name), own in zip(self._columns.items(), cells):

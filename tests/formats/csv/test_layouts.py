@@ -100,7 +100,7 @@ def test_however_it_is_saved_and_in_several_files(kind, saved):
 
 def test_aligned_columns_beside_a_tab_are_not_passed_over_in_silence():
     text = "a  c\tb\n" + rows("{a}  -{a}\t{b}")
-    assert "pass --separator whitespace" in run("fit", stdin=text).stderr
+    assert "pass --separator whitespace" in run("fit", stdin=text, code=1).stderr
 
 
 def test_aligned_columns_come_out_with_commas_and_row_names_pass_through():
@@ -134,8 +134,10 @@ def test_a_file_that_is_cut_off_says_so(end):
 
 def test_a_footer_flag_does_not_hide_lost_data():
     assert "cut off" in run("fit", "--skip-footer", 3, stdin=PLAIN + "12.", code=1).stderr
-    assert "2 rows of data" in run("fit", "--skip-footer", 2, stdin=PLAIN).stderr
-    assert "skipped-data" in run("fit", "--skip-after-header", 1, stdin=PLAIN).stderr
+    assert "2 rows of data" in run("fit", "--skip-footer", 2, stdin=PLAIN, code=1).stderr
+    assert "skipped-data" in run("fit", "--skip-after-header", 1, stdin=PLAIN, code=1).stderr
+    path, read = write("t.csv", PLAIN), ReadOptions(skip_footer=2)
+    assert normcli.fit(path, read=read, ignore="skipped-data").rows == len(A) - 2
 
 
 def test_notes_that_are_padded_to_rows_get_a_warning():

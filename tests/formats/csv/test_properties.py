@@ -15,7 +15,6 @@ import pytest
 
 import normcli
 from normcli import ReadOptions
-from normcli.formats.csv import parser
 from tests.helpers import close, positive_frame, write, zscore
 
 WORDS = [
@@ -38,8 +37,8 @@ WORDS = [
 
 
 @pytest.fixture(params=[1000, 2], ids=["narrow", "wide"])
-def either_parser(request, monkeypatch):
-    monkeypatch.setattr(parser, "_WIDE", request.param)
+def either_parser(request, sizes):
+    sizes(wide_csv_columns=request.param)
 
 
 def generate(seed):
@@ -116,6 +115,10 @@ def test_damaged_text_is_refused_or_read_as_the_csv_module_reads_it(
 ):
     data, separator, at = generate(seed)
     stats, rng = normcli.fit(write("t.csv", data), columns="x"), random.Random(seed)
+    stats.apply("t.csv", "out.csv", warn=len)
+    assert without(parse(Path("out.csv").read_bytes(), separator), at) == without(
+        parse(data, separator), at
+    )
     for _ in range(10):
         broken = damage(data, rng, data.index(b"\n") + 1)
         try:
@@ -127,7 +130,7 @@ def test_damaged_text_is_refused_or_read_as_the_csv_module_reads_it(
             assert without(after, at) == without(parse(broken, separator), at)
 
 
-NOTES = ["", "Source: a, b; c", 'an open " quote', "```", "1,2", "  ", "é|\t", "(c) 2020"]
+NOTES = ["", "Source: a, b; c", 'an open " quote', "```", "v1,v2", "  ", "é|\t", "(c) 2020"]
 
 
 def quoted(cell):
@@ -192,11 +195,11 @@ def test_an_exported_layout_that_is_cut_is_refused_or_keeps_its_rows(seed, tiny_
     top, body, footer, read, plain, at = laid_out(seed)
     stats = normcli.fit(write("t.csv", top + body + footer), columns="x", read=read)
     read, rng = replace(read, skip_footer=None), random.Random(seed)
-    for cut in rng.sample(range(len(body)), 8):
+    for cut in [len(body), *rng.sample(range(len(body)), 8)]:
         try:
             stats.apply(write("t.csv", top + body[:cut]), "out.csv", read=read, warn=len)
         except normcli.DataError as error:
-            assert "t.csv" in str(error)
+            assert "t.csv" in str(error) and cut < len(body)
             continue
         rows = without(written("out.csv", read), at)[1:]
         expected = without(plain, at)[1 : len(rows) + 1]

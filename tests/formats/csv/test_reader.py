@@ -8,8 +8,7 @@ import pytest
 
 import normcli
 from normcli import DataError, ReadOptions
-from normcli.formats.csv import lines
-from normcli.formats.csv import reader as csv_reader
+from normcli.limits import LONGEST_ROW
 from tests.helpers import close, codes, run, write, zscore
 
 CLEAN = "name,x,y\nann,1.5,1200\nbo,2.25,800\ncy,7,3000.5\n"
@@ -28,6 +27,8 @@ SAME = {
     "bom": "\ufeff" + CLEAN,
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
+    "cr cr lf": CLEAN.replace("\n", "\r\r\n"),
+    "fortran": CLEAN.replace("1200", "1.2D+03").replace("2.25", "0.225d1"),
     "no last line end": CLEAN.rstrip(),
     "padding": CLEAN.replace(",", " , "),
     "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.split()),
@@ -173,8 +174,18 @@ def test_a_header_alone():
 
 def test_no_header():
     assert apply("1.5,a\n3.5,b\n", read={"header": False}) == "-1.0,a\n1.0,b\n"
-    assert "header" in codes(normcli.fit(write("t.csv", "5.1,3.5,a\n4.9,3,b\n4,2,c\n")), None)
-    assert codes(normcli.fit(write("t.csv", "k,1990,1991\na,4.9,3\nb,4,2\n")), None) == []
+
+
+def test_a_zero_width_space_stays_at_the_start_of_any_batch(tiny_blocks):
+    assert apply("k,x\n" + "\ufeffa,1\n\ufeffb,3\n" * 50).count("\ufeff") == 100
+
+
+def test_a_first_name_that_starts_like_another_format():
+    assert apply("ARROW1,x\n1,1\n3,3\n") == "ARROW1,x\n-1.0,-1.0\n1.0,1.0\n"
+
+
+def test_a_typographic_minus_beside_a_decimal_comma():
+    assert apply("k;x\na;\u22121,5\nb;\u22123,5\n") == "k;x\na;1,0\nb;-1,0\n"
 
 
 def test_a_doubtful_comma_is_never_guessed_and_the_answer_is_remembered():
@@ -203,8 +214,8 @@ def test_text_codes_and_dates_are_left_in_silence():
     assert (list(stats.columns), stats.warnings) == (["x"], [])
 
 
-def test_values_that_start_late(monkeypatch):
-    monkeypatch.setattr(csv_reader, "HEAD_ROWS", 100)
+def test_values_that_start_late(sizes):
+    sizes(head_rows=100)
     early, late = "1,,,,pending\n" * 300, "2,{0},word,0{0},{0}\n"
     path = write(
         "t.csv", "a,number,text,code,turns\n" + early + "".join(map(late.format, range(1, 999)))
@@ -226,21 +237,12 @@ def test_invalid_cells_can_be_blanked_and_counted():
     assert "t.csv, line 102" in str(seen[0])
 
 
-@pytest.mark.parametrize(
-    ("last", "found"), [("Total,9,9", True), (",25.5,30", True), ("f,4,7", False)]
-)
-def test_a_totals_row(last, found):
-    path = write("t.csv", "k,x,y\n" + "a,5.1,6\n" * 5 + last + "\n")
-    assert codes(normcli.fit(path), None) == ["totals"] * found
-
-
-def test_limits(monkeypatch):
+def test_limits():
     wide = [",".join(f"{prefix}{n}" for n in range(10_000)) for prefix in ("c", "1", "2")]
     assert apply("\n".join(wide)).splitlines()[2] == ",".join(["1.0"] * 10_000)
     with pytest.raises(DataError, match="50,000 columns"):
         normcli.fit(write("t.csv", ",".join(map(str, range(50_001)))))
-    monkeypatch.setattr(lines, "LONGEST_ROW", 1 << 20)
-    for content in ("x" * (3 << 20), ROWS + '"' + "a,1\n" * (6 << 20)):
+    for content in ("x" * (3 * LONGEST_ROW), ROWS + '"' + "a,1\n" * (LONGEST_ROW // 2)):
         with pytest.raises(DataError, match="over the limit"):
             normcli.fit(write("t.csv", content))
 

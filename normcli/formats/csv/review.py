@@ -1,0 +1,130 @@
+"""What a pass finds in a CSV as a whole: totals, notes, and rows that were left out."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+import polars as pl
+
+from normcli.columns.numbers import PLAIN, parse
+from normcli.errors import MEND, PLACE, DataError, Finding, Place, counted, option, quoted
+from normcli.formats.batch import Batch
+from normcli.formats.csv.header import header_is_data
+from normcli.formats.csv.hints import NOTE, find_footer
+from normcli.formats.csv.layout import Layout
+from normcli.formats.csv.lines import Excerpt
+from normcli.formats.csv.rows import SCORED_CELLS, Row, is_figure, split_lines, split_rows
+from normcli.formats.csv.totals import SUMMARY_LABEL, Totals
+from normcli.formats.reader import Review
+from normcli.options import ReadOptions
+
+
+class CsvReview(Review):
+    """Sees the batches of one file in order. `excerpt` gives the lines at the file's two ends."""
+
+    def __init__(
+        self, label: str, layout: Layout, options: ReadOptions, excerpt: Callable[[], Excerpt]
+    ) -> None:
+        self._label, self._layout, self._options, self._excerpt = label, layout, options, excerpt
+        self._totals, self._style, self._last_line = Totals(), PLAIN, 0
+        self._first_empty: Place | None = None
+        self._empty_rows = self._trailing_empty_rows = 0
+
+    def add(self, batch: Batch, numeric: Sequence[int]) -> None:
+        if height := batch.frame.height:
+            self._totals.add(batch, numeric)
+            self._style, self._trailing_empty_rows = batch.style, 0
+            self._last_line = batch.place(height - 1).number or 0
+        if dropped := batch.empty_rows:
+            self._first_empty = self._first_empty or dropped.place
+            self._empty_rows += dropped.total
+            self._trailing_empty_rows += dropped.trailing
+
+    def findings(self) -> list[Finding]:
+        excerpt = self._excerpt()
+        found = [*self._header(), *self._last_row(excerpt), *self._skipped_data(excerpt)]
+        if inside := self._empty_rows - self._trailing_empty_rows:
+            message = (
+                f"empty-rows ({counted(inside, 'row')} of bare separators dropped); the first is "
+                f"at {PLACE}: pass {MEND} to keep them as rows of missing values"
+            )
+            mend = {"keep_empty_rows": True}
+            found.append(Finding("empty-rows", message, place=self._first_empty, mend=mend))
+        return found
+
+    def _header(self) -> Iterator[Finding]:
+        if (header := self._layout.header) and header_is_data(self._layout):
+            example = quoted(next(filter(is_figure, header.cells)))
+            message = f"header ({PLACE} looks like data, with names such as {example}); pass {MEND}"
+            place, mend = Place(self._label, header.line), {"header": False}
+            yield Finding("header", message, level="stop", place=place, mend=mend)
+
+    def _last_row(self, excerpt: Excerpt) -> Iterator[Finding]:
+        layout, line, skipped = self._layout, self._last_line, self._options.skip_footer or 0
+        lines = excerpt.ending[line - excerpt.ending_line :] if line >= excerpt.ending_line else []
+        cells = next((row.cells for row in split_rows(lines, layout.separator, line)), [])
+        labels = [row.cells[0].strip() for row in layout.body if row.line < line]
+        lacks_label = bool(cells and not cells[0].strip() and all(labels))
+        if self._totals.ends_in_total(cells[:SCORED_CELLS], lacks_label):
+            message = f"totals ({PLACE} is the sum of the rows above it); leave it out with {MEND}"
+            mend = {"skip_footer": skipped + excerpt.lines_from(line)}
+            yield Finding(
+                "totals", message, level="stop", place=Place(self._label, line), mend=mend
+            )
+        is_padded = sum(bool(cell.strip()) for cell in cells) == 1 < layout.width
+        footer = find_footer(excerpt, layout) if is_padded else None
+        if footer and NOTE.match(footer.rows[0].text):
+            message = (
+                f"notes ({PLACE} looks like a note below the data and was read as a row); "
+                f"leave it out with {MEND}"
+            )
+            place = Place(self._label, footer.rows[0].line)
+            yield Finding(
+                "notes", message, place=place, mend={"skip_footer": skipped + footer.length}
+            )
+
+    def _skipped_data(self, excerpt: Excerpt) -> Iterator[Finding]:
+        layout, options = self._layout, self._options
+        if options.skip_after_header:
+            line = layout.body_line - 1
+            for row in split_lines(excerpt.opening[line - 1 : line], layout.separator, line):
+                if layout.shape.is_data(row) and not layout.shape.tally(row)[1]:
+                    yield self._left_out("skip_after_header", [row], "is it needed here?")
+        if rows := self._data_in_footer(excerpt):
+            yield self._left_out("skip_footer", rows, "is the file cut off, or its footer shorter?")
+
+    def _left_out(self, keyword: str, rows: list[Row], question: str) -> Finding:
+        message = (
+            f"skipped-data ({option(keyword, getattr(self._options, keyword))} left out what looks "
+            f"like {counted(len(rows), 'row')} of data, at {PLACE}); {question}"
+        )
+        place = Place(self._label, rows[0].line)
+        return Finding("skipped-data", message, level="stop", place=place)
+
+    def _data_in_footer(self, excerpt: Excerpt) -> list[Row]:
+        """The rows of data that the skipped footer starts with. Fails if the file ends in one."""
+        shape, first = self._layout.shape, excerpt.ending_line + len(excerpt.ending)
+        data: list[Row] = []
+        for row in split_lines(excerpt.footer, self._layout.separator, first):
+            if row.line != first + len(data) or self._is_summary(row):
+                break
+            figures, words = shape.tally(row)
+            is_last = row.line == first + len(excerpt.footer) - 1 and not excerpt.ends_in_line_end
+            is_cut = is_last and row.width < shape.width and not words and not NOTE.match(row.text)
+            if is_cut and data:
+                flag = option("skip_footer", self._options.skip_footer)
+                raise DataError(
+                    f"{PLACE}: the file ends inside a row, and {flag} would leave out data; "
+                    "is the file cut off?",
+                    place=Place(self._label, row.line),
+                )
+            if not (shape.is_data(row) or (is_cut and figures)):
+                break
+            data.append(row)
+        return data
+
+    def _is_summary(self, row: Row) -> bool:
+        cells = row.cells[:SCORED_CELLS] + row.cells[-SCORED_CELLS:]
+        if not cells[0].strip() or any(map(SUMMARY_LABEL.fullmatch, cells)):
+            return True
+        figures = pl.Series([re.sub(r"^\D+|\D+$", "", cell) for cell in cells])
+        return any(map(self._totals.has_sum, parse(figures, self._style, ())[0].drop_nulls()))
