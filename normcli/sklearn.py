@@ -7,12 +7,14 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from normcli.api.fit import PerColumn, fit
+from normcli.api.fit import fit_request, read_recipe
 from normcli.api.stats import Stats, load
 from normcli.columns.names import match
 from normcli.errors import DataError, listed, needs_extra
 from normcli.formats.frames.conversion import na_as_nan, to_polars
-from normcli.options import FillWith, SquashKind, Unseen, require
+from normcli.options import FillWith, PerColumn, Request, SquashKind, Unseen, require
+from normcli.options.declaration import given
+from normcli.options.fitting import FIT_OPTIONS
 
 with needs_extra("sklearn"):
     from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
@@ -39,54 +41,35 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         method: str | Mapping[str, str] | None = None,
         *,
         stats: str | os.PathLike[str] | Stats | None = None,
-        columns: str | Sequence[str] = (),
-        exclude: str | Sequence[str] = (),
-        by: str | Sequence[str] = (),
-        together: str | Sequence[str] | Sequence[Sequence[str]] = (),
-        target: str | Sequence[str] = (),
+        columns: str | Sequence[str] | None = None,
+        exclude: str | Sequence[str] | None = None,
+        by: str | Sequence[str] | None = None,
+        together: str | Sequence[str] | Sequence[Sequence[str]] | None = None,
+        target: str | Sequence[str] | None = None,
         fill: PerColumn[FillWith | None] = None,
-        indicator: bool = False,
+        indicator: bool | None = None,
         winsorize: PerColumn[tuple[float, float] | None] = None,
-        ddof: int = 0,
-        eps: float = 0.0,
-        range: tuple[float, float] = (0.0, 1.0),
-        quantile_range: tuple[float, float] = (25.0, 75.0),
-        knots: int = 1000,
-        clip: bool = False,
-        gamma: float | Mapping[str, float] | None = None,
-        beta: float | Mapping[str, float] | None = None,
+        ddof: int | None = None,
+        eps: float | None = None,
+        range: tuple[float, float] | None = None,
+        quantile_range: tuple[float, float] | None = None,
+        knots: int | None = None,
+        clip: bool | None = None,
+        gamma: PerColumn[float] | None = None,
+        beta: PerColumn[float] | None = None,
         squash: SquashKind | None = None,
         for_activation: str | None = None,
         recipe: str | os.PathLike[str] | Stats | None = None,
         unseen: Unseen = "error",
-        ignore: str | Sequence[str] = (),
+        ignore: str | Sequence[str] | None = None,
     ) -> None:
-        self.method = method
-        self.stats = stats
-        self.columns = columns
-        self.exclude = exclude
-        self.by = by
-        self.together = together
-        self.target = target
-        self.fill = fill
-        self.indicator = indicator
-        self.winsorize = winsorize
-        self.ddof = ddof
-        self.eps = eps
-        self.range = range
-        self.quantile_range = quantile_range
-        self.knots = knots
-        self.clip = clip
-        self.gamma = gamma
-        self.beta = beta
-        self.squash = squash
-        self.for_activation = for_activation
-        self.recipe = recipe
-        self.unseen = unseen
-        self.ignore = ignore
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Unpickle, with the default of any parameter that is newer than the pickle."""
+        """Unpickle. A parameter that is newer than the pickle was not given."""
+        if "ignore" not in state:  # normcli 0.1 held the default for what was not given
+            usual = {key: repr(declared.default) for key, declared in FIT_OPTIONS.items()}
+            state = {key: value for key, value in state.items() if repr(value) != usual.get(key)}
         super().__setstate__(vars(NormScaler()) | state)
 
     def __sklearn_tags__(self) -> Any:
@@ -115,11 +98,9 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
             self.stats_ = _loaded(self.stats)
         frame = self._frame(X, reset=True)
         if self.stats is None:
-            options, usual = self.get_params(deep=False), NormScaler().get_params(deep=False)
-            del options["stats"], options["unseen"]
-            # An option that was left alone must not overrule a recipe.
-            given = {k: v for k, v in options.items() if repr(v) != repr(usual[k])}
-            self.stats_ = fit(frame, **given)
+            options = given(vars(self), FIT_OPTIONS)
+            request = Request.of(read_recipe(self.recipe), scale_all=True, **options)
+            self.stats_ = fit_request(frame, request)
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
@@ -144,7 +125,7 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         check_is_fitted(self)
 
     def _run(self, scale: Callable[..., Any], X: Any, frame: Any) -> Any:
-        result = scale(frame, unseen=self.unseen, ignore=self.ignore)
+        result = scale(frame, unseen=self.unseen, ignore=self.ignore or ())
         if isinstance(result, np.ndarray):
             return result
         if frame is X and not _is_numeric(result if self.stats_._file.outputs else X):

@@ -8,11 +8,9 @@ from typing import Any, Literal, TypeVar, Unpack, overload
 
 import polars as pl
 
-from normcli.api.fit import PerColumn, as_assignments, as_selectors
 from normcli.api.rewriting import OutputOptions, Start, rewrite_source, warner, write_options
 from normcli.api.stats import Path, Paths, Stats
 from normcli.errors import UsageError, option
-from normcli.findings import Ignore
 from normcli.fitting.fit import fit
 from normcli.formats.frames.conversion import as_paths, lazily, to_polars
 from normcli.methods.registry import UNSCALED
@@ -20,7 +18,8 @@ from normcli.norms import rows
 from normcli.norms.batches import BatchNorm
 from normcli.norms.ranks import rank_norm
 from normcli.norms.whole_input import fitted_scaler, restyle
-from normcli.options import Order, ReadOptions, Request, Settings, require, require_choice
+from normcli.options import Order, PerColumn, ReadOptions, Request, require, require_choice
+from normcli.options.declaration import SELECTORS
 from normcli.stats.file import read_stats
 from normcli.stats.model import StatsFile
 from normcli.storage.extensions import format_of
@@ -104,16 +103,8 @@ def norm(kind: Kind, source: Any, output: Any = None, **options: Unpack[NormOpti
     """
     given = _with_defaults(kind, options)
     options = {**options, "warn": warner(options)}
-    request = Request(
-        columns=as_selectors(given.get("columns", ())),
-        exclude=as_selectors(given.get("exclude", ())),
-        by=as_selectors(given.get("by", ())),
-        methods=as_assignments(given.get("method")),
-        gamma=as_assignments(given.get("gamma")),
-        beta=as_assignments(given.get("beta")),
-        ignore=Ignore.of(options.get("ignore", ())).given,
-        settings=Settings(eps=float(given.get("eps", 0.0))),
-    )
+    shared = ("columns", "exclude", "by", "method", "gamma", "beta", "eps", "ignore")
+    request = Request.of(**{keyword: given.get(keyword) for keyword in shared})
     read, progress = options.get("read", ReadOptions()), options.get("progress")
     formula = {
         "layer": rows.layer(request.settings.eps),
@@ -142,7 +133,7 @@ def norm(kind: Kind, source: Any, output: Any = None, **options: Unpack[NormOpti
     if isinstance(source, pl.LazyFrame) and output is None:
         on_no_rows = start if kind == "rolling" else partial(_stand_in, request, read, formula)
         return _norm_lazily(start, on_no_rows, source, options)
-    keys = [*request.by, *as_selectors(given.get("time", ()))]
+    keys = [*request.by, *SELECTORS.convert(given.get("time") or ())]
     return rewrite_source(start, source, output, options, keys)
 
 
@@ -180,7 +171,7 @@ def _style(style: Any, read: ReadOptions) -> tuple[StatsFile, str]:
     else:
         data, label = to_polars(style), "the style"
     with Table(data, replace(read, format=None)) as table:
-        return fit(table, Request(methods=[(None, UNSCALED)], scale_all=True)), label
+        return fit(table, Request.of(method=UNSCALED, scale_all=True)), label
 
 
 @contextmanager

@@ -6,12 +6,15 @@ Here a parameter such as `read: ReadOptions` stands for a whole bundle of flags,
 
 import gc
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from importlib import import_module
 from typing import Any
 
 import typer
+
+from normcli.cli.declared_flags import keywords, parameter
+from normcli.options.declaration import Option
 
 _builders: dict[Any, Callable[..., Any]] = {}
 
@@ -20,6 +23,17 @@ def bundle(build: Callable[..., Any]) -> Callable[..., Any]:
     """A parameter of the type that `build` returns will be replaced by the options of `build`."""
     _builders[inspect.signature(build).return_annotation] = _flattened(build)
     return build
+
+
+def declared_bundle(kind: type, options: Mapping[str, Option]) -> None:
+    """A parameter of this type will be replaced by the flags of these options, and made of them."""
+
+    def build(**flags: Any) -> Any:
+        return kind(**keywords(options, flags))
+
+    parameters = [parameter(keyword, declared) for keyword, declared in options.items()]
+    vars(build)["__signature__"] = inspect.Signature(parameters)
+    _builders[kind] = build
 
 
 def _flattened(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from normcli.columns.names import select
 from normcli.errors import option
 from normcli.methods.registry import UNSCALED
-from normcli.options import After, Assignments, Before
+from normcli.options import After, Before
+from normcli.options.fitting import COLUMN_OPTIONS
 
-USUAL: dict[str, Any] = {"method": "standard", **vars(Before()), **vars(After())}
+USUAL = {keyword: declared.default for keyword, declared in COLUMN_OPTIONS.items()}
 # A model is to learn a target's true values, and to give them back.
 _SPARING_TARGETS = ("indicator", "fill", "winsorize", "clip", "squash")
 
@@ -49,13 +50,13 @@ class Layer:
         }
 
     @classmethod
-    def of(cls, given: Mapping[str, Assignments], names: Sequence[str]) -> "Layer":
+    def of(cls, given: Mapping[str, Mapping[str | None, Any]], names: Sequence[str]) -> "Layer":
         """A name beats a pattern, and a later one an earlier."""
         layer = cls()
         for keyword, assignments in given.items():
             matched: dict[int, Any] = {}
             named: dict[int, Any] = {}
-            for selector, value in assignments:
+            for selector, value in assignments.items():
                 if selector is None:
                     layer.general[keyword] = value
                     continue

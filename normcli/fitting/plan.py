@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 from normcli.columns.names import select
 from normcli.errors import Finding, UsageError, listed, option, quoted
 from normcli.fitting.column_options import ColumnOptions, Layer, resolve
-from normcli.methods.registry import ACTIVATIONS, AUTO, METHODS, UNSCALED
-from normcli.options import After, Before, Recipe, Request, Settings, require, require_choice
+from normcli.methods.registry import ACTIVATIONS, UNSCALED
+from normcli.options import After, Before, Request, Settings, require
 from normcli.tables.numeric_columns import NumericColumns
 from normcli.tables.table import Table
 
@@ -48,13 +48,6 @@ class Plan:
         return [column.position for column in self.columns]
 
 
-def validate(request: Request) -> None:
-    """Refuse an unknown method or activation, before any input is read."""
-    for _, method in request.methods:
-        require_choice("method", method, [*METHODS, AUTO])
-    require_choice("for_activation", request.activation, ACTIVATIONS)
-
-
 def make_plan(
     table: Table, request: Request, lists: Sequence[int] = (), run: Run = "streaming"
 ) -> Plan:
@@ -62,10 +55,10 @@ def make_plan(
 
     Where `lists` are chosen without -c, the numbers beside them are labels, and left alone.
     """
-    names, recipe = table.names, request.recipe or Recipe()
+    names, recipe = table.names, request.recipe or Request()
     known = select(recipe.columns, names, option("recipe"))
     flags = Layer.of(request.per_column, names)
-    if suited := ACTIVATIONS.get(request.activation or ""):
+    if suited := ACTIVATIONS.get(request.for_activation or ""):
         flags.general.setdefault("method", suited)
     keys = list(select(request.by or recipe.by, names, option("by")))
     targets = select(request.target or recipe.target, names, option("target"))
@@ -98,9 +91,9 @@ def make_plan(
 
     columns, findings = list(map(plan, choice.candidates)), []
     others = [column.name for column in columns if column.method not in (suited, UNSCALED)]
-    if request.activation and others:
+    if request.for_activation and others:
         message = (
-            f"activation ({request.activation} suits {suited}, but {option('method')} gives "
+            f"activation ({request.for_activation} suits {suited}, but {option('method')} gives "
             f"another method to {listed(others)}); drop it or {option('for_activation')}"
         )
         findings.append(Finding("activation", message))

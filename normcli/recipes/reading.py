@@ -1,39 +1,20 @@
 """Reading a recipe, from TOML or from a stats file."""
 
 import tomllib
-from collections.abc import Mapping
-from functools import cache
-from typing import Any, get_type_hints
-
-from pydantic import TypeAdapter, ValidationError
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from normcli.columns.names import nearest
 from normcli.errors import DataError, UsageError, message_of, printable, quoted
-from normcli.methods.registry import AUTO, METHODS
-from normcli.options import (
-    After,
-    Before,
-    ReadOptions,
-    Recipe,
-    Settings,
-    require_choice,
-    require_values,
-)
+from normcli.options import ReadOptions, Request, require
+from normcli.options.declaration import SELECTORS, declared
+from normcli.options.fitting import COLUMN_OPTIONS, FIT_OPTIONS
 from normcli.recipes.writing import to_toml
 from normcli.stats.file import from_bytes, read_bytes
 from normcli.storage.sources import Source
 
-# The keys of each kind of table, with the types of their values.
-_COLUMN = {"method": str, **get_type_hints(Before), **get_type_hints(After)}
-_CHOICES: dict[str, Any] = dict.fromkeys(
-    ["by", "target", "exclude", "ignore", "indicators"], list[str]
-)
-_CHOICES |= {"together": list[list[str]]}
-_SETTINGS, _READ = get_type_hints(Settings), get_type_hints(ReadOptions)
-_TOP = {**_CHOICES, **_COLUMN, **_SETTINGS, "read": dict, "columns": dict}
 
-
-def read_recipe(source: Source) -> Recipe:
+def read_recipe(source: Source) -> Request:
     data = read_bytes(source)
     if data.lstrip().startswith(b"{"):
         return from_toml(to_toml(from_bytes(data, source.label)), source.label)
@@ -45,49 +26,40 @@ def read_recipe(source: Source) -> Recipe:
         ) from None
 
 
-def from_toml(text: str, label: str) -> Recipe:
+def from_toml(text: str, label: str) -> Request:
     try:
         return _recipe(tomllib.loads(text))
     except UsageError as error:
         raise UsageError(f"{label}: {message_of(error)}") from None
 
 
-def _recipe(document: dict[str, Any]) -> Recipe:
-    top = _checked(document, _TOP, "")
-    if not (columns := top.get("columns")):
-        raise UsageError('it names no column; add a line such as age = "standard" under [columns]')
-    per_column: dict[str, list[Any]] = {k: [(None, top[k])] if k in top else [] for k in _COLUMN}
+def _recipe(document: dict[str, Any]) -> Request:
+    top = _table(document, [*FIT_OPTIONS, "read", "indicators"], "")
+    columns = top.pop("columns", None)
+    advice = 'add a line such as age = "standard" under [columns]'
+    require(columns and isinstance(columns, dict), f"it names no column; {advice}")
+    require("for_activation" not in top, "it takes the activation's method, under [columns]")
+    per_column = {key: {None: top.pop(key)} if key in top else {} for key in COLUMN_OPTIONS}
     for name, entry in columns.items():
-        given = entry if isinstance(entry, dict) else {"method": entry}
-        for key, value in _checked(given, _COLUMN, f" for the column {quoted(name)}").items():
-            per_column[key].append((name, value))
-    for _, method in per_column["method"]:
-        require_choice("method", method, [*METHODS, AUTO])
-    require_values(per_column)
-    return Recipe(
-        columns=list(columns),
-        per_column=per_column,
-        settings=Settings(**{key: top[key] for key in _SETTINGS if key in top}),
-        read=ReadOptions(**_checked(top.get("read", {}), _READ, " under [read]")),
-        **{key: top[key] for key in _CHOICES if key in top},
-    )
+        own = entry if isinstance(entry, dict) else {"method": entry}
+        for key, value in _table(own, COLUMN_OPTIONS, f" for the column {quoted(name)}").items():
+            per_column[key][name] = value
+    read = _table(top.pop("read", {}), declared(ReadOptions), " under [read]")
+    if "indicators" in top:
+        marked = top["indicators"]
+        require(isinstance(marked, list), "indicators takes a list of columns")
+        top["indicators"] = SELECTORS.convert(marked)
+    # TOML has no null.
+    read = {key: None if value == "none" else value for key, value in read.items()}
+    return Request.of(columns=list(columns), read=ReadOptions(**read), **top, **per_column)
 
 
-def _checked(table: Mapping[str, Any], types: Mapping[str, Any], where: str) -> dict[str, Any]:
-    """A table's values in the types of their keys."""
-    checked = {}
-    for key, given in table.items():
-        if key not in types:
+def _table(table: Any, keys: Collection[str], where: str) -> dict[str, Any]:
+    """A table of a recipe, which may have only these keys."""
+    require(isinstance(table, Mapping), f"a table must stand{where}")
+    for key in table:
+        if key not in keys:
             raise UsageError(
-                f"{quoted(key)} is not a key{where}; {nearest(key, list(types), 'keys')}"
+                f"{quoted(key)} is not a key{where}; {nearest(key, list(keys), 'keys')}"
             )
-        value = None if given == "none" and key != "method" else given  # TOML has no null
-        try:
-            checked[key] = _adapter(types[key]).validate_python(value)
-        except ValidationError as error:
-            why = ", or ".join(dict.fromkeys(found["msg"].lower() for found in error.errors()))
-            raise UsageError(f"{key}{where} cannot be {printable(repr(given))}: {why}") from None
-    return checked
-
-
-_adapter = cache(TypeAdapter)
+    return dict(table)

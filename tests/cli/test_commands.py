@@ -29,7 +29,7 @@ def test_every_field_of_a_bundle_has_a_flag_that_sets_it():
     )
     app(given.split(), standalone_mode=False)
     assert got[0] == (ReadOptions(), WriteOptions(), Console(False, False), None)
-    assert got[1][0].na == ["a", "b"] and got[1][3] == ["k"]
+    assert got[1][0].na == ("a", "b") and got[1][3] == ["k"]
     for default, changed in zip(got[0][:3], got[1][:3]):
         for field in fields(default):
             assert getattr(default, field.name) != getattr(changed, field.name), field.name

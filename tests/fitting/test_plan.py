@@ -44,7 +44,7 @@ def test_a_column_set_to_none_escapes_the_general_options():
         ({"exclude": "b", "gamma": {"b": 2}}, "excluded"),
         ({"exclude": "*"}, "no column to scale"),
         ({"range": (1, 1)}, "range="),
-        ({"gamma": 0}, "gamma=0"),
+        ({"gamma": 0}, "0 would erase the column"),
         ({"eps": float("nan")}, "eps="),
         ({"for_activation": "step"}, "relu"),
     ],

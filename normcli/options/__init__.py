@@ -1,0 +1,41 @@
+"""Every option with its default, help and check. Nothing heavy is imported, for a quick --help."""
+
+from normcli.options.declaration import require, require_choice
+from normcli.options.fitting import (
+    AfterMethod,
+    BeforeMethod,
+    FillWith,
+    MethodSettings,
+    PerColumn,
+    Request,
+    SquashKind,
+)
+from normcli.options.reading import WHITESPACE, ReadOptions, given_flags
+from normcli.options.writing import Dtype, Order, SqlDialect, Unseen, WriteOptions
+
+__all__ = [
+    "WHITESPACE",
+    "After",
+    "AfterMethod",
+    "Before",
+    "BeforeMethod",
+    "Dtype",
+    "FillWith",
+    "MethodSettings",
+    "Order",
+    "PerColumn",
+    "ReadOptions",
+    "Request",
+    "Settings",
+    "SqlDialect",
+    "SquashKind",
+    "Unseen",
+    "WriteOptions",
+    "given_flags",
+    "require",
+    "require_choice",
+]
+
+Before = BeforeMethod
+After = AfterMethod
+Settings = MethodSettings

@@ -1,0 +1,225 @@
+"""The options of a fit."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self, TypeAlias, TypeVar
+
+from normcli.methods.registry import ACTIVATIONS, AUTO, METHODS
+from normcli.options.declaration import (
+    INTEGER,
+    NUMBER,
+    NUMBER_OR_WORD,
+    PAIR,
+    SELECTOR_SETS,
+    SELECTORS,
+    SWITCH,
+    TEXT,
+    Options,
+    declare,
+    declared,
+    given,
+)
+from normcli.options.reading import ReadOptions
+
+T = TypeVar("T")
+SquashKind = Literal["sigmoid", "hard-sigmoid", "tanh", "softsign", "hard-clip", "soft-clip"]
+FillWith = Literal["mean", "median"] | float
+# One value for every column, or values by column selector; the selector None means the rest.
+PerColumn: TypeAlias = T | Mapping[str, T] | Mapping[str | None, T]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodChoice(Options):
+    """One column's method."""
+
+    method: str = declare(
+        TEXT,
+        "standard",
+        "How to scale:",
+        "METHOD",
+        choices=lambda: [*METHODS, AUTO],
+        per_column=True,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class BeforeMethod(Options):
+    """What precedes one column's method, in this order."""
+
+    indicator: bool = declare(SWITCH, False, "Add NAME_missing for each column that has gaps.")
+    fill: FillWith | None = declare(
+        NUMBER_OR_WORD,
+        None,
+        "Scale a gap as the mean, the median or a number.",
+        "VALUE",
+        check=lambda x: x in ("mean", "median") if isinstance(x, str) else math.isfinite(x),
+        rule="takes mean, median or a finite number",
+        per_column=True,
+        can_be_off=True,
+    )
+    winsorize: tuple[float, float] | None = declare(
+        PAIR,
+        None,
+        "First hold values to these percentiles.",
+        "LOW,HIGH",
+        # Shares such as 0.01,0.99 would flatten nearly every value.
+        check=lambda ends: 0 <= ends[0] < ends[1] <= 100 and ends[1] > 1,
+        rule="takes rising percentiles within 0..100, such as 1,99",
+        per_column=True,
+        can_be_off=True,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AfterMethod(Options):
+    """What follows one column's method, in this order."""
+
+    clip: bool = declare(SWITCH, False, "Hold new values to the training range.")
+    gamma: float = declare(
+        NUMBER,
+        1.0,
+        "Multiply the result by G.",
+        "G",
+        check=lambda gamma: gamma and math.isfinite(gamma),
+        rule="takes a finite number, and 0 would erase the column",
+        per_column=True,
+    )
+    beta: float = declare(
+        NUMBER,
+        0.0,
+        "Then add B.",
+        "B",
+        check=math.isfinite,
+        rule="takes a finite number",
+        per_column=True,
+    )
+    squash: SquashKind | None = declare(
+        TEXT,
+        None,
+        "Last, pass the result through this function.",
+        choices=SquashKind,
+        can_be_off=True,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodSettings(Options):
+    """The methods' own options, which hold for every column. The stats file keeps them."""
+
+    ddof: int = declare(
+        INTEGER,
+        0,
+        "1 gives the sample deviation.",
+        "0|1",
+        check=lambda ddof: ddof in (0, 1),
+        rule="is 0 (population) or 1 (sample)",
+    )
+    eps: float = declare(
+        NUMBER,
+        0.0,
+        "Divide by sqrt(variance + E).",
+        "E",
+        check=lambda eps: 0 <= eps < math.inf,
+        rule="must be a finite number, 0 or more",
+    )
+    range: tuple[float, float] = declare(
+        PAIR,
+        (0.0, 1.0),
+        "Where minmax puts the training range.",
+        "LOW,HIGH",
+        check=lambda ends: 0 < ends[1] - ends[0] < math.inf,
+        rule="takes LOW,HIGH with LOW below HIGH",
+    )
+    quantile_range: tuple[float, float] = declare(
+        PAIR,
+        (25.0, 75.0),
+        "The percentiles that robust divides by.",
+        "LOW,HIGH",
+        check=lambda ends: 0 <= ends[0] < ends[1] <= 100,
+        rule="takes LOW,HIGH rising within 0..100",
+    )
+    knots: int = declare(
+        INTEGER,
+        1000,
+        "The points of a quantile map.",
+        "N",
+        check=lambda knots: 2 <= knots <= 100_000,
+        rule="takes 2 to 100000",
+    )
+
+
+COLUMN_OPTIONS = declared(MethodChoice, BeforeMethod, AfterMethod)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(Options):
+    """What to fit, before the table's columns are known. Make one with `of`."""
+
+    columns: Sequence[str] = declare(
+        SELECTORS,
+        (),
+        "A name, comma list or pattern to scale. Default: every measurement.",
+        "COLUMN",
+    )
+    exclude: Sequence[str] = declare(SELECTORS, (), "Columns to leave out.", "COLUMN")
+    by: Sequence[str] = declare(
+        SELECTORS, (), "Use separate statistics for each value of this key.", "COLUMN"
+    )
+    together: Sequence[Sequence[str]] = declare(
+        SELECTOR_SETS, (), "Columns that share one set of statistics, as in open,close.", "COLUMNS"
+    )
+    target: Sequence[str] = declare(
+        SELECTORS, (), "What a model predicts: scaled, but new data may lack it.", "COLUMN"
+    )
+    for_activation: str | None = declare(
+        TEXT,
+        None,
+        "Use the method that suits an activation, such as relu or tanh.",
+        "NAME",
+        choices=ACTIVATIONS,
+    )
+    ignore: Sequence[str] = declare(
+        SELECTORS, (), "Accept a warning, a stop or a kind of drift.", "[COLUMN=]CODE"
+    )
+    # For each of the `COLUMN_OPTIONS`, its values by selector, of which a later one wins.
+    per_column: Mapping[str, Mapping[str | None, Any]] = field(default_factory=dict)
+    settings: MethodSettings = field(default_factory=MethodSettings)
+    read: ReadOptions = field(default_factory=ReadOptions)
+    scale_all: bool = False  # ids, dates and flags too
+    recipe: "Request | None" = None  # an earlier fit's choices, which these overrule
+    indicators: Sequence[str] | None = None  # of a recipe: the columns that get one, gaps or not
+
+    methods: Any = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.methods:
+            vars(self)["per_column"] = {"method": dict(self.methods)}
+
+    @classmethod
+    def of(cls, recipe: "Request | None" = None, **values: Any) -> Self:
+        """From the keywords of `normcli.fit`, and other fields. One that is None is not given."""
+        values, earlier = given(values, values), recipe or cls()
+        per_column = {
+            keyword: _by_selector(keyword, values.pop(keyword))
+            for keyword in COLUMN_OPTIONS
+            if keyword in values
+        }
+        settings = {key: values.pop(key) for key in declared(MethodSettings) if key in values}
+        read = values.pop("read", ReadOptions()).overruling(earlier.read)
+        own = cls(**values, per_column=per_column, recipe=recipe, read=read)
+        ignore = sorted({*own.ignore, *earlier.ignore})
+        return replace(own, settings=replace(earlier.settings, **settings), ignore=ignore)
+
+
+def _by_selector(keyword: str, value: Any) -> dict[str | None, Any]:
+    values = value if isinstance(value, Mapping) else {None: value}
+    return {
+        None if selector is None else str(selector): COLUMN_OPTIONS[keyword].checked(keyword, one)
+        for selector, one in values.items()
+    }
+
+
+# Every option of `fit` but those on reading, by keyword.
+FIT_OPTIONS = declared(MethodChoice, Request, BeforeMethod, MethodSettings, AfterMethod)

@@ -1,0 +1,44 @@
+"""The options that say how a result is written."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from normcli.formats.registry import written_formats
+from normcli.options.declaration import INTEGER, TEXT, Options, declare
+
+Dtype = Literal["float32", "float64"]
+Unseen = Literal["error", "global"]
+SqlDialect = Literal["duckdb", "postgres", "sqlite"]
+Order = Literal["l2", "l1", "max"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteOptions(Options):
+    """How to write a table."""
+
+    to: str | None = declare(
+        TEXT,
+        None,
+        "The output's format. Default: by extension, else as the input.",
+        choices=written_formats,
+    )
+    dtype: Dtype | None = declare(
+        TEXT,
+        None,
+        "The type of scaled columns. Default: float64, but float32 stays.",
+        choices=Dtype,
+    )
+    precision: int | None = declare(
+        INTEGER,
+        None,
+        "Round scaled values to N decimals.",
+        "N",
+        check=lambda decimals: 0 <= decimals <= 30,
+        rule="takes 0 to 30 decimals",
+    )
+    format: str | None = None
+
+    def __post_init__(self) -> None:
+        vars(self)["to"] = self.to or self.format
+        super().__post_init__()
+        vars(self)["format"] = self.to
