@@ -58,7 +58,7 @@ def test_the_guide_from_a_raw_table_to_predictions():
     predicted, true = pl.read_csv("predictions.csv"), pl.read_csv("sample_data/test.csv")
     assert predicted["id"].equals(true["id"])
     assert (predicted["prediction"] - true["basket"]).abs().median() < 8
-    assert 'basket = "yeo-johnson"' in Path("recipe.toml").read_text()
+    assert 'basket = "asinh"' in Path("recipe.toml").read_text()
 
 
 def test_the_guide_to_time_series():

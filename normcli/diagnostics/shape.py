@@ -103,12 +103,16 @@ def for_each(measure: Callable[[Percentiles], Any], tables: Sequence[Percentiles
     return [figure for part in mapped(measured, strips) for figure in part]
 
 
-def scores(table: Percentiles) -> Floats:
-    """A table's values, standardised by the mean and deviation that it suggests."""
-    weights = table.weights()
-    x = table.values / abs(table.values).max(axis=-1, keepdims=True, initial=5e-324)
+def standardised(values: Floats, weights: Floats) -> Floats:
+    """Standard scores along the last axis, by the mean and deviation under weights of sum 1."""
+    x = values / abs(values).max(axis=-1, keepdims=True, initial=5e-324)
     x -= (x * weights).sum(axis=-1, keepdims=True)
     return np.asarray(x / np.sqrt((x * x * weights).sum(axis=-1, keepdims=True)))
+
+
+def scores(table: Percentiles) -> Floats:
+    """A table's values, standardised by the mean and deviation that it suggests."""
+    return standardised(table.values, table.weights())
 
 
 def skew_and_kurtosis(table: Percentiles) -> Floats:

@@ -75,7 +75,7 @@ def test_a_suggested_method_lessens_the_skew_and_leaves_no_warning(method):
         for finding in normcli.fit(SHAPES, method=method).warnings
         if (found := re.search(r"-m \w+=([\w-]+)", finding.message))
     }
-    assert suggested and set(suggested.values()) == {"yeo-johnson"}
+    assert suggested and set(suggested.values()) <= {"yeo-johnson", "asinh"}
     mended = normcli.fit(SHAPES, columns=list(suggested), method=suggested)
     assert mended.warnings == []
     before, after = (
@@ -87,7 +87,9 @@ def test_a_suggested_method_lessens_the_skew_and_leaves_no_warning(method):
 def test_auto_and_the_suggestions_are_one_rule():
     chosen = normcli.fit(SHAPES, method="auto").columns
     suggested = {f.column for f in normcli.fit(SHAPES).warnings if "-m " in f.message}
-    assert suggested == {name for name, method in chosen.items() if method == "yeo-johnson"}
+    assert suggested == {
+        name for name, method in chosen.items() if method not in ("standard", "none")
+    }
 
 
 def test_where_nothing_helps_nothing_is_suggested():
@@ -224,16 +226,15 @@ def test_warnings_about_the_values_themselves():
 
 def test_auto_says_why_and_takes_any_new_value():
     stats = normcli.fit(SHAPES, method="auto")
-    powers = {column.name for column in SHAPES if abs(scipy_stats.skew(column)) > 1}
-    assert {name for name, method in stats.columns.items() if method == "yeo-johnson"} == powers
+    skewed = {column.name for column in SHAPES if abs(scipy_stats.skew(column)) > 1}
+    far_values = {"heavy", "spiked", "mostly_zero"}
+    for method, names in {"yeo-johnson": skewed - far_values, "asinh": far_values}.items():
+        assert {name for name, chosen in stats.columns.items() if chosen == method} == names
     assert {name for name, method in stats.columns.items() if method == "none"} == {"label"}
-    assert set(stats.columns.values()) == {"standard", "yeo-johnson", "none"}
+    assert set(stats.columns.values()) == {"standard", "yeo-johnson", "asinh", "none"}
     new = stats.apply(pl.DataFrame({name: [-3.0, 0, 600, 700] for name in SHAPES.columns}))
     assert np.isfinite(new.to_numpy()).all()
-    assert (np.diff(new.drop("mostly_zero").to_numpy(), axis=0) > 0).all()
-    assert new[
-        "mostly_zero"
-    ].is_sorted()  # its strong power levels off far beyond the training data
+    assert (np.diff(new.to_numpy(), axis=0) > 0).all()
     stats.save("s.json")
     choice = json.loads(Path("s.json").read_text())["columns"]["lognormal"]["auto"]
     skews = [scipy_stats.skew(frame["lognormal"]) for frame in (SHAPES, stats.apply(SHAPES))]
