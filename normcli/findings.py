@@ -44,7 +44,7 @@ CODES = (
     "unseen",
     "zero-iqr",
 )
-DRIFT_KINDS = ("absent", "refused", "values", "range", "missing")
+DRIFT_KINDS = ("absent", "refused", "values", "magnitude", "range", "missing")
 
 
 def joint_mend(findings: Iterable[Finding]) -> Mend:

@@ -129,6 +129,7 @@ def _records(scan: Scan, verdicts: Verdicts, stats: StatsFile) -> list[ColumnChe
         compared = {
             "mean_shift": (new.mean - train.mean) / train.std(),
             "spread_ratio": new.std() / train.std(),
+            "size_ratio": verdicts.size_ratio,
             "psi": verdicts.psi,
             "ks": scan.ranks.ks(new.count),
             "outside_range": scan.ranks.outside_range(new.count),

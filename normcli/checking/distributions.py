@@ -13,12 +13,41 @@ from normcli.summaries.percentiles import Percentiles
 
 FLOAT32_STEP = 2.0**-23  # the most that neighbouring values differ by, as a share of their size
 _HEAVY_TIE = 0.02
+_NEAR = 0.05  # of the way to the next level: up to here, a value is that level rounded otherwise
 _NO_VALUES = Percentiles(np.zeros(1), np.zeros(1), np.zeros(1))
 
 
-@np.errstate(over="ignore")
-def _as_float32(values: Floats) -> Floats:
-    return values.astype(np.float32).astype(np.float64)
+def rounding_of_a_constant(values: Floats) -> Floats:
+    """How far a constant may move by being stored as Float32, or written to two decimals."""
+    return np.asarray(np.maximum(abs(values) * FLOAT32_STEP, (abs(values) * _NEAR).clip(0, 0.005)))
+
+
+@np.errstate(all="ignore")
+def _with_spellings_joined(table: Percentiles) -> Percentiles:
+    """The table with one entry for a level that training holds at several precisions."""
+    x, tied = table.values, table.equal > 1
+    if not tied.any():
+        return table
+    low, high = table.quantiles([0.1, 0.9])
+    close = np.diff(x) < np.minimum(abs(x[1:]) / 1000, ((high - low) or np.ptp(x)) / 100)
+    joins = np.append(False, close & (table.gaps == 0) & (tied[1:] | tied[:-1]))
+    return table.mapped(np.where(joins, -np.inf, x)) if joins.any() else table
+
+
+@np.errstate(all="ignore")
+def _tolerances(values: Floats, equal: Floats, moments: Moments) -> Floats:
+    """How far a new value may lie from each of the training percentiles, and count as equal."""
+    gaps = np.diff(values, prepend=-np.inf, append=np.inf)
+    padding = gaps[:, :-1] == 0
+    gaps[gaps == 0] = np.inf
+    room = np.minimum(gaps[:, :-1], gaps[:, 1:])
+    last = np.count_nonzero(~padding, axis=1, keepdims=True) - 1
+    room = np.where(padding, np.take_along_axis(room, last, 1), room)
+    spread, storage = moments.std()[:, None], abs(values) * FLOAT32_STEP
+    of_a_level = np.maximum(storage, _NEAR * np.minimum(room, 2 * spread))
+    tolerances = np.where(equal > 1, of_a_level, np.minimum(storage, spread / 100))
+    tolerances = np.where(moments.constant[:, None], rounding_of_a_constant(values), tolerances)
+    return np.asarray(np.minimum(np.nan_to_num(tolerances), room / 3))
 
 
 def _padded(arrays: Sequence[Floats]) -> Floats:
@@ -37,31 +66,25 @@ class RankCounter:
     """Counts the new values below, and up to, each value of the training percentiles.
 
     In `train` and `new`, entry 2i of a column counts what is below its value i, and entry 2i + 1
-    what is up to it. Both sides are rounded to Float32 unless that would blur the column, so that
-    ties stay ties whichever type either side was stored in.
+    what is up to it. Ties stay ties, however either side was stored or rounded.
     """
 
     def __init__(self, summaries: Sequence[Summary], moments: Moments) -> None:
-        tables = [summary.table if summary.count else _NO_VALUES for summary in summaries]
-        values = _padded([table.values for table in tables])
-        rounded = _as_float32(values)
-        merges = ((rounded[:, 1:] == rounded[:, :-1]) & (values[:, 1:] > values[:, :-1])).any(1)
-        fine = abs(values).max(1) * FLOAT32_STEP < moments.std() / 100
-        self._rounds = np.isfinite(rounded).all(1) & (~merges | fine | moments.constant)
-        for at in np.flatnonzero(self._rounds & merges):
-            tables[at] = tables[at].mapped(_as_float32(tables[at].values))
-        values, below, equal = map(_padded, zip(*((t.values, t.below, t.equal) for t in tables)))
-        values = np.where(self._rounds[:, None], _as_float32(values), values)
+        self.tables = [
+            _with_spellings_joined(s.table) if s.count else _NO_VALUES for s in summaries
+        ]
+        parts = zip(*((table.values, table.below, table.equal) for table in self.tables))
+        values, below, equal = map(_padded, parts)
+        near = _tolerances(values, equal, moments)
         with np.errstate(over="ignore"):
-            self._edges = _interleaved(values, np.nextafter(values, np.inf))
+            self._edges = _interleaved(values - near, np.nextafter(values + near, np.inf))
         self.train = _interleaved(below, below + equal)
         self.new = np.zeros_like(self.train)
 
     def measure(self, block: Block) -> Floats:
         counts = np.empty_like(self.new)
         for which, values in block.strips():
-            ordered = np.where(self._rounds[which, None], _as_float32(values), values)
-            ordered[np.isinf(values)] = np.nan
+            ordered = np.where(np.isinf(values), np.nan, values)
             ordered.sort(axis=1)
             counts[which] = list(map(np.ndarray.searchsorted, ordered, self._edges[which]))
         return counts

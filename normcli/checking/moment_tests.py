@@ -9,11 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from normcli.arrays import Floats
-from normcli.checking.distributions import FLOAT32_STEP
+from normcli.checking.distributions import rounding_of_a_constant
 from normcli.checking.judge import Flags, Judge, divergence
 from normcli.summaries.moments import Moments
 
 _TESTS_PER_GROUP = 20  # up and down, of the mean and of the spread, with room to spare
+# The squares of two even levels do not vary, which would make their last digit material.
+_LEAST_VARIANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ def compare_moments(train: Moments, new: Moments, judge: Judge) -> MomentChanges
     """Judge the values, and their squares about the mean, in each group and over all groups."""
     both = train.merge(new)
     spread = both.std()
-    rounding = train.constant & (both.high - both.low <= abs(both.mean) * FLOAT32_STEP)
+    rounding = train.constant & (both.high - both.low <= rounding_of_a_constant(both.mean))
     usable = (train.count > 0) & (new.count > 0) & ~both.constant & ~rounding
     usable &= np.isfinite(spread)
     low, high = (both.low - both.mean) / spread, (both.high - both.mean) / spread
@@ -50,7 +52,7 @@ def compare_moments(train: Moments, new: Moments, judge: Judge) -> MomentChanges
         (old_squares, squares, (0 * low, np.maximum(-low, high) ** 2)),
     ]:
         # The PSI of two bells of one width is the square of their distance in deviations.
-        variance = np.maximum((before.variance + after.variance) / 2, 1e-12)
+        variance = np.maximum((before.variance + after.variance) / 2, _LEAST_VARIANCE)
         size = np.where(usable, (after.mean - before.mean) ** 2 / variance, 0)
         found = (size > judge.max_psi) & judge.beyond_chance(_surprise(before, after, *ends), tests)
         largest = np.where(found, np.maximum(largest, size), largest)

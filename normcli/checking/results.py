@@ -9,8 +9,10 @@ from normcli.errors import Finding, counted, option
 
 _SEASONAL = (
     f"; if this is one day or season of a longer series, pass {option('ignore', ['values'])}, "
-    "which still fails values far outside training"
+    "which still fails far values and a change of unit"
 )
+_SEASON_FACTOR = 5  # values that are all so many times smaller or larger are no season
+_NARROWER = 0.75
 
 
 @dataclass
@@ -30,7 +32,9 @@ class GroupDrift:
     training_max: float | None
 
     def describe(self, kind: str) -> str:
-        if kind == "values":
+        if kind == "magnitude":
+            what = "values far smaller than any in training"
+        elif kind == "values":
             what = (
                 f"mean {self.mean:.6g}, was {self.training_mean:.6g}, "
                 f"and deviation {self.std:.3g}, was {self.training_std:.3g},"
@@ -57,6 +61,7 @@ class ColumnCheck:
     count: int = 0
     mean_shift: float | None = None
     spread_ratio: float | None = None
+    size_ratio: float | None = None  # worked out only where the values have drifted
     psi: float | None = None
     ks: float | None = None
     outside_range: float | None = None
@@ -77,6 +82,19 @@ class ColumnCheck:
             for kind in self.drift
         )
 
+    @property
+    def within_training(self) -> bool:
+        """Whether only the values have drifted, and are still of the kind that training had."""
+        resized = self.size_ratio and not 1 / _SEASON_FACTOR < self.size_ratio < _SEASON_FACTOR
+        return self.drift == ["values"] and not resized and (self.outside_range or 0) < 0.25
+
+    @property
+    def narrowed(self) -> bool:
+        """Whether the values spread clearly less than in training, in the worst group if any."""
+        if worst := self.worst_groups.get("values"):
+            return (worst.std or 0) < _NARROWER * (worst.training_std or 0)
+        return self.spread_ratio is not None and self.spread_ratio < _NARROWER
+
     def _say(self, kind: str) -> str:
         if kind == "absent":
             allow = option("allow_missing", True)
@@ -86,6 +104,11 @@ class ColumnCheck:
         if kind == "range":
             far = _far_outside(self.far_count, self.training_min, self.training_max)
             return f"{far} (now {self.min:.6g} to {self.max:.6g})"
+        if kind == "magnitude":
+            if not (ratio := self.size_ratio):
+                return "every value is 0"
+            how = f"{ratio:.3g} times larger" if ratio > 1 else f"{1 / ratio:.3g} times smaller"
+            return f"the values are at least {how} than in training, as in another unit"
         if kind == "missing":
             before = (self.missing_rate or 0) - (self.missing_change or 0)
             return f"{self.missing_rate:.1%} missing, was {abs(before):.1%}"
@@ -131,13 +154,17 @@ class Check:
 
     def alarms(self) -> list[Finding]:
         """A finding for each column that drifted, and one for unseen groups."""
-        alarms, hint, where = [], _SEASONAL, f"(in {self.source})"
-        for name, column in self.columns.items():
-            if column.drift == ["values"]:
-                alarms.append(Finding("drift", f"{column.describe()} {where}{hint}", name))
-                hint = ""
-            elif column.drift:
-                alarms.append(Finding("drift", f"{column.describe()} {where}", name))
+        drifted = {name: column for name, column in self.columns.items() if column.drift}
+        # The flag is named only where it would pass the table, and that looks like a slice.
+        seasonal = (
+            all(column.within_training for column in drifted.values())
+            and any(column.narrowed for column in drifted.values())
+            and not (self.unseen_groups and self.unseen_groups.drift)
+        )
+        alarms, where = [], f"(in {self.source})"
+        for name, column in drifted.items():
+            hint = _SEASONAL * (seasonal and not alarms)
+            alarms.append(Finding("drift", f"{column.describe()} {where}{hint}", name))
         if (unseen := self.unseen_groups) and unseen.drift:
             alarms.append(Finding("drift", f"{unseen.describe(self.unseen_refused)} {where}"))
         return alarms

@@ -7,6 +7,13 @@ import numpy as np
 from normcli.arrays import Floats, strip_slices
 from normcli.checking.far_values import FENCES
 from normcli.checking.judge import Flags, Judge, psi
+from normcli.checking.magnitude import (
+    FACTOR,
+    decades_moved,
+    shrunk_below_training,
+    size_ratio,
+    zeros_are_no_season,
+)
 from normcli.checking.moment_tests import compare_moments
 from normcli.checking.scan import Scan
 
@@ -15,9 +22,10 @@ _SAME_MIX = 0.1  # the PSI of the groups' shares up to which pooled percentiles 
 
 @dataclass
 class Verdicts:
-    """The PSI of each column, and where each of `range`, `values` and `missing` was found."""
+    """The PSI and the size ratio of each column, and where each kind of drift was found."""
 
     psi: Floats
+    size_ratio: Floats
     columns: dict[str, Flags]
     # Columns by groups: 0 where a group has not drifted, and the larger the worse.
     groups: dict[str, Floats] = field(default_factory=dict)
@@ -30,7 +38,23 @@ def judge_whole(scan: Scan, train_rows: int, judge: Judge) -> Verdicts:
     ratio = scan.new.count / np.maximum(scan.train.count, 1)
     far = judge.beyond_chance(scan.far.surprise(ratio[:, None])[:, 0], len(FENCES))
     missing = judge.missing_differs(scan.train.count, rows[0], scan.new.count, rows[1])
-    return Verdicts(sizes, {"range": far, "values": values, "missing": missing})
+    ratios, resized = _resized(scan, values, judge)
+    kinds = {"range": far, "values": values, "magnitude": resized, "missing": missing}
+    return Verdicts(sizes, ratios, kinds)
+
+
+def _resized(scan: Scan, drifted: Flags, judge: Judge) -> tuple[Floats, Flags]:
+    """The size ratio of the columns whose values have `drifted`, and whether it is drift too."""
+    ratios, resized = np.full(len(drifted), np.nan), np.zeros_like(drifted)
+    for at in np.flatnonzero(drifted).tolist():
+        table, new = scan.ranks.tables[at], scan.new[at]
+        if new.low == new.high == 0:
+            ratios[at] = 0
+            resized[at] = zeros_are_no_season(table, scan.train.count[at], float(new.count))
+        else:
+            ratios[at] = size_ratio(table, scan.samples[at], judge)
+            resized[at] = not 1 / FACTOR < ratios[at] < FACTOR
+    return ratios, resized
 
 
 @np.errstate(all="ignore")
@@ -61,6 +85,12 @@ def judge_groups(scan: Scan, group_rows: Floats, grouped: Flags, judge: Judge) -
         moved[which] = changes.size
         values[which] |= changes.together
 
+    # The pooled sizes also change with the mix, so the groups must have moved about as far.
+    ratios, resized = _resized(scan, values, judge)
+    decades = decades_moved(train, new)
+    resized &= abs((decades * new.count).sum(1)) > new.count.sum(1)
+    shrunk = (moved > 0) & shrunk_below_training(train, new)
+
     rates = np.nan_to_num(train.count / train_rows)
     gaps = judge.missing_differs(train.count, train_rows, new.count, rows, tests) & grouped[:, None]
     # The training rate under the new mix, and the number of rows that it is as sure as.
@@ -72,7 +102,9 @@ def judge_groups(scan: Scan, group_rows: Floats, grouped: Flags, judge: Judge) -
     groups = {
         "range": far_groups,
         "values": moved,
+        "magnitude": -decades * shrunk,
         "missing": np.where(gaps, abs(new.count / rows - rates), 0),
     }
-    columns = {"range": far, "values": values, "missing": missing}
-    return Verdicts(whole.psi, {k: columns[k] | groups[k].any(1) for k in columns}, groups)
+    columns = {"range": far, "values": values, "magnitude": resized, "missing": missing}
+    kinds = {kind: columns[kind] | groups[kind].any(1) for kind in columns}
+    return Verdicts(whole.psi, ratios, kinds, groups)

@@ -38,7 +38,8 @@ def test_the_line_and_the_flags():
 
 
 def test_choosing_columns():
-    stats, new = normcli.fit(TRAIN), TRAIN.drop("shop").with_columns(note=pl.lit("a"))
+    stats = normcli.fit(TRAIN, columns="x,shop")
+    new = TRAIN.drop("shop").with_columns(note=pl.lit("a"))
     assert list(stats.check(new, exclude="shop,note").columns) == ["x"]
     assert not stats.check(new, columns="x").drift and stats.check(new, columns="*").drift
     for options, message in [

@@ -88,3 +88,34 @@ def test_absent_columns_and_unseen_groups():
     all_new, lenient = frame.with_columns(shop=pl.lit("b")).write_csv(), ["--unseen", "global"]
     assert "'b'" in run("check", "-s", "s.json", *lenient, stdin=all_new, code=3).stderr
     assert run("check", "-s", "s.json", *lenient, "--ignore", "unseen", stdin=all_new).stderr == ""
+
+
+@pytest.mark.parametrize("by", [(), "shop"])
+@pytest.mark.parametrize("decimals", [2, 4, 9])
+def test_levels_that_are_rounded_otherwise(decimals, by):
+    random, shop = np.random.default_rng(0), np.arange(3000) % 3
+    exact = pl.DataFrame(
+        {
+            "sevenths": random.integers(0, 8, 3000) / 7,
+            "thirds": random.integers(1, 3, 3000) / 3,
+            "filled": np.where(random.random(3000) < 0.3, 209 / 7, random.normal(30, 14, 3000)),
+            "constant": np.full(3000, 1 / 7),
+            "constant in shop": (shop + 1) / 7,
+        }
+    ).with_columns(shop=shop)
+    rounded = exact.with_columns(pl.exclude("shop").round(decimals))
+    both = pl.concat([exact, exact.with_columns(pl.col("sevenths", "thirds", "filled").round(5))])
+    for train, new in [(exact, rounded), (rounded, exact), (both, rounded)]:
+        assert normcli.fit(train, by=by).check(new).alarms == []
+    moved = rounded.with_columns(pl.exclude("shop") + 0.2)
+    assert len(normcli.fit(exact, by=by).check(moved).alarms) >= 4
+
+
+@pytest.mark.parametrize("by", [(), "shop"])
+def test_a_flag_is_watched_and_may_be_absent(by):
+    train, new = (draw(2000, seed).select("normal", "flag", shop=pl.lit("a")) for seed in (0, 1))
+    stats = normcli.fit(train, by=by)
+    assert stats.columns["flag"] == "none"
+    assert stats.check(new.with_columns(flag=1 - pl.col("flag"))).columns["flag"].drift
+    lacking = stats.check(new.drop("flag"))
+    assert lacking.alarms == [] and lacking.columns["flag"].absent
