@@ -1,16 +1,31 @@
-"""Choosing and opening the reader for a file, a pipe or a frame."""
+"""Choosing the reader of a file, a pipe or a frame, and the writer of an output."""
+
+import os
 
 import polars as pl
 
 from normcli.columns.names import require_usable
-from normcli.errors import PLACE, DataError, Place
+from normcli.errors import PLACE, DataError, Place, UsageError, option
 from normcli.formats.frames.reader import Frame, FrameReader
 from normcli.formats.reader import Reader
-from normcli.formats.registry import DEFAULT_FORMAT, FORMATS, import_class
-from normcli.options import ReadOptions
-from normcli.storage.extensions import format_of
+from normcli.formats.registry import (
+    DEFAULT_FORMAT,
+    FORMATS,
+    import_class,
+    usual_extensions,
+    written_formats,
+)
+from normcli.formats.writer import Writer
+from normcli.options import ReadOptions, WriteOptions, require
+from normcli.storage.extensions import codec_of, extension_of, format_of
 from normcli.storage.sources import Source
 from normcli.storage.streams import OpenSource
+
+# Under one of these names, another format would mislead whatever opens it next.
+_NOT_WRITTEN = (
+    ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".arrow", ".feather", ".ipc", ".orc",
+    ".avro", ".npy", ".npz", ".pkl", ".h5", ".zip", ".bz2", ".xz", ".lz4", ".7z",
+)  # fmt: skip
 
 
 def open_reader(source: Source | Frame, options: ReadOptions, live: bool) -> Reader:
@@ -37,3 +52,36 @@ def open_reader(source: Source | Frame, options: ReadOptions, live: bool) -> Rea
 def _sniffed(start: bytes) -> str | None:
     """The format whose files begin with these bytes."""
     return next((name for name, form in FORMATS.items() if start.startswith(form.magic)), None)
+
+
+def choose_writer(source: Reader, path: str, options: WriteOptions) -> type[Writer]:
+    """The class that writes a table to this path, given the reader of its first file."""
+    writer: type[Writer] = import_class(FORMATS[_output_format(source, path, options)].writer or "")
+    return writer
+
+
+def _output_format(source: Reader, path: str, options: WriteOptions) -> str:
+    """By --to, else by extension, else as the input, but a terminal gets only text."""
+    name, written = options.format or format_of(path), written_formats()
+    if name not in written and (name or extension_of(path) in _NOT_WRITTEN):
+        raise UsageError(
+            f"{path}: normcli writes {usual_extensions(written)}, and text also with .gz or .zst; "
+            f"choose one, or pass {option('to')} to keep this name"
+        )
+    if path == "-" and os.isatty(1) and FORMATS[name or source.format].binary:
+        require(
+            not name,
+            f"{name} cannot be shown on a terminal; pass {option('output', 'FILE')}, "
+            f"or {option('to', DEFAULT_FORMAT)}",
+        )
+        return DEFAULT_FORMAT
+    name = name or source.format
+    require(
+        name in written,
+        f"normcli does not write {name}; choose a format, as with {option('to', DEFAULT_FORMAT)}",
+    )
+    require(
+        not (FORMATS[name].binary and codec_of(path)),
+        f"{path}: only text is packed as a whole, and not {name}; drop the last extension",
+    )
+    return name

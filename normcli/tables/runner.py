@@ -1,44 +1,29 @@
 """The one runner: it reads a table, has a `Rewrite` change some columns, and writes the rows."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import polars as pl
 
-from normcli.errors import DataError, Finding, UsageError, Warn, option, quoted
+from normcli.errors import DataError, Finding, Warn, option, quoted
 from normcli.formats.batch import Batch, slot
+from normcli.formats.opening import choose_writer
 from normcli.formats.reader import Reader
-from normcli.formats.registry import (
-    DEFAULT_FORMAT,
-    FORMATS,
-    import_class,
-    usual_extensions,
-    written_formats,
-)
-from normcli.formats.writer import Encode, OutputTable, Writer
-from normcli.options import WriteOptions, require
-from normcli.storage.extensions import codec_of, extension_of, format_of
+from normcli.formats.writer import Encode, OutputTable
+from normcli.options import WriteOptions
 from normcli.storage.output import open_output, refuse_overwriting
 from normcli.tables.late_columns import LateColumns
 from normcli.tables.numeric_columns import EvidenceCollector
 from normcli.tables.results import Results
 from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.small_batches import is_small, joined
-from normcli.tables.table import Table
 from normcli.threads import ahead
-
-# Under one of these names, another format would mislead whatever opens it next.
-_NOT_WRITTEN = (
-    ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".arrow", ".feather", ".ipc", ".orc",
-    ".avro", ".npy", ".npz", ".pkl", ".h5", ".zip", ".bz2", ".xz", ".lz4", ".7z",
-)  # fmt: skip
 
 
 def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) -> None:
     """Write the changed table to a file, or to `-`. `warn` is called before the file counts."""
     table = rewrite.table
-    writer_class = import_class(FORMATS[output_format(table, path, options)].writer or "")
+    writer_class = choose_writer(table.first, path, options)
     # One file may be scaled in place. Among several, the output is likely an earlier run's.
     inputs = [source.path for source in table.sources if path == "-" or not source.alone]
     refuse_overwriting(path, inputs, "an input")
@@ -47,7 +32,7 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
     float32 = set() if options.dtype else _float32_columns(table.first)
     decimals = None if writer_class.rounds else options.precision
     results = Results(rewrite, float32, options.dtype, decimals)
-    writer: Writer = writer_class(
+    writer = writer_class(
         OutputTable(
             path=path,
             names={slot(column): name for column, name in names.items()},
@@ -165,30 +150,3 @@ def _float32_columns(reader: Reader) -> set[int]:
     """The columns that hold Float32, or lists of it."""
     items = (getattr(dtype, "inner", dtype) for dtype in reader.dtypes)
     return {column for column, dtype in enumerate(items) if dtype == pl.Float32}
-
-
-def output_format(table: Table, path: str, options: WriteOptions) -> str:
-    """By --to, else by extension, else as the input, but a terminal gets only text."""
-    name, written = options.format or format_of(path), written_formats()
-    if name not in written and (name or extension_of(path) in _NOT_WRITTEN):
-        raise UsageError(
-            f"{path}: normcli writes {usual_extensions(written)}, and text also with .gz or .zst; "
-            f"choose one, or pass {option('to')} to keep this name"
-        )
-    if path == "-" and os.isatty(1) and FORMATS[name or table.first.format].binary:
-        require(
-            not name,
-            f"{name} cannot be shown on a terminal; pass {option('output', 'FILE')}, "
-            f"or {option('to', DEFAULT_FORMAT)}",
-        )
-        return DEFAULT_FORMAT
-    name = name or table.first.format
-    require(
-        name in written,
-        f"normcli does not write {name}; choose a format, as with {option('to', DEFAULT_FORMAT)}",
-    )
-    require(
-        not (FORMATS[name].binary and codec_of(path)),
-        f"{path}: only text is packed as a whole, and not {name}; drop the last extension",
-    )
-    return name

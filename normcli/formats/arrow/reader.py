@@ -68,9 +68,8 @@ class ArrowReader(Reader):
 
     def head(self, columns: Sequence[int]) -> Batch:
         arrow = next(self.record_batches(columns), None) or self._no_rows()
-        rows = min(
-            SIZES.head_rows, 1 + SIZES.head_bytes * arrow.num_rows // max(1, decoded_bytes(arrow))
-        )
+        fitting = SIZES.head_bytes * arrow.num_rows // max(1, decoded_bytes(arrow))
+        rows = min(SIZES.head_rows, 1 + fitting)
         return self._batch(arrow[:rows], {column: slot(column) for column in columns}, set(), 0)
 
     def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:

@@ -1,6 +1,5 @@
 """A table as Arrow tables of one schema, for any format that stores Arrow types."""
 
-import tempfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -10,14 +9,14 @@ import pyarrow as pa
 
 from normcli.columns.column_types import TypeFinder
 from normcli.columns.numbers import NumberStyle
-from normcli.errors import DataError, Finding, Place, quoted
+from normcli.errors import PLACE, DataError, Finding, Place, quoted
 from normcli.formats.arrow.metadata import updated_metadata
 from normcli.formats.arrow.reader import ArrowReader
 from normcli.formats.arrow.types import as_floats, family, map_leaves
 from normcli.formats.batch import Batch, slot
 from normcli.formats.writer import OutputTable, Writer
 from normcli.storage.output import Output
-from normcli.storage.sources import temporary_files
+from normcli.storage.scratch import Parked, ScratchFile
 
 _ARROW_TYPES = {"Float64": pa.float64(), "Float32": pa.float32(), "Int8": pa.int8()}
 
@@ -44,7 +43,7 @@ class ArrowWriter(Writer):
             fields = [field.with_type(_with_wide_indices(field.type)) for field in self.declared]
             self._schema = pa.schema(fields, self.declared.metadata)
         self._finder = TypeFinder(table.trained_types, table.keys)
-        self._misfits: dict[str, str] = {}  # the first cell that a trained type cannot hold
+        self._misfits: dict[str, tuple[Place, str]] = {}  # the first cell beyond a trained type
 
     def write_tables(self, tables: Iterator[Any], output: Output) -> None:
         """Write Arrow tables of one schema, in which categories have indices of 32 bits or more."""
@@ -89,20 +88,19 @@ class ArrowWriter(Writer):
     def _typed(self, pieces: Iterator[_Rows]) -> Iterator[pl.DataFrame]:
         """The frames with their text typed. The last cell may decide, so the rows wait on disk."""
         changed = self.table.changed
-        sizes: list[int] = []
-        with temporary_files(), tempfile.TemporaryFile() as file:
+        parked: list[Parked] = []
+        with ScratchFile() as scratch:
             for frame, style, place in pieces:
                 for name, row in self._finder.add(frame, style).items():
-                    self._misfits[name] = f"{place(row)} holds {quoted(frame[name][row])}"
-                if sizes or self._finder.undecided or _late_columns(frame, changed):
-                    sizes.append(file.write(frame.write_ipc(None).getbuffer()))
+                    self._misfits[name] = place(row), frame[name][row]
+                if parked or self._finder.undecided or _late_columns(frame, changed):
+                    parked.append(scratch.append(frame.write_ipc(None).getbuffer()))
                 else:
                     yield frame
             texts = [name for name in self._finder.types() if name not in changed]
             conversions = list(map(self._finder.conversion, texts))
-            file.seek(0)
-            for size in sizes:
-                frame = pl.read_ipc(file.read(size))
+            for rows in parked:
+                frame = pl.read_ipc(scratch.read(rows).tobytes())
                 blanks = [pl.lit(None, changed[n]).alias(n) for n in _late_columns(frame, changed)]
                 yield frame.with_columns(*conversions, *blanks)
 
@@ -112,11 +110,11 @@ class ArrowWriter(Writer):
             Finding(
                 "type-changed",
                 f"type-changed (written as {types[name]}, though it was {trained[name]} in "
-                f"training); {self._misfits[name]}",
-                column,
+                f"training); {PLACE} holds {quoted(cell)}",
+                self.table.names[name],
+                place=place,
             )
-            for name, column in self.table.names.items()
-            if name in self._misfits
+            for name, (place, cell) in sorted(self._misfits.items())
         ]
 
 

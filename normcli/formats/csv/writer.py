@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from normcli.columns.cell_text import as_text
-from normcli.errors import DataError, Finding, option, quoted
+from normcli.errors import PLACE, DataError, Finding, option, quoted
 from normcli.formats.batch import Batch
 from normcli.formats.csv.records import Dialect
 from normcli.formats.writer import Chunks, OutputTable, Writer
@@ -79,11 +79,12 @@ class CsvWriter(Writer):
         for cells in (cells for cells in frame if cells.dtype == pl.String):
             for row in cells.str.contains(fraction).arg_true()[:1]:
                 message = (
-                    f"mixed-marks ({batch.place(row)} holds {quoted(cells[row])}, and the output "
+                    f"mixed-marks ({PLACE} holds {quoted(cells[row])}, and the output "
                     f"has the decimal mark {quoted(self._mark)} of {self.table.first.label}); "
                     "scale the files one by one"
                 )
-                return Finding("mixed-marks", message, self.table.names[cells.name], level="stop")
+                name, place = self.table.names[cells.name], batch.place(row)
+                return Finding("mixed-marks", message, name, level="stop", place=place)
         return None
 
     def write(self, pieces: Iterator[_Encoded], output: Output) -> None:

@@ -1,6 +1,5 @@
 """Reading a Parquet row group in batches of a bounded size, whatever its shape."""
 
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,7 @@ from normcli.batching import gather
 from normcli.formats.arrow.types import decoded_bytes
 from normcli.formats.reader import batch_bytes
 from normcli.limits import SIZES
-from normcli.storage.sources import temporary_files
+from normcli.storage.scratch import ScratchFile
 
 # PyArrow holds a page of each column that it reads, both packed and unpacked, and its dictionary.
 _PAGE_BYTES = 1 << 20
@@ -75,26 +74,19 @@ def read_row_group(
 
 def _side_by_side(slabs: Iterable[Iterator[Any]]) -> Iterator[Any]:
     """Join the batches of slabs that are read one after the other, by way of a scratch file."""
-    with temporary_files():
-        scratch = tempfile.TemporaryFile()  # noqa: SIM115
-    with scratch:
-        spans = [[_store(batch, scratch) for batch in slab] for slab in slabs]
-        for row_of_spans in zip(*spans, strict=True):
-            pieces = [_load(scratch, *span) for span in row_of_spans]
+    with ScratchFile() as scratch:
+        parked = [[scratch.append(_serialized(batch)) for batch in slab] for slab in slabs]
+        for same_rows in zip(*parked, strict=True):
+            buffers = (pa.py_buffer(scratch.read(one)) for one in same_rows)
+            pieces = [pa.ipc.open_stream(buffer).read_next_batch() for buffer in buffers]
             arrays = [array for piece in pieces for array in piece.columns]
             names = [name for piece in pieces for name in piece.schema.names]
             yield pa.RecordBatch.from_arrays(arrays, names)
 
 
-def _store(batch: Any, scratch: Any) -> tuple[int, int]:
-    start, batch = scratch.tell(), batch.replace_schema_metadata(None)
-    with temporary_files(), pa.ipc.new_stream(scratch, batch.schema) as stream:
+def _serialized(batch: Any) -> Any:
+    """A batch as an Arrow stream, with its dictionaries and without the file's metadata."""
+    sink, batch = pa.BufferOutputStream(), batch.replace_schema_metadata(None)
+    with pa.ipc.new_stream(sink, batch.schema) as stream:
         stream.write_batch(batch)
-    return start, scratch.tell() - start
-
-
-def _load(scratch: Any, start: int, size: int) -> Any:
-    with temporary_files():
-        scratch.seek(start)
-        scratch.readinto(buffer := pa.allocate_buffer(size))
-    return pa.ipc.open_stream(buffer).read_next_batch()
+    return sink.getvalue()

@@ -1,0 +1,29 @@
+"""The types of the columns that a fit leaves alone, for every later output to give them too."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from normcli.columns.column_types import ColumnType, TypeFinder, type_of_dtype
+from normcli.formats.batch import slot
+from normcli.tables.table import Table
+
+
+def untouched_types(
+    table: Table, scaled: Collection[str], keys: Collection[int]
+) -> dict[str, ColumnType]:
+    """By name, the type of each column that is not `scaled`. In text, the first rows tell it."""
+    first, finder = table.first, TypeFinder({}, {slot(column) for column in keys})
+    columns = {column: name for column, name in enumerate(table.names) if name not in scaled}
+    own = [column for column in columns if column < len(first.names)]
+    from_folders = {
+        slot(column): [source.partitions.get(name) for source in table.sources]
+        for column, name in columns.items()
+        if column >= len(first.names)
+    }
+    finder.add(pl.DataFrame(from_folders), table.first_style)
+    if first.is_text and own:
+        finder.add(first.head(own).frame[list(map(slot, own))], table.first_style)
+    declared = {slot(column): type_of_dtype(first.dtypes[column]) for column in own if first.dtypes}
+    types = declared | finder.types()
+    return {name: kind for column, name in columns.items() if (kind := types.get(slot(column)))}
