@@ -18,6 +18,7 @@ from normcli.options import Request, given_flags
 from normcli.stats.file import KnotBudget
 from normcli.stats.model import Column, Groups, Reading, StatsFile
 from normcli.tables.table import Table
+from normcli.tables.untouched_types import untouched_types
 
 
 def _local_passes(table: Table, plan: Plan) -> Passes:
@@ -61,10 +62,12 @@ def fit(
             columns[finding.column].warnings[:0] = notes([finding])
         elif finding.column is not None:
             columns[finding.column] = text_entry(notes([finding]), rows)
+    scaled = {name for name, column in columns.items() if column.steps}
+    types = untouched_types(table, scaled, plan.keys)
     stats = StatsFile(
         rows=rows,
         options=request.settings,
-        reading=reading_of(table),
+        reading=reading_of(table).model_copy(update={"types": types}),
         together=together,
         excluded=[name for at, name in enumerate(table.names) if name and at not in considered],
         columns={name: columns[name] for name in table.names if name in columns},

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from normcli.columns.amounts import add_units
+from normcli.columns.column_types import ColumnType, common_type
 from normcli.columns.keys import distinct_groups, other_spellings
-from normcli.columns.names import compare
+from normcli.columns.names import compare, match
 from normcli.diagnostics.advice import PLAIN
 from normcli.diagnostics.warnings import diagnose
 from normcli.errors import DataError, listed, option, quoted
@@ -66,7 +67,7 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
     merged = StatsFile(
         rows=rows,
         options=first.options,
-        reading=_merge_reading(files, labels),
+        reading=_merge_reading(files, labels, _merge_types(files, columns)),
         together=first.together,
         excluded=list(dict.fromkeys(name for file in files for name in file.excluded)),
         left_alone={name: kind for file in files for name, kind in file.left_alone.items()},
@@ -145,7 +146,9 @@ def _reshaped_alike(fits: list[Column], merged: Column) -> list[Column]:
     return [as_if_reshaped(fit, steps) if fit.is_flag else fit for fit in fits]
 
 
-def _merge_reading(files: Sequence[StatsFile], labels: Sequence[str]) -> Reading:
+def _merge_reading(
+    files: Sequence[StatsFile], labels: Sequence[str], types: dict[str, ColumnType]
+) -> Reading:
     doubtful = [label for label, file in zip(labels, files) if file.reading.doubtful_points]
     commas = [label for label, file in zip(labels, files) if file.reading.decimal == ","]
     if doubtful and commas:
@@ -165,7 +168,19 @@ def _merge_reading(files: Sequence[StatsFile], labels: Sequence[str]) -> Reading
     given = [file.reading.flags for file in files]
     flags = {key: x for key, x in given[0].items() if all(own.get(key) == x for own in given)}
     in_doubt = bool(doubtful) and not reading.decimal
-    return reading.model_copy(update={"doubtful_points": in_doubt, "units": units, "flags": flags})
+    merged = {"doubtful_points": in_doubt, "units": units, "types": types, "flags": flags}
+    return reading.model_copy(update=merged)
+
+
+def _merge_types(files: Sequence[StatsFile], columns: dict[str, Column]) -> dict[str, ColumnType]:
+    """For each column that stays unscaled, the type that holds it in every file."""
+    seen: dict[str, list[ColumnType]] = {}
+    for file in files:
+        known, types = list(seen), file.reading.types
+        for (name, kind), at in zip(types.items(), match(list(types), known)):
+            seen.setdefault(name if at is None else known[at], []).append(kind)
+    scaled = {name for name, column in columns.items() if column.steps}
+    return {name: common_type(kinds) for name, kinds in seen.items() if name not in scaled}
 
 
 def _merge_keys(files: Sequence[StatsFile]) -> tuple[Groups | None, list[Any]]:

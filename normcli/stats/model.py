@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from normcli.columns.column_types import ColumnType
 from normcli.columns.numbers import NumberStyle
 from normcli.errors import MEND, DataError, Finding, Level, as_flags, options, printable
 from normcli.options import After, Before, ReadOptions, Settings, given_flags
@@ -282,6 +283,8 @@ class Reading(Model):
     separator: str | None = None  # of the file that the marks were inferred from
     doubtful_points: bool = False  # every dotted value, such as 2.000, could have been thousands
     units: dict[str, str] = Field(default={})  # of the columns that held amounts
+    # Of the columns that are not scaled.
+    types: dict[str, ColumnType] = Field(default={}, exclude_if=lambda types: not types)
     # The fit's other read options. A recipe repeats them, and `apply` only recalls them.
     flags: Annotated[dict[str, Any], AfterValidator(_read_flags)] = Field(default={})
 

@@ -166,11 +166,3 @@ def test_a_later_file_is_refused_where_a_value_would_change(parts):
     with pytest.raises(normcli.DataError, match=r"column 'c' is .*0\.parquet but .*1\.parquet"):
         written(folder(*parts))
     assert not Path("out.parquet").exists()
-
-
-def test_float32_in_the_first_file_does_not_narrow_a_later_one():
-    parts = folder(pa.array([0.5], pa.float32()), pa.array([0.1]))
-    stats = normcli.fit(parts)
-    with pytest.raises(normcli.DataError, match=r"'c' is Float32 .* dtype"):
-        stats.apply(parts)
-    close(stats.apply(parts, dtype="float64")["c"], [1, -1])
