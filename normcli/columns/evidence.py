@@ -40,6 +40,7 @@ class Evidence(NamedTuple):
     markers: int = 0  # other text that seems to stand for a missing number
     padded: int = 0  # numbers with a leading zero
     unpadded: int = 0  # numbers that a column of padded codes would not hold
+    fractions: int = 0  # numbers that are not whole, and so no labels
     first_text: tuple[Place, str] | None = None  # its place and itself
 
     def merge(self, other: "Evidence", weight: int = 1) -> "Evidence":
@@ -106,7 +107,8 @@ def examine(
             marker[at] |= text[at] & ~digit[at]
     labels, marker = text & digit & ~dressed, marker & ~dressed
     unpadded = number & (~digits | short)
-    kinds = number | doubtful, text, dressed & text, labels, marker, padded, unpadded
+    fraction = number & (values != values.round()).fill_null(False).to_numpy().reshape(shape)
+    kinds = number | doubtful, text, dressed & text, labels, marker, padded, unpadded, fraction
     counts = np.sum(kinds, axis=2).T.tolist()
     if place:
         for at in np.flatnonzero(text.any(axis=1)).tolist():

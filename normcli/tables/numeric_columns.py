@@ -18,22 +18,22 @@ from normcli.columns.non_measurements import (
     kind_by_name,
 )
 from normcli.columns.numbers import NumberStyle, parse, placeholders
-from normcli.columns.remedies import Remedy, remedy
 from normcli.errors import (
     MEND,
     PLACE,
     DataError,
     Finding,
     Hint,
+    Mend,
     Place,
     UsageError,
     listed,
     option,
-    quoted,
     shown,
 )
 from normcli.formats.batch import Batch, slot
-from normcli.tables.parsing import as_floats, name_it
+from normcli.tables.mixed_columns import mixed_finding
+from normcli.tables.parsing import as_floats
 from normcli.tables.table import Table
 
 _WATCHED_ROWS = 512
@@ -61,11 +61,12 @@ def _first_numbers(table: Table, columns: Sequence[int]) -> dict[int, Floats]:
     return {column: values[~np.isnan(values)] for column, values in found.items()}
 
 
-def _not_in_recipe(name: str) -> str:
-    return (
-        "unknown-column (not in the recipe), left alone; scale it with "
-        f"{option('method', {name: 'standard'})}, or pass {option('exclude', [name])}"
+def _not_in_recipe(name: str) -> Finding:
+    message = (
+        f"unknown-column (not in the recipe), left alone; scale it with {MEND}, "
+        f"or pass {option('exclude', [name])}"
     )
+    return Finding("unknown-column", message, name, mend={"method": {name: "standard"}})
 
 
 class NumericColumns:
@@ -176,36 +177,20 @@ class NumericColumns:
 
     def findings(self) -> list[Finding]:
         """A word on each column that is left alone though it is mostly numbers."""
-        found = {column: ("mixed", self._why(column)) for column in self._mixed()}
+        found = {column: self._mixed_finding(column) for column in self._mixed()}
         for column in self._unknown:
             if column not in self.evidence or self.evidence[column].verdict == "numeric":
-                found[column] = "unknown-column", _not_in_recipe(self.names[column])
-        named = [Finding(*found[column], self.names[column]) for column in sorted(found)]
-        return [*self.false_flags.values(), *named]
+                found[column] = _not_in_recipe(self.names[column])
+        return [*self.false_flags.values(), *(found[column] for column in sorted(found))]
 
     def _mixed(self) -> list[int]:
         left = self.evidence.keys() - {*self.candidates, *self.left_alone}
         return [c for c in sorted(left) if self.evidence[c].verdict in ("mixed", "numeric")]
 
-    def _why(self, column: int, amounts: Sequence[str] = ()) -> str:
-        name, evidence = self.names[column], self.evidence[column]
-        scale = option("columns", ["*", name])  # the name alone would drop the other columns
-        if evidence.first_text is None:
-            return f"mixed (numbers stored as text), left alone; scale it with {scale}"
-        place, cell = evidence.first_text
-        share = evidence.numbers / (evidence.numbers + evidence.text)
-        start = f"mixed ({share:.0%} plain numbers), left alone; {place} holds {quoted(cell)}"
-        if hint := self._hints.get(place):
-            return f"{start}: {hint}"
-        problem, way_out, may_blank = remedy(cell, self.style, name_it(*amounts or [name]))
-        blank = f"{scale} {option('on_invalid', 'missing')}"
-        if not way_out:
-            return f"{start}: try {option('na', [cell])}, or {blank}"
-        if problem == Remedy().problem:
-            return f"{start}: {way_out}"
-        other = f", blank such cells with {blank}" * (may_blank and evidence.numbers > 0)
-        silence = f"or silence this with {option('exclude', [name])}"
-        return f"{start}, which {problem}: {way_out}{other}, {silence}"
+    def _mixed_finding(self, column: int, amounts: Sequence[str] = ()) -> Finding:
+        evidence = self.evidence[column]
+        hint = self._hints.get(evidence.first_text[0]) if evidence.first_text else None
+        return mixed_finding(self.names[column], evidence, self.style, hint, amounts)
 
     def require_numbers(self, table: Table) -> None:
         """Fail, with the likely reason, if there is no column to scale."""
@@ -214,26 +199,26 @@ class NumericColumns:
         if not self.considered:
             choosers = f"{option('columns')}, {option('exclude')} and {option('by')}"
             raise UsageError(f"{choosers} leave no column to scale")
+        mend: Mend = {}
         why = f"name a column with {option('columns')}"
-        if self.left_alone:
-            column, kind = min(self.left_alone.items())
-            scale = option("columns", [self.names[column]])
-            why = f"{shown(self.names[column])} is {kind}, which only {scale} would scale"
-        elif hint := table.hint():
-            why = hint.text
+        if hint := table.hint():
+            why, mend = hint
         elif mixed := self._mixed():
             self._find_hints(table)
             texts = {self.names[c]: text for c in mixed if (text := self.evidence[c].first_text)}
-            figures = split(
-                pl.Series([cell for _, cell in texts.values()], dtype=pl.String)
-            ).figures
-            amounts = [name for name, figure in zip(texts, figures) if figure][:_NAMED_AT_ONCE]
-            why = f"{shown(self.names[mixed[0]])}: {self._why(mixed[0], amounts)}"
+            cells = pl.Series([cell for _, cell in texts.values()], dtype=pl.String)
+            amounts = [name for name, figure in zip(texts, split(cells).figures) if figure]
+            finding = self._mixed_finding(mixed[0], amounts[:_NAMED_AT_ONCE])
+            why, mend = finding.heading + finding.unspelled, finding.mend
+        elif self.left_alone:
+            column, kind = min(self.left_alone.items())
+            mend = {"columns": [self.names[column]]}
+            why = f"{shown(self.names[column])} is {kind}, which only {MEND} would scale"
         elif table.is_text:
             why += f", or check {option('separator')} and {option('skip_rows')}"
         names = listed(self.names[column] for column in self.considered)
         problem = "no column to scale" if self.left_alone else "no numeric column"
-        raise DataError(f"{table.label}: {problem} among {names}; {why}")
+        raise DataError(f"{table.label}: {problem} among {names}; {why}", mend=mend)
 
 
 class EvidenceCollector:
