@@ -26,7 +26,7 @@ def mixed_finding(
         return Finding("mixed", message, name, mend=scale)
     place, cell = evidence.first_text
     # Plain measurements would pass for scaled ones. Amounts and units are visibly text.
-    is_measured = evidence.numbers > 0 and (evidence.markers or evidence.fractions or hint)
+    is_measured = hint or evidence.fractions or (evidence.numbers and evidence.markers)
     level: Level = "stop" if is_measured else "warning"
     problem, way_out, may_blank = remedy(cell, style, name_it(*amounts or [name]))
     blank = f"{option('columns', scale['columns'])} {option('on_invalid', 'missing')}"

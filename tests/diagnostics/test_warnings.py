@@ -167,7 +167,8 @@ def test_other_far_or_repeated_values_are_no_codes(values):
 )
 def test_mixed_is_for_columns_that_really_are_numbers(cells, mixed):
     text = "x,y\n" + "".join(f"{n / 7},{cell}\n" for n, cell in enumerate(cells))
-    assert ("y: mixed" in run("fit", stdin=text).stderr) == mixed
+    is_stop = "unknown" in cells  # a marker among measurements
+    assert ("y: mixed" in run("fit", stdin=text, code=int(is_stop)).stderr) == mixed
 
 
 @pytest.mark.parametrize("options", [{"method": "quantile-normal"}, {"clip": True}], ids=str)
