@@ -5,11 +5,12 @@ import logging
 import multiprocessing
 import os
 import tempfile
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import CancelledError, Future, wait
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
 from itertools import islice
@@ -87,11 +88,8 @@ class Workers:
     def require_same_code(self) -> None:
         """Wait for a worker, and refuse a cluster whose workers could not load a task."""
         # Waiting with a task makes an adaptive cluster start its first worker.
-        probe = self._client.submit(int, pure=False)
-        while not _has_ended(probe):
-            self.threads()
         with _dask_errors_as_data_errors():
-            probe.result()
+            _result(self._client.submit(int, pure=False), self.threads)
             try:
                 self._client.run(_code_digest)
             except OSError:
@@ -105,29 +103,40 @@ class Workers:
         Dask runs a lost worker's tasks again elsewhere, so each must be safe to repeat.
         """
         undrawn, running, finished = iter(tasks), deque[Any](), 0
-        while True:
+
+        def draw() -> None:
             threads = self.threads()
             # The backlog starts small, since the first tasks of a fit have the largest results.
             room = threads + min(1 + finished, self._backlog * threads) - len(running)
             for task in islice(undrawn, max(0, room)):
-                with _dask_errors_as_data_errors():
-                    running.append(self._client.submit(_attempt, task, _code_digest(), pure=False))
-            if not running:
-                return
-            if _has_ended(running[0]):
-                with _dask_errors_as_data_errors():
-                    result = running.popleft().result()
-                if isinstance(result, NormError):
-                    raise result
+                running.append(self._client.submit(_attempt, task, _code_digest(), pure=False))
+
+        with _dask_errors_as_data_errors():
+            draw()
+            while running:
+                yield _result(running[0], draw)
+                running.popleft()
                 finished += 1
-                yield result
+                draw()
 
 
-def _has_ended(future: Any) -> bool:
-    """Whether a task succeeds, fails or is cancelled within a moment."""
-    with _dask_errors_as_data_errors(), suppress(TimeoutError):
-        future.exception(timeout=_POLL_SECONDS)
-    return bool(future.status not in ("pending", "lost"))
+def _result(future: Any, meanwhile: Callable[[], object]) -> Any:
+    """A task's result. `meanwhile` is called now and then until it has come, and may raise."""
+    outcome: Future[Any] = Future()
+
+    # On a thread, since a timeout would also break off the transfer of a large result.
+    def fetch() -> None:
+        try:
+            outcome.set_result(future.result())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=fetch, daemon=True).start()
+    while not wait([outcome], _POLL_SECONDS).done:
+        meanwhile()
+    if isinstance(result := outcome.result(), NormError):
+        raise result
+    return result
 
 
 @contextmanager

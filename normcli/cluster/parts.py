@@ -9,8 +9,8 @@ from normcli.errors import UsageError, option
 from normcli.options import require
 from normcli.storage import s3
 from normcli.storage.cleanup import cleaning_up, temporary_name
+from normcli.storage.os_errors import os_errors_as_data_errors
 from normcli.storage.output import scratch_folder, write_bytes
-from normcli.storage.sources import naming
 
 _SUCCESS = "_SUCCESS"
 # Marks a part as normcli's. It is empty because Polars reads every other file in a folder.
@@ -48,7 +48,7 @@ class PartsFolder:
             with cleaning_up(lambda: s3.delete_folder(staging)):
                 yield staging
         else:
-            with naming(self.path):
+            with os_errors_as_data_errors(self.path):
                 os.makedirs(self.path, exist_ok=True)
             with scratch_folder(self.path) as staging:
                 yield staging
@@ -60,7 +60,7 @@ class PartsFolder:
         # Tags come first and go last, so that the next run knows whatever this one leaves.
         for name in names:
             write_bytes(f"{self.path}/{_TAG.format(name)}", b"")
-        with naming(self.path):
+        with os_errors_as_data_errors(self.path):
             with suppress(FileNotFoundError):
                 delete(f"{self.path}/{_SUCCESS}")
             for name in names:
@@ -72,7 +72,7 @@ class PartsFolder:
 
     def _names(self) -> set[str]:
         """What the folder holds. Fails if its path is that of a file."""
-        with naming(self.path):
+        with os_errors_as_data_errors(self.path):
             is_file = s3.exists(self.path) if s3.is_s3(self.path) else os.path.isfile(self.path)
             remedy = f"with {option('cluster')}, {option('output')} names a folder"
             require(not is_file, f"{self.path} is a file; {remedy}")

@@ -175,14 +175,11 @@ class OnSql(Symbolic):
         return f"CASE {' '.join(cases)} ELSE {rest} END"
 
 
-def _changed_columns(stats: StatsFile) -> set[str]:
-    return {name for name, column in stats.numeric.items() if column.steps or column.indicator}
-
-
 def _check_keep(keep: Sequence[str], stats: StatsFile, signature: Signature) -> None:
     """Refuse a pattern, and a name under which the query gives something else."""
     known = {*stats.columns, *stats.excluded, *stats.left_alone, *stats.by}
-    computed = signature.outputs.keys() & {*_changed_columns(stats), *stats.indicators.values()}
+    scaled = (name for name, column in stats.numeric.items() if column.steps)
+    computed = signature.outputs.keys() & {*scaled, *stats.indicators.values()}
     for name in keep:
         require(
             "*" not in name or name in known,
@@ -209,7 +206,7 @@ def to_sql(
     on, name_of = OnSql(dialect), dialect.identifier
     markers, signature = missing_markers(stats, inverse), Signature.of(stats, inverse)
     _check_keep(keep, stats, signature)
-    names, changed = list(dict.fromkeys([*keep, *signature.outputs])), _changed_columns(stats)
+    names = list(dict.fromkeys([*keep, *signature.outputs]))
     folded = Counter(name if dialect.name == "postgres" else name.lower() for name in names)
     if twins := [name for name in names if folded[name.lower()] > 1]:
         raise DataError(
@@ -228,7 +225,7 @@ def to_sql(
 
     computed = {}
     for name, column in stats.numeric.items():
-        if name not in changed:
+        if not (column.steps or column.indicator):
             continue
         try:
             found = on.scale(number, name, column, on.markers(cell(name), markers), signature)
@@ -236,7 +233,10 @@ def to_sql(
             why = message_of(error)
             raise DataError(f"column {quoted(name)} cannot be written as SQL: {why}") from None
         for output, y in found.items():
-            computed[output] = y.text if output == name else f"CAST({y.text} AS INTEGER)"
+            if output != name:
+                computed[output] = f"CAST({y.text} AS INTEGER)"
+            elif column.steps:  # else it is selected in its own type
+                computed[output] = y.text
     outputs = {name: computed.get(name) or on.source(cell(name)).text for name in names}
     queries: list[str] = []
     if groups := stats.groups:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from normcli.applying.predictions import for_predictions, require_inverse
 from normcli.columns.numbers import PLAIN, placeholders
 from normcli.errors import DataError, listed, option
-from normcli.predictions import for_predictions, require_inverse
 from normcli.stats.model import Column, StatsFile
 from normcli.steps.arithmetic import Arithmetic, Value
 from normcli.steps.primitives import Affine, run
@@ -84,11 +84,10 @@ class Symbolic(Arithmetic):
                 x = self.where(cell(indicator) == 1.0, self.undefined, x)
             return self.keep(x)
 
-        if name in signature.outputs:
-            is_changed = column.steps or indicator
-            results[name] = (
-                self._run(value(), column, signature.inverse) if is_changed else cell(name)
-            )
+        if name in signature.outputs and column.steps:
+            results[name] = self._run(value(), column, signature.inverse)
+        elif name in signature.outputs:
+            results[name] = cell(name)
         if indicator in signature.outputs:
             x = value()
             results[indicator] = self.where(x == x, 0.0, 1.0)

@@ -18,7 +18,8 @@ from normcli.options import After, Before
 from normcli.stats.model import FORMAT, VERSION, Column, Distribution, StatsFile
 from normcli.steps.fields import first_fault
 from normcli.steps.primitives import Interpolate, Step
-from normcli.storage.sources import Source, naming
+from normcli.storage.os_errors import os_errors_as_data_errors
+from normcli.storage.sources import Source
 from normcli.threads import collector_paused
 
 _TOO_LARGE = f"over the limit of {LARGEST_STATS_FILE >> 20} MB for a stats file"
@@ -154,7 +155,7 @@ def read_stats(source: Source) -> StatsFile:
 def read_bytes(source: Source) -> bytearray:
     """All of a file that is no larger than a stats file may be."""
     size, data = source.size or 0, bytearray()
-    with source.open() as file, naming(source.label):
+    with source.open() as file, os_errors_as_data_errors(source.label):
         while max(size, len(data)) <= LARGEST_STATS_FILE and (more := file.read(1 << 22)):
             data += more
     if max(size, len(data)) > LARGEST_STATS_FILE:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from normcli.errors import DataError, UsageError
+from normcli.formats.registry import FORMATS, usual_extensions
 from normcli.storage import s3
 from normcli.storage.extensions import format_of, is_unread_data, may_hold_rows
 
@@ -70,7 +71,7 @@ def expand(given: str) -> Listing:
     listed = _files_under(folder)
     files = [file for file in listed if not _hidden(file.path, folder)]
     what = "no such key, and this prefix" if s3.is_s3(given) else "this folder"
-    problem = f"{what} holds no .csv, .tsv or .parquet file"
+    problem = f"{what} holds no {usual_extensions(list(FORMATS))} file"
     if wildcard and not os.path.isdir(given) and not any(file.is_wanted for file in files):
         folder = given[: given.rfind("/", 0, wildcard.start()) + 1]
         pattern = folder + given.removeprefix(folder).replace("[^", "[!")

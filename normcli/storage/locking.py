@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from normcli.errors import DataError
-from normcli.storage.sources import naming
+from normcli.storage.os_errors import os_errors_as_data_errors
 
 
 @contextmanager
@@ -18,10 +18,10 @@ def locked(path: str) -> Iterator[None]:
 
     folder, name = os.path.split(os.path.realpath(path))
     lock = os.path.join(folder, f".{name}.lock")
-    with naming(path):
+    with os_errors_as_data_errors(path):
         descriptor = os.open(lock, os.O_RDWR | os.O_CREAT, 0o666)
     try:
-        with naming(path):
+        with os_errors_as_data_errors(path):
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 # A run that has just ended may have removed the file since it was opened.

@@ -8,7 +8,6 @@ import select
 import shutil
 import stat
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -17,7 +16,8 @@ from typing import Any
 from normcli.errors import DataError, UsageError, option
 from normcli.storage import s3
 from normcli.storage.cleanup import cleaning_up, temporary_name
-from normcli.storage.sources import naming, temporary_files
+from normcli.storage.os_errors import os_errors_as_data_errors
+from normcli.storage.scratch import ScratchFile
 
 _DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
 _FLUSH_BYTES = 32 << 20
@@ -28,7 +28,7 @@ def scratch_folder(parent: str) -> Iterator[str]:
     """A hidden local folder that lasts as long as the block."""
     path = temporary_name(parent)
     with cleaning_up(partial(shutil.rmtree, path, ignore_errors=True)):
-        with naming(parent):
+        with os_errors_as_data_errors(parent):
             os.mkdir(path)
         yield path
 
@@ -54,7 +54,7 @@ class Output(io.RawIOBase):
     def write(self, data: Any) -> int:
         rest = memoryview(data).cast("B")
         size = len(rest)
-        with naming(self.label):
+        with os_errors_as_data_errors(self.label):
             while rest:
                 try:
                     rest = rest[os.write(self._descriptor, rest) :]
@@ -79,7 +79,7 @@ def open_output(path: str | None) -> Iterator[Output]:
     elif s3.is_s3(path):
         yield from _upload(path)
     elif _DESCRIPTOR.fullmatch(path) or (os.path.exists(path) and not os.path.isfile(path)):
-        with naming(path):
+        with os_errors_as_data_errors(path):
             device = open(path, "ab", buffering=0)  # noqa: SIM115
         with device, Output(device.fileno(), path) as output:
             yield output
@@ -96,17 +96,17 @@ def _replace(path: str) -> Iterator[Output]:
     if path.endswith("/") or not os.path.isdir(folder):
         raise DataError(f"{path}: the folder {os.path.dirname(path)} does not exist")
     with cleaning_up(partial(os.unlink, temporary)):
-        with naming(path):
+        with os_errors_as_data_errors(path):
             file = open(temporary, "xb", buffering=0)  # noqa: SIM115
         with file:
-            with naming(path), suppress(FileNotFoundError):
+            with os_errors_as_data_errors(path), suppress(FileNotFoundError):
                 earlier = os.stat(target)
                 if not os.access(target, os.W_OK):
                     raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
                 _copy_permissions(earlier, file.fileno())
             with Output(file.fileno(), path, durable=True) as output:
                 yield output
-            with naming(path):
+            with os_errors_as_data_errors(path):
                 os.fsync(file.fileno())
                 os.replace(temporary, target)
                 _sync_folder(folder)
@@ -138,17 +138,16 @@ def _sync_folder(folder: str) -> None:
 def _upload(url: str) -> Iterator[Output]:
     if not s3.names_object(url):
         raise UsageError(f"{url} is a folder; add a file's name to {option('output')}")
-    with temporary_files():
-        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-    with file:
+    with ScratchFile() as scratch, open(scratch.fileno(), "rb", closefd=False) as file:
         with Output(file.fileno(), f"temporary file for {url}") as output:
             yield output
         file.seek(0)
-        with naming(url):
+        with os_errors_as_data_errors(url):
             s3.upload(file, url)
 
 
 def write_bytes(path: str | None, data: bytes) -> None:
+    """Write a file whole or not at all, or write to standard output for `-`."""
     with open_output(path) as output:
         output.write(data)
 

@@ -78,9 +78,9 @@ def _client() -> Iterator[Any]:
         if status == 404:
             raise FileNotFoundError(errno.ENOENT, "no such bucket or key") from None
         number = {403: errno.EACCES, 412: errno.ESTALE, 416: errno.ESTALE}.get(status, errno.EIO)
-        raise OSError(number, redacted(str(error))) from None
+        raise OSError(number, _redacted(str(error))) from None
     except BotoCoreError as error:
-        raise OSError(errno.EIO, redacted(str(error))) from None
+        raise OSError(errno.EIO, _redacted(str(error))) from None
 
 
 def version_of(url: str) -> Version:
@@ -224,7 +224,7 @@ def delete_folder(url: str) -> None:
         delete(inside)
 
 
-def redacted(message: str) -> str:
+def _redacted(message: str) -> str:
     """The message without this process's credentials, which a server's error may quote."""
     for name in ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_ACCESS_KEY_ID"):
         if secret := os.environ.get(name):

@@ -2,24 +2,19 @@
 
 import math
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from threading import Lock
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from normcli.errors import DataError
+from normcli.storage.os_errors import os_errors_as_data_errors
 
 
-@contextmanager
-def _os_errors_as_data_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        where = f"temporary file in {tempfile.gettempdir()} (set TMPDIR to move it)"
-        raise DataError(f"{where}: {error.strerror or error}") from None
+def _errors_as_data_errors() -> AbstractContextManager[None]:
+    folder = tempfile.gettempdir()
+    return os_errors_as_data_errors(f"temporary file in {folder} (set TMPDIR to move it)")
 
 
 class Parked(NamedTuple):
@@ -52,7 +47,7 @@ class ScratchFile:
 
     def reserve(self, shape: tuple[int, ...], dtype: Any = np.float64) -> Parked:
         """Room at the end of the file for an array, which `write` can fill in any order."""
-        with self._lock, _os_errors_as_data_errors():
+        with self._lock, _errors_as_data_errors():
             parked = Parked(self._end, shape, np.dtype(dtype))
             self._end += parked.nbytes
             if self._end > self._in_memory:
@@ -62,7 +57,7 @@ class ScratchFile:
     def write(self, parked: Parked, array: NDArray[Any]) -> None:
         rest = np.ascontiguousarray(array, parked.dtype).reshape(-1).view(np.uint8).data
         assert rest.nbytes == parked.nbytes
-        with self._lock, _os_errors_as_data_errors():
+        with self._lock, _errors_as_data_errors():
             self._file.seek(parked.offset)
             while rest:
                 rest = rest[self._file.write(rest) :]
@@ -77,7 +72,7 @@ class ScratchFile:
     def read(self, parked: Parked) -> NDArray[Any]:
         array = np.empty(parked.shape, parked.dtype)
         rest = array.reshape(-1).view(np.uint8).data
-        with self._lock, _os_errors_as_data_errors():
+        with self._lock, _errors_as_data_errors():
             self._file.seek(parked.offset)
             while rest:
                 if not (count := self._file.readinto(rest)):
@@ -87,7 +82,7 @@ class ScratchFile:
 
     def fileno(self) -> int:
         """The descriptor, for a library that reads or writes the whole as a file."""
-        with _os_errors_as_data_errors():
+        with _errors_as_data_errors():
             return self._file.fileno()
 
     def close(self) -> None:

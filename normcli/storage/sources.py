@@ -4,11 +4,9 @@ import io
 import os
 import re
 import select
-import shutil
 import stat
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
@@ -18,35 +16,30 @@ from urllib.parse import unquote
 from normcli.errors import DataError, UsageError
 from normcli.storage import s3
 from normcli.storage.listing import Version, aliases, expand, version_of
+from normcli.storage.os_errors import os_errors_as_data_errors
+from normcli.storage.scratch import ScratchFile
 from normcli.storage.table_formats import refuse_table_formats
 
 # What Spark and Hadoop leave beside the data, and so a shell's `*` passes along with it.
 _JOB_MARKER = re.compile(r"_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\w+)")
 
 
-@contextmanager
-def naming(label: str) -> Iterator[None]:
-    """Report an operating-system error as a problem with this file."""
-    try:
-        yield
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise DataError(f"{label}: {error.strerror or error}") from None
+naming = os_errors_as_data_errors
 
 
 def temporary_files() -> Any:
     """A context that reports an operating-system error as a problem with the temporary folder."""
-    return naming(f"temporary file in {tempfile.gettempdir()} (set TMPDIR to move it)")
+    return os_errors_as_data_errors(
+        f"temporary file in {tempfile.gettempdir()} (set TMPDIR to move it)"
+    )
 
 
-def spool(file: Any, start: bytes = b"") -> Any:
-    """Copy what cannot be read twice into a file that has no name and so is never left behind."""
-    with temporary_files():
-        copy = tempfile.TemporaryFile()  # noqa: SIM115
-        copy.write(start)
-        shutil.copyfileobj(file, copy, 1 << 20)
-        copy.seek(0)
+def spool(file: Any, start: bytes = b"") -> ScratchFile:
+    """A copy of what cannot be read twice: the `start` that has been read, and the rest."""
+    copy = ScratchFile()
+    copy.append(start)
+    while piece := file.read(1 << 20):
+        copy.append(piece)
     return copy
 
 
@@ -66,7 +59,7 @@ class Source:
     path: str
     partitions: dict[str, str | None] = field(default_factory=dict)
     row_groups: range | None = None
-    copy: Any = None
+    copy: ScratchFile | None = None  # of a pipe, to be read in its place
     version: Version | None = None  # as the run found it
     alone: bool = True  # the run's only input, given by its own name
     skipped: Sequence[str] = ()  # on the first source: data files that the folders also hold
@@ -80,7 +73,7 @@ class Source:
         """In bytes, where it is a local regular file."""
         if self.path == "-" or s3.is_s3(self.path):
             return None
-        with naming(self.label):
+        with os_errors_as_data_errors(self.label):
             status = os.stat(self.path)
         return status.st_size if stat.S_ISREG(status.st_mode) else None
 
@@ -89,8 +82,9 @@ class Source:
         return self.copy is None and self.size is None and not s3.is_s3(self.path)
 
     def open(self) -> Any:
+        """An unbuffered binary file, at its start."""
         self.require_unchanged()
-        with naming(self.label):
+        with os_errors_as_data_errors(self.label):
             if self.copy is not None:
                 os.lseek(self.copy.fileno(), 0, os.SEEK_SET)
                 return open(self.copy.fileno(), "rb", buffering=0, closefd=False)
@@ -105,15 +99,16 @@ class Source:
         """Fail if the file is no longer the one that this run began with."""
         if self.version is None or s3.is_s3(self.path):  # S3 checks the version at every read
             return
-        with naming(self.label):
+        with os_errors_as_data_errors(self.label):
             now = version_of(self.path) or ()
         if now[: len(self.version)] != self.version:
             raise DataError(f"{self.label}: {s3.CHANGED}")
 
     def rereadable(self) -> "Source":
+        """The source itself, or for a pipe one that reads a copy on disk."""
         if not self.is_pipe:
             return self
-        with self.open() as file:
+        with self.open() as file, os_errors_as_data_errors(self.label):
             return replace(self, copy=spool(file))
 
 
@@ -126,7 +121,7 @@ def find_sources(inputs: Sequence[str]) -> list[Source]:
     files: list[tuple[str, Version | None]] = []
     listings, seen = [], set(wanted)
     for given in wanted:
-        with naming(given):
+        with os_errors_as_data_errors(given):
             listings.append(expand(given))
         found = listings[-1].files
         # A shell's `**` names both a folder and the files in it.

@@ -114,17 +114,19 @@ def test_gaps_outliers_shared_statistics_and_predictions(cluster, by):
     close(pl.read_parquet("back")["power"], pl.read_parquet("in")["power"], 1e-9)
 
 
-class DieOnce(WorkerPlugin):
-    """Kills the first worker that has run a task and starts on another."""
+def die_once(marker):
+    """A plugin that kills the first worker that has run a task and starts on another."""
 
-    def __init__(self, marker):
-        self.marker, self.started = marker, 0
+    class DieOnce(WorkerPlugin):  # local, so that it travels by value
+        started = 0
 
-    def transition(self, key, start, finish, **_):
-        self.started += finish == "executing"
-        if self.started > 1 and not os.path.exists(self.marker):
-            Path(self.marker).touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+        def transition(self, key, start, finish, **_):
+            self.started += finish == "executing" and "attempt" in key
+            if self.started > 1 and not os.path.exists(marker):
+                Path(marker).touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    return DieOnce()
 
 
 @pytest.mark.parametrize("job", ["fit", "apply"])
@@ -133,7 +135,7 @@ def test_a_worker_that_is_killed_midway_changes_nothing(cluster, job):
     local, address = normcli.fit("in", method=METHODS), cluster.scheduler_address
     with Client(address, set_as_default=False) as client:
         client.wait_for_workers(2)
-        client.register_plugin(DieOnce(os.path.abspath("died")), name="die")
+        client.register_plugin(die_once(os.path.abspath("died")), name="die")
         if job == "fit":
             assert_same_fit(normcli.fit("in", method=METHODS, cluster=address), local)
         else:
@@ -260,9 +262,9 @@ def test_a_run_ends_when_its_cluster_does(sizes, loss, message):
 
     def leave():
         begun.wait()
-        cluster.scale(0) if loss == "workers" else cluster.sync(cluster.scheduler.close)
+        cluster.scale(0) if loss == "workers" else cluster.close()
 
-    sizes(worker_wait_seconds=2)
+    sizes(worker_wait_seconds=2 if loss == "workers" else 30)
     paths = [write(f"in/{n}.csv", "x\n1\n3\n") for n in range(500)]
     stats, begun = normcli.fit(paths[0]), threading.Event()
     with start_cluster(1, processes=False, protocol="tcp") as cluster:

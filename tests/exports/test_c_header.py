@@ -13,6 +13,7 @@ from normcli.methods.registry import METHODS
 from tests.exports.engines import COMPILERS, run_header
 from tests.helpers import SAMPLES, blocks, close, positive_frame, run, write
 
+pytestmark = pytest.mark.slow
 SANITIZED = [*COMPILERS[0], "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 each_compiler = pytest.mark.parametrize("compiler", COMPILERS, ids=["c", "c++"])
 

@@ -118,6 +118,7 @@ def test_onnx_in_float32(options):
         close(actual, expected, 2e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", CASES, ids=str)
 def test_c(options):
     stats = fit(options)
@@ -127,6 +128,7 @@ def test_c(options):
         close(actual, expected.select(names), 1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["log", "asinh"])
 def test_an_overflow_gives_no_number(database, method):
     stats = fit({"method": method}, TRAIN.select("skewed", "signed", "negative"))

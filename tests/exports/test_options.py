@@ -7,7 +7,8 @@ import pytest
 
 import normcli
 from normcli.cli.export import export
-from tests.helpers import run
+from tests.exports.engines import run_header, run_model
+from tests.helpers import close, run
 
 # Each option with a value, and the kinds of export that it goes with.
 OPTIONS = {
@@ -60,3 +61,16 @@ def test_kept_columns_come_first_and_as_they_are(database):
     keep = ["plain", "a*b", "k"]
     result = database.scale(stats, frame, keep=keep)
     assert result.columns == [*keep, "x"] and result[keep].equals(frame[keep])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("inverse", [False, True])
+def test_an_indicator_beside_an_unscaled_column(database, inverse):
+    frame = pl.DataFrame({"x": [1.5, None, -9.0, 4.5]})
+    stats = normcli.fit(frame, method="none", indicator=True, read=normcli.ReadOptions(na=["-9"]))
+    scaled = stats.apply(frame)
+    assert scaled[:, 1].to_list() == [0, 1, 1, 0]
+    given, expected = (scaled, stats.inverse(scaled)) if inverse else (frame, scaled)
+    close(database.scale(stats, given, inverse), expected)
+    close(run_model(stats.to_onnx(inverse=inverse), given), expected)
+    close(run_header(stats.to_c(inverse=inverse), given, expected.width), expected)

@@ -15,7 +15,7 @@ from normcli.formats.arrow.types import leaf_arrays, longest
 from normcli.formats.parquet.logical_types import KEPT_TYPES, require_types
 from normcli.formats.parquet.row_groups import Column, read_row_group
 from normcli.formats.reader import Reader
-from normcli.storage.s3 import is_s3, redacted
+from normcli.storage.s3 import is_s3
 from normcli.storage.sources import spool
 from normcli.storage.streams import OpenSource
 
@@ -66,7 +66,7 @@ class ParquetReader(ArrowReader):
         except DataError:
             raise
         except (OSError, ValueError, pa.ArrowException) as error:
-            reason = redacted(str(error)).partition("\n")[0]
+            reason = str(error).partition("\n")[0]
             raise DataError(
                 f"{self.label}: damaged, cut off or not Parquet ({reason}); "
                 f"if it is text, pass {option('format', 'csv')}"
