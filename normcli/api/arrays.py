@@ -14,6 +14,8 @@ from normcli.errors import DataError, Finding, counted, listed, option
 from normcli.formats.frames.cells import number_column
 from normcli.steps.kernel import result_type
 
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
 
 class Arrays(Rows):
     label, has_rows = "the array", True
@@ -25,11 +27,11 @@ class Arrays(Rows):
         if array.ndim == 1:  # one row, or the values of the only column
             rows = rows[:, None] if len(layouts[0]) == 1 else rows[None]
         _, scaler = self._prepare(rows.shape[1], _names(layouts, rows.shape[1]), options)
-        dtype = result_type(options.get("dtype"), rows.dtype == np.float32)
+        dtype = result_type(options.get("dtype"), rows.dtype == _FLOATS[1])
         whole, results = len(scaler.columns) == rows.shape[1], None
-        if rows.dtype != object and rows.size <= STRIP_CELLS:  # a table is quicker on many rows
+        if rows.dtype.kind == "f" and rows.size <= STRIP_CELLS:  # a table is quicker on many rows
             results = self._quickly(
-                scaler, rows if whole else rows.take(scaler.inputs, 1), dtype, options
+                scaler, rows if whole else rows.take(scaler.input_places, 1), dtype, options
             )
         if results is None:
             results = self._as_table(scaler, _as_columns(rows, scaler), options)
@@ -46,6 +48,13 @@ class Arrays(Rows):
 
     def _as_rows(self, array: Any) -> Any:
         """The array as plain floats or objects, with NaN for what is masked."""
+        if by := self._by:
+            raise DataError(
+                f"an array holds no group keys, which statistics {option('by')} {listed(by)} "
+                "need; pass a dict or a frame"
+            )
+        if type(array) is np.ndarray and array.dtype in _FLOATS and array.ndim in (1, 2):
+            return np.ascontiguousarray(array)
         kind, size = array.dtype.kind, array.dtype.itemsize
         if array.dtype.names:
             raise DataError("a structured array is a table; pass polars.DataFrame(array)")
@@ -53,11 +62,6 @@ class Arrays(Rows):
             raise DataError(
                 f"expected a row or a matrix of numbers, not an array of {array.dtype} with the "
                 f"shape {array.shape}"
-            )
-        if by := self._stats.by:
-            raise DataError(
-                f"an array holds no group keys, which statistics {option('by')} {listed(by)} "
-                "need; pass a dict or a frame"
             )
         own = f"f{min(size, 8)}" if kind == "f" else float if kind in "biu" else object
         rows = np.ascontiguousarray(array, own)
@@ -105,8 +109,10 @@ def _arranged(results: Any, rows: Any, scaler: RowScaler, dtype: Any) -> Any:
     """The output's columns in order: results, and others as they are, which may be any objects."""
     keeps_objects = rows.dtype == object and scaler.order.max() >= results.shape[1]
     arranged = np.concatenate([results, rows], axis=1).take(scaler.order, axis=1)
+    if keeps_objects or arranged.dtype == dtype:
+        return arranged
     try:
         with np.errstate(over="raise"):
-            return arranged if keeps_objects else arranged.astype(dtype, copy=False)
+            return arranged.astype(dtype)
     except FloatingPointError:
         raise DataError(f"the array: an unscaled value is too large for {dtype}") from None

@@ -27,7 +27,7 @@ class Rows:
     has_rows: bool  # whether they also name a row of it
 
     def __init__(self, stats: StatsFile, inverse: bool) -> None:
-        self._stats, self._inverse = stats, inverse
+        self._stats, self._inverse, self._by = stats, inverse, stats.by
         self._prepared: dict[Hashable, tuple[list[Any], RowScaler]] = {}
 
     def _prepare(

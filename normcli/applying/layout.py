@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from normcli.applying.options import ApplyOptions
 from normcli.applying.predictions import for_predictions
 from normcli.columns.names import match, nearest
-from normcli.errors import DataError, Finding, counted, listed, option, quoted
+from normcli.errors import PLACE, DataError, Finding, Place, counted, listed, option, quoted
 from normcli.methods.registry import UNSCALED
 from normcli.stats.model import StatsFile
 from normcli.tables.rewrite import Added, Rewrite
@@ -20,8 +20,9 @@ def locate(stats: StatsFile, table: Table) -> tuple[dict[str, int], list[int]]:
     found = {name: at for name, at in zip(wanted, match(wanted, table.names)) if at is not None}
     if absent := [name for name in stats.by if name not in found]:
         raise DataError(
-            f"{table.label} lacks the {option('by')} column {listed(absent)}, so its groups "
-            f"cannot be told; {nearest(absent[0], table.names)}"
+            f"{PLACE} lacks the {option('by')} column {listed(absent)}, so its groups "
+            f"cannot be told; {nearest(absent[0], table.names)}",
+            place=Place(table.label),
         )
     keys = [found.pop(name) for name in stats.by]
     return found, keys
@@ -39,8 +40,8 @@ def refuse_absent(
         targets = [name for name, column in stats.numeric.items() if column.target]
         example = option("as_", {"prediction": (targets or absent)[0]})
         remedies.append(f"name a column of predictions, as in {example}")
-    if hint := table.first.hint():
-        remedies = [*remedies, hint] if found else [hint]
+    if hint := table.hint():
+        remedies = [*remedies, hint.text] if found else [hint.text]
     elif not found:
         remedies.append(
             f"check {option('separator')}, {option('skip_rows')} and {option('header', False)}"
@@ -50,7 +51,8 @@ def refuse_absent(
     spare = [name for at, name in enumerate(table.names) if at not in taken]
     near = get_close_matches(absent[0], spare) if found else spare
     seen = f" (it has {listed(near)})" if near else ""
-    raise DataError(f"{table.label} {problem}{seen}; {', or '.join(remedies)}")
+    message = f"{PLACE} {problem}{seen}; {', or '.join(remedies)}"
+    raise DataError(message, place=Place(table.label), mend=hint.mend if hint else None)
 
 
 class Layout(Rewrite):

@@ -26,9 +26,9 @@ from normcli.formats.frames.cells import INTEGERS, cell_column
 from normcli.options import Dtype, ReadOptions
 from normcli.stats.model import StatsFile
 from normcli.steps.kernel import find_faults, mark_gaps, restore_gaps, transform
-from normcli.steps.on_numpy import OnNumpy, OnRows
+from normcli.steps.on_numpy import OnNumpy, OnRows, evaluate
 from normcli.steps.primitives import Step, join
-from normcli.tables.extremes import ValueRange, line_ranges
+from normcli.tables.extremes import ValueRange
 
 _PLAIN_KEYS = INTEGERS | {str, np.str_, date}  # whose text is the same in Python and in a frame
 
@@ -52,8 +52,9 @@ class RowScaler(Layout):
             super().__init__(stats, table, how)
         self.order = self._output_order()
         self.inputs = [*self.columns, *self.dropped, *self.consulted]
+        self.input_places = np.array(self.inputs, np.intp)
         self.results = [*(table.names[at] for at in self.columns), *(a.name for a in self.added)]
-        self.markers = placeholders(table.options.na, table.first.style).drop_nans().to_list()
+        self.markers = placeholders(table.options.na, table.first_style).drop_nans().to_list()
         place = {at: number for number, at in enumerate(self.inputs)}
         self._marked, self._empty, self._flags = (
             np.array([place[at] for at in some], np.intp)
@@ -76,7 +77,9 @@ class RowScaler(Layout):
         self._earlier = self.absent_indicators()
         self._beyond_range = BeyondRangeCounter(self.stats, self.found)
         self._training = TrainingRanges(self.stats, self.found)
-        self._usual = self._usual_values(len(keys) + 1)
+        seen = ((self._training.ranges[at], self.fitted[at].summary.mean) for at in self.columns)
+        self._seen = np.array([(r.low, mean, r.high) for r, mean in seen], float).reshape(-1, 3).T
+        self._usual = self._usual_bounds(len(keys) + 1)
 
     def _output_order(self) -> Indices:
         """Where each column of the output stands in a row of the `results` and then the input."""
@@ -86,15 +89,29 @@ class RowScaler(Layout):
         places |= {at: number for number, at in enumerate(changed)}
         return np.array([places[at] for at in self.output_names()], np.intp)
 
-    def _usual_values(self, entries: int) -> list[tuple[Floats, Floats]]:
-        """For each group, the bounds between which no value is a code or beyond a limit."""
-        trained = [self._training.ranges[at] for at in self.columns]
-        low = np.array([min(own.low, LOWEST_PLAIN) for own in trained])
-        high = np.array([max(own.high, HIGHEST_PLAIN) for own in trained])
-        limits = self._beyond_range.limits(self.columns)
-        if limits is None:
-            return [(low, high)] * entries
-        return [(np.fmax(low, least), np.fmin(high, most)) for least, most in limits]
+    def _usual_bounds(self, entries: int) -> list[tuple[Floats, Floats]]:
+        """For each group, bounds on the columns within which no value is a code or has a fault."""
+        least, _, most = self._seen
+        low = self._without_faults([np.fmin(least, LOWEST_PLAIN), least], entries, np.inf)
+        high = self._without_faults([np.fmax(most, HIGHEST_PLAIN), most], entries, -np.inf)
+        if (limits := self._beyond_range.limits(self.columns)) is not None:
+            low, high = np.fmax(low, limits[:, 0]), np.fmin(high, limits[:, 1])
+        return list(zip(low, high))
+
+    def _without_faults(self, choices: list[Floats], entries: int, otherwise: float) -> Floats:
+        """For each group and column, the first choice whose result fits any type.
+
+        Steps are monotonic, so all that lies between two such values has a result too.
+        """
+        chosen = np.full((entries, len(self.columns)), otherwise)
+        for places, steps in self._chains:
+            for choice in reversed(choices):
+                x = choice[places].repeat(entries)
+                faults = find_faults(x, evaluate(steps, x), "float32")
+                faulty = np.any(faults, axis=0) if faults else False
+                kept = np.where(faulty, chosen[:, places].T.ravel(), x)
+                chosen[:, places] = kept.reshape(-1, entries).T
+        return chosen
 
     def group_of(self, cells: Sequence[Any]) -> int | None:
         """The number of the group with these key cells, or None if training lacked it."""
@@ -131,19 +148,25 @@ class RowScaler(Layout):
                 return None
         if len(self.inputs) > len(self.columns):
             x = x[..., : len(self.columns)]
-        if (y := self._results(x, group)) is None or find_faults(x, y, dtype):
+        if (y := self._results(x, group)) is None:
             return None
-        if (findings := [] if self.how.inverse else self._judge_input(x, group)) is None:
+        if self.how.inverse:
+            findings = None if find_faults(x, y, dtype) else self._earlier
+        else:
+            findings = self._judge(x, y, dtype, group)
+        if findings is None:
             return None
         if dtype == "float32":
             y = y.astype(np.float32)
         if self.added:
             y = np.concatenate([y, mark_gaps(given.take(self._marked, -1))], -1, dtype=y.dtype)
-        return y, self._earlier + findings
+        return y, findings
 
     def _has_odd_flag(self, flags: Any) -> bool:
-        marked = any(np.count_nonzero(flags == marker) for marker in self.markers)
-        return marked or bool(np.count_nonzero(abs(flags) > -LOWEST_PLAIN))
+        odd = abs(flags) > -LOWEST_PLAIN
+        for marker in self.markers:
+            odd |= flags == marker
+        return bool(np.count_nonzero(odd))
 
     def _results(self, x: Floats, group: int) -> Floats | None:
         """The results of all chains, or None if an inverse has lost what lay beyond a limit."""
@@ -164,20 +187,30 @@ class RowScaler(Layout):
         y, lost = transform(steps, x, on, self.how.inverse)
         return y if lost is None else None
 
-    def _judge_input(self, x: Floats, group: int) -> list[Finding] | None:
-        """The warnings on values unlike the training data's, or None if one may be a code."""
-        findings, (low, high) = [], self._usual[group]
-        if np.count_nonzero(unusual := (x < low) | (x > high)):
-            if is_known_code(x[unusual]).any():
-                return None
-            counter, places = self._beyond_range.fresh(), np.unique(unusual.nonzero()[-1])
-            values = np.atleast_2d(x).T[places]
-            counter.add([self.columns[place] for place in places], values, np.array([group]))
-            findings = counter.findings(self.table.names)
-        if x.ndim > 1 and len(x) >= FEWEST_VALUES:
-            ranges = map(ValueRange, *(figures.tolist() for figures in line_ranges(x.T)))
-            return (
-                self._training.off_scale(dict(zip(self.columns, ranges)), self.table.names)
-                + findings
-            )
-        return findings
+    def _judge(self, x: Floats, y: Floats, dtype: Dtype, group: int) -> list[Finding] | None:
+        """The warnings on the values, or None if one has a fault or may be a code."""
+        findings = self._off_scale(x) if x.ndim > 1 and len(x) >= FEWEST_VALUES else []
+        low, high = self._usual[group]
+        if not np.count_nonzero(unusual := (x < low) | (x > high)):
+            return findings
+        if find_faults(x, y, dtype) or _holds_code(x[unusual]):
+            return None
+        counter, places = self._beyond_range.fresh(), np.unique(unusual.nonzero()[-1])
+        values = np.atleast_2d(x).T[places]
+        counter.add([self.columns[place] for place in places], values, np.array([group]))
+        return findings + counter.findings(self.table.names)
+
+    def _off_scale(self, x: Floats) -> list[Finding]:
+        """Only a column that leaves the training range, and misses its mean, can be off scale."""
+        (least, mean, most), low, high = self._seen, np.fmin.reduce(x), np.fmax.reduce(x)
+        suspects = ((low < least) & (high < mean)) | ((high > most) & (low > mean))
+        ranges = {
+            self.columns[at]: ValueRange(low[at], high[at], (x[:, at] == x[:, at]).sum())
+            for at in suspects.nonzero()[0]
+        }
+        return self._training.off_scale(ranges, self.table.names)
+
+
+def _holds_code(values: Floats) -> bool:
+    suspects = values[(values < LOWEST_PLAIN) | (values > HIGHEST_PLAIN)]
+    return bool(len(suspects) and is_known_code(suspects).any())

@@ -200,7 +200,8 @@ def _positions(transformer: Any, selected: Any) -> Any:
     places: dict[Any, Any] = {name: at for at, name in enumerate(names)}
     every = np.arange(transformer.n_features_in_)
     if not isinstance(selected, slice):
-        return every[[places.get(key, key) for key in np.atleast_1d(selected)]]
+        keys: list[Any] = [places.get(key, key) for key in np.atleast_1d(selected)]
+        return every[keys]
     # A slice of names includes its end.
     stop = places[selected.stop] + 1 if selected.stop in places else selected.stop
     return every[places.get(selected.start, selected.start) : stop : selected.step]

@@ -43,7 +43,9 @@ def transform(
     for step in reversed(steps):
         lost = lost | step.flat(x, on)
         x = step.inverse(x, on)
-    return x, lost & np.isfinite(x) if np.count_nonzero(lost) else None
+    if lost is False or not np.count_nonzero(lost):
+        return x, None
+    return x, lost & np.isfinite(x)
 
 
 def result_type(given: Dtype | None, is_float32: bool) -> Dtype:

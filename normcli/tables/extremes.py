@@ -31,7 +31,7 @@ class ValueRange(NamedTuple):
         return ValueRange(low, high, self.size + other.size)
 
 
-def line_ranges(values: Floats) -> tuple[Floats, Floats, Any]:
+def _line_ranges(values: Floats) -> tuple[Floats, Floats, Any]:
     """The least value, the greatest and the number of values in each line of a matrix with gaps."""
     low = values.min(axis=1, initial=np.inf)
     if not np.isnan(low).any():
@@ -54,14 +54,16 @@ class Extremes:
 
     def add(self, batch: Batch, columns: Sequence[int], values: Floats) -> None:
         """Take in some columns of a batch, each a line of `values`."""
-        low, high, size = line_ranges(values)
-        if low.min() <= LOWEST_PLAIN or high.max() >= HIGHEST_PLAIN:
-            # A code that has other values beyond it is not far from them.
+        low, high, size = _line_ranges(values)
+        at = np.array(columns)
+        # A code that has other values beyond it is not far from them.
+        is_lowest = low < np.minimum(self._low[at], LOWEST_PLAIN)
+        is_highest = high > np.maximum(self._high[at], HIGHEST_PLAIN)
+        if is_lowest.any() or is_highest.any():
             ends = np.array([low, high])
             for line in np.flatnonzero((np.isinf(ends) | is_known_code(ends)).any(axis=0)).tolist():
                 rest = self._without_codes(batch, columns[line], values[line])
-                [low[line]], [high[line]], [size[line]] = line_ranges(rest[None])
-        at = np.array(columns)
+                [low[line]], [high[line]], [size[line]] = _line_ranges(rest[None])
         with self._lock:
             self._low[at] = np.minimum(self._low[at], low)
             self._high[at] = np.maximum(self._high[at], high)

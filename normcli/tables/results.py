@@ -53,9 +53,8 @@ class Results:
             if self._decimals is not None:
                 rounded = pl.Series(after.ravel()).round(self._decimals)
                 after = rounded.to_numpy().reshape(after.shape)
-            has_gaps = bool(np.isnan(after.min(initial=0)))
             # Slicing one series costs a tenth of making one for each column.
-            every, height = pl.Series(after.ravel(), nan_to_null=has_gaps), after.shape[1]
+            every, height = pl.Series(after.ravel(), nan_to_null=True), after.shape[1]
             for line, column in enumerate(columns):
                 name = slot(column)
                 cells = every.slice(line * height, height).alias(name)
