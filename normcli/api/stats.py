@@ -198,8 +198,11 @@ class Stats:
         inverse: bool = False,
         as_: Mapping[str, str] | None = None,
         unseen: Unseen = "error",
+        ignore: str | Sequence[str] = (),
     ) -> str:
         """A SELECT of the scaled columns of `table`, after the unscaled ones named in `keep`.
+
+        Rows may come in any order, so keep an id to match them by.
 
         >>> duckdb.sql(stats.to_sql(table="train")).fetchall()
         [(-1.0, -1.0), (1.0, 1.0)]
@@ -209,7 +212,7 @@ class Stats:
         require_choice("dialect", dialect, SqlDialect)
         require_choice("unseen", unseen, Unseen)
         keep = [keep] if isinstance(keep, str) else keep
-        return to_sql(self._exported(inverse, as_), dialect, table, keep, inverse, unseen)
+        return to_sql(self._exported(inverse, as_, ignore), dialect, table, keep, inverse, unseen)
 
     def to_onnx(
         self,
@@ -217,6 +220,7 @@ class Stats:
         inverse: bool = False,
         as_: Mapping[str, str] | None = None,
         dtype: Dtype = "float64",
+        ignore: str | Sequence[str] = (),
     ) -> bytes:
         """An ONNX model that scales a matrix of this `dtype`, in the order of `columns`.
 
@@ -229,10 +233,15 @@ class Stats:
         with needs_extra("onnx"):
             from normcli.exports.onnx import to_onnx
         require_choice("dtype", dtype, Dtype)
-        return to_onnx(self._exported(inverse, as_), inverse, dtype)
+        return to_onnx(self._exported(inverse, as_, ignore, dtype), inverse, dtype)
 
     def to_c(
-        self, *, name: str = "scaler", inverse: bool = False, as_: Mapping[str, str] | None = None
+        self,
+        *,
+        name: str = "scaler",
+        inverse: bool = False,
+        as_: Mapping[str, str] | None = None,
+        ignore: str | Sequence[str] = (),
     ) -> str:
         """A C99 header whose function `NAME_apply` scales one row, in the order of `columns`.
 
@@ -241,12 +250,21 @@ class Stats:
         """
         from normcli.exports.c import to_c
 
-        return to_c(self._exported(inverse, as_), name, inverse)
+        return to_c(self._exported(inverse, as_, ignore), name, inverse)
 
-    def _exported(self, inverse: bool, as_: Mapping[str, str] | None) -> StatsFile:
+    def _exported(
+        self,
+        inverse: bool,
+        as_: Mapping[str, str] | None,
+        ignore: str | Sequence[str],
+        dtype: Dtype = "float64",
+    ) -> StatsFile:
+        from normcli.exports.precision import precision_findings
         from normcli.exports.symbols import exported
 
-        return exported(self._file, inverse, as_ or {})
+        stats = exported(self._file, inverse, as_ or {})
+        Ignore.of(ignore).enforce(list(precision_findings(stats, inverse, dtype)))
+        return stats
 
     def to_recipe(self) -> str:
         """The columns, their methods and every option, as TOML for `fit(recipe=...)`.

@@ -39,6 +39,10 @@ def export(
         str | None,
         Option(metavar="PREFIX", help="What the names in a C header begin with. Default: scaler."),
     ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        Option(metavar="[COLUMN=]CODE", help="Export in spite of a stop with this code."),
+    ] = None,
 ) -> None:
     """Write the scaling as a SQL query, an ONNX model or a C header.
 
@@ -59,7 +63,7 @@ def export(
     refuse_overwriting(output, [stats], "the stats file")
     fitted = normcli.load(*flags.piped([stats]))
     given = {key: value for key, value in options[to].items() if value is not None}
-    given |= {"inverse": inverse, "as_": flags.stand_ins(as_)}
+    given |= {"inverse": inverse, "as_": flags.stand_ins(as_), "ignore": ignore or ()}
     if to == "onnx":
         write_bytes(output, fitted.to_onnx(**given))
     else:

@@ -25,7 +25,9 @@ FRAME = pl.DataFrame({"x": [1.5, 3.5, 5.5, 9.5], "k": ["a", "a", "b", "b"]})
 
 
 def test_the_table_has_every_option():
-    assert {*OPTIONS, "stats", "to", "output"} == set(inspect.signature(export).parameters)
+    assert {*OPTIONS, "stats", "to", "output", "ignore"} == set(
+        inspect.signature(export).parameters
+    )
 
 
 @pytest.mark.parametrize("to", ["sql", "onnx", "c"])
