@@ -79,6 +79,9 @@ class Layout(Rewrite):
             self._cut_to(only)
         self.columns = sorted(at for at, column in self.fitted.items() if column.steps)
         self._choose_watched()
+        types = stats.reading.types
+        places = zip(match(list(types), table.names), types.values())
+        self.trained_types = {at: kind for at, kind in places if at is not None}
 
     def _choose_watched(self) -> None:
         """Find the columns that pass unscaled, but whose new values are looked at all the same."""
