@@ -14,6 +14,7 @@ LIKE_MISSING = (
 )
 # 1,234 is a thousand or a little over one, and so is 1.234.
 DOUBTFUL = r"^[+-]?[1-9][0-9]{0,2}%s[0-9]{3}$"
+_TYPESET = "\u2212\uff0d\uff0e" + "".join(map(chr, range(0xFF10, 0xFF1A)))  # minus; full width
 _SPACES = "[ \u00a0\u202f]"
 
 
@@ -35,8 +36,9 @@ def grouped(decimal: str, thousands: str) -> str:
 
 
 def respelled(cell: pl.Expr) -> pl.Expr:
-    """A cell without outer spaces, with a plain minus, and with Fortran's 1.0D+03 as 1.0e+03."""
-    plain = cell.str.strip_chars().str.replace_all("\u2212", "-", literal=True)
+    """A cell without outer spaces, in ASCII's digits and signs, and with 1.0D+03 as 1.0e+03."""
+    bare = cell.str.strip_chars().str.strip_suffix("\x1a")  # with which DOS ends a file
+    plain = bare.str.replace_many(list(_TYPESET), list("--.0123456789"))
     return plain.str.replace(r"^([+-]?[0-9]*[.,][0-9]*)[dD]([+-]?[0-9]+)$", "${1}e${2}")
 
 

@@ -25,7 +25,7 @@ from normcli.formats.csv.rows import (
 from normcli.formats.csv.totals import SUMMARY_LABEL
 from normcli.options import WHITESPACE, ReadOptions
 
-NOTE = re.compile(r"""["']?(```|[-=_~.]{3,}\W*$|[#*©\x1a]|[^\W\d][\w .]*: |\(?\d+ rows?\b)""")
+NOTE = re.compile(r"""["']?(```|[-=_~.]{3,}\W*$|[#*©]|\(c\)|[^\W\d][\w .]*: |\(?\d+ rows?\b)""")
 _PROSE = re.compile(r"[^\W\d]{2} +[^\W\d]{2}")
 _AMOUNT = re.compile(r"[^\w,;|]*\d[\d.,]*(?<![.,])([eE][+-]?\d+)?( [a-z]{1,3})?[^\w,;|]*")
 _UNIT = re.compile(
@@ -54,21 +54,25 @@ class _Run(NamedTuple):
     shape: RowShape
     above: Sequence[Row]
     data: Sequence[Row]
-    header: Row | None
+    weight: int
+    header: Row | None = None
 
     @property
-    def weight(self) -> int:
-        """How many numbers the run has. They count twice where it has nothing else."""
-        cells = [cell for row in self.data for cell in row.cells[:SCORED_CELLS]]
-        numbers = sum(bool(_AMOUNT.fullmatch(cell.strip())) for cell in cells)
-        return 2 * numbers if numbers == len(cells) else numbers
+    def is_table(self) -> bool:
+        """Whether it has a header, and is no list of settings such as Latitude,39.8."""
+        return bool(self.header) and (len(self.shape.figures) > 1 or 0 in self.shape.figures)
 
     def rank(self) -> tuple[bool, bool, int]:
-        """How much the run is like the file's table, and how little like its preamble."""
-        header, figures = self.header, self.shape.figures
-        is_settings = len(figures) == 1 and 0 not in figures  # as in Latitude,39.8
-        is_table, is_named = bool(header and not is_settings), bool(header and len(self.data) > 1)
-        return is_table, is_named, header.line if header and is_settings else self.weight
+        """How much the run is like the file's table. Of two lists of settings, the later is."""
+        size = self.header.line if self.header and not self.is_table else self.weight
+        return self.is_table, bool(self.header) and len(self.data) > 1, size
+
+
+def _weight(rows: Sequence[Row]) -> int:
+    """How many numbers some rows have. They count twice where there is nothing else."""
+    cells = [cell for row in rows for cell in row.cells[:SCORED_CELLS]]
+    numbers = sum(bool(_AMOUNT.fullmatch(cell.strip())) for cell in cells)
+    return 2 * numbers if numbers == len(cells) else numbers
 
 
 def _header_above(above: Sequence[Row], shape: RowShape) -> Row | None:
@@ -78,7 +82,8 @@ def _header_above(above: Sequence[Row], shape: RowShape) -> Row | None:
         is_short = row.width < shape.width and is_word(row.cells[-1])
         if abs(row.width - shape.width) > 1 or not (is_short or shape.is_names(row)):
             break
-        if header and not (row.end == header.line and _holds_units(header, row)):
+        is_adjacent = header and row.end == header.line and row.width in (header.width, shape.width)
+        if header and not (is_adjacent and _holds_units(header, row)):
             break
         header = row
     return header
@@ -119,10 +124,10 @@ def _runs(lines: Sequence[str], separator: str) -> Iterator[_Run]:
                 top, *rest = members
                 data = alike[top : top + 1 + len(rest)]
                 if is_run and any(map(shape.is_data, data)):
-                    above = rows[: start + top]
-                    if header := _header_above(above, shape):
-                        yield _Run(separator, shape, above, data, header)
-                    yield _Run(separator, shape, above, data, None)
+                    run = _Run(separator, shape, rows[: start + top], data, _weight(data))
+                    if header := _header_above(run.above, shape):
+                        yield run._replace(header=header)
+                    yield run
         start += len(alike)
 
 
@@ -136,7 +141,7 @@ def _mend(run: _Run, options: ReadOptions) -> Mend | None:
     may_be_header = last and len(run.above) < 3 and last.filled > 1 and last.text[0] != "#"
     if may_be_header and options.header and run.separator != WHITESPACE:
         return None
-    if any(map(run.shape.is_data, run.above)):
+    if any(run.shape.is_data(row) and row.text[0] != "#" for row in run.above):
         return None
     return mend | {"skip_rows": run.data[0].line - 1, "header": False, "skip_after_header": 0}
 
@@ -151,6 +156,25 @@ def _tried(lines: Sequence[str], options: ReadOptions, mend: Mend) -> Layout | N
     return layout if len({*layout.names}) == len(layout.names) else None
 
 
+def _likeliest_runs(lines: Sequence[str], in_use: str, header: Row | None) -> list[_Run]:
+    """The runs that may be the file's table, best first. `header` is the one that is in use."""
+    text = "".join(lines)
+    marks = dict.fromkeys([in_use, *(mark for mark in SEPARATORS if mark in text), WHITESPACE])
+    runs = [run for mark in marks for run in _runs(lines, mark)]
+    runs = [run for run in runs if run.weight and (run.shape.width > 1 or run.separator == in_use)]
+    own = next((run for run in runs if header and run.header == header), None)
+    if own and own.is_table and len(own.data) > 1:  # so any other is a second table
+        runs = [run for run in runs if run is own or run.separator != in_use]
+    # A few lines with numbers, and more below them, are a part of the preamble.
+    heaviest = max(runs, key=lambda run: run.weight, default=None)
+    runs = [
+        run
+        for run in runs
+        if run.is_table or (heaviest and heaviest.data[0].line < run.data[-1].end)
+    ]
+    return sorted(runs, key=_Run.rank, reverse=True)[:_MOST_TRIED]
+
+
 def _hint_on_top(
     lines: Sequence[str], options: ReadOptions, layout: Layout | None, line: int | None
 ) -> Hint | None:
@@ -158,16 +182,8 @@ def _hint_on_top(
         rows = split_lines(lines[line - 1 : line], layout.separator, line)
         if line > len(lines) or any(map(layout.shape.is_data, rows)):
             return None
-    text, in_use = "".join(lines), layout.separator if layout else options.separator or ","
-    others = [mark for mark in (*SEPARATORS, WHITESPACE) if mark in text or mark == WHITESPACE]
-    runs = [run for mark in dict.fromkeys([in_use, *others]) for run in _runs(lines, mark)]
-    runs = [run for run in runs if run.weight and (run.shape.width > 1 or run.separator == in_use)]
-    own = [
-        run for run in runs if layout and run.separator == in_use and run.header == layout.header
-    ]
-    if own and all(own[0].rank()[:2]):  # the table is the one that is read, and others are second
-        runs = [run for run in runs if run is own[0] or run.separator != in_use]
-    for run in sorted(runs, key=_Run.rank, reverse=True)[:_MOST_TRIED]:
+    in_use = layout.separator if layout else options.separator or ","
+    for run in _likeliest_runs(lines, in_use, layout.header if layout else None):
         if not (mend := _mend(run, options)) or not (found := _tried(lines, options, mend)):
             continue
         if found.body[:1] == run.data[:1] and found.width == run.shape.width:
@@ -231,8 +247,10 @@ def _is_last_data(row: Row, after_blank: bool, layout: Layout) -> bool:
     is_summary = 0 in layout.shape.figures and SUMMARY_LABEL.fullmatch(row.cells[0])
     if row.text.startswith(("```", "# ")) or is_summary:
         return False
-    if row.width != layout.width or NOTE.match(row.text) or after_blank:
-        return row.width >= layout.width and figures > words
+    if row.width != layout.width:
+        return row.width > layout.width and figures > words and not NOTE.match(row.text)
+    if NOTE.match(row.text) or after_blank:
+        return figures > words
     is_prose = any(len(cell.split()) > 2 for cell in row.cells) or layout.separator == WHITESPACE
     return figures > words or not (words if is_prose else row.filled == 1 < layout.width)
 

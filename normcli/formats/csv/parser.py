@@ -62,8 +62,8 @@ class Parser:
             frame = self._read(rows, schema)
             if frame is None or not self._rows_are_whole(rows, frame):
                 require_utf8(rows, dialect.eol)
-                self._refuse_repeated_header(rows)
-                filled, kept, dropped = self._filled(rows)
+                self._refuse_repeated_header(rows, lines.start)
+                filled, kept, dropped = self._filled(rows, lines.start)
                 if len(dropped):
                     first = Place(self._label, lines.start + dialect.line_of(rows, dropped[0]))
                     trailing = int((dropped > kept.max(initial=-1)).sum())
@@ -73,7 +73,7 @@ class Parser:
                 if frame is None or frame.height != len(kept):
                     raise Malformed(0, "the rows from here on are not valid CSV")
             elif self._holds_last_name(frame):
-                self._refuse_repeated_header(rows)
+                self._refuse_repeated_header(rows, lines.start)
 
             # Where each line is a row, no table of lines is needed.
             offsets = kept
@@ -97,7 +97,12 @@ class Parser:
             return bool((cells == name).any())
         return bool(NUMBER.fullmatch(name))
 
-    def _refuse_repeated_header(self, rows: bytes) -> None:
+    def _is_in_preamble(self, line: int) -> bool:
+        """Whether the first rows above a line are mostly no data, so that the header is wrong."""
+        above = [row for row in self._layout.body if row.line < line]
+        return 2 * sum(map(self._layout.shape.is_data, above)) <= len(above) > 0
+
+    def _refuse_repeated_header(self, rows: bytes, first_line: int) -> None:
         eol, separator = self._dialect.eol.encode(), self._dialect.separator.encode()
         others = b"".join(self._header.partition(separator)[1:])
         if not self._header or (others or self._header) not in rows:
@@ -105,20 +110,21 @@ class Parser:
         # A later file may have begun with a BOM, which is now a part of its first name.
         first = re.escape(self._header.removesuffix(others))
         marked = b'"?%b[^%b]*' % (codecs.BOM_UTF8, re.escape(separator + eol))
-        line = b"%b(?:%b|%b)%b\r?(?=%b)" % (eol, first, marked, re.escape(others), eol)
-        for found in re.finditer(line, eol + rows):
-            if not rows.count(b'"', 0, found.start()) % 2:
+        pattern = b"%b(?:%b|%b)%b\r?(?=%b)" % (eol, first, marked, re.escape(others), eol)
+        for found in re.finditer(pattern, eol + rows):
+            line, is_quoted = rows.count(eol, 0, found.start()), rows.count(b'"', 0, found.start()) % 2
+            if not is_quoted and not self._is_in_preamble(first_line + line):
                 raise Malformed(
-                    rows.count(eol, 0, found.start()),
+                    line,
                     "the header is repeated here, as in files that were joined; pass those files "
                     "one by one, or delete each header but the first",
                 )
 
-    def _filled(self, rows: bytes) -> _Filled:
+    def _filled(self, rows: bytes, first_line: int) -> _Filled:
         """Drop blank rows, and refuse a ragged row or a second table."""
         dialect, width = self._dialect, self._layout.width
         starts, fields, bare = dialect.survey(rows)
-        codes, filler = np.frombuffer(rows, np.uint8), (dialect.separator + " \t\r\n").encode()
+        codes, filler = np.frombuffer(rows, np.uint8), (dialect.separator + " \t\r\n\x1a").encode()
         keep = np.ones(len(fields), bool)
         if width > 1:  # in a one-column file a blank row is a missing value
             keep = ~bare | (self._options.keep_empty_rows & (fields == width))
@@ -128,7 +134,7 @@ class Parser:
         ragged = np.flatnonzero(keep & (fields != width))[:1]
         for row in np.flatnonzero(bare[:-1] & ~bare[1:])[:_GAPS_STUDIED] + 1:
             below = rows[starts[row] : starts[min(row + 6, len(fields))]]
-            if not (ragged < row).any() and self._starts_a_table(below):
+            if not (ragged < row).any() and self._starts_a_table(below, first_line + int(row)):
                 guess = "give each table a file of its own"
                 raise Malformed(dialect.line_of(rows, row), "another table starts here", guess)
         for row in ragged:
@@ -139,10 +145,12 @@ class Parser:
         filled = rows if keep.all() else codes[np.repeat(keep, np.diff(starts))].tobytes()
         return _Filled(filled, np.flatnonzero(keep), np.flatnonzero(~keep & (fields == width)))
 
-    def _starts_a_table(self, text: bytes) -> bool:
+    def _starts_a_table(self, text: bytes, line: int) -> bool:
         rows = split_lines(text.decode().split(self._dialect.eol), self._dialect.separator, 1)
         has_marker = any(cell.strip() in self._options.na for row in rows for cell in row.cells)
-        return not has_marker and starts_another_table(rows, self._layout.shape, after_blank=True)
+        if has_marker or self._is_in_preamble(line):
+            return False
+        return starts_another_table(rows, self._layout.shape, after_blank=True)
 
     def _rows_are_whole(self, rows: bytes, frame: pl.DataFrame) -> bool:
         """Polars refuses a long row, and a short or blank one leaves the last column null."""
