@@ -27,7 +27,7 @@ _DRESSED = f"{BEFORE_NUMBER}{_DIGITS}{AFTER_NUMBER}|{FLAGGED_GAP}|{_ALIGNED}"
 _DATE_OR_ADDRESS = r"^[0-9]+(\.[0-9]+)*\.[0-9]{1,2}\.[0-9]+$|^([0-9]+\.){3}[0-9]+$|^[0-9]+\p{Lu}$"
 _FEW_CELLS = 20
 _FEW_CLASSES = 10
-_MANY_VALUES = 5
+MANY_VALUES = 5
 
 
 class Evidence(NamedTuple):
@@ -100,10 +100,10 @@ def examine(
         if distinct <= min(_FEW_CLASSES, shape[1] // 2):
             dressed[at] &= ~rough[at]
     # One word among many different numbers stands for a missing one, however often it comes.
-    for at in np.flatnonzero(text.any(axis=1) & (number.sum(axis=1) >= _MANY_VALUES)).tolist():
+    for at in np.flatnonzero(text.any(axis=1) & (number.sum(axis=1) >= MANY_VALUES)).tolist():
         own = cells.slice(at * shape[1], shape[1])
         has_one_word = own.filter(text[at] & ~marker[at]).n_unique() == 1
-        if has_one_word and own.filter(number[at]).n_unique() >= _MANY_VALUES:
+        if has_one_word and own.filter(number[at]).n_unique() >= MANY_VALUES:
             marker[at] |= text[at] & ~digit[at]
     labels, marker = text & digit & ~dressed, marker & ~dressed
     unpadded = number & (~digits | short)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import polars as pl
 
 from normcli.columns.amounts import without_units
-from normcli.columns.evidence import AFTER_NUMBER, BEFORE_NUMBER
+from normcli.columns.evidence import AFTER_NUMBER, BEFORE_NUMBER, MANY_VALUES
 from normcli.columns.numbers import (
     DOUBTFUL,
     LIKE_MISSING,
@@ -36,6 +36,7 @@ def _numbers(cells: pl.DataFrame, na: Sequence[str], units: bool) -> pl.DataFram
     """The `cell`, `number` and `row` of each number in a column that mostly holds numbers."""
     cell, found = pl.col("cell"), pl.col("number").is_not_null()
     bare = pl.when(cell.str.contains(f"^{_NUMBER}$")).then(cell)
+    has_one_word = (cell.filter(~found).n_unique() == 1) & (cell.n_unique() > MANY_VALUES)
     return (
         by_column(cells.get_columns())
         .with_columns(row=pl.int_range(pl.len()) % max(1, cells.height))
@@ -43,7 +44,7 @@ def _numbers(cells: pl.DataFrame, na: Sequence[str], units: bool) -> pl.DataFram
         .with_columns(respelled(cell))
         .filter(~cell.str.contains(_LIST).any().over("column"))
         .with_columns(number=cell.str.extract(_WITH_UNIT) if units else bare)
-        .filter(found & (found.mean().over("column") >= 0.5))
+        .filter(found & ((found.mean() >= 0.5) | has_one_word).over("column"))
     )
 
 

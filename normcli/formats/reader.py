@@ -54,6 +54,10 @@ class Reader(Protocol):
     def head(self, columns: Sequence[int]) -> Batch:
         """The first rows of some text columns. They are still delivered by `loaders`."""
 
+    def full_head(self, columns: Sequence[int]) -> Batch:
+        """The `head` at its full length, for which a live reader of a pipe may have to wait."""
+        return self.head(columns)
+
     def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
         """In order, one or more batches of the columns in `slots`.
 

@@ -51,12 +51,13 @@ def _numbers(cells: pl.Series, style: NumberStyle, na: Sequence[str]) -> Floats:
     return as_floats(cells, placeholders(na, style).to_list() if na else []).to_numpy()
 
 
-def _first_numbers(table: Table, columns: Sequence[int]) -> dict[int, Floats]:
+def _first_numbers(table: Table, columns: Sequence[int], full: bool = False) -> dict[int, Floats]:
     """The numbers in the first rows of those `columns` that can hold any."""
     kinds = ("number", "text") if table.is_text else ("number",)
     if not (columns := [column for column in columns if table.kinds[column] in kinds]):
         return {}
-    cells, style = _columns(table.first.head(columns).frame, columns), table.first_style
+    head = table.first.full_head(columns) if full else table.first.head(columns)
+    cells, style = _columns(head.frame, columns), table.first_style
     found = {column: _numbers(cells[column], style, table.options.na) for column in columns}
     return {column: values[~np.isnan(values)] for column, values in found.items()}
 
@@ -140,7 +141,9 @@ class NumericColumns:
         """Drop the dates, and those of `flags` that are flags, for a run that reads only once."""
         values = _first_numbers(table, self.candidates)
         self.leave_dates(values)
-        for column in values.keys() & flags:
+        maybe = [column for column in values.keys() & flags if fit_a_flag(values[column])]
+        values = _first_numbers(table, maybe, full=True)
+        for column in maybe:
             if fit_a_flag(values[column]) and len(levels := np.unique(values[column])) == 2:
                 self.flags[column] = levels
         self._leave(dict.fromkeys(self.flags, FLAG))

@@ -311,6 +311,9 @@ class Table:
                 way_out, mend = f"if it marks a missing value, pass {MEND}", {"na": [cell]}
             if cells.may_blank:
                 way_out += f", or pass {option('on_invalid', 'missing')} to blank such cells"
+            if cell and not self._parser.trained and cells.column not in self._parser.units:
+                leave = option("exclude", [self.names[cells.column]])
+                way_out += f", or leave the column out with {leave}"
         message = f"{PLACE}, column {quoted(self.names[cells.column])}: {cells.problem}; {way_out}"
         return DataError(message, place=cells.place, mend=mend)
 

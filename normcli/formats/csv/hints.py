@@ -27,7 +27,7 @@ from normcli.options import WHITESPACE, ReadOptions
 
 NOTE = re.compile(r"""["']?(```|[-=_~.]{3,}\W*$|[#*©]|\(c\)|[^\W\d][\w .]*: |\(?\d+ rows?\b)""")
 _PROSE = re.compile(r"[^\W\d]{2} +[^\W\d]{2}")
-_AMOUNT = re.compile(r"[^\w,;|]*\d[\d.,]*(?<![.,])([eE][+-]?\d+)?( [a-z]{1,3})?[^\w,;|]*")
+_AMOUNT = re.compile(r"[^\w,;|#]*\d[\d.,]*(?<![.,])([eE][+-]?\d+)?( [a-z]{1,3})?[^\w,;|]*")
 _UNIT = re.compile(
     rf"[\[(].*[\])]|.*[/%°µ^²³].*|\d+[sdn]|[\W_]*|{KNOWN_UNITS}|TS|RN|[ACFNS]|[mh]?(V|A|Pa|bar)|"
     r"(?i:deg.*|(milli|kilo)?(sec(ond)?|met(er|re)|gram|volt|watt|amp)s?|celsius|percent|units?|"

@@ -97,10 +97,10 @@ class Parser:
             return bool((cells == name).any())
         return bool(NUMBER.fullmatch(name))
 
-    def _is_in_preamble(self, line: int) -> bool:
-        """Whether the first rows above a line are mostly no data, so that the header is wrong."""
+    def _follows_data(self, line: int, least: int) -> bool:
+        """Whether the first rows above a line are mostly data, and so no preamble."""
         above = [row for row in self._layout.body if row.line < line]
-        return 2 * sum(map(self._layout.shape.is_data, above)) <= len(above) > 0
+        return 2 * sum(map(self._layout.shape.is_data, above)) >= len(above) >= least
 
     def _refuse_repeated_header(self, rows: bytes, first_line: int) -> None:
         eol, separator = self._dialect.eol.encode(), self._dialect.separator.encode()
@@ -112,8 +112,11 @@ class Parser:
         marked = b'"?%b[^%b]*' % (codecs.BOM_UTF8, re.escape(separator + eol))
         pattern = b"%b(?:%b|%b)%b\r?(?=%b)" % (eol, first, marked, re.escape(others), eol)
         for found in re.finditer(pattern, eol + rows):
-            line, is_quoted = rows.count(eol, 0, found.start()), rows.count(b'"', 0, found.start()) % 2
-            if not is_quoted and not self._is_in_preamble(first_line + line):
+            line, is_quoted = (
+                rows.count(eol, 0, found.start()),
+                rows.count(b'"', 0, found.start()) % 2,
+            )
+            if not is_quoted and self._follows_data(first_line + line, least=0):
                 raise Malformed(
                     line,
                     "the header is repeated here, as in files that were joined; pass those files "
@@ -148,7 +151,7 @@ class Parser:
     def _starts_a_table(self, text: bytes, line: int) -> bool:
         rows = split_lines(text.decode().split(self._dialect.eol), self._dialect.separator, 1)
         has_marker = any(cell.strip() in self._options.na for row in rows for cell in row.cells)
-        if has_marker or self._is_in_preamble(line):
+        if has_marker or not self._follows_data(line, least=2):
             return False
         return starts_another_table(rows, self._layout.shape, after_blank=True)
 

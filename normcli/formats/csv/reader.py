@@ -58,21 +58,25 @@ class CsvReader(Reader):
         is_distinct = is_named and layout.shape.figures and not header_is_data(layout)
         return text.rstrip(b"\r\n") if is_distinct else b""
 
+    def _peek_rows(self, count: int) -> tuple[bytes, Callable[[], Batch]]:
+        """The rows in the next lines, and a function that parses them as text, once."""
+        lines, dialect = self._lines, self._dialect
+        with located(self.label, lines.line, self._hint_at):
+            rows = dialect.whole_rows(lines.peek(count))[0]
+        numbers = range(lines.line, lines.line + dialect.count(rows, dialect.eol))
+        as_text: Schema = dict.fromkeys(map(slot, range(len(self.names))), pl.String())
+        return rows, cache(partial(self._parser.parse, rows, numbers, as_text))
+
     def _read_head(self, live: bool) -> tuple[Callable[[], Batch], MarkCounts]:
-        """The first rows as text, which are parsed on demand, and the marks in their numbers.
+        """The first rows, and the marks in their numbers.
 
         A `live` reader makes do with a few rows if they settle the marks, so that a pipe flows.
         """
-        lines, dialect = self._lines, self._dialect
-        as_text: Schema = dict.fromkeys(map(slot, range(len(self.names))), pl.String())
         for count in [LAYOUT_LINES] * live + [SIZES.head_rows]:
-            with located(self.label, lines.line, self._hint_at):
-                rows = dialect.whole_rows(lines.peek(count))[0]
-            numbers = range(lines.line, lines.line + dialect.count(rows, dialect.eol))
-            head = cache(partial(self._parser.parse, rows, numbers, as_text))
-            counts = plain_marks(rows, dialect) or count_marks(head().frame, self._options.na)
-            lacks_commas = dialect.separator == "," and b'"' not in rows  # they would need quotes
-            if lacks_commas or len(numbers) < count or find_style(counts, self._options, None):
+            rows, head = self._peek_rows(count)
+            counts = plain_marks(rows, self._dialect) or count_marks(head().frame, self._options.na)
+            lacks_commas = self.separator == "," and b'"' not in rows  # they would need quotes
+            if lacks_commas or find_style(counts, self._options, None):
                 break
         return head, counts
 
@@ -92,6 +96,9 @@ class CsvReader(Reader):
 
     def head(self, columns: Sequence[int]) -> Batch:
         return self._head()
+
+    def full_head(self, columns: Sequence[int]) -> Batch:
+        return self._peek_rows(SIZES.head_rows)[1]()
 
     def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
         # Every column is parsed: under a projection Polars overlooks a row that is too long.

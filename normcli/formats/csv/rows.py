@@ -15,7 +15,7 @@ SEPARATORS = ",\t;|"
 NUMBER = re.compile(r"\s*[+\u2212-]?(\d[\d.,]*|[.,]\d+)([eEdD][+-]?\d+)?\s*")
 SCORED_CELLS = 50
 # How a number, an amount, a date or a time starts. 15s and 2nd are words.
-_FIGURE = re.compile(r"[^\w\[]*(?:[A-Z]{3} |[A-Z]{1,2}\$ ?)?\d++(?![^\W\d]+\W*$)")
+_FIGURE = re.compile(r"[^\w\[#]*(?:[A-Z]{3} |[A-Z]{1,2}\$ ?)?\d++(?![^\W\d]+\W*$)")
 _WORD = re.compile(r"[^\W\d_]|[%°]|[-=]{4}")  # a rule below the header counts as one
 _YEAR = re.compile(r"\s*(1[89]|2[01])\d\d\s*")
 

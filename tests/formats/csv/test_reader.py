@@ -28,6 +28,9 @@ SAME = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "cr cr lf": CLEAN.replace("\n", "\r\r\n"),
+    "dos": CLEAN + "\x1a",
+    "dos, no last line end": CLEAN.rstrip() + "\x1a",
+    "full width": CLEAN.replace("1.5", "\uff11\uff0e\uff15"),
     "fortran": CLEAN.replace("1200", "1.2D+03").replace("2.25", "0.225d1"),
     "no last line end": CLEAN.rstrip(),
     "padding": CLEAN.replace(",", " , "),
@@ -220,7 +223,9 @@ def test_values_that_start_late(sizes):
     path = write(
         "t.csv", "a,number,text,code,turns\n" + early + "".join(map(late.format, range(1, 999)))
     )
-    stats = normcli.fit(path)
+    with pytest.raises(DataError, match="turns: mixed .*'pending'"):
+        normcli.fit(path)
+    stats = normcli.fit(path, ignore="mixed")
     assert list(stats.columns) == ["a", "number"]
     assert codes(stats, "turns") == ["mixed"]
     with open(path, "a") as file:

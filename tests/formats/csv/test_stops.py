@@ -253,3 +253,14 @@ def test_a_row_of_millions_of_commas_is_refused_with_its_line(rows):
     text = "a,b\n" * bool(rows) + "1,2\n" * rows + "," * 20_000_000 + "\n3,4\n"
     message = run("fit", write("t.csv", text), code=1).stderr
     assert f"line {rows + bool(rows) + 1}: " in message and "50,000 columns" in message
+
+
+def test_a_column_of_labels_that_are_mostly_digits_can_be_left_out():
+    text = "family,x\n" + "".join(f"{n},{n % 9}\n" for n in range(2, 40)) + "136A,4\n"
+    assert run("fit", stdin=text, code=1).stderr.endswith("leave the column out with -x family\n")
+    run("fit", "-x", "family", stdin=text)
+
+
+def test_a_long_column_below_settings_and_comments():
+    text = "# Made in\n# 1998\nn = 200\nmean = -177.4\n\n# Data\n" + "  -213\n   564\n" * 20
+    assert fitted_rows(text, **refusal(text).mend) == 40
