@@ -38,14 +38,14 @@ class TrainingRanges:
             if not (outside and own.size >= FEWEST_VALUES and trained.low < trained.high):
                 continue
             if _looks_scaled(own, trained, self._columns[at]):
-                advice = "it looks scaled already, so give the data as it was before"
+                advice = "it looks scaled already; if it is not, fit again on newer data"
             elif _is_far(own, trained):
                 advice = "see whether its unit has changed or it is scaled already, or fit again"
             else:
                 continue
             message = (
-                f"off-scale (values from {own.low:.4g} to {own.high:.4g}, where training had "
-                f"{trained.low:.4g} to {trained.high:.4g}); {advice}"
+                f"off-scale (values from {own.low:.6g} to {own.high:.6g}, where training had "
+                f"{trained.low:.6g} to {trained.high:.6g}); {advice}"
                 + ("; the output would replace the input" if level == "stop" else "")
             )
             findings.append(Finding("off-scale", message, names[at], level=level))

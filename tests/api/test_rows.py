@@ -5,11 +5,12 @@ import pickle
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import date
 from decimal import Decimal
 from random import Random
 from types import MappingProxyType
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import normcli
-from normcli.api import rows
 from normcli.methods.registry import METHODS
 from tests.helpers import close, positive_frame, write, zscore
 
@@ -36,17 +36,11 @@ CASES = [{"method": method} for method in METHODS] + [
 ]
 
 
-@pytest.fixture
-def slow_calls(monkeypatch):
-    """The frames that arrays and dicts were turned into."""
-    frames, apply_stats = [], rows.apply_stats
-
-    def noting(stats, frame, *rest, **options):
-        frames.append(frame)
-        return apply_stats(stats, frame, *rest, **options)
-
-    monkeypatch.setattr(rows, "apply_stats", noting)
-    return frames
+@contextmanager
+def without_tables():
+    """Fails if a row goes the slow way, as a table that Polars reads."""
+    with patch.object(pl.LazyFrame, "collect", side_effect=AssertionError("a table was read")):
+        yield
 
 
 def with_shops(frame):
@@ -77,7 +71,7 @@ def test_against_the_formula():
 
 
 @pytest.mark.parametrize("options", CASES, ids=str)
-def test_the_bits_of_a_frame(options, slow_calls):
+def test_the_bits_of_a_frame(options):
     stats = normcli.fit(TRAIN, **options)
     scaled = stats.apply(TEST, **QUIET)
     for function, given, expected in [
@@ -90,15 +84,20 @@ def test_the_bits_of_a_frame(options, slow_calls):
         narrow = given.cast(pl.Float32)
         wanted = function(narrow, **QUIET).to_numpy()
         assert_array_equal(function(narrow.to_numpy(), **QUIET), wanted, strict=True)
-        assert function == stats.inverse or not slow_calls
+    sources = [*TEST.to_dicts(), TEST.to_numpy(), TEST.cast(pl.Float32).to_numpy()]
+    with without_tables():
+        for source in sources:
+            stats.apply(source, **QUIET)
 
 
 @pytest.mark.parametrize("options", CASES, ids=str)
-def test_the_bits_of_a_frame_within_groups(options, slow_calls):
+def test_the_bits_of_a_frame_within_groups(options):
     stats, test = normcli.fit(with_shops(TRAIN), by="shop", **options), with_shops(TEST)
     scaled = stats.apply(test, **QUIET)
     assert [stats.apply(row, **QUIET) for row in test.to_dicts()] == scaled.to_dicts()
-    assert not slow_calls
+    records = test.to_dicts()
+    with without_tables():
+        assert all(stats.apply(record, **QUIET) for record in records)
     restored = [stats.inverse(row, **QUIET) for row in scaled.to_dicts()]
     assert restored == stats.inverse(scaled, **QUIET).to_dicts()
 
@@ -205,6 +204,12 @@ def test_a_warning_points_at_the_caller():
     with pytest.warns(normcli.NormWarning, match="bell: beyond-range") as caught:
         stats.apply({"bell": 1000})
     assert caught[0].filename == __file__
+
+
+def test_only_a_row_with_something_to_judge_is_read_as_a_table():
+    STATS.apply({"a": 1, "b": 1})
+    with without_tables(), pytest.raises(AssertionError, match="a table was read"):
+        STATS.apply({"a": np.inf, "b": 1})
 
 
 STATS = normcli.fit(pl.DataFrame({"a": [0, 2], "b": [0, 4]}))

@@ -4,6 +4,9 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import normcli
 from tests.helpers import close, run, table, write, zscore
@@ -130,3 +133,9 @@ def test_many_small_files_keep_their_order_and_their_names_in_errors(form):
     save(66, [1, -5])
     with pytest.raises(normcli.DataError, match=rf"066.{form}, (line 3|row 2), column 'x': '-5"):
         stats.apply("in")
+
+
+def test_filling_is_a_scaler_followed_by_an_imputer():
+    train = frame(1, 2, 9, np.nan)
+    pipeline = make_pipeline(StandardScaler(), SimpleImputer(strategy="median"))
+    close(normcli.fit(train, fill="median").apply(train), pipeline.fit_transform(train.to_numpy()))
