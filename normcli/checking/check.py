@@ -8,7 +8,7 @@ import numpy as np
 
 from normcli.applying.layout import locate, refuse_absent
 from normcli.checking.judge import Judge
-from normcli.checking.refusals import refusal
+from normcli.checking.refusals import missing_code, refusal
 from normcli.checking.results import Check, ColumnCheck, GroupDrift, UnseenGroups
 from normcli.checking.scan import Scan
 from normcli.checking.verdicts import Verdicts, judge_groups, judge_whole
@@ -65,7 +65,7 @@ def check(stats: StatsFile, table: Table, options: CheckOptions) -> Check:
     absent = [name for name in chosen if name not in found]
     columns = {name: ColumnCheck(["absent"] * (name in needed), absent=True) for name in absent}
     columns.update(zip(found, _records(scan, verdicts, stats)))
-    warnings = table.findings()
+    warnings, ignored = table.findings(), options.ignore.codes_by_column(chosen)
     for at, (name, column) in enumerate(zip(found, fitted)):
         if column.target and not scan.new.count[at]:  # a heading kept for the predictions
             columns[name] = ColumnCheck([], absent=True)
@@ -79,8 +79,12 @@ def check(stats: StatsFile, table: Table, options: CheckOptions) -> Check:
             columns[name].drift.append("refused")
         elif why:
             warnings.append(Finding("invalid", f"invalid ({why}); apply will blank it", name))
+        accepted = "sentinel" in ignored[name] or not column.summary.count
+        if not accepted and (why := missing_code(scan.train[at], scan.new[at], scan.samples[at])):
+            columns[name].refused = columns[name].refused or why
+            if "range" not in set(columns[name].drift) - ignored[name]:  # one cause, one alarm
+                columns[name].drift.append("refused")
 
-    ignored = options.ignore.codes_by_column(chosen)
     for name, record in columns.items():
         kinds = [kind for kind in DRIFT_KINDS if kind in record.drift]
         record.drift = [kind for kind in kinds if kind not in ignored[name]]

@@ -37,8 +37,10 @@ def size_ratio(train: Percentiles, sample: Floats, judge: Judge) -> float:
     before = np.quantile(old, _LEVELS, weights=counts, method="inverted_cdf")
     now = np.quantile(new, _LEVELS, method="inverted_cdf")
     cut = np.sqrt(before[1]) * np.sqrt(now[1])
-    histograms = np.bincount(old > cut, counts, 2), np.bincount(new > cut, minlength=2) + 0.0
-    if not judge.differ(*(histogram[None] for histogram in histograms))[0]:
+    sides = np.array(
+        [np.bincount(old > cut, counts, 2), np.bincount(new > cut, minlength=2)], float
+    )
+    if not judge.differ(sides[:1], sides[1:])[0]:
         return 1.0
     with np.errstate(over="ignore"):
         return float(np.median([(now / before).min(), 1, (now / before).max()]))

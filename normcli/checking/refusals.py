@@ -3,6 +3,7 @@
 import numpy as np
 
 from normcli.arrays import Floats
+from normcli.columns.missing_codes import far_codes, is_known_code
 from normcli.stats.model import Column
 from normcli.steps.kernel import TOO_LARGE, find_faults, result_type
 from normcli.steps.on_numpy import evaluate
@@ -15,6 +16,18 @@ def infinities(block: Block) -> Floats:
     ends = np.array([-np.inf, np.inf])
     held = [(values == ends[:, None, None]).any(2).T for _, values in block.strips()]
     return np.where(np.concatenate(held), ends, np.nan)
+
+
+def missing_code(train: Moments, new: Moments, sample: Floats) -> str | None:
+    """A code for "missing" at which `apply` would stop. The sample stands for the other values."""
+    ends = np.array([new.low, new.high])
+    if not (codes := ends[is_known_code(ends)].tolist()):
+        return None
+    rest = np.concatenate([sample, ends])
+    rest = rest[np.isfinite(rest) & ~is_known_code(rest)]
+    low, high = rest.min(initial=float(train.low)), rest.max(initial=float(train.high))
+    far = far_codes(codes, low, high, float(train.count) + len(rest))
+    return f"{far[0]:.9g} looks like a code for missing" if far else None
 
 
 def refusal(column: Column, new: Moments, infinite: Floats, float32: bool) -> str | None:

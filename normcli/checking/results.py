@@ -161,7 +161,7 @@ class Check:
             and any(column.narrowed for column in drifted.values())
             and not (self.unseen_groups and self.unseen_groups.drift)
         )
-        alarms, where = [], f"(in {self.source})"
+        alarms, where = list[Finding](), f"(in {self.source})"
         for name, column in drifted.items():
             hint = _SEASONAL * (seasonal and not alarms)
             alarms.append(Finding("drift", f"{column.describe()} {where}{hint}", name))

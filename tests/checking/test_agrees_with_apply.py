@@ -1,6 +1,7 @@
 """`check` fails what `apply` refuses, and passes the same values in another type."""
 
 import io
+from contextlib import nullcontext
 
 import numpy as np
 import polars as pl
@@ -78,3 +79,14 @@ def test_float32_is_no_drift_either_way(by):
 def test_a_change_finer_than_float32_still_counts():
     times = pl.DataFrame({"t": 1.7e9 + np.random.default_rng(0).normal(0, 5, 2000)})
     assert normcli.fit(times).check(times + 5).columns["t"].drift == ["values"]
+
+
+@pytest.mark.parametrize(("spread", "refused"), [(3, True), (1000, False)])
+def test_one_code_for_missing(spread, refused):
+    random = np.random.default_rng(0)
+    stats = normcli.fit(pl.DataFrame({"x": random.normal(50, spread, 500)}))
+    new = pl.DataFrame({"x": np.append(random.normal(50, spread, 500), -99)})
+    assert stats.check(new, ignore="range").drift == refused
+    assert not stats.check(new, ignore=["range", "sentinel"]).drift
+    with pytest.raises(normcli.DataError, match="sentinel") if refused else nullcontext():
+        stats.apply(new)
