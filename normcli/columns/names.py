@@ -1,6 +1,7 @@
 """Column names: which are usable, and which ones a name or a pattern stands for."""
 
 import difflib
+import os
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -9,6 +10,8 @@ from functools import cached_property
 
 from normcli.errors import PLACE, DataError, Hint, Place, UsageError, listed, quoted
 from normcli.limits import MOST_COLUMNS
+
+_MOST_LISTED = 8  # names in a selector, unless no pattern stands for them
 
 
 def require_usable(
@@ -118,4 +121,9 @@ def selector_of(wanted: Sequence[str], names: Sequence[str]) -> str:
         pattern = "".join(c if c.isprintable() and c not in ",*[ " else "?" for c in name)
         return pattern if len(select([pattern], names, None)) == 1 else name
 
+    if len(wanted) > _MOST_LISTED:
+        pattern = os.path.commonprefix(list(wanted)) + "*"  # noqa: RUF071 (these are no paths)
+        matched = {names[at] for at in select([pattern], names, None)}
+        if pattern.isprintable() and matched == set(wanted):
+            return pattern
     return ",".join(map(piece, wanted))

@@ -46,16 +46,16 @@ class _Trial(NamedTuple):
         return self.lessens_skew and not self.merges_values and not self.throws_a_value_out
 
 
-def advise(columns: Sequence[tuple[str, Summary, Moments | None]]) -> list[Advice]:
-    """The method for each column, given its name, its summary and its groups' moments if any."""
-    advice = [_without_a_trial(summary, groups) for _, summary, groups in columns]
+def advise(columns: Sequence[tuple[Summary, Moments | None]]) -> list[Advice]:
+    """The method for each column, given its summary and its groups' moments if any."""
+    advice = [_without_a_trial(summary, groups) for summary, groups in columns]
     skewed = [at for at, found in enumerate(advice) if found.method == POWER]
-    summaries = [columns[at][1] for at in skewed]
+    summaries = [columns[at][0] for at in skewed]
     longest = max((len(summary.table.values) for summary in summaries), default=1)
     strips = [summaries[some] for some in strip_slices(len(summaries), longest)]
     trials = (pair for strip in mapped(_try_curves, strips) for pair in strip)
     for at, (power, asinh) in zip(skewed, trials):
-        _, summary, groups = columns[at]
+        summary, groups = columns[at]
         if groups and _has_a_piled_group(summary.table, groups):
             power = power._replace(merges_values=True)
         if not power.passed:
@@ -127,7 +127,7 @@ def _try_curves(summaries: Sequence[Summary]) -> list[tuple[_Trial, _Trial]]:
         lessens = abs(skew_after) <= _MOST_LEFT * np.maximum(1, abs(skew))
         merges = (outer_steps(z) < np.minimum(_LEAST_STEP, outer_steps(plain) / 2)).any(axis=1)
         throws = (abs(z[:, _ENDS]) > reach).any(axis=1)
-        return list(map(_Trial, lessens.tolist(), merges.tolist(), throws.tolist()))
+        return [_Trial(*own) for own in np.column_stack([lessens, merges, throws]).tolist()]
 
     power = YeoJohnsonPower().most_likely(tables.values, tables.weights())
     powered = evaluate([power], x, np.arange(len(x))[:, None])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from normcli.columns.names import Names, selector_of
-from normcli.diagnostics.advice import PLAIN, advise
+from normcli.diagnostics.advice import ASINH, PLAIN, advise
 from normcli.diagnostics.missing_codes import code_finding, likely_codes, sure_codes
 from normcli.diagnostics.shape import (
     Shape,
@@ -29,6 +29,7 @@ from normcli.summaries.percentiles import Percentiles
 from normcli.threads import collector_paused
 
 SMALL_GROUP = 8
+_LONGEST_REPEATED = 200  # characters of a selector
 _COUNTER_NAME = re.compile(r"(^|[\W_])(index|idx|key|row|no|nr)$", re.IGNORECASE)
 _NO_METHOD = "and no other method is likely to help"
 
@@ -37,7 +38,7 @@ class _Subject(NamedTuple):
     """The column that findings are about."""
 
     name: str
-    sharing: Sequence[str]  # it, and the columns that must be scaled as it is
+    sharing: str | None  # the selector of the columns that share statistics with it, if any do
     names: Names  # of all fitted columns
 
     def finding(
@@ -49,7 +50,14 @@ class _Subject(NamedTuple):
         return {"exclude": [selector_of([self.name], self.names)]}
 
     def give(self, keyword: str, value: str) -> Mend:
-        return {keyword: {selector_of(self.sharing, self.names): value}}
+        return {keyword: {self.sharing or selector_of([self.name], self.names): value}}
+
+    def mends_a_long_set(self, finding: Finding) -> bool:
+        """Whether the mend holds a selector that is too long to repeat for each of its columns."""
+        is_long = len(self.sharing or "") > _LONGEST_REPEATED
+        return is_long and any(
+            self.sharing in given for given in finding.mend.values() if isinstance(given, dict)
+        )
 
 
 class _Figures(NamedTuple):
@@ -66,20 +74,30 @@ class _Figures(NamedTuple):
 def diagnose(columns: dict[str, Column], together: Sequence[Sequence[str]] = ()) -> None:
     """Give each fitted column its warnings, and note the skew that `auto` has left."""
     varied = {n: c for n, c in columns.items() if c.summary.count and not _is_constant(c)}
-    shared, every = {name: names for names in together for name in names}, Names(columns)
+    every, shared = Names(columns), dict[str, str]()
+    for names in together:
+        shared |= dict.fromkeys(names, selector_of(names, every))
     each = list(varied.values())
-    advice = advise(
-        [(n, c.summary, c.groups.summary.moments if c.groups else None) for n, c in varied.items()]
-    )
+    advice = advise([(c.summary, c.groups.summary.moments if c.groups else None) for c in each])
     outliers = for_each(outlier_figures, [_held_table(column) for column in each])
     shapes = _shapes_left(each, [name in shared for name in varied])
     figures = {
         name: _Figures(shape, advised.method, *rest)
         for name, shape, advised, rest in zip(varied, shapes, advice, outliers)
     }
+    for names in together:  # a set takes one method, and the gentler curve suits them all
+        skewed = [name for name in names if name in figures and figures[name].advised != PLAIN]
+        if any(figures[name].advised == ASINH for name in skewed):
+            figures |= {name: figures[name]._replace(advised=ASINH) for name in skewed}
+    advised_sets: set[str | None] = set()
     for name, column in columns.items():
-        subject = _Subject(name, shared.get(name, [name]), every)
-        column.warnings = list(map(Note.of, _findings(subject, column, figures.get(name))))
+        subject = _Subject(name, shared.get(name), every)
+        findings = list(_findings(subject, column, figures.get(name)))
+        if subject.sharing in advised_sets:
+            findings = [finding for finding in findings if not subject.mends_a_long_set(finding)]
+        elif any(map(subject.mends_a_long_set, findings)):
+            advised_sets.add(subject.sharing)
+        column.warnings = list(map(Note.of, findings))
         if column.auto:
             bent = column.reshaping and name in figures
             column.auto.skew_after = figures[name].shape.skew if bent else column.summary.skew

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from normcli.arrays import Indices, strip_slices
-from normcli.diagnostics.advice import PLAIN, Advice, advise
+from normcli.diagnostics.advice import ASINH, PLAIN, POWER, Advice, advise
 from normcli.errors import DataError, option, quoted
 from normcli.fitting.entries import Fitted, add_steps, fill_empty_column
 from normcli.fitting.flags import blank_markers, leave_if_flag
@@ -47,7 +47,7 @@ def fit_columns(
     constant = moments.constant
     for members in plan.together:
         if own := [at for at in members if at in filled]:
-            pooled = Pooled(scaling[own[0]], tuple(plan.columns[at].name for at in own))
+            pooled = Pooled(scaling[own[0]], plan.columns[own[0]].name, len(own))
             scaling |= dict.fromkeys(own, pooled)
             constant[own] = moments[np.array(own)].pooled(len(own)).constant
     scaling = {at: m.for_constant() if constant[at] else m for at, m in scaling.items()}
@@ -113,14 +113,14 @@ def _choose_methods(plan: Plan, columns: dict[int, Column], groups: Moments) -> 
     """Settle the method of each column that was left to `auto`."""
     undecided = {at: column for at, column in columns.items() if column.method == AUTO}
     questions = [
-        (plan.columns[at].name, column.summary, groups[at] if plan.keys else None)
-        for at, column in undecided.items()
+        (column.summary, groups[at] if plan.keys else None) for at, column in undecided.items()
     ]
     advice = dict(zip(undecided, advise(questions)))
     for members in plan.together:
         own = [at for at in members if at in advice]
-        if len({advice[at].method for at in own}) > 1:
-            advice |= dict.fromkeys(own, Advice(PLAIN, "shared with columns of another shape"))
+        if len(methods := {advice[at].method for at in own}) > 1:
+            shared = ASINH if methods == {POWER, ASINH} else PLAIN
+            advice |= dict.fromkeys(own, Advice(shared, "shared with columns of another shape"))
     for at, (chosen, reason) in advice.items():
         column = columns[at]
         column.method = chosen

@@ -48,14 +48,14 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
         else text_entry(column.warnings, rows)
         for name, column in first.columns.items()
     }
-    shared = {name: names for names in first.together for name in names}
+    shared = {name for names in first.together for name in names}
+    for names in [*first.together, *([name] for name in fits if name not in shared)]:
+        if filled := {name: columns[name] for name in names if columns[name].summary.count}:
+            known = {name: _reshaped_alike(fits[name], columns[name]) for name in names}
+            refit(filled, known, first.options, places)
     for name in fits:
         column = columns[name]
-        if column.summary.count:
-            own = _reshaped_alike(fits[name], column)
-            pooled = [fits[member] for member in shared[name]] if name in shared else [own]
-            refit(name, column, pooled, own, first.options, places)
-        else:
+        if not column.summary.count:
             empty = group_moments([[fit] for fit in fits[name]], places) if groups else None
             fill_empty_column(column, empty)
         if first.reading.na:

@@ -1,6 +1,6 @@
 """Running a method again, on what several stats files know of their data."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from typing import Any, NoReturn
@@ -46,33 +46,37 @@ def group_moments(
 
 
 def refit(
-    name: str,
-    merged: Column,
-    pooled: list[list[Column]],
-    own: list[Column],
+    merged: Mapping[str, Column],
+    fits: Mapping[str, list[Column]],
     settings: Settings,
     places: list[Indices],
 ) -> None:
-    """Give a merged column its steps, by running its methods on what the stats files know.
+    """Give merged columns their steps, by running their methods on what the stats files know.
 
-    `own` is the column as each file has it, and `pooled` such a list for each column that shares
-    its statistics. `places` numbers each file's groups.
+    `fits` has one column, or a set that shares its statistics, as each file has it. `merged` has
+    those of them that have values. `places` numbers each file's groups.
     """
-    alone, shared = (_StoredAnswers(name, merged, f, settings, places) for f in ([own], pooled))
-    scaling = scaling_method(merged.method, merged.before)
+    name, first = next(iter(merged.items()))
+    every = [fit for own in fits.values() for fit in own]
+    shared = _StoredAnswers(name, first, list(fits.values()), settings, places)
+    scaling = scaling_method(first.method, first.before)
     scaling = scaling.for_constant() if shared.moments.constant else scaling
-    merging = scaling.for_merging([fit.reshaping for fit in own if fit.summary.count])
+    merging = scaling.for_merging([fit.reshaping for fit in every if fit.summary.count])
     if merging is None:
-        winsorized = merged.before.winsorize
-        what = f"limits for {option('winsorize')}" if winsorized else f"{merged.method} power"
+        winsorized = first.before.winsorize
+        what = f"limits for {option('winsorize')}" if winsorized else f"{first.method} power"
         instead = f"leave out {option('winsorize')}" if winsorized else _OTHER_METHOD
-        alone.refuse(f"each fit chose its own {what}", instead)
-    grouped = any(fit.groups for fit in own)
-    parts = [shared.fit(merging, merged.method, grouped)]
-    if filling := filling_method(merged.before):
-        label, instead = option("fill", merged.before.fill), f"use {option('fill', 'mean')}"
-        parts.insert(0, alone.fit(filling, label, grouped, instead))
-    add_steps(name, merged, parts, alone.group_moments() if grouped else None)
+        shared.refuse(f"each fit chose its own {what}", instead)
+    grouped = any(fit.groups for fit in every)
+    scaled = shared.fit(merging, first.method, grouped)
+    approximate = first.approximate
+    for name, column in merged.items():
+        column.approximate |= approximate
+        alone, parts = _StoredAnswers(name, column, [fits[name]], settings, places), [scaled]
+        if filling := filling_method(column.before):
+            label, instead = option("fill", column.before.fill), f"use {option('fill', 'mean')}"
+            parts.insert(0, alone.fit(filling, label, grouped, instead))
+        add_steps(name, column, parts, alone.group_moments() if grouped else None)
 
 
 @dataclass(frozen=True)

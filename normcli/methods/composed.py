@@ -33,11 +33,12 @@ class Pooled(Method):
     """A method that is fitted on the values of several columns at once, and serves them all."""
 
     method: Method
-    columns: tuple[str, ...]
+    first: str  # the first column's name, which tells one set from another
+    columns: int
 
     @property
     def pooled(self) -> int:
-        return len(self.columns)
+        return self.columns
 
     def fit(self, moments: Moments, settings: Settings) -> Fitting:
         return self.method.fit(moments, settings)

@@ -10,6 +10,8 @@ import numpy as np
 from normcli.arrays import Floats
 
 _TAIL = np.array([1e-5, 3e-5, 1e-4, 3e-4, 0.001, 0.002, 0.0035, 0.005, 0.0075, 0.015, 0.025])
+_MIXED_AT_ONCE = 64
+_FINE = 4001  # the points of a mixture that is to be mixed again
 
 
 def _levels(points: int) -> Floats:
@@ -69,6 +71,10 @@ class Percentiles:
         cls, tables: Sequence["Percentiles"], counts: Sequence[float], points: int = 0
     ) -> "Percentiles":
         """The table of several populations together, each of its own number of values."""
+        if len(tables) > _MIXED_AT_ONCE:  # the work grows as the square of their number
+            halves = slice(0, None, 2), slice(1, None, 2)
+            tables = [cls.mixture(tables[h], counts[h], max(points, _FINE)) for h in halves]
+            counts = [sum(counts[half]) for half in halves]
         values = np.unique(np.concatenate([table.values for table in tables]))
         places = sum(np.array(t.places(values)) * (n / t.size) for t, n in zip(tables, counts))
         below, through = np.rint(places)

@@ -1,5 +1,7 @@
 """Columns that share one set of statistics."""
 
+import os
+
 import numpy as np
 import polars as pl
 import pytest
@@ -74,3 +76,19 @@ def test_bad_usage(options, words):
 def test_only_the_same_sets_merge():
     with pytest.raises(normcli.DataError, match="different together"):
         normcli.merge(normcli.fit(TRAIN, together="bell,skewed"), normcli.fit(TRAIN))
+
+
+@pytest.mark.parametrize("prefix", ["", "other"])
+def test_the_stats_file_grows_as_the_set_does(prefix):
+    def fitted(width):
+        values = np.random.default_rng(0).lognormal(3, 1, (100, width))
+        frame = pl.DataFrame(values, [f"{at} day" for at in range(width)])
+        frame = frame.with_columns(pl.nth(0).alias(prefix or "0 day"))
+        stats = normcli.fit(frame, together="* day")
+        stats.save("s.json")
+        return frame, stats, os.path.getsize("s.json") / width
+
+    (frame, stats, narrow), (_, _, wide) = fitted(100), fitted(1000)
+    assert wide < 1.1 * narrow
+    mend = next(finding.mend for finding in stats.warnings if "method" in finding.mend)
+    assert "standard" not in normcli.fit(frame, together="* day", **mend).columns["99 day"]
