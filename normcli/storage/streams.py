@@ -10,7 +10,8 @@ from typing import Any
 
 from normcli.errors import PLACE, DataError, Place, option
 from normcli.storage.foreign import refuse_foreign
-from normcli.storage.sources import Source, naming
+from normcli.storage.os_errors import os_errors_as_data_errors
+from normcli.storage.sources import Source
 
 _PACKED = {
     b"\x1f\x8b": "gzip",
@@ -30,7 +31,7 @@ class OpenSource(io.RawIOBase):
         self.is_pipe = source.is_pipe
         self.start = b""
         self.consumed = 0
-        with naming(source.label):
+        with os_errors_as_data_errors(source.label):
             while len(self.start) < 8 and (more := self.file.read(8 - len(self.start))):
                 self.start += more
         self.unread = self.start
@@ -80,7 +81,7 @@ class TextStream:
         """`size`, stretched to a line's end where a file can be peeked into. That saves a copy."""
         if not size or self._reader is not self.opened or not self._is_file:
             return size
-        with naming(self._label):
+        with os_errors_as_data_errors(self._label):
             ahead = os.pread(self.opened.file.fileno(), 1 << 14, self.opened.consumed + size)
         return size + ahead.find(eol) + 1
 
@@ -94,8 +95,8 @@ class TextStream:
                 wait = max(0.0, deadline - time.monotonic())
                 if not select.select([self.opened.file], [], [], wait)[0]:
                     break
-            packed = self._reader is not self.opened
-            with naming(self._label + (": damaged or cut-off archive" if packed else "")):
+            cause = "" if self._reader is self.opened else ": damaged or cut-off archive"
+            with os_errors_as_data_errors(self._label + cause):
                 piece = self._reader.read(size)
             pieces.append(piece)
             size -= len(piece)
