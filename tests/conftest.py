@@ -9,8 +9,7 @@ import normcli
 from normcli import limits
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: needs a server, a compiler or a browser")
+def pytest_configure():
     os.environ.pop("NORMCLI_DEBUG", None)
     # Compiled here, once. A child under a test's limit on file size would write broken bytecode.
     compileall.compile_dir(normcli.__path__[0], quiet=1)
