@@ -27,7 +27,12 @@ def strip(columns: Columns, which: slice) -> Floats:
 
 
 def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
-    """The array, with zeros appended until it is at least this long."""
+    """The array, with zeros appended until it is at least this long.
+
+    It grows by an eighth or more, so that growing it again and again takes linear time.
+    """
     if length <= len(array):
         return array
-    return np.concatenate([array, np.zeros((length - len(array), *array.shape[1:]), array.dtype)])
+    longer = np.zeros((max(length, len(array) * 9 // 8), *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer

@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from itertools import chain
 from typing import Any, Literal, TypeVar, Unpack, overload
 
 import polars as pl
 
 from normcli.api.rewriting import OutputOptions, Start, rewrite_source, warner, write_options
 from normcli.api.stats import Path, Paths, Stats
-from normcli.errors import UsageError, option
+from normcli.errors import NormError, UsageError, option
 from normcli.fitting.fit import fit
-from normcli.formats.frames.conversion import as_paths, lazily, to_polars
+from normcli.formats.frames.conversion import as_paths, label_levels, lazily, to_polars
 from normcli.methods.registry import UNSCALED
 from normcli.norms import rows
 from normcli.norms.batches import BatchNorm
@@ -45,7 +46,7 @@ _KEYWORDS: dict[str, dict[str, Any]] = {
     "rolling": {
         "window": None, "expanding": False, "halflife": None, "method": None, "by": (), "time": (),
         "min_rows": None, "include_current": False, "together": (), "keep_scale": False,
-        "state": None,
+        "state": None, "sort": False, "skip_done": False,
     },
     "rank": {"by": ()},
 }  # fmt: skip
@@ -73,6 +74,8 @@ class NormOptions(OutputOptions, total=False):
     together: str | Sequence[str] | Sequence[Sequence[str]]
     keep_scale: bool
     state: Path | None
+    sort: bool
+    skip_done: bool
 
 
 @overload
@@ -95,7 +98,8 @@ def norm(kind: Kind, source: Any, output: Any = None, **options: Unpack[NormOpti
     - "adain": each column, to the mean and deviation of `style`, which is a path, a frame or a
       `Stats` (`style`, `by`, `eps`)
     - "rolling": each row, by the earlier rows of its group (`window`, `expanding`, `halflife`,
-      `method`, `by`, `time`, `min_rows`, `include_current`, `together`, `keep_scale`, `state`)
+      `method`, `by`, `time`, `min_rows`, `include_current`, `together`, `keep_scale`, `sort`,
+      `state`, `skip_done`)
     - "rank": each value, to its rank within its group as a share of 1 (`by`)
 
     >>> normcli.norm("unit", pl.DataFrame({"x": [3, 0], "y": [4, 2]})).rows()
@@ -131,9 +135,9 @@ def norm(kind: Kind, source: Any, output: Any = None, **options: Unpack[NormOpti
         adjust = partial(restyle, *_style(given["style"], read)) if "style" in given else None
         start = partial(fitted_scaler, request=request, read=read, progress=progress, adjust=adjust)
     if isinstance(source, pl.LazyFrame) and output is None:
-        on_no_rows = start if kind == "rolling" else partial(_stand_in, request, read, formula)
-        return _norm_lazily(start, on_no_rows, source, options)
+        return _norm_lazily(start, source, options)
     keys = [*request.by, *SELECTORS.convert(given.get("time") or ())]
+    keys += label_levels(source) if kind == "rolling" else []
     return rewrite_source(start, source, output, options, keys)
 
 
@@ -174,30 +178,23 @@ def _style(style: Any, read: ReadOptions) -> tuple[StatsFile, str]:
         return fit(table, Request.of(method=UNSCALED, scale_all=True)), label
 
 
-@contextmanager
-def _stand_in(
-    request: Request, read: ReadOptions, formula: rows.Formula | None, data: Data
-) -> Iterator[Rewrite]:
-    """A norm of the same columns that needs no rows. `formula` is that of a row norm."""
-    with Table(data, read) as table:
-        yield rows.RowNorm(table, request, formula) if formula else BatchNorm(table, request, 1)
-
-
-def _norm_lazily(
-    start: Start, on_no_rows: Start, source: pl.LazyFrame, options: NormOptions
-) -> pl.LazyFrame:
+def _norm_lazily(start: Start, source: pl.LazyFrame, options: NormOptions) -> pl.LazyFrame:
     """A query that runs the norm when it is collected."""
-    given, write = source.collect_schema(), write_options(options)
-    # In a frame the types alone choose the columns, so a run on no rows gives the output's types.
-    with on_no_rows(pl.DataFrame(schema=given)) as rewrite:
-        [changed] = changed_frames(rewrite, write, lambda _: None)
-    schema = pl.Schema({**given, **changed.schema})
+    begun: list[Iterator[pl.DataFrame]] = []
 
-    def read(*_: object) -> Iterator[pl.DataFrame]:
+    def frames() -> Iterator[pl.DataFrame]:
         with start(source) as rewrite:
-            untouched = sorted(set(range(len(given))) - {*rewrite.columns})
-            for frame in changed_frames(rewrite, write, options["warn"], untouched):
-                # A column without any value is left as it came.
-                yield pl.DataFrame([c.cast(schema[c.name], strict=False) for c in frame])
+            untouched = sorted(set(range(len(rewrite.table.names))) - {*rewrite.columns})
+            yield from changed_frames(rewrite, write_options(options), options["warn"], untouched)
 
-    return lazily(read, schema)
+    @cache
+    def schema() -> pl.Schema:
+        """The values decide which columns are scaled, so this begins the first run."""
+        try:
+            first = next(rest := frames())
+        except NormError:  # Polars would hide its type here, and the run raises it again
+            return source.collect_schema()
+        begun.append(chain([first], rest))
+        return first.schema
+
+    return lazily(lambda *_: begun.pop() if begun else frames(), schema)

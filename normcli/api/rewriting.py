@@ -9,11 +9,19 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, TypedDict
 
+import numpy as np
 import polars as pl
 
 from normcli.errors import Finding, NormWarning, Warn, option
 from normcli.findings import Ignore
-from normcli.formats.frames.conversion import as_paths, put_back, read_parquet, to_polars, with_only
+from normcli.formats.frames.conversion import (
+    as_paths,
+    put_back,
+    read_parquet,
+    rows_of,
+    to_polars,
+    with_only,
+)
 from normcli.options import Dtype, ReadOptions, WriteOptions, require
 from normcli.storage.sources import find_sources
 from normcli.tables.rewrite import Rewrite
@@ -86,6 +94,8 @@ def rewrite_source(
         frame = to_polars(source, used, keys)
         with start(frame) as rewrite:
             changed = pl.concat(changed_frames(rewrite, write, warn))
+        if rewrite.source_rows:
+            source = rows_of(source, np.concatenate(rewrite.source_rows))
         result = put_back(source, changed, [rewrite.table.names[at] for at in rewrite.dropped])
         if rewrite.selected is None:
             return result

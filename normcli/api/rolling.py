@@ -2,7 +2,6 @@
 
 import operator
 import os
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -11,9 +10,10 @@ import polars as pl
 from normcli.api.fit import as_selectors, as_sets
 from normcli.api.rewriting import Start
 from normcli.errors import option
+from normcli.findings import Ignore
 from normcli.formats.frames.conversion import as_paths
 from normcli.norms.rolling.resuming import rolling_norm
-from normcli.norms.rolling.settings import RollingSettings, usual_min_rows
+from normcli.norms.rolling.settings import RollingSettings, RunOptions, usual_min_rows
 from normcli.options import ReadOptions, require
 from normcli.storage.output import refuse_overwriting
 from normcli.tables.table import Progress
@@ -39,23 +39,25 @@ def start_rolling(
         columns=as_selectors(given.get("columns", ())),
         exclude=as_selectors(given.get("exclude", ())),
     )
-    state = None if given["state"] is None else os.fspath(given["state"])
-    if state is not None:
-        _require_repeatable(state, settings.time, source, output)
-    return partial(
-        rolling_norm,
-        settings=settings,
-        keep_scale=given["keep_scale"],
-        path=state,
-        read=read,
-        progress=progress,
+    run = RunOptions(
+        state=None if given["state"] is None else os.fspath(given["state"]),
+        sort=bool(given["sort"]),
+        skip_done=bool(given["skip_done"]),
+        keep_scale=bool(given["keep_scale"]),
+        ignore=Ignore.of(given.get("ignore", ())),
     )
+    if run.state is not None:
+        _require_repeatable(run.state, source, output)
+    require(
+        run.state or not run.skip_done,
+        f"{option('skip_done', True)} needs {option('state')}, which knows the rows that are done",
+    )
+    return partial(rolling_norm, settings=settings, run=run, read=read, progress=progress)
 
 
-def _require_repeatable(state: str, time: Sequence[str], source: Any, output: Any) -> None:
+def _require_repeatable(state: str, source: Any, output: Any) -> None:
     """Refuse a run with a state that could not safely be made again after a failure."""
     name = option("state")
-    require(time, f"{name} needs {option('time')}, to tell new rows from those already counted")
     require(state not in ("", "-") and "://" not in state, f"{name} takes a local file")
     lazy = isinstance(source, pl.LazyFrame)
     require(not lazy, f"{name} needs a collected frame, since a query can run twice or in part")

@@ -48,7 +48,8 @@ class Scaler(Layout):
         `in_place` says that the output will replace the input. `only` is as for `Layout`.
         """
         super().__init__(stats, table, how, only)
-        self._trained = TrainedKeys(stats.groups.keys) if stats.groups and self.keys else None
+        groups = stats.groups if self.keys else None
+        self._trained = TrainedKeys(groups.keys, groups.spellings) if groups else None
         self._chains = self._joined_chains()
         self._earlier, self._in_place = [*earlier, *self.absent_indicators()], in_place
         self._counts: Counter[tuple[int, str]] = Counter()

@@ -33,7 +33,7 @@ class Scan:
 
     def __init__(self, columns: Sequence[Column], groups: Groups | None) -> None:
         self._columns = columns
-        self._index = TrainedKeys(groups.keys) if groups else None
+        self._index = TrainedKeys(groups.keys, groups.spellings) if groups else None
         self.train = Moments(np.column_stack([c.summary.moments.data for c in columns]))
         self.train_groups = Moments.empty(len(columns), len(groups.keys) + 1 if groups else 1)
         for at, column in enumerate(columns):

@@ -148,8 +148,12 @@ def rolling(
     by: flags.By = None,
     time: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="Fail if this goes backwards; twice for a date and a time."),
+        Option(
+            metavar="COLUMN",
+            help="Each row's time; twice for a date and a time. Default: the evident column.",
+        ),
     ] = None,
+    sort: Annotated[bool, Option("--sort", help="Put the rows in time order first.")] = False,
     min_rows: Annotated[
         int | None,
         Option(
@@ -166,12 +170,15 @@ def rolling(
     ] = False,
     state: Annotated[
         str | None,
-        Option(metavar="FILE", help="Go on from this file, and advance it. It needs --time."),
+        Option(metavar="FILE", help="Go on from this file, and advance it."),
     ] = None,
+    skip_done: Annotated[
+        bool, Option("--skip-done", help="Drop the rows that the state has already seen.")
+    ] = False,
 ) -> None:
     """Each row, by the earlier rows of its group.
 
-    $ normcli norm rolling prices.csv --window 60 --by ticker --time date
+    $ normcli norm rolling prices.csv --window 60 --by ticker
     """
     common.run(
         "rolling",
@@ -186,6 +193,8 @@ def rolling(
         together=[[members] for members in together or ()],
         keep_scale=keep_scale,
         state=state,
+        sort=sort,
+        skip_done=skip_done,
     )
 
 

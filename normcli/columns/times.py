@@ -62,6 +62,8 @@ def read_times(cells: pl.Series) -> dict[bool, Times]:
 
 def _numbers(cells: pl.Series) -> Times:
     """Whole numbers stay exact, since a float cannot tell two epoch nanoseconds apart."""
+    if cells.dtype.is_float() and cells.dtype != pl.Float64:
+        cells = cells.cast(pl.String)  # so that a Float32 0.3 is the 0.3 of a CSV or a state file
     floats = cells.cast(pl.Float64, strict=False).to_numpy()
     usable = abs(floats) < 2.0**63
     floats = np.where(usable, floats, 0.0)

@@ -39,7 +39,8 @@ def join_groups(
         cell, text = f"t.{dialect.identifier(name)}", f"t.normcli_key{i}"
         as_float = f"CASE WHEN {text} IS NULL THEN {dialect.float_key.format(cell)} END"
         as_value = f"CASE WHEN by_text{i}.n IS NULL THEN {_canonical_sql(text)} END"
-        texts, values, floats = _lookups(TrainedSpellings(groups.keys, (), i), dialect)
+        spellings = TrainedSpellings(groups.keys, groups.spellings, i)
+        texts, values, floats = _lookups(spellings, dialect)
         found = []
         for alias, probe, lookup in (
             (f"by_text{i}", text, texts),

@@ -83,10 +83,11 @@ class Batch:
             raise DataError(message, place=self.place(0)) from None
 
     def slice(self, start: int, stop: int) -> "Batch":
+        place = self.place  # so that the new one does not keep the whole batch alive
         return replace(
             self,
             frame=self.frame[start:stop],
-            place=lambda row: self.place(start + row),
+            place=lambda row: place(start + row),
             arrow={name: array[start:stop] for name, array in self.arrow.items()},
             text=self.text[start:stop],
         )

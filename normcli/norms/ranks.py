@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from normcli.applying import open_like_training
+from normcli.applying.reading import open_like_training
 from normcli.arrays import Floats, grown
 from normcli.columns.keys import KeyIndex
 from normcli.columns.numbers import PLAIN
@@ -102,7 +102,7 @@ class _ParkedValues:
         self.filled, self.huge = np.zeros((2, width), bool)
 
         def batches() -> Iterator[Batch]:
-            other = [*plan.keys, *choice.watched]
+            other = [*plan.keys, *choice.watched, *choice.flags]
             for batch in table.read(plan.positions, other, lenient=choice.undecided):
                 evidence.add(batch)
                 yield batch

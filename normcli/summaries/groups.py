@@ -13,11 +13,15 @@ _SMALL_GROUP = 4096  # so many values still add up in turn to 1e-13
 _MERGED_AT_ONCE = 1 << 14
 
 
-def runs_of(groups: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The stable order that brings each group's rows together, and how many each has."""
-    sizes = np.bincount(groups)
-    narrow = groups.astype(np.min_scalar_type(len(sizes)))  # 16 bits sort by radix
-    return np.argsort(narrow, kind="stable"), sizes
+def order_by_group(groups: NDArray[np.integer]) -> Indices:
+    """The stable order that brings each group's rows together."""
+    narrow = groups.astype(np.min_scalar_type(groups.max(initial=0)))  # 16 bits sort by radix
+    return np.argsort(narrow, kind="stable")
+
+
+def runs_of(groups: NDArray[np.integer]) -> tuple[Indices, Indices]:
+    """The `order_by_group`, and how many rows each of the groups 0, 1, 2, ... has."""
+    return order_by_group(groups), np.bincount(groups)
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from normcli.arrays import Floats
+from normcli.arrays import Floats, Indices
 from normcli.columns.column_types import ColumnType
 from normcli.errors import DataError, Finding, listed, option
 from normcli.formats.batch import Batch
@@ -49,6 +49,8 @@ class Rewrite:
     choice: NumericColumns | None = None  # where the table's first rows have chosen `columns`
     trained_types: Mapping[int, ColumnType] = {}  # of untouched columns, where a fit saw them
     ordered = False  # a row's result depends on other batches
+    # None if the rows stay as they are. Else, of a frame, the numbers of the rows in each batch.
+    source_rows: list[Indices] | None = None
     infinite_note = "); they take no part in the statistics"
 
     def output_names(self) -> dict[int, str]:

@@ -1,5 +1,6 @@
 """The one runner: it reads a table, has a `Rewrite` change some columns, and writes the rows."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -105,7 +106,8 @@ def _run(
         batch.output = encode(batch, changed)
 
     def in_order(batches: Iterator[Batch]) -> Iterator[Batch]:
-        row = 0
+        # Rows that move or go cannot be counted, so a column that proves numeric is so in all.
+        row = 0 if rewrite.source_rows is None else sys.maxsize
         for batch, scaled in rewrite.scale_in_order(late.decided(batches) if late else batches):
             finish(batch, scaled, late.passing(row) if late else ())
             table.account(batch)

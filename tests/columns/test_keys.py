@@ -69,7 +69,6 @@ def test_each_key_column_is_matched_on_its_own():
         stats.apply(write("new.csv", "a,b,x\n7,1,3\n"))
 
 
-@pytest.mark.xfail(reason="the stats file does not yet keep other spellings", strict=False)
 def test_every_verb_makes_the_same_groups():
     """1 and 1.0 are one group, with the values 1, 3, 1 and 3, and 01 is another."""
     rows = ["1,1\n1,3\n01,10\n", "1.0,1\n01,30\n1.0,3\n"]

@@ -136,3 +136,16 @@ def test_a_lazy_query_scales_a_column_that_has_only_a_gamma():
     frame = pl.DataFrame({"x": [1.0, 3.0]})
     stats = normcli.fit(frame, method="none", gamma=2)
     assert stats.apply(frame.lazy()).collect()["x"].to_list() == [2, 6]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [("batch", {}), ("rank", {}), ("rolling", {"window": 3, "keep_scale": True})],
+)
+def test_a_lazy_norm_leaves_alone_what_an_eager_one_does(kind, options):
+    frame = FRAME.with_columns(flag=np.arange(96) % 2, timestamp=1_700_000_000_000 + np.arange(96))
+    eager = normcli.norm(kind, frame, **options)
+    assert eager["flag"].equals(frame["flag"], check_dtypes=True)
+    query = normcli.norm(kind, frame.lazy(), **options)
+    assert query.collect_schema() == eager.schema
+    assert query.collect().equals(eager) and query.collect().equals(eager)

@@ -73,15 +73,32 @@ def na_as_nan(source: Any) -> Any:
     return source
 
 
-def _index_keys(source: Any, names: Sequence[str], keys: Sequence[str]) -> dict[str, Any]:
-    """The levels of a pandas index that are named as group keys, where no column is."""
+def _index_levels(source: Any) -> dict[str, int]:
+    """The named levels of a pandas index. Unnamed dates are `index`, as `reset_index` has it."""
     if not _is(source, "pandas", "DataFrame"):
         return {}
-    levels = {str(name): at for at, name in enumerate(source.index.names) if name is not None}
+    if source.index.names == [None] and _is(source.index, "pandas", "DatetimeIndex", "PeriodIndex"):
+        return {"index": 0}
+    return {str(name): at for at, name in enumerate(source.index.names) if name is not None}
+
+
+def label_levels(source: Any) -> list[str]:
+    """The levels of a pandas index that hold times or text, and so may order or part its rows."""
+    levels = _index_levels(source).items()
+    return [name for name, at in levels if source.index.get_level_values(at).dtype.kind in "MO"]
+
+
+def _index_keys(source: Any, names: Sequence[str], keys: Sequence[str]) -> dict[str, Any]:
+    """The levels of a pandas index that are named as group keys, where no column is."""
+    levels = _index_levels(source)
     every = [*names, *(level for level in levels if level not in names)]
     found = match([name for key in keys for name in {key, *key.split(",")}], every)
     chosen = (every[at] for at in found if at is not None and at >= len(names))
-    return {name: source.index.get_level_values(levels[name]).to_series() for name in chosen}
+    labels = {name: source.index.get_level_values(levels[name]) for name in chosen}
+    return {
+        name: (own.to_timestamp() if _is(own, "pandas", "PeriodIndex") else own).to_series()
+        for name, own in labels.items()
+    }
 
 
 def to_polars(
@@ -128,7 +145,8 @@ def read_parquet(path: str) -> pl.DataFrame:
 
 
 def lazily(
-    read: Callable[[set[str], int | None], Iterator[pl.DataFrame]], schema: pl.Schema
+    read: Callable[[set[str], int | None], Iterator[pl.DataFrame]],
+    schema: pl.Schema | Callable[[], pl.Schema],
 ) -> pl.LazyFrame:
     """A query whose rows come from `read`, which is told the columns and rows that are needed.
 
@@ -138,7 +156,7 @@ def lazily(
     def batches(
         columns: list[str] | None, keep: pl.Expr | None, rows: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
-        asked = schema.names() if columns is None else columns
+        asked = (schema() if callable(schema) else schema).names() if columns is None else columns
         for batch in read({*asked, *(() if keep is None else keep.meta.root_names())}, rows):
             if rows is not None:
                 batch, rows = batch.head(rows), max(0, rows - batch.height)
@@ -157,6 +175,11 @@ def with_only(source: Any, names: Sequence[str]) -> Any:
     positions = {name: at for at, name in enumerate(_names(source))}
     wanted = [positions[name] for name in names]
     return source.iloc[:, wanted] if _is(source, "pandas", "DataFrame") else source.select(wanted)
+
+
+def rows_of(source: Any, rows: Any) -> Any:
+    """A frame or Arrow table with only these rows, in this order. They keep their pandas labels."""
+    return source[rows] if isinstance(source, pl.DataFrame) else source.take(rows)
 
 
 def put_back(source: Any, changed: pl.DataFrame, dropped: Collection[str] = ()) -> Any:

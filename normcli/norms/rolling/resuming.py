@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from normcli.applying import open_like_training
-from normcli.arrays import STRIP_CELLS, Indices, grown
+from normcli.applying.reading import open_like_training
+from normcli.arrays import STRIP_CELLS, Indices
 from normcli.columns.names import compare, match, select
 from normcli.errors import DataError, listed, option
 from normcli.fitting.fit import reading_of
 from normcli.fitting.plan import make_plan
 from normcli.formats.batch import slot
-from normcli.norms.rolling.lanes import Arrivals
 from normcli.norms.rolling.rewrite import RollingNorm
 from normcli.norms.rolling.running import KINDS
-from normcli.norms.rolling.settings import RollingSettings
+from normcli.norms.rolling.segments import GroupedRows
+from normcli.norms.rolling.settings import RollingSettings, RunOptions
 from normcli.norms.rolling.state_file import State, read_state, write_state
+from normcli.norms.rolling.time_cells import TimeCells
+from normcli.norms.rolling.time_columns import evident_time_columns
 from normcli.norms.rolling.trailing import Expanding
 from normcli.options import ReadOptions, Request, require
 from normcli.stats.model import Reading
@@ -29,26 +33,27 @@ from normcli.tables.table import Data, Progress, Table
 def rolling_norm(
     data: Data,
     settings: RollingSettings,
-    keep_scale: bool,
-    path: str | None,
+    run: RunOptions,
     read: ReadOptions,
     progress: Progress | None,
 ) -> Iterator[RollingNorm]:
-    """The state at `path` is advanced only if the block, which writes the output, ends well."""
+    """The state is advanced only if the block, which writes the output, ends well."""
+    path = run.state
     with locked(path) if path else nullcontext():
         state = read_state(path) if path else None
         if state:
+            settings = replace(settings, time=settings.time or state.options.time)
             _require_same(settings, state.options, str(path))
         reading = state.reading if state else Reading(na=[])
         scaled = state.scaled if state else []
         with open_like_training(reading, scaled, data, read, progress) as table:
-            norm = _started(table, settings, keep_scale, state, str(path))
+            norm = _started(table, settings, run, state)
             if state:
                 _resume(norm, state, str(path))
             resumed = norm.rows.copy()
             yield norm
             if path:
-                _save(norm, state, norm.rows - grown(resumed, len(norm.rows)), path)
+                _save(norm, state, resumed, path)
 
 
 def _require_same(given: RollingSettings, stored: RollingSettings, path: str) -> None:
@@ -68,11 +73,29 @@ def _require_same(given: RollingSettings, stored: RollingSettings, path: str) ->
             )
 
 
+def _time_cells(table: Table, settings: RollingSettings, run: RunOptions) -> TimeCells | None:
+    """The columns that are named as the time, or else the evident ones."""
+    columns = list(select(settings.time, table.names, option("time")))
+    needs_time = option("state") if run.state else option("sort", True) if run.sort else None
+    if not columns:
+        keys = list(select(settings.by, table.names, option("by")))
+        chosen = select(chain(settings.columns, *settings.together), table.names, None)
+        columns = evident_time_columns(table, keys, [c for c, named in chosen.items() if named])
+    require(
+        columns or not needs_time,
+        f"{needs_time} needs {option('time')}: no column of {table.label} is evidently the time",
+    )
+    names = {column: table.names[column] for column in columns}
+    return TimeCells(names, strict=bool(settings.time or needs_time)) if names else None
+
+
 def _started(
-    table: Table, settings: RollingSettings, keep_scale: bool, state: State | None, path: str
+    table: Table, settings: RollingSettings, run: RunOptions, state: State | None
 ) -> RollingNorm:
-    """A column that has had a value stays what that made it: text, or scaled in its unit."""
-    times = list(select(settings.time, table.names, option("time")))
+    """A column that has had a value stays what that made it: left alone, or scaled in its unit."""
+    cells, path = _time_cells(table, settings, run), run.state
+    times = cells.columns if cells else {}
+    settings = replace(settings, time=settings.time or list(times.values()))
     scaled, absent, _ = compare(state.scaled if state else [], table.names)
     if absent:
         raise DataError(f"{table.label} lacks {listed(absent)}, whose past {path} holds")
@@ -93,19 +116,23 @@ def _started(
         named = select(settings.columns, table.names, None)
         amounts = (c for c in plan.choice.amounts if units.get(c, "") is not None or named.get(c))
         table.expect_amounts({column: units.get(column) for column in amounts})
-    return RollingNorm(table, plan, times, settings, keep_scale)
+        flags = zip(match(list(state.flags), table.names), state.flags.values())
+        plan.choice.flags |= {at: np.array(levels) for at, levels in flags if at is not None}
+    return RollingNorm(table, plan, cells, settings, run)
 
 
 def _resume(norm: RollingNorm, state: State, path: str) -> None:
     names = [norm.table.names[column] for column in norm.columns]
     places = dict(zip(state.scaled, match(state.scaled, names)))
     norm.filled[[at for at in places.values() if at is not None]] = True
-    for number, group in enumerate(state.groups):
-        shape = len(norm.keys), len(norm.consulted), number
-        if (len(group.key), len(group.time), norm.groups.numbers([group.key])[0]) != shape:
-            raise DataError(f"{path} has other keys or time columns than {norm.table.label}")
     assert norm.time_order
+    norm.groups.numbers([group.key for group in state.groups])
+    shapes = {(len(group.key), len(group.time)) for group in state.groups}
+    is_alike = shapes <= {(len(norm.keys), len(norm.time_order.cells.columns))}
+    if not is_alike or len(norm.groups.keys) < len(state.groups):
+        raise DataError(f"{path} has other keys or time columns than {norm.table.label}")
     norm.time_order.resume(path, [group.time for group in state.groups], state.day_first)
+    norm.earlier = {norm.columns[at]: state.range(n) for n, at in places.items() if at is not None}
     rows = np.array([group.rows for group in state.groups], np.intp)
     if isinstance(norm.trailing, Expanding):
         fields = KINDS[state.options.method].FIELDS
@@ -126,10 +153,11 @@ def _resume(norm: RollingNorm, state: State, path: str) -> None:
             for name, values in state.groups[group].values.items():
                 x[places[name], end - len(values) : end] = values
             state.groups[group].values = {}
-        norm.advance(Arrivals(some.repeat(lengths[some]), norm.rows), x)
+        norm.advance(GroupedRows(some.repeat(lengths[some]), norm.rows), x)
 
 
-def _save(norm: RollingNorm, earlier: State | None, new_rows: Indices, path: str) -> None:
+def _save(norm: RollingNorm, earlier: State | None, resumed: Indices, path: str) -> None:
+    """Write the state. `resumed` has the rows that stood for each group's `earlier` ones."""
     table, choice, time_order = norm.table, norm.choice, norm.time_order
     assert choice and time_order
     numeric = set(choice.candidates)
@@ -144,17 +172,18 @@ def _save(norm: RollingNorm, earlier: State | None, new_rows: Indices, path: str
     state = State(
         options=norm.settings,
         reading=reading,
-        day_first=time_order.day_first,
+        day_first=readings[0] if len(readings := time_order.cells.readings) == 1 else None,
         scaled=list(scaled),
         text=(earlier.text if earlier else []) + _with_values(table, text),
+        flags={table.names[column]: tuple(levels) for column, levels in choice.flags.items()},
         groups=[],
     )
-    earlier_rows = np.array([group.rows for group in earlier.groups] if earlier else [], np.intp)
+    rows = norm.rows.copy()
+    if earlier and earlier.groups:
+        rows[: len(resumed)] += [group.rows for group in earlier.groups] - resumed
     groups = (
-        {"key": key, "time": list(time), "rows": int(rows), **_past(norm, number, scaled)}
-        for number, (key, time, rows) in enumerate(
-            zip(norm.groups.keys, time_order.texts, new_rows + grown(earlier_rows, len(new_rows)))
-        )
+        {"key": key, "time": list(time), "rows": int(count), **_past(norm, number, scaled)}
+        for number, (key, time, count) in enumerate(zip(norm.groups.keys, time_order.texts, rows))
     )
     write_state(path, state, groups)
 
@@ -175,7 +204,5 @@ def _past(norm: RollingNorm, group: int, columns: dict[str, int]) -> dict[str, A
         fields, packed = KINDS[norm.settings.method].FIELDS, norm.trailing.summaries[group]
         lines = {name: packed[:, at].tolist() for name, at in columns.items()}
         return {"summaries": {n: dict(zip(fields, line)) for n, line in lines.items() if line[0]}}
-    assert norm.history
-    positions = np.arange(max(0, norm.rows[group] - norm.history.window), norm.rows[group])
-    values = norm.history.held(np.full(len(positions), group), positions)
+    values = norm.buffers.last(group, norm.rows[group])
     return {"values": {name: values[:, at].tolist() for name, at in columns.items()}}

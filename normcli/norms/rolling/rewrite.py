@@ -4,19 +4,24 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from normcli.arrays import Floats, Indices, grown, strip_slices
 from normcli.columns.keys import KeyIndex, describe
 from normcli.errors import Finding, counted, option
 from normcli.fitting.plan import Plan
 from normcli.formats.batch import Batch
-from normcli.norms.rolling.history import History
-from normcli.norms.rolling.lanes import Arrivals
+from normcli.norms.rolling.buffers import WindowBuffers
 from normcli.norms.rolling.quartiles import WindowQuartiles
 from normcli.norms.rolling.running import KINDS, LARGEST
-from normcli.norms.rolling.settings import RollingSettings
+from normcli.norms.rolling.segments import GroupedRows
+from normcli.norms.rolling.settings import RollingSettings, RunOptions
+from normcli.norms.rolling.several_series import FILE, RecentRows
+from normcli.norms.rolling.sorting import ROW, sorted_by_time, take_rows
+from normcli.norms.rolling.time_cells import TimeCells
 from normcli.norms.rolling.time_order import TimeOrder
-from normcli.norms.rolling.trailing import Expanding, Job, Trailing, Window
+from normcli.norms.rolling.trailing import Expanding, Job, TrailingStatistics, Window
+from normcli.tables.extremes import Extremes, ValueRange
 from normcli.tables.rewrite import Added, Rewrite, Scaled
 from normcli.tables.table import Table
 from normcli.threads import mapped
@@ -37,46 +42,67 @@ class RollingNorm(Rewrite):
         self,
         table: Table,
         plan: Plan,
-        times: list[int],
+        times: TimeCells | None,
         settings: RollingSettings,
-        keep_scale: bool,
+        run: RunOptions,
     ) -> None:
         self.table, self.columns, self.choice = table, plan.positions, plan.choice
-        self.keys, self.consulted, self.settings = plan.keys, times, settings
+        self.keys, self.settings, self._run = plan.keys, settings, run
         self.added = [
             Added(f"{column.name}_{part}", column.position)
-            for column in (plan.columns if keep_scale else ())
+            for column in (plan.columns if run.keep_scale else ())
             for part in ("center", "scale")
         ]
         self.groups = KeyIndex()
         self.rows = np.zeros(0, np.intp)  # of each group so far
         self.filled = np.zeros(len(self.columns), bool)  # the columns that have had a value
-        names = {column: table.names[column] for column in times}
-        self.time_order = TimeOrder(names, self._of_group) if times else None
-        self.history = History(settings.window, len(self.columns)) if settings.window else None
-        self.trailing = _trailing(settings, self.history, plan.together)
+        self.buffers = WindowBuffers(settings.window or 0, len(self.columns))
+        self.trailing = _trailing(settings, self.buffers, plan.together)
+        self.earlier: dict[int, ValueRange] = {}  # of each column, in a state file
         self._no_spread = np.zeros(len(self.columns), np.intp)
+        self._has_values = self._has_results = False
+        self.time_order = self._guard(times) if times else None
+        if run.sort or run.skip_done:
+            self.source_rows = []
+
+    def _guard(self, times: TimeCells) -> TimeOrder:
+        names = self.table.names
+        recent = RecentRows(names, {*self.keys, *times.columns}, self.columns)
+        self.consulted = [*times.columns, *(c for c in recent.columns if c not in self.columns)]
+        by = [names[column] for column in self.keys]
+        return TimeOrder(times, recent, names, by, self._of_group, self._run.ignore)
 
     def _of_group(self, group: int) -> str:
         return f" of {describe(self.groups.keys[group])}" if self.keys else ""
 
     def scale_in_order(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Iterable[Scaled]]]:
+        if order := self.time_order:
+            batches = _with_origins(batches)
+            if self._run.sort:
+                batches = sorted_by_time(batches, order.cells, self._run.ignore)
         for batch in batches:
-            yield batch, self._scale_next(batch)
-        if self.time_order:
-            self.time_order.conclude()
+            groups = np.zeros(0, np.intp)
+            if height := batch.frame.height:
+                groups = self.groups.find_or_add(batch.keys(self.keys), height).to_numpy()
+                if order and not (new := order.admit(batch, groups, self._run.skip_done)).all():
+                    batch, groups = take_rows(batch, np.flatnonzero(new)), groups[new]
+                if self.source_rows is not None and not self.table.sources:
+                    self.source_rows += [batch.frame[ROW].to_numpy()]
+            yield batch, self._scale_next(batch, groups)
+        if order:
+            order.conclude()
 
-    def _scale_next(self, batch: Batch) -> list[Scaled]:
+    def _scale_next(self, batch: Batch, groups: Indices) -> list[Scaled]:
         given, finite = self._values(batch)
         results = np.empty((3 if self.added else 1, *given.shape))
-        if height := batch.frame.height:
-            groups = self.groups.find_or_add(batch.keys(self.keys), height).to_numpy()
+        if len(groups):
             self.rows = grown(self.rows, len(self.groups.keys))
-            arrivals = Arrivals(groups, self.rows)
-            if self.time_order:
-                self.time_order.check(batch, arrivals)
-            by_group = finite.take(arrivals.order, axis=1, mode="clip") if self.keys else finite
-            self._gather(self.advance(arrivals, by_group), arrivals.order, results)
+            grouped = GroupedRows(groups, self.rows)
+            by_group = finite.take(grouped.order, axis=1, mode="clip") if self.keys else finite
+            self._gather(self.advance(grouped, by_group), grouped.order, results)
+        if not self._has_results:
+            self._has_values |= not np.isnan(finite).all()
+            self._has_results = not np.isnan(results[0]).all()
         scaled, *scales = results
         if finite is not given:
             np.copyto(scaled, given, where=np.isinf(given))
@@ -103,12 +129,12 @@ class RollingNorm(Rewrite):
             self.filled |= ~np.isnan(x).all(axis=1)
         return x, finite
 
-    def advance(self, arrivals: Arrivals, x: Floats) -> list[_Results]:
+    def advance(self, grouped: GroupedRows, x: Floats) -> list[_Results]:
         """Scale finite values that are sorted by group, and add them to their groups' past."""
         results: list[_Results] = []
-        for jobs in self.trailing.rounds(arrivals, x):
+        for jobs in self.trailing.rounds(grouped, x):
             results += mapped(self._finish, jobs)
-        self.rows[arrivals.groups] = arrivals.after
+        self.rows[grouped.groups] = grouped.after
         return results
 
     @np.errstate(all="ignore")
@@ -138,6 +164,9 @@ class RollingNorm(Rewrite):
                 values.take(places[:-1], axis=1, out=result[which], mode="clip")
         self._no_spread += np.sum([tile.no_spread for tile in tiles], axis=0)
 
+    def judge_input(self, extremes: Extremes) -> list[Finding]:
+        return extremes.missing_codes(self.table.names, self.earlier)
+
     def findings(self, noticed: list[Finding]) -> list[Finding]:
         code = "zero-iqr" if self.settings.method == "robust" else "constant"
         more, own = option("window" if self.settings.window else "min_rows"), []
@@ -148,15 +177,36 @@ class RollingNorm(Rewrite):
                 f"raise {more} or pass {option('exclude', [name])}"
             )
             own.append(Finding(code, message, name))
+        if self._has_values and not self._has_results:
+            most, least = (
+                counted(self.rows.max(), "row"),
+                option("min_rows", self.settings.min_rows),
+            )
+            longest = "the longest group" if self.keys else "the series"
+            message = (
+                f"all-missing (no row has the earlier values that {least} asks for; {longest} "
+                f"has {most}); give more rows, or lower {option('min_rows')}"
+            )
+            own.append(Finding("all-missing", message))
         return noticed + own
 
 
+def _with_origins(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """The batches, with the columns `FILE` and `ROW`, which stay with a row wherever it moves."""
+    top = 0
+    for batch in batches:
+        rows = top + np.arange(batch.frame.height)
+        top += len(rows)
+        batch.put([pl.Series(FILE, np.full_like(rows, batch.file_number)), pl.Series(ROW, rows)])
+        yield batch
+
+
 def _trailing(
-    settings: RollingSettings, history: History | None, together: list[list[int]]
-) -> Trailing:
+    settings: RollingSettings, buffers: WindowBuffers, together: list[list[int]]
+) -> TrailingStatistics:
     shared = together, settings.include_current
-    if not history:
+    if not settings.window:
         return Expanding(KINDS[settings.method], settings.halflife, *shared)
     if settings.method == "robust":
-        return WindowQuartiles(history, *shared)
-    return Window(KINDS[settings.method], history, *shared)
+        return WindowQuartiles(buffers, *shared)
+    return Window(KINDS[settings.method], buffers, *shared)

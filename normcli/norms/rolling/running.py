@@ -25,7 +25,7 @@ class Scaling(NamedTuple):
     spread: Floats  # 0 where the values differ by rounding at most
 
 
-class Running:
+class RunningSummary:
     """Equally shaped arrays, or ones that broadcast, with the columns along their first axis."""
 
     FIELDS: ClassVar[tuple[str, ...]]  # all 0 in a summary of no values
@@ -34,7 +34,7 @@ class Running:
         self.fields = fields
 
     def __getitem__(self, index: Any) -> Self:
-        """Some rows, or (with two indices) one row of each lane."""
+        """Some rows, or (with two indices) one row of each segment."""
         index = index if isinstance(index, tuple) else (index,)
         return type(self)([field[:, *index] for field in self.fields])
 
@@ -42,7 +42,7 @@ class Running:
         return type(self)([field if len(field) == 1 else field[which] for field in self.fields])
 
     def packed(self) -> Floats:
-        """One row of a tile, as lanes by fields by columns."""
+        """One row of a tile, as segments by fields by columns."""
         return np.stack(np.broadcast_arrays(*self.fields)).transpose(2, 0, 1)
 
     @classmethod
@@ -57,7 +57,7 @@ class Running:
         raise NotImplementedError
 
 
-class Variance(Running):
+class Variance(RunningSummary):
     """The weighted mean and variance, from differences between values.
 
     `lead` sums how far the `last` value lies above each, and `squares` the squared deviations from
@@ -117,7 +117,7 @@ class Variance(Running):
         return np.stack([count, weight * by, last, lead * by, squares * by], axis=1)
 
 
-class Extremes(Running):
+class Extremes(RunningSummary):
     """The least and the greatest value."""
 
     FIELDS = ("count", "low", "high")
@@ -142,7 +142,7 @@ class Extremes(Running):
         return Scaling(count, low, np.zeros(1), distance(low, high))
 
 
-KINDS: dict[str, type[Running]] = {"standard": Variance, "minmax": Extremes}
+KINDS: dict[str, type[RunningSummary]] = {"standard": Variance, "minmax": Extremes}
 
 
 def distance(low: Floats, high: Floats) -> Floats:

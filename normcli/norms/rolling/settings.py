@@ -1,10 +1,11 @@
-"""The options of `norm rolling` that decide its numbers."""
+"""The options of `norm rolling`."""
 
 import math
 from dataclasses import dataclass
 from typing import Literal
 
 from normcli.errors import option
+from normcli.findings import Ignore
 from normcli.options import require
 
 _USUAL_MIN_ROWS = 10
@@ -13,7 +14,10 @@ _SHORTEST_HALFLIFE = 0.1
 
 @dataclass(frozen=True, kw_only=True)
 class RollingSettings:
-    """A state file keeps these, and refuses a run with others. Columns are held as selectors."""
+    """The options that decide the numbers, with columns as selectors.
+
+    A state file keeps these, and refuses a run with others.
+    """
 
     window: int | None
     expanding: bool
@@ -54,6 +58,17 @@ class RollingSettings:
             f"{option('method', 'robust')} needs {option('window')}: the exact quartiles of all "
             "earlier rows would hold them all in memory",
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """The options that may differ between runs with one state file."""
+
+    state: str | None
+    sort: bool
+    skip_done: bool
+    keep_scale: bool
+    ignore: Ignore
 
 
 def usual_min_rows(window: int | None) -> int:

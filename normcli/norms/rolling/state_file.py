@@ -1,21 +1,23 @@
 """The file in which `norm rolling` keeps each group's past. docs/time-series.md describes it."""
 
 import json
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import PlainValidator, PositiveInt, ValidationError, model_validator
+from pydantic import Field, PlainValidator, ValidationError, model_validator
 from pydantic_core import to_json
 
-from normcli.errors import DataError, printable
+from normcli.errors import DataError, printable, quoted
 from normcli.norms.rolling.running import KINDS, LARGEST
 from normcli.norms.rolling.settings import RollingSettings
 from normcli.stats.model import Reading
 from normcli.steps.fields import Model, check, first_fault
 from normcli.storage.output import open_output
 from normcli.storage.sources import naming
+from normcli.tables.extremes import ValueRange
 
 FORMAT, VERSION = "normcli-rolling-state", 1
 
@@ -34,9 +36,9 @@ class Group(Model):
 
     key: tuple[str, ...]
     time: list[str]  # of its last row, as it was written
-    rows: PositiveInt
-    values: dict[str, Annotated[Any, PlainValidator(_window)]] = {}  # noqa: RUF012
-    summaries: dict[str, dict[str, float]] = {}  # noqa: RUF012
+    rows: Annotated[int, Field(gt=0, lt=2**53)]
+    values: dict[str, Annotated[Any, PlainValidator(_window)]] = Field(default={})
+    summaries: dict[str, dict[str, float]] = Field(default={})
 
 
 class State(Model):
@@ -47,21 +49,52 @@ class State(Model):
     day_first: bool | None  # in dates like 01/02/2024, once one of them has shown it
     scaled: list[str]
     text: list[str]  # the columns that were left alone for what they held
+    flags: dict[str, tuple[float, float]] = Field(default={})  # the flags among them, with values
     groups: list[Group]
+
+    def range(self, column: str) -> ValueRange:
+        """The range of a column's past. Where only moments are kept, three deviations stand in."""
+        windows = [group.values[column] for group in self.groups if column in group.values]
+        values = np.concatenate([[], *windows])
+        values = values[~np.isnan(values)]
+        found = ValueRange(values.min(initial=np.inf), values.max(initial=-np.inf), len(values))
+        for own in filter(None, (group.summaries.get(column) for group in self.groups)):
+            if "low" not in own:
+                mean = own["last"] - own["lead"] / own["weight"]
+                reach = 3 * math.sqrt(own["squares"] / own["weight"])
+                own = own | {"low": mean - reach, "high": mean + reach}
+            found = found.merge(ValueRange(own["low"], own["high"], own["count"]))
+        return found
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
         window, scaled = self.options.window, set(self.scaled)
-        fields = None if window else set(KINDS[self.options.method].FIELDS)
         for group in self.groups:
             own, other = (group.values, group.summaries)[:: 1 if window else -1]
             check(self, own.keys() <= scaled and not other, "a group has other columns")
             lengths = {len(values) for values in group.values.values()}
             check(self, lengths <= {min(window or 0, group.rows)}, "a window has a wrong length")
-            check(self, all(s.keys() == fields for s in group.summaries.values()), "bad summary")
+            for name, summary in group.summaries.items():
+                problem = f"no values can have the summary of {quoted(name)}"
+                check(self, _is_possible(summary, group.rows, self.options), problem)
         shapes = {(len(group.key), len(group.time)) for group in self.groups}
         distinct = len({group.key for group in self.groups}) == len(self.groups)
         return check(self, distinct and len(shapes) <= 1, "bad keys or times")
+
+
+def _is_possible(summary: dict[str, float], rows: int, options: RollingSettings) -> bool:
+    """Whether the values in so many rows could give this summary."""
+    if summary.keys() != set(KINDS[options.method].FIELDS):
+        return False
+    count = summary["count"]
+    if not (0 < count <= rows and count.is_integer()):
+        return False
+    if options.method == "minmax":
+        return -LARGEST <= summary["low"] <= summary["high"] <= LARGEST
+    weight, last = summary["weight"], summary["last"]
+    weighted_rightly = 0 < weight < math.inf if options.halflife else weight == count
+    sums_in_range = abs(summary["lead"]) <= 4 * LARGEST * weight and abs(last) <= LARGEST
+    return weighted_rightly and sums_in_range and 0 <= summary["squares"] < math.inf
 
 
 def _compacted(entry: dict[str, Any]) -> dict[str, Any]:

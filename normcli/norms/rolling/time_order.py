@@ -1,151 +1,219 @@
-"""The guard that time never goes backwards within a group, in a run or from one to the next."""
+"""The guard that each group is one series whose time never goes backwards, from run to run."""
 
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from normcli.arrays import grown
-from normcli.columns.cell_text import as_text
-from normcli.columns.times import CLOCK, KINDS, Integers, Times, read_times
-from normcli.errors import DataError, option, quoted
+from normcli.arrays import Indices, grown
+from normcli.columns.times import Integers
+from normcli.errors import MEND, PLACE, DataError, Finding, Place, listed, option, quoted
+from normcli.findings import Ignore
 from normcli.formats.batch import Batch, slot
-from normcli.norms.rolling.lanes import Arrivals
+from normcli.norms.rolling.segments import GroupedRows
+from normcli.norms.rolling.several_series import FILE, RecentRows, Split
+from normcli.norms.rolling.sorting import take_rows
+from normcli.norms.rolling.time_cells import (
+    FIRST,
+    TimeCells,
+    signs,
+    texts_of,
+    within_a_clock_change,
+)
 
-_SPELLINGS = "2024-01-31 09:30:00, 31/01/2024, 9:30 or 1706693400"
-_FIRST = {True: "day", False: "month"}
+_NO_STEP = 2  # in place of a sign, for a group's first row
+
+
+class _BackwardStep(NamedTuple):
+    """A row whose time is earlier than that of the row before it in its group."""
+
+    row: int  # counted over all batches
+    place: Place
+    group: int
+    time: Sequence[str]
+    last: Sequence[str]
+    is_repeated_hour: bool
+
+
+def _shown(time: Sequence[str]) -> str:
+    return quoted(" ".join(time))
 
 
 class TimeOrder:
-    """Follows both readings of a date like 01/02/2024, until a cell rules one of them out."""
+    """Follows each group's last time, by each reading of the dates that is still possible."""
 
-    def __init__(self, columns: dict[int, str], of_group: Callable[[int], str]) -> None:
-        """`columns` has names by position, and `of_group` words a group for a message."""
-        self._columns, self._of_group = columns, of_group
-        self._kinds: dict[int, int] = {}
-        self._state = ""
-        # For each reading that is still possible, with the day first or not: each group's last
-        # time, as two integers for each column.
-        self._last = {first: np.zeros((0, 2 * len(columns)), np.int64) for first in (True, False)}
-        self._faults: dict[bool, str] = {}  # of those readings
-        self._stored = np.zeros(0, bool)  # the groups whose last time is still the state's
-        self.texts = np.zeros((0, len(columns)), object)  # each group's last time, as written
-
-    @property
-    def day_first(self) -> bool | None:
-        return next(iter(self._last)) if len(self._last) == 1 else None
+    def __init__(
+        self,
+        cells: TimeCells,
+        recent: RecentRows,
+        names: Sequence[str],
+        by: Sequence[str],
+        of_group: Callable[[int], str],
+        ignore: Ignore,
+    ) -> None:
+        """`names` are the table's, `by` its keys, and `of_group` words a group for a message."""
+        self.cells, self._recent, self._ignore = cells, recent, ignore
+        self._names, self._by, self._of_group = names, by, of_group
+        self._ignored, width = ignore.codes_by_column([cells.name])[cells.name], len(cells.columns)
+        self._last = {first: np.zeros((0, 2 * width), np.int64) for first in FIRST}
+        self._rows = np.zeros(0, np.intp)  # of each group, with a time
+        self.texts = np.zeros((0, width), object)  # each group's last time, as written
+        self._state, self._done = "", dict(self._last)  # the times at which the groups began
+        self._backward: dict[bool, _BackwardStep] = {}  # the first, by each reading that has one
+        self._has_advanced = False
+        self._count = self._repeats = self._repeats_examined = 0
 
     def resume(self, state: str, texts: Sequence[Sequence[str]], day_first: bool | None) -> None:
         """Start from the times at which the groups stand in the file `state`."""
-        self._state, self._stored = state, np.ones(len(texts), bool)
-        self._last = {first: last for first, last in self._last.items() if day_first != (not first)}
+        self.cells.readings = list(FIRST) if day_first is None else [day_first]
         if texts:
-            self.texts = np.array(texts, object)
             cells = [pl.Series(column, dtype=pl.String) for column in zip(*texts)]
-            self._last = self._read(cells, lambda _: state)
+            self._state, self._done = state, self.cells.read(cells, lambda _: Place(state))[0]
+            self._last = {first: times.copy() for first, times in self._done.items()}
+            self.texts, self._rows = np.array(texts, object), np.ones(len(texts), np.intp)
 
-    def check(self, batch: Batch, arrivals: Arrivals) -> None:
-        """Fail on a batch's first row that is out of order, once every reading has such a row."""
-        cells = [self._cells(batch, column) for column in self._columns]
-        groups, ends = arrivals.groups, arrivals.starts + arrivals.sizes - 1
-        self._stored = grown(self._stored, groups[-1] + 1)
-        self.texts, found = grown(self.texts, groups[-1] + 1), []
-        for first, times in self._read(cells, batch.place).items():
-            last = self._last[first] = grown(self._last[first], groups[-1] + 1)
-            times = times.take(arrivals.order, axis=0)
-            before = np.roll(times, 1, axis=0)
-            before[arrivals.starts] = last[groups]
-            earlier, same = _compared(times, before)
-            earlier[arrivals.starts] |= same[arrivals.starts] & self._stored[groups]
-            earlier[arrivals.starts] &= arrivals.before > 0
-            last[groups] = times[ends]
-            if first not in self._faults and len(at := np.flatnonzero(earlier)):
-                place = int(at[arrivals.order[at].argmin()])
-                found.append((arrivals.order[place], first, place))
-        for _, first, place in sorted(found):
-            self._faults[first] = self._fault(batch, cells, arrivals, place)
-        if len(self._faults) == len(self._last):
-            raise DataError([*self._faults.values()][-1])
-        self._stored[groups], self.texts[groups] = False, _texts(cells, arrivals.order[ends])
+    def _are_done(self, times: dict[bool, Integers], groups: Indices) -> NDArray[np.bool_]:
+        """For each reading, which rows are no later than their group's time in the state."""
+        done = np.zeros((len(times), len(groups)), bool)
+        for own, (first, read) in zip(done, times.items()):
+            stored = np.flatnonzero(groups < len(self._done[first]))
+            own[stored] = signs(read[stored], self._done[first][groups[stored]]) <= 0
+        return done
+
+    def admit(self, batch: Batch, groups: Indices, skip_done: bool) -> NDArray[np.bool_]:
+        """Stop at a row that is out of order. Gives the rows that the state has not seen."""
+        cells = self.cells.of(batch)
+        times, known = self.cells.read(cells, batch.place)
+        done = self._are_done(times, groups)
+        new = ~done.all(axis=0)
+        if not skip_done and not new.all():
+            row = int(new.argmin())
+            time, last = (_shown(t) for t in (texts_of(cells, [row])[0], self.texts[groups[row]]))
+            raise DataError(
+                f"{PLACE}: the time {time}{self._of_group(groups[row])} is no later than {last}, "
+                f"which {self._state} has reached; this input is already done, in whole or in "
+                f"part. Pass {MEND} to drop the rows that are done, or start another state",
+                place=batch.place(row),
+                mend={"skip_done": True},
+            )
+        if len(rows := np.flatnonzero(new & known)):
+            if len(rows) < len(groups):
+                batch, groups = take_rows(batch, rows), groups[rows]
+                times = {first: own[rows] for first, own in times.items()}
+            self._follow(batch, groups, times)
+        return new
+
+    def _follow(self, batch: Batch, groups: Indices, times: dict[bool, Integers]) -> None:
+        count, cells = int(groups.max()) + 1, self.cells.of(batch)
+        self._rows, self.texts = grown(self._rows, count), grown(self.texts, count)
+        grouped = GroupedRows(groups, self._rows)
+        ends = grouped.starts + grouped.sizes - 1
+        self._recent.add(batch.frame, groups, next(iter(times.values())))
+        for first, own in times.items():
+            last = self._last[first] = grown(self._last[first], count)
+            own = own.take(grouped.order, axis=0)
+            before = np.roll(own, 1, axis=0)
+            before[grouped.starts], last[grouped.groups] = last[grouped.groups], own[ends]
+            steps = signs(own, before)
+            steps[grouped.starts[grouped.before == 0]] = _NO_STEP
+            if first not in self._backward and (steps == -1).any():
+                found = self._backward_step(batch, grouped, steps, own, before)
+                self._backward |= {first: found} if found else {}
+        self._has_advanced |= bool((steps == 1).any())
+        self._repeats += int((steps == 0).sum())
+        if self._backward.keys() >= times.keys():
+            self._stop(max((self._backward[first] for first in times), key=lambda step: step.row))
+        if self._repeats > 4 * self._repeats_examined:
+            self._stop_at_several_series()
+        self._rows[grouped.groups], self._count = grouped.after, self._count + len(groups)
+        self.texts[grouped.groups] = texts_of(cells, grouped.order[ends])
+
+    def _backward_step(
+        self,
+        batch: Batch,
+        grouped: GroupedRows,
+        steps: NDArray[np.int8],
+        times: Integers,
+        before: Integers,
+    ) -> _BackwardStep | None:
+        """The batch's first that is not ignored. The arrays are in the order of `grouped`."""
+        rows, repeated = grouped.order, np.zeros(len(steps), bool)
+        seconds, earlier = map(self.cells.local_seconds, (times, before))
+        if seconds is not None and earlier is not None:
+            # A file that has its newest row first may well begin on such a night.
+            has_advanced = self._has_advanced | (rows > rows[steps == 1].min(initial=len(rows)))
+            repeated = within_a_clock_change(seconds, earlier) & has_advanced
+        ignored = np.where(
+            repeated, "repeated-hour" in self._ignored, "time-order" in self._ignored
+        )
+        if not len(found := np.flatnonzero((steps == -1) & ~ignored)):
+            return None
+        at = found[rows[found].argmin()]
+        member = grouped.starts.searchsorted(at, "right") - 1
+        row, group = int(rows[at]), int(grouped.groups[member])
+        time, last = texts_of(self.cells.of(batch), rows[[at, at - 1]])
+        last = self.texts[group].copy() if at == grouped.starts[member] else last
+        return _BackwardStep(self._count + row, batch.place(row), group, time, last, repeated[at])
 
     def conclude(self) -> None:
-        """Fail if the rows are in order only by a reading of their dates that nothing confirms."""
-        for first, fault in self._faults.items():
-            raise DataError(
-                f"{fault}. That is so if the {_FIRST[first]} comes first, which no date rules out; "
-                f"if the {_FIRST[not first]} does, write the dates as year-month-day"
+        """Stop for what only the whole input shows."""
+        if self._repeats > self._repeats_examined:
+            self._stop_at_several_series()
+        # Where the user has named no time, rows that are in order by one reading confirm it.
+        for first in self._backward.keys() & (self.cells.readings if self.cells.strict else ()):
+            self._stop(
+                self._backward[first],
+                f"that is so if the {FIRST[first]} comes first, which no date rules out; if the "
+                f"{FIRST[not first]} does, write the dates as year-month-day",
             )
 
-    def _cells(self, batch: Batch, column: int) -> pl.Series:
-        cells = batch.frame.get_column(slot(column))
-        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
-            name = quoted(self._columns[column])
-            raise DataError(
-                f"{option('time')}: {name} has the type {cells.dtype}, which is no time"
-            )
-        return cells.dt.total_nanoseconds() if cells.dtype == pl.Duration else cells
-
-    def _read(self, cells: list[pl.Series], place: Callable[[int], object]) -> dict[bool, Integers]:
-        """The times by each reading that these cells leave possible."""
-        read: dict[int, dict[bool, Times]] = {}
-        for (column, name), own in zip(self._columns.items(), cells):
-            read[column] = readings = read_times(own)
-            kinds = {first: readings[first].kind for first in self._last}
-            kind = self._kinds.setdefault(column, max(int(k[0]) for k in kinds.values()))
-            odd = {first: (k != kind) | (k < 0) for first, k in kinds.items()}
-            if all(rows.any() for rows in odd.values()):
-                row, first = max((int(rows.argmax()), first) for first, rows in odd.items())
-                problem = _unreadable(_texts([own], [row])[0, 0], readings, row, first, kind)
-                raise DataError(f"{place(row)}, column {quoted(name)}: {problem}")
-            for first in (first for first, rows in odd.items() if rows.any()):
-                del self._last[first]
-                self._faults.pop(first, None)
-        columns = sorted(read, key=lambda column: self._kinds[column] == CLOCK)
-        return {
-            first: np.column_stack([part for column in columns for part in read[column][first][1:]])
-            for first in self._last
-        }
-
-    def _fault(self, batch: Batch, cells: list[pl.Series], arrivals: Arrivals, at: int) -> str:
-        """What is wrong with the row that stands at this place among the sorted ones."""
-        member = arrivals.starts.searchsorted(at, "right") - 1
-        group, row = int(arrivals.groups[member]), int(arrivals.order[at])
-        is_first = at == arrivals.starts[member]
-        texts = _texts(cells, arrivals.order[[at, at - 1]])
-        time, last = (
-            quoted(" ".join(t)) for t in (texts[0], self.texts[group] if is_first else texts[1])
+    def _stop(self, step: _BackwardStep, doubt: str = "") -> None:
+        if step.is_repeated_hour:
+            self._ignore.enforce([self.cells.repeated_hour(step.time, step.place)])
+        self._stop_at_several_series()
+        mend: dict[str, Any] = {} if doubt else {"sort": True}
+        remedy = doubt or f"pass {MEND} to put the rows in time order"
+        split = None if doubt else self._recent.split_of_restarts()
+        if split and split.keys == [FILE]:
+            remedy += ", or, if each file is a series of its own, scale them one by one"
+        elif split:
+            [name] = self._named(split)
+            mend, sort = {"by": [*self._by, name]}, option("sort", True)
+            remedy = f"pass {MEND} if each {quoted(name)} is a series of its own, or else {sort}"
+        elif not (self._by or doubt):
+            remedy += f", or name each row's series with {option('by')}"
+        message = (
+            f"time-order ({PLACE}: the time {_shown(step.time)}{self._of_group(step.group)} goes "
+            f"backwards from {_shown(step.last)}, so rows would be scaled by their future); "
         )
-        start = f"{batch.place(row)}: the time {time}{self._of_group(group)}"
-        if is_first and self._stored[group]:
-            return (
-                f"{start} is no later than {last}, which {self._state} has reached; this input is "
-                "already done, in whole or in part. Give only later rows, or start another state"
+        self._enforce("time-order", message + remedy, step.place, mend)
+
+    def _stop_at_several_series(self) -> None:
+        self._repeats_examined = self._repeats
+        if "several-series" in self._ignored or not (split := self._recent.split_of_repeats()):
+            return
+        mend: dict[str, Any] = {}
+        if FILE in split.keys:
+            parts = "file"
+            remedy = (
+                "scale the files one by one if each is a series, or else drop the repeated rows"
             )
-        series = "" if self._of_group(group) else f", or name each row's series with {option('by')}"
-        return f"{start} goes backwards from {last}; sort the rows with the oldest first{series}"
+        else:
+            parts, remedy = listed(self._named(split)), f"pass {MEND}"
+            mend = {"by": [*self._by, *self._named(split)]}
+            mend |= {"sort": True} if split.unsorted else {}
+        message = (
+            f"several-series (the same times come once for each {parts}, so one series would be "
+            f"scaled by another); {remedy}"
+        )
+        self._enforce("several-series", message, None, mend)
 
+    def _named(self, split: Split) -> list[str]:
+        names = {slot(column): self._names[column] for column in self._recent.columns}
+        return [names[key] for key in split.keys]
 
-def _compared(times: Integers, others: Integers) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Which times are earlier than the others, and which are the same."""
-    earlier, same = np.zeros(len(times), bool), np.ones(len(times), bool)
-    for part, other in zip(times.T, others.T):
-        earlier |= same & (part < other)
-        same &= part == other
-    return earlier, same
-
-
-def _texts(cells: list[pl.Series], rows: Sequence[int] | NDArray[np.intp]) -> NDArray[np.object_]:
-    texts = [as_text(column.gather(np.asarray(rows))).fill_null("").to_list() for column in cells]
-    return np.array(texts, object).T
-
-
-def _unreadable(text: str, readings: dict[bool, Times], row: int, first: bool, usual: int) -> str:
-    """Why a cell is no time of the column's `usual` kind, by one reading."""
-    if not text.strip():
-        return "the time is missing; fill it in, or drop the row"
-    if (kind := readings[first].kind[row]) >= 0:
-        return f"{quoted(text)} is {KINDS[kind]}, but an earlier time is {KINDS[usual]}"
-    if readings[not first].kind[row] >= 0:
-        return f"{quoted(text)} has its {_FIRST[not first]} first, unlike an earlier date"
-    return f"{quoted(text)} is no date or time that normcli reads, as are {_SPELLINGS}"
+    def _enforce(self, code: str, message: str, place: Place | None, mend: dict[str, Any]) -> None:
+        stop = Finding(code, message, self.cells.name, level="stop", place=place, mend=mend)
+        self._ignore.enforce([stop])

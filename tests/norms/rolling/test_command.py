@@ -16,8 +16,10 @@ def rolling(*flags, **options):
 
 
 def timed(*times, code=0):
-    rows = "".join(f"{time};{at**2}\n" for at, time in enumerate(times))
-    return rolling("--expanding", "--time", "t", stdin=f"t;x\n{rows}", code=code).stderr
+    rows = "".join(f"{time};{at**2 + 2}\n" for at, time in enumerate(times))
+    return rolling(
+        "--expanding", "--min-rows=1", "--time=t", stdin=f"t;x\n{rows}", code=code
+    ).stderr
 
 
 def test_a_file_a_pipe_parquet_and_frames_agree():
@@ -64,6 +66,8 @@ def test_rows_come_out_while_the_pipe_is_open():
         ("--window 5 --time when", "--time: no column matches 'when'"),
         ("--window 5 --time t --by t", "cannot be a --by key"),
         ("--window 5 --state s.json", "--state needs --time"),
+        ("--window 5 --sort", "--sort needs --time"),
+        ("--window 5 --skip-done", "--skip-done needs --state"),
         ("--window 5 --time t --state s3://bucket/s.json", "--state takes a local file"),
         ("--window 5 --time t --state s.json -o ./s.json", "the output is also the state"),
         ("--window 5 --time t --state s.json -o in.csv", "the output is also an input"),

@@ -134,7 +134,7 @@ def test_columns_stay_what_their_first_values_made_them():
 
 @pytest.mark.parametrize("form", ["frame", "parquet"])
 def test_a_typed_column_without_values_is_still_open(form):
-    options = {"window": 2, "time": "t", "state": "s.json"}
+    options = {"window": 2, "time": "t", "state": "s.json", "ignore": "all-missing"}
     first = pl.DataFrame({"t": [1], "x": [1], "late": [None], "note": ["a"]})
     first.write_parquet("in.parquet")
     normcli.norm("rolling", first if form == "frame" else "in.parquet", **options)
@@ -160,6 +160,8 @@ def test_amounts_keep_their_unit_and_plain_columns_take_none():
         (b'"version": 1', b'"version": 2', "upgrade normcli"),
         (b"[1.0,3.0]", b"[1.0]", "wrong length"),
         (b"[1.0,3.0]", b'[1.0,"a"]', "damaged"),
+        (b'"rows":2', b'"rows":-5', "damaged"),
+        (b'"rows":2', b'"rows":1' + b"0" * 30, "damaged"),
         (b'"key":["2"]', b'"key":["1"]', "bad keys"),
         (b'"2024-01-02"', b'"soon"', "s.json, column 't'"),
     ],
@@ -168,6 +170,68 @@ def test_a_damaged_state_is_refused_and_kept(state, old, new, words):
     write("s.json", damaged := state.replace(old, new))
     assert words in run(*FLAGS, stdin=NEXT, code=1).stderr
     assert Path("s.json").read_bytes() == damaged
+
+
+@pytest.mark.parametrize(
+    ("look", "damage"),
+    [
+        *(({"expanding": True}, {"count": count}) for count in (-5, 0.5, 1e30)),
+        *(({"halflife": 2}, {field: -1}) for field in ("squares", "weight")),
+        ({"expanding": True}, {"weight": 7}),
+        ({"expanding": True}, {"last": 1e300}),
+        ({"expanding": True, "method": "minmax"}, {"low": 99}),
+    ],
+    ids=str,
+)
+def test_a_summary_that_no_values_give_is_refused(look, damage):
+    options = {**look, "by": "k", "min_rows": 1, "state": "s.json"}
+    normcli.norm("rolling", write("in.csv", FIRST), time="t", **options)
+    stored = json.loads(Path("s.json").read_text())
+    stored["groups"][0]["summaries"]["x"] |= damage
+    write("s.json", json.dumps(stored))
+    with pytest.raises(normcli.DataError, match=r"s\.json: damaged state file .*'x'"):
+        normcli.norm("rolling", write("in.csv", NEXT), **options)
+
+
+def test_a_float32_time_is_not_accepted_twice():
+    frame = pl.DataFrame({"t": pl.Series([0.1, 0.2, 0.3], dtype=pl.Float32), "x": [1, 3, 4]})
+    normcli.norm("rolling", frame, window=2, time="t", state="s.json")
+    with pytest.raises(normcli.DataError, match="already done"):
+        normcli.norm("rolling", frame[2:], window=2, time="t", state="s.json")
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "polars", "pandas", "arrow"])
+@pytest.mark.parametrize("sort", [False, True])
+def test_overlapping_downloads_give_the_bits_of_one_run(form, sort):
+    frame = series(2, 300).with_columns(date=pl.col("t").cast(pl.Date)).drop("t")
+    options, pieces = {"window": 20, "by": "key", "keep_scale": True}, []
+    for start, stop in [(0, 100), (50, 200), (150, 200), (0, 300)]:
+        source = frame[start:stop].reverse() if sort else frame[start:stop]
+        if form in ("csv", "parquet"):
+            getattr(source, f"write_{form}")(source := f"in.{form}")
+        elif form != "polars":
+            source = getattr(source, f"to_{form}")()
+        new = normcli.norm("rolling", source, state="s.json", skip_done=True, sort=sort, **options)
+        pieces.append(pl.DataFrame(new))
+    assert [len(piece) for piece in pieces] == [100, 100, 0, 100]
+    joined = pl.concat(piece for piece in pieces if len(piece)).cast({"date": pl.Date})
+    assert_frame_equal(joined, normcli.norm("rolling", frame, **options), check_exact=True)
+
+
+def test_the_refusal_of_done_rows_names_the_flag_that_drops_them(state):
+    assert "--skip-done" in run(*FLAGS, stdin=FIRST, code=1).stderr
+    done = run(*FLAGS, "--skip-done", stdin=FIRST)
+    assert (done.stdout, done.stderr, Path("s.json").read_bytes()) == (b"t,k,x\n", "", state)
+    done = run(*FLAGS, "--skip-done", stdin=FIRST + "2024-01-03,1,4\n")
+    assert done.stdout == b"t,k,x\n2024-01-03,1,2.0\n"
+
+
+def test_a_flag_stays_one_and_a_code_for_missing_is_judged_by_the_past():
+    flags = "norm", "rolling", "--window=5", "--state=s.json"
+    run(*flags, stdin="date,x,open\n" + "".join(f"2024010{t},{t},{t % 2}\n" for t in range(1, 9)))
+    assert run(*flags, stdin="date,x,open\n20240109,6,1\n").stdout.endswith(b",0.0,1\n")
+    assert "binary" in run(*flags, stdin="date,x,open\n20240110,6,2\n", code=1).stderr
+    assert "--na" in run(*flags, stdin="date,x,open\n20240110,-9999,1\n", code=1).stderr
 
 
 def test_a_query_cannot_advance_a_state():

@@ -1,0 +1,143 @@
+"""Finding the columns that evidently hold each row's time, where the user has named none."""
+
+import re
+from collections.abc import Collection, Sequence
+from itertools import takewhile
+
+import numpy as np
+import polars as pl
+
+from normcli.arrays import Indices
+from normcli.columns.keys import KeyIndex
+from normcli.columns.non_measurements import are_dates
+from normcli.columns.times import CLOCK, DATE, NUMBER, PERIOD, ZONED_DATE, Times, read_times
+from normcli.formats.batch import Batch, slot
+from normcli.summaries.groups import order_by_group
+from normcli.tables.table import Table
+
+_PLAIN_NAME = re.compile(r"date|time|date ?time|time ?stamp|ts|ds|dt|day|week|month|period")
+_EPOCH_NAME = re.compile(r"\b(date|(date ?)?time|time ?stamp|ts|epoch|unix\w*|at)\b")
+# A date under such a name says when something else happened, or will.
+_OTHER_EVENT = re.compile(r"birth|\b(born|dob|due|expir\w*|matur\w*|deadline|hired?|founded)\b")
+# The columns that may divide a year further, and those that may divide a day, coarsest first.
+PARTS_OF_A_YEAR = ["quarter|qtr|month|mon|mo|week", "day"]
+PARTS_OF_A_DAY = ["hour|hr", "minute|min", "second|sec"]
+# Digits that begin with a year, or parts with marks between them, but no version such as 1.4.0.
+_LIKE_A_DATE = (
+    r"(?i)^\s*(19|20)\d{4,12}(\.0)?\s*$"
+    r"|\d\d[-/: a-z]+\d|[\da-df-z][-/ ,]+\d\d|[a-z]{3}[-/ ]\d\d|\d\.\d+\.\d\d|^\d{4}\.\d+\."
+)
+_FIRST_LOOK = 32  # rows, which rule out most columns of text
+_MOSTLY = 0.8
+
+
+def words_of(name: str) -> str:
+    """A column's name in lower case, with spaces between its words."""
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().lower()
+
+
+def evident_time_columns(table: Table, keys: Sequence[int], scaled: Collection[int]) -> list[int]:
+    """The columns that hold the time by the first rows, coarsest first, or none.
+
+    Among several columns of dates it takes one with a plain name such as `date`, and else the one
+    whose rows are most nearly in order, either way. `keys` and `scaled` columns are no time.
+    """
+    names = [words_of(name) for name in table.first.names]
+    free = [c for c, name in enumerate(names) if c not in {*keys, *scaled}]
+    free = [c for c in free if table.kinds[c] != "vector" and not _OTHER_EVENT.search(names[c])]
+    if not free:
+        return []
+    own_keys = [column for column in keys if column < len(names)]
+    head = table.first.head(sorted([*free, *own_keys]))
+    if not head.frame.height:
+        return []
+    groups = KeyIndex().find_or_add(head.keys(own_keys), head.frame.height).to_numpy()
+    found = {}
+    for column in _like_times(head, free, names):
+        readings = read_times(head.frame[slot(column)]).values()
+        found[column] = max(((*_orderliness(t, groups), t) for t in readings), key=_fitness)
+        orderly, _, times = found[column]
+        if not _is_time(names[column], times, orderly):
+            del found[column]
+    if not found:
+        return []
+    best = max(found, key=lambda c: (bool(_PLAIN_NAME.fullmatch(names[c])), *found[c][:2]))
+    return [best, *_finer_columns(head, best, found[best][2], groups, {c: names[c] for c in free})]
+
+
+def _like_times(head: Batch, columns: Sequence[int], names: Sequence[str]) -> list[int]:
+    """The columns that deserve a closer look. It takes a few calls, however many there are."""
+    dtypes = dict(zip(head.frame.columns, head.frame.dtypes))
+    dated = [c for c in columns if dtypes[slot(c)] in (pl.Date, pl.Datetime)]
+    named = [c for c in columns if _EPOCH_NAME.search(names[c]) or names[c] == "year"]
+    spelled = [c for c in columns if _holds_text_or_numbers(dtypes[slot(c)])]
+    cells = head.frame[:_FIRST_LOOK][[slot(c) for c in spelled]].cast(pl.String)
+    hits = cells.select(pl.all().str.contains(_LIKE_A_DATE).any()).row(0) if spelled else ()
+    return sorted({*dated, *(c for c, hit in zip(spelled, hits) if hit or c in named)})
+
+
+def _holds_text_or_numbers(dtype: pl.DataType) -> bool:
+    return dtype.is_numeric() or dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def _steps(times: Times, groups: Indices) -> Indices:
+    """The sign of each step from one time to the next in its group."""
+    known = np.flatnonzero(times.kind >= 0)
+    rows = known[order_by_group(groups[known])]
+    whole, fraction = np.sign(np.diff([times.whole[rows], times.fraction[rows]]))
+    return np.where(whole, whole, fraction)[np.diff(groups[rows]) == 0]
+
+
+def _orderliness(times: Times, groups: Indices) -> tuple[float, int]:
+    """The share of the changes of time that go the usual way, and how many changes there are."""
+    steps = _steps(times, groups)
+    changes = np.count_nonzero(steps)
+    return (changes + abs(steps.sum())) / max(1, 2 * changes), int(changes)
+
+
+def _fitness(reading: tuple[float, int, Times]) -> tuple[int, float]:
+    return int((reading[2].kind >= 0).sum()), reading[0]
+
+
+def _is_time(name: str, times: Times, orderly: float) -> bool:
+    """Whether most cells are dates, or numbers that can only be dates, epoch times or years."""
+    if np.isin(times.kind, (DATE, ZONED_DATE, PERIOD)).mean() > 0.5:
+        return True
+    is_number = times.kind == NUMBER
+    if is_number.mean() <= 0.5:
+        return False
+    values = times.whole[is_number] + (times.fraction[is_number] > 0) / 2
+    seconds = values / 1000 ** np.floor(np.log10(max(values[0], 1e8) / 1e8) / 3)
+    is_epoch = _EPOCH_NAME.search(name) and seconds.min() > 3e8 and seconds.max() < 4e9
+    # The year in which a house was built is no time of its row, and is in no order.
+    is_year = name == "year" and values.min() > 1000 and values.max() < 2200 and orderly > _MOSTLY
+    return bool(is_epoch or is_year or are_dates(name, values))
+
+
+def _finer_columns(
+    head: Batch, column: int, times: Times, groups: Indices, names: dict[int, str]
+) -> list[int]:
+    """The columns that tell rows of one year or one day apart, such as `month` or `hour`."""
+    is_year = names[column] == "year"
+    if times.kind.max() == NUMBER:
+        is_day = (times.whole < 1e8).all()
+    else:
+        is_day = not (times.whole % 86_400).any()
+    if not is_day or _steps(times, groups).all():
+        return []
+
+    def first_of(kind: int, pattern: str) -> list[int]:
+        named = (c for c in names if c != column and re.fullmatch(pattern, names[c]))
+        readable = (c for c in named if not head.frame[slot(c)].dtype.is_nested())
+        kinds = ((c, read_times(head.frame[slot(c)])[True].kind) for c in readable)
+        return [c for c, own in kinds if (own == kind).mean() > 0.5][:1]
+
+    def parts(patterns: list[str]) -> list[int]:
+        return [
+            c for found in takewhile(bool, (first_of(NUMBER, p) for p in patterns)) for c in found
+        ]
+
+    days = parts(PARTS_OF_A_YEAR) if is_year else []
+    if is_year and len(days) < len(PARTS_OF_A_YEAR):
+        return days
+    return days + (first_of(CLOCK, r".*(time|clock|hour).*") or parts(PARTS_OF_A_DAY))
