@@ -140,7 +140,8 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         if self.stats is not None and not reset:
             self._require_one_order()
         array = validate_data(self, na_as_nan(X), reset=reset, **_NUMBERS)
-        return _named(array, self._names())
+        # Another thread's frame may be setting the names at this moment.
+        return _named(array, self._array_names(array.shape[1]) if reset else self._names())
 
     def _require_one_order(self) -> None:
         """Refuse an array if the stats file and the frame given to `fit` disagree on its order."""
@@ -166,13 +167,17 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         return named and (reset or self.stats is not None or hasattr(self, "feature_names_in_"))
 
     def _names(self) -> list[str]:
-        """The names of the input's columns. Those of a stats file may come without its targets."""
+        """The names of the input's columns."""
         if hasattr(self, "feature_names_in_"):
             return list(self.feature_names_in_)
-        if self.stats is not None:
-            features = list(self.stats_._file.features)
-            return features if len(features) == self.n_features_in_ else list(self.stats_.columns)
-        return [f"x{index}" for index in range(self.n_features_in_)]
+        return self._array_names(self.n_features_in_)
+
+    def _array_names(self, width: int) -> list[str]:
+        """The names of an array's columns. Those of a stats file may come without its targets."""
+        if self.stats is None:
+            return [f"x{index}" for index in range(width)]
+        features = list(self.stats_._file.features)
+        return features if len(features) == width else list(self.stats_.columns)
 
     def _output_names(self) -> list[str]:
         """The output's columns in order, each of the input's under the name that it has there."""
