@@ -46,6 +46,7 @@ CODES = (
     "type-changed",
     "unknown-column",
     "unseen",
+    "unused-option",
     "zero-iqr",
 )
 DRIFT_KINDS = ("absent", "refused", "values", "magnitude", "range", "missing")

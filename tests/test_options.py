@@ -72,3 +72,9 @@ def test_the_last_pattern_wins():
     methods = ["-m", "a*=minmax", "-m", "*b=robust", "-m", "a*=maxabs"]
     run("fit", *methods, "-o", "s.json", stdin="ab,cb\n2,3\n4,7\n")
     assert normcli.load("s.json").columns == {"ab": "maxabs", "cb": "robust"}
+
+
+def test_a_setting_that_no_method_takes_is_named():
+    [finding] = normcli.fit(GAPS, range=(-1, 1)).warnings
+    assert (finding.code, finding.mend) == ("unused-option", {"method": "minmax"})
+    assert normcli.fit(GAPS, range=(-1, 1), **finding.mend).warnings == []

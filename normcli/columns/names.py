@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -118,7 +119,8 @@ def selector_of(wanted: Sequence[str], names: Sequence[str]) -> str:
     def piece(name: str) -> str:
         if name.isprintable() and (len(wanted) == 1 or "," not in name):
             return name
-        pattern = "".join(c if c.isprintable() and c not in ",*[ " else "?" for c in name)
+        plain = re.sub(r"[,*[]|^ | $", "?", name)
+        pattern = "".join(c if c.isprintable() else "[! -~]" for c in plain)
         return pattern if len(select([pattern], names, None)) == 1 else name
 
     if len(wanted) > _MOST_LISTED:

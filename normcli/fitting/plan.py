@@ -1,13 +1,13 @@
 """The plan of a fit: which columns of a table are scaled, and with which method and options."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from normcli.columns.names import select
-from normcli.errors import Finding, UsageError, listed, option, quoted
+from normcli.errors import MEND, Finding, UsageError, listed, option, quoted
 from normcli.fitting.column_options import ColumnOptions, Layer, resolve
-from normcli.methods.registry import ACTIVATIONS, UNSCALED
+from normcli.methods.registry import ACTIVATIONS, AUTO, METHODS, UNSCALED, method_named
 from normcli.options import After, Before, Request, Settings, require
 from normcli.tables.numeric_columns import NumericColumns
 from normcli.tables.table import Table
@@ -84,21 +84,39 @@ def make_plan(
         if key not in resolved:
             resolved[key] = ColumnOptions.of(resolve(layers, column, column in targets))
         unless_flag = column not in wanted and resolved[key].method != UNSCALED
-        is_marked = "indicator" in own or (None if marked is None else column in marked)
+        is_marked = ("indicator" in own or None) if marked is None else column in marked
         return ColumnPlan(
             column, names[column], *resolved[key], column in targets, own, unless_flag, is_marked
         )
 
-    columns, findings = list(map(plan, choice.candidates)), []
-    others = [column.name for column in columns if column.method not in (suited, UNSCALED)]
-    if request.for_activation and others:
+    columns = list(map(plan, choice.candidates))
+    findings = [*_unsuited_methods(request, columns), *_unused_settings(request, columns)]
+    together = _together(sets, columns, bool(request.together))
+    return Plan(choice, columns, list(map(plan, lists)), keys, together, request.settings, findings)
+
+
+def _unsuited_methods(request: Request, columns: Sequence[ColumnPlan]) -> Iterator[Finding]:
+    suited = ACTIVATIONS.get(request.for_activation or "")
+    if suited and (others := [c.name for c in columns if c.method not in (suited, UNSCALED)]):
         message = (
             f"activation ({request.for_activation} suits {suited}, but {option('method')} gives "
             f"another method to {listed(others)}); drop it or {option('for_activation')}"
         )
-        findings.append(Finding("activation", message))
-    together = _together(sets, columns, bool(request.together))
-    return Plan(choice, columns, list(map(plan, lists)), keys, together, request.settings, findings)
+        yield Finding("activation", message)
+
+
+def _unused_settings(request: Request, columns: Sequence[ColumnPlan]) -> Iterator[Finding]:
+    """A warning for each setting that was given, though no column's method takes it."""
+    usual = vars((request.recipe or Request()).settings)
+    methods = {"standard" if column.method == AUTO else column.method for column in columns}
+    for keyword in (key for key, value in vars(request.settings).items() if value != usual[key]):
+        takers = [name for name in METHODS if keyword in method_named(name).settings]
+        if takers and methods.isdisjoint(takers):
+            message = (
+                f"unused-option (no column's method takes {option(keyword)}); drop it, "
+                f"or pass {MEND}"
+            )
+            yield Finding("unused-option", message, mend={"method": takers[0]})
 
 
 def _choose(

@@ -18,6 +18,7 @@ class Standard(Method):
     """(x - mean) / deviation."""
 
     warns_of = ("skewed", "non-normal", "outliers")
+    settings = ("eps",)
 
     def fit(self, moments: Moments, settings: Settings) -> Fitting:
         return [standardised(moments, moments, settings)]
@@ -27,6 +28,7 @@ class MinMax(Method):
     """The training range lands on 0..1, or on the range that was asked for."""
 
     warns_of = ("skewed", "outliers")
+    settings = ("range",)
 
     def fit(self, moments: Moments, settings: Settings) -> Fitting:
         steps = [centred(moments.low, np.where(moments.constant, 0, moments.high - moments.low))]

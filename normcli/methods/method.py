@@ -50,6 +50,7 @@ class Method:
 
     floor: ClassVar[float | None] = None  # that of its first step: values must lie above it
     warns_of: ClassVar[tuple[str, ...]] = ("skewed",)  # the shapes that it handles badly
+    settings: ClassVar[tuple[str, ...]] = ()  # those of `Settings` that change its steps
 
     @property
     def pooled(self) -> int:

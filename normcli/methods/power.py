@@ -26,6 +26,7 @@ class _Power(Method):
     """A power that is chosen from the sample, standardised."""
 
     warns_of = ("skewed", "non-normal")
+    settings = ("eps",)
 
     def fit(self, moments: Moments, settings: Settings) -> Fitting:
         sample = yield SortedSample()

@@ -26,6 +26,7 @@ def _knots(ascending: Floats, most: int) -> tuple[Floats, Floats]:
 class Quantile(Method):
     """The share of the training values below x."""
 
+    settings = ("knots",)
     _then: ClassVar[list[Step]] = []
 
     def fit(self, moments: Moments, settings: Settings) -> Fitting:

@@ -24,6 +24,7 @@ class Reshaping(Method):
     """A given step, standardised."""
 
     warns_of = ("skewed", "non-normal")
+    settings = ("eps",)
     step: Step = field(compare=False)
 
     def fit(self, moments: Moments, settings: Settings) -> Fitting:

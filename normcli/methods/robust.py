@@ -12,6 +12,8 @@ _NORMAL_MAD = 0.6744897501960817  # of the standard normal: its third quartile
 class Robust(Method):
     """(x - median) / IQR, or over another range of quantiles."""
 
+    settings = ("quantile_range",)
+
     def fit(self, moments: Moments, settings: Settings) -> Fitting:
         first, last = settings.quantile_range
         low, median, high = yield Quantiles([first / 100, 0.5, last / 100])

@@ -11,6 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import normcli
+from normcli.options.fitting import FIT_OPTIONS
 from normcli.sklearn import NormScaler
 from tests.exports.engines import Database, run_header, run_model
 from tests.helpers import close, positive_frame, run, write
@@ -31,6 +32,20 @@ OPTIONS = {
         {"together": "bell,skewed", "method": "log", "clip": True},
         "--together bell,skewed -m log --clip",
     ),
+    "none-indicator": ({"method": "none", "indicator": True}, "-m none --indicator"),
+    "none-fill": ({"method": "none", "fill": 0}, "-m none --fill 0"),
+    "columns": ({"columns": "bell,skewed"}, "-c bell,skewed"),
+    "exclude": ({"exclude": "counts"}, "-x counts"),
+    "ddof": ({"ddof": np.int64(1)}, "--ddof 1"),
+    "eps": ({"eps": 0.5}, "--eps 0.5"),
+    "range": ({"method": "minmax", "range": (-1, 1)}, "-m minmax --range=-1,1"),
+    "quantile-range": (
+        {"method": "robust", "quantile_range": (10, 90)},
+        "-m robust --quantile-range 10,90",
+    ),
+    "knots": ({"method": "quantile", "knots": np.int64(10)}, "-m quantile --knots 10"),
+    "gamma-beta": ({"gamma": 2, "beta": {"bell": 1}}, "--gamma 2 --beta bell=1"),
+    "for-activation": ({"for_activation": "sigmoid"}, "--for-activation sigmoid"),
     "target": ({"target": "skewed", "clip": True}, "--target skewed --clip"),
 }
 # The pairs that are refused, each with words of its reason. All others work.
@@ -40,6 +55,8 @@ REFUSED = {
     ("mad", "merge"): "mad needs statistics that a stats file does not keep",
     ("mad", "merge by"): "needs each group's distribution",
     ("fill-median", "merge by"): "fill='median' with by= needs each group's distribution",
+    ("quantile-range", "merge by"): "needs each group's distribution",
+    ("knots", "merge by"): "needs each group's distribution",
     ("target", "NormScaler"): "keeps the target apart",
 }
 pytestmark = pytest.mark.parametrize("name", OPTIONS)
@@ -88,6 +105,16 @@ def test_the_commands_and_every_kind_of_table(name):
         assert_frame_equal(restored, back, check_exact=True)
 
 
+def test_no_keyword_is_ignored(name):
+    options, wider = OPTIONS[name][0], pl.concat([TEST, TEST * 9])
+    scaled = fit(name).apply(wider, **QUIET)
+    for keyword in options:
+        others = {key: value for key, value in options.items() if key != keyword}
+        assert not normcli.fit(TRAIN, **others).apply(wider, **QUIET).equals(scaled), keyword
+    tried = {keyword for options, _ in OPTIONS.values() for keyword in options}
+    assert FIT_OPTIONS.keys() - tried == {"by", "ignore"}  # each has tests of its own
+
+
 def test_inverse(name):
     stats = fit(name)
     scaled = stats.apply(TRAIN, **QUIET)
@@ -124,15 +151,17 @@ def test_merge(name, by):
         merged = normcli.merge(*(fit(name, day, by=by) for day in days))
         direct = fit(name, pl.concat(days), by=by)
         scaled = [one.apply(days[0], **QUIET).drop("shop") for one in (merged, direct)]
-        assert merged.summary()["approximate"].any() == (name == "fill-median")
-        close(*scaled, 0.02 if name == "fill-median" else 1e-9)
+        approximate = name in ("fill-median", "quantile-range", "knots")
+        assert merged.summary()["approximate"].any() == approximate
+        close(*scaled, 0.02 if approximate else 1e-9)
         assert merged.to_recipe() == direct.to_recipe()
 
 
 @pytest.mark.slow
 def test_exports(name, database):
     stats, targets = fit(name), ["skewed"] * (name == "target")
-    raw, scaled = TEST.drop(targets), stats.apply(TEST, **QUIET).drop(targets)
+    left_out = {*targets, *TEST.columns} - (stats.columns.keys() - {*targets})
+    raw, scaled = TEST.drop(left_out), stats.apply(TEST, **QUIET).drop(left_out)
     back = stats.inverse(scaled, **QUIET)
     for inverse, given, expected in [(False, raw, scaled), (True, scaled, back)]:
         result = database.scale(stats, given, inverse)
@@ -145,7 +174,8 @@ def test_exports(name, database):
 
 def test_sql_by(name):
     stats, test = fit(name, in_shops(TRAIN), by="shop"), in_shops(TEST)
-    expected = stats.apply(test, **QUIET).drop("shop", *["skewed"] * (name == "target"))
+    unfitted = [column for column in test.columns if column not in stats.columns]
+    expected = stats.apply(test, **QUIET).drop(*unfitted, *["skewed"] * (name == "target"))
     with closing(sqlite3.connect(":memory:")) as connection:
         close(Database("sqlite", connection).scale(stats, test), expected, 1e-9)
 
