@@ -223,7 +223,7 @@ def test_values_that_start_late(sizes):
     path = write(
         "t.csv", "a,number,text,code,turns\n" + early + "".join(map(late.format, range(1, 999)))
     )
-    with pytest.raises(DataError, match="turns: mixed .*'pending'"):
+    with pytest.raises(DataError, match=r"turns: mixed .*'pending'"):
         normcli.fit(path)
     stats = normcli.fit(path, ignore="mixed")
     assert list(stats.columns) == ["a", "number"]
