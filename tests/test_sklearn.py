@@ -159,3 +159,11 @@ def test_a_stop_can_be_accepted():
     accepting = NormScaler(ignore="sentinel")
     close(accepting.fit_transform(coded), StandardScaler().fit_transform(coded))
     close(accepting.fit(X).transform(coded), StandardScaler().fit(X).transform(coded))
+
+
+def test_ids_dates_and_flags_are_scaled_like_all_else():
+    frame = pd.DataFrame(
+        {"id": range(1, 31), "day": range(20240101, 20240131), "sold": [0, 1] * 15}
+    )
+    for given in (frame, frame.to_numpy()):
+        close(NormScaler().fit_transform(given), StandardScaler().fit_transform(given), 1e-9)

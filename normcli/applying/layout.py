@@ -9,8 +9,7 @@ from normcli.applying.predictions import for_predictions
 from normcli.columns.names import match, nearest
 from normcli.errors import PLACE, DataError, Finding, Place, counted, listed, option, quoted
 from normcli.methods.registry import UNSCALED
-from normcli.stats.model import Column, StatsFile
-from normcli.steps.primitives import Fill
+from normcli.stats.model import StatsFile
 from normcli.tables.rewrite import Added, Rewrite
 from normcli.tables.table import Table
 
@@ -56,12 +55,6 @@ def refuse_absent(
     raise DataError(message, place=Place(table.label), mend=hint.mend if hint else None)
 
 
-def _lacked_values(column: Column) -> bool:
-    """Whether a column was to be scaled, but had no value in training to learn a scale from."""
-    only_filled = all(isinstance(step, Fill) for step in column.steps)
-    return column.method != UNSCALED and not column.summary.count and only_filled
-
-
 class Layout(Rewrite):
     """The columns of a table that `apply` reads, adds, drops and writes, by their numbers."""
 
@@ -93,7 +86,10 @@ class Layout(Rewrite):
     def _choose_watched(self) -> None:
         """Find the columns that pass unscaled, but whose new values are looked at all the same."""
         fitted = {} if self.how.inverse or self.stats.imported else self.fitted
-        self.empty = [at for at, column in fitted.items() if _lacked_values(column)]
+        # Those that were to be scaled, but had no value in training.
+        self.empty = [
+            at for at, c in fitted.items() if c.method != UNSCALED and not c.summary.count
+        ]
         self.flags = [at for at, column in fitted.items() if column.is_flag and not column.steps]
         marked = () if self.how.inverse else self.indicators
         self.consulted = sorted({*self.empty, *self.flags, *marked}.difference(self.columns))

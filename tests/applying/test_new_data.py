@@ -186,9 +186,3 @@ def test_values_in_a_column_that_was_only_ever_filled_are_warned_of(form):
     close(FORMS[form](stats, with_t(np.nan)), [[0, 0]])
     close(FORMS[form](stats, with_t(5), warn=findings.extend), [[5, 0]])
     assert [(finding.code, finding.column) for finding in findings] == [("empty", "t")]
-
-
-def test_an_empty_column_that_shares_a_scale_is_scaled_in_silence():
-    stats = normcli.fit(pl.DataFrame({"a": [0.0, 4.0], "b": np.nan}), together=["a", "b"])
-    assert stats.apply({"a": 0, "b": 6}) == {"a": -1, "b": 2}
-    assert stats.apply(pl.DataFrame({"a": 0, "b": 6})).rows() == [(-1, 2)]
