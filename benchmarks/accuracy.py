@@ -78,6 +78,36 @@ def far_values():
         print(f"| {name} | {caught(results, 'range')} |", flush=True)
 
 
+def seasons():
+    """Checks with `--ignore values`: single days of a year, and then broken feeds."""
+    hours = np.arange(365 * 24)
+    season = -np.cos(hours / len(hours) * 2 * np.pi)
+
+    def year():
+        noise, wet = random.normal(size=(3, len(hours))), (random.random(365) < 0.3).repeat(24)
+        return pl.DataFrame(
+            {
+                "temperature": 8 + 14 * season + noise[0],
+                "river": np.exp(4 * season + 0.2 * noise[1]),
+                "rain": random.exponential(size=len(hours)).round(1) * wet,
+                "heating": np.maximum(0, 0.7 - season + 0.05 * noise[2]),
+                "weekday": hours // 24 % 7,
+            }
+        )
+
+    alarms = 0
+    for _ in range(3):
+        stats = normcli.fit(year())
+        alarms += sum(stats.check(day, ignore="values").drift for day in year().iter_slices(24))
+    print(f"Days with an alarm: {alarms} of {3 * 365:,}")
+    print("| Change, in 1,000 rows against 5,000 | Columns with an alarm |")
+    for name, factor in {"divided by 100": 0.01, "times 100": 100, "gone to zeros": 0}.items():
+        results = [
+            normcli.fit(draw(5000)).check(draw(1000) * factor, ignore="values") for _ in range(100)
+        ]
+        print(f"| {name} | {caught(results)} |", flush=True)
+
+
 def caught(results, kind=None):
     """How many of the checked columns show this kind of drift, or any."""
     kinds = [column.drift for result in results for column in result.columns.values()]
@@ -159,7 +189,7 @@ def merges():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (warnings, drift, far_values, groups, merges)}
+    parts = {part.__name__: part for part in (warnings, drift, far_values, seasons, groups, merges)}
     for part in sys.argv[1:] or parts:
         random = np.random.default_rng(0)
         parts[part]()

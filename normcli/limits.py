@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 # Each is far above real use.
 MOST_COLUMNS = 50_000
 LONGEST_ROW = 32 << 20
-LARGEST_STATS_FILE = 256 << 20
 
 
 @dataclass
 class Sizes:
     """How much is held at a time. Read a field where it is used, and never at import."""
 
+    stats_file_bytes: int = 256 << 20  # a larger one is refused
     batch_bytes: int = 16 << 20
     bytes_in_flight: int = 68 << 20  # read, and not yet consumed
+    most_threads: int = 6
     open_pages_bytes: int = 160 << 20  # of the Parquet columns that are read side by side
     head_rows: int = 10_000  # the first rows, which decide marks and kinds, end here
     head_bytes: int = 4 << 20  # or here, if that comes first

@@ -16,8 +16,6 @@ from normcli.limits import SIZES
 T = TypeVar("T")
 R = TypeVar("R")
 
-MOST_THREADS = 6
-
 
 def in_order(
     work: Callable[[T], R], items: Iterable[T], size: Callable[[T], int] = lambda _: 0
@@ -27,7 +25,7 @@ def in_order(
     An item is in flight from the start of its work until the caller asks for the next result.
     Their sizes add up to at most `SIZES.bytes_in_flight`, unless one alone is larger.
     """
-    threads = min(pl.thread_pool_size(), os.cpu_count() or 1, MOST_THREADS)
+    threads = min(pl.thread_pool_size(), os.cpu_count() or 1, SIZES.most_threads)
     results: queue.SimpleQueue[Future[R] | BaseException | None] = queue.SimpleQueue()
     in_flight: list[int] = []
     changed, abandoned = threading.Condition(), False

@@ -8,11 +8,13 @@ import subprocess
 import sys
 import termios
 import threading
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+import normcli
 from tests.fork_server import TIMEOUT, run_forked
 
 ROOT = Path(__file__).parent.parent
@@ -58,6 +60,14 @@ def on_terminal(*arguments, **environment):
         pass
     os.close(screen)
     return process.wait(), shown.decode().replace("\r\n", "\n")
+
+
+def passes_over(frame, **options):
+    """How many times a fit reads a Parquet file of this frame, as its progress shows."""
+    frame.write_parquet("passes.parquet")
+    reports = []
+    normcli.fit("passes.parquet", progress=lambda done, _: reports.append(done), **options)
+    return 1 + sum(later <= earlier for earlier, later in pairwise(reports))
 
 
 def write(name, content):

@@ -28,7 +28,6 @@ from normcli.options import require
 from normcli.storage.output import scratch_folder
 from normcli.storage.s3 import is_s3
 from normcli.storage.sources import Source
-from normcli.threads import MOST_THREADS
 
 T = TypeVar("T")
 _CONNECT_SECONDS = 5
@@ -202,7 +201,7 @@ def _local_cluster() -> Iterator[Any]:
     ):
         try:
             cluster = LocalCluster(  # type: ignore[no-untyped-call]
-                n_workers=min(dask.system.cpu_count(), 4 * MOST_THREADS),
+                n_workers=min(dask.system.cpu_count(), 4 * SIZES.most_threads),
                 threads_per_worker=1,
                 host="127.0.0.1",
                 dashboard_address=None,

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from normcli.errors import DataError, option
-from normcli.limits import LARGEST_STATS_FILE
+from normcli.limits import SIZES, Sizes
 from normcli.options import After, Before
 from normcli.stats.model import FORMAT, VERSION, Column, Distribution, StatsFile
 from normcli.steps.fields import first_fault
@@ -22,7 +22,7 @@ from normcli.storage.os_errors import os_errors_as_data_errors
 from normcli.storage.sources import Source
 from normcli.threads import collector_paused
 
-_TOO_LARGE = f"over the limit of {LARGEST_STATS_FILE >> 20} MB for a stats file"
+_TOO_LARGE = f"over the limit of {Sizes.stats_file_bytes >> 20} MB for a stats file"
 _REFUSAL = f"the statistics are {_TOO_LARGE}; use fewer groups, columns or {option('knots')}"
 # Keys that are left out while they say nothing.
 _USUAL: dict[str, Any] = {
@@ -39,7 +39,7 @@ class KnotBudget:
     """Counts the bytes of quantile maps as they are made, to refuse an oversized fit early."""
 
     def __init__(self, stored: bool) -> None:
-        self._left = LARGEST_STATS_FILE if stored else np.inf
+        self._left = SIZES.stats_file_bytes if stored else np.inf
 
     def spend(self, steps: list[Step]) -> None:
         """`steps` are those of many series."""
@@ -52,7 +52,7 @@ class KnotBudget:
 
 def to_bytes(stats: StatsFile) -> bytes:
     """The content of a stats file. One that would be too large to read is refused."""
-    if len(data := serialized(stats)) > LARGEST_STATS_FILE:
+    if len(data := serialized(stats)) > SIZES.stats_file_bytes:
         raise DataError(_REFUSAL)
     return data
 
@@ -156,8 +156,8 @@ def read_bytes(source: Source) -> bytearray:
     """All of a file that is no larger than a stats file may be."""
     size, data = source.size or 0, bytearray()
     with source.open() as file, os_errors_as_data_errors(source.label):
-        while max(size, len(data)) <= LARGEST_STATS_FILE and (more := file.read(1 << 22)):
+        while max(size, len(data)) <= SIZES.stats_file_bytes and (more := file.read(1 << 22)):
             data += more
-    if max(size, len(data)) > LARGEST_STATS_FILE:
+    if max(size, len(data)) > SIZES.stats_file_bytes:
         raise DataError(f"{source.label}: {_TOO_LARGE}")
     return data

@@ -26,6 +26,9 @@ def test_check_refuses_just_what_apply_does(method, by):
         except normcli.DataError:
             refused = True
         assert ("refused" in stats.check(new).columns["x"].drift) == refused, (value, dtype)
+        floor = {"log": -1, "box-cox": 0}.get(method)
+        if abs(value) < 10:
+            assert refused == (floor is not None and value <= floor)
 
 
 def test_the_line_and_the_flags():

@@ -5,6 +5,8 @@ import os
 import shlex
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,6 @@ import polars as pl
 import pytest
 
 import normcli
-from normcli.cli import console
 from tests.helpers import SAMPLES, on_terminal, run, write
 
 TRAIN = SAMPLES / "train.csv"
@@ -96,14 +97,17 @@ def test_the_table_on_a_terminal():
     )
 
 
-def test_progress_appears_once_work_is_long(monkeypatch, capfd):
-    monkeypatch.setattr(console, "_PROGRESS_AFTER", 0)
-    monkeypatch.setattr(console.Console, "watched", True)
-    monkeypatch.setenv("TTY_COMPATIBLE", "1")
-    monkeypatch.setenv("TERM", "xterm")
-    with console.Console(strict=False, quiet=False).progress("Fitting") as progress:
-        normcli.fit(TRAIN, progress=progress)
-    assert "Fitting" in capfd.readouterr().err
+def test_progress_appears_once_work_is_long():
+    def write_slowly():
+        with open("pipe", "wb", buffering=0) as pipe:
+            pipe.write(b"x\n" + b"1.5\n2.5\n" * 20_000)
+            time.sleep(1)
+            pipe.write(b"3.5\n")
+
+    os.mkfifo("pipe")
+    threading.Thread(target=write_slowly, daemon=True).start()
+    code, shown = on_terminal("fit", "pipe", "-o", "s.json")
+    assert code == 0 and "Fitting" in shown
 
 
 def test_names_print_as_text():

@@ -104,14 +104,14 @@ def test_each_group_is_fitted_as_a_table_of_its_own(method, large, request):
 
 def test_a_merge_gives_nearly_one_fit_or_says_why_not(method):
     days = [positive_frame(2000, seed) for seed in range(2)]
-    try:
-        merged = normcli.merge(*(normcli.fit(day, method=method) for day in days))
-    except normcli.DataError as refusal:
-        assert "cannot merge" in str(refusal) and "fit " in str(refusal)
-    else:
-        direct = normcli.fit(pl.concat(days), method=merged.columns)
-        difference = (merged.apply(TRAIN, **QUIET) - direct.apply(TRAIN, **QUIET)).to_numpy()
-        assert np.nanmedian(abs(difference)) < 0.01
+    fits = [normcli.fit(day, method=method) for day in days]
+    if method in ("mad", "yeo-johnson", "box-cox", "auto"):
+        with pytest.raises(normcli.DataError, match=r"cannot merge.*fit "):
+            normcli.merge(*fits)
+        return
+    merged, direct = normcli.merge(*fits), normcli.fit(pl.concat(days), method=method)
+    difference = (merged.apply(TRAIN, **QUIET) - direct.apply(TRAIN, **QUIET)).to_numpy()
+    assert np.nanmedian(abs(difference)) < 0.01
 
 
 @pytest.mark.parametrize("by", [(), "k"])

@@ -7,9 +7,8 @@ from scipy import stats as scipy_stats
 from sklearn.impute import SimpleImputer
 
 import normcli
-from normcli.fitting.passes import LocalPasses
 from normcli.methods.registry import METHODS
-from tests.helpers import close, codes, positive_frame, run, table, write
+from tests.helpers import close, codes, passes_over, positive_frame, run, table, write
 
 TRAIN, TEST = positive_frame(3000), positive_frame(200, seed=1)
 QUIET = {"warn": len}
@@ -111,11 +110,8 @@ def test_quartiles_beside_a_held_value(rows):
         ({"method": "robust", "winsorize": (1, 99)}, 1),
     ],
 )
-def test_how_many_passes_follow_the_first(options, passes, monkeypatch):
-    folds, fold = [], LocalPasses.fold
-    monkeypatch.setattr(LocalPasses, "fold", lambda *given: folds.append(1) or fold(*given))
-    normcli.fit(positive_frame(200_000), **options)
-    assert len(folds) == passes
+def test_how_many_passes_follow_the_first(options, passes):
+    assert passes_over(positive_frame(200_000), **options) == 1 + passes
 
 
 def test_only_held_and_filled_values_need_be_in_the_domain():
@@ -159,7 +155,7 @@ def test_a_zero_mad_centres_and_warns():
 
 
 def test_a_soft_clip_never_passes_its_limit():
-    stats = normcli.fit(pl.DataFrame({"x": [-1, 1]}), squash="soft-clip")
+    stats = normcli.fit(pl.DataFrame({"x": [-1, 1]}), columns="x", squash="soft-clip")
     huge = pl.DataFrame({"x": [-np.inf, -1e308, 1e9, 1e155, np.inf]})
     assert stats.apply(huge, **QUIET)["x"].to_list() == [-3, -3, 3, 3, 3]
     with pytest.raises(normcli.DataError, match="has no inverse"):

@@ -5,14 +5,12 @@ import subprocess
 import sys
 from contextlib import closing
 
-import numpy as np
 import polars as pl
 import pytest
 
 import normcli
-from normcli.fitting.passes import LocalPasses
 from normcli.methods.registry import METHODS
-from tests.helpers import close, positive_frame
+from tests.helpers import close, passes_over, positive_frame
 
 LINE = {"median-deviation": "tests.methods.median_deviation.MedianDeviation"}
 FRAME = positive_frame(6000).with_columns(k=pl.Series([*"aaaaaaabbc"] * 600))
@@ -39,16 +37,10 @@ def test_it_is_exact_for_columns_and_groups(by, large, request):
     close(stats.apply(FRAME).drop("k"), FRAME.select(expected.over(by) if by else expected))
 
 
-def test_its_rounds_share_their_passes_with_other_methods(tiny_memory, monkeypatch):
-    passes, fold = [], LocalPasses.fold
-
-    def counted(self, job, columns):
-        passes.append(columns.tolist())
-        return fold(self, job, columns)
-
-    monkeypatch.setattr(LocalPasses, "fold", counted)
-    normcli.fit(FRAME, method={"bell": "median-deviation", "skewed": "log"})
-    assert passes[0] == [0, 1] and np.array_equal(np.unique(passes[1:]), [0])
+def test_its_rounds_share_their_passes_with_other_methods(tiny_memory):
+    alone = passes_over(FRAME, method={"bell": "median-deviation"})
+    assert passes_over(FRAME, method={"bell": "median-deviation", "skewed": "log"}) == alone > 2
+    assert passes_over(FRAME, method={"skewed": "log"}) == 2
 
 
 def test_it_is_exported_and_its_merge_is_refused():

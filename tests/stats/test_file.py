@@ -9,7 +9,6 @@ import pytest
 from scipy import stats as scipy_stats
 
 import normcli
-from normcli.stats import file
 from tests.helpers import close, positive_frame, run, write
 
 FROZEN = Path(__file__).with_name("frozen")
@@ -125,6 +124,8 @@ def test_a_damaged_file_gets_a_one_line_refusal(old, new, words):
 
 def test_any_wrong_value_is_refused_or_harmless():
     text, rng = (FROZEN / "v1-groups.json").read_text(), random.Random(0)
+    intact = normcli.load(write("s.json", json.dumps(json.loads(text))))
+    assert intact.apply(FROZEN / "input.csv", warn=len).height
     refused = 0
     for _ in range(200):
         document = parent = json.loads(text)
@@ -139,19 +140,19 @@ def test_any_wrong_value_is_refused_or_harmless():
             assert not np.isinf(scaled.select(list(stats.columns)).to_numpy()).any()
         except normcli.DataError:
             refused += 1
-    assert refused > 100
+    assert 100 < refused < 200
 
 
-def test_the_size_limit(monkeypatch):
-    monkeypatch.setattr(file, "LARGEST_STATS_FILE", 100)
+def test_the_size_limit(sizes):
+    sizes(stats_file_bytes=100)
     with pytest.raises(normcli.DataError, match="over the limit"):
         normcli.load(FROZEN / "v1-groups.json")
     with pytest.raises(normcli.DataError, match="over the limit"):
         normcli.fit(positive_frame()).save("s.json")
 
 
-def test_a_fit_stops_once_its_knots_alone_pass_the_limit(monkeypatch):
-    monkeypatch.setattr(file, "LARGEST_STATS_FILE", 50_000)
+def test_a_fit_stops_once_its_knots_alone_pass_the_limit(sizes):
+    sizes(stats_file_bytes=50_000)
     frame = positive_frame(20_000).with_columns(k=pl.int_range(20_000) % 100)
     with pytest.raises(normcli.DataError, match=r"over the limit.*knots="):
         normcli.fit(frame, by="k", method="quantile", knots=100)

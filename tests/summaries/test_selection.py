@@ -8,11 +8,11 @@ import polars as pl
 import pytest
 
 import normcli
-from normcli.fitting.passes import LocalPasses
 from normcli.summaries.blocks import Block
 from normcli.summaries.moments import Moments
 from normcli.summaries.sample import Sample, sample_size
-from tests.helpers import run
+from normcli.summaries.selection import exact_quantiles
+from tests.helpers import passes_over, run
 
 
 def hard_columns(rows):
@@ -60,9 +60,9 @@ def test_brackets_that_overfill_or_miss_go_round_again(tiny_memory, sizes, level
     assert_exact("s.json", frame, levels)
 
 
-def test_rows_in_random_order_need_no_second_pass(monkeypatch):
-    monkeypatch.delattr(LocalPasses, "_again")
+def test_rows_in_random_order_need_no_second_pass():
     frame = hard_columns(400_000).select("tied", "heavy_tailed", "infinite", "zero_heavy")
+    assert passes_over(frame, method="robust") == 1
     normcli.fit(frame, method="robust").save("s.json")
     assert_exact("s.json", frame)
 
@@ -90,8 +90,11 @@ def test_a_sample_is_the_same_however_it_is_gathered():
     assert (early.merge(late).sorted(moments) == whole.sorted(moments)).all()
 
 
-def test_the_passes_are_bounded(tiny_memory, monkeypatch):
+def test_the_passes_are_bounded():
     """Each later pass finds the values gone, as if the file had been cut short."""
-    monkeypatch.setattr(LocalPasses, "_again", lambda *_: [Block([np.full((1, 1), np.nan)])])
+    values, gone = np.arange(10_000.0)[None], Block([np.full((1, 1), np.nan)])
+    search = exact_quantiles([0.5], values[:, ::50], Moments.of(values), lambda *_: None, 1)
+    count_in_brackets = next(search)
     with pytest.raises(normcli.DataError, match="did not settle"):
-        normcli.fit(hard_columns(150_000).select("sorted"), method="robust")
+        for _ in range(100):
+            count_in_brackets = search.send(count_in_brackets(gone))

@@ -1,5 +1,6 @@
 """The bytes that have been read and not yet consumed are bounded, whatever the table's shape."""
 
+import os
 import threading
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from normcli import ReadOptions, threads
+from normcli import ReadOptions
 from normcli.storage.sources import find_sources
 from normcli.tables.table import Table
 
@@ -43,8 +44,8 @@ PARQUET_SHAPES = {
 @pytest.fixture(autouse=True)
 def _small_budget_and_many_threads(sizes, monkeypatch):
     sizes(bytes_in_flight=BUDGET, batch_bytes=BUDGET // 4, head_bytes=BUDGET // 16)
-    monkeypatch.setattr(threads, "MOST_THREADS", 16)
-    monkeypatch.setattr(threads.os, "cpu_count", lambda: 16)
+    sizes(most_threads=16)
+    monkeypatch.setattr(os, "cpu_count", lambda: 16)
     monkeypatch.setattr(pl, "thread_pool_size", lambda: 16)
 
 
