@@ -1,7 +1,7 @@
 """The two ways to resize a stream of batches: up to a size in bytes, and to exact row counts."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -21,23 +21,29 @@ def gather(items: Iterable[T], size: Callable[[T], int], enough: int) -> Iterato
         yield gathered
 
 
-def recut(
-    items: Iterable[T], height: Callable[[T], int], length: int
-) -> Iterator[list[tuple[T, slice]]]:
-    """The rows of the items in runs of `length`, and then the rest.
+class RowCutter(Generic[T]):
+    """Hands out the rows of some items in runs of exact lengths, wherever the items end."""
 
-    A run is a list of the items that it draws on, each with the rows that it gives.
-    """
-    run: list[tuple[T, slice]] = []
-    filled = 0
-    for item in items:
-        start, rows = 0, height(item)
-        while start < rows:
-            stop = min(rows, start + length - filled)
+    def __init__(self, items: Iterable[T], height: Callable[[T], int]) -> None:
+        self._items, self._height = iter(items), height
+        self._rest: tuple[T, int] | None = None  # an item, and its first row that is still to go
+
+    def take(self, length: int, or_multiple: bool = False) -> list[tuple[T, slice]]:
+        """The next rows, as the items that hold them, each with its share; fewer at the end.
+
+        With `or_multiple`, the run is as many lengths as can be had without reading further.
+        """
+        run: list[tuple[T, slice]] = []
+        filled = 0
+        while filled < length:
+            item, start = self._rest or (next(self._items, None), 0)
+            if item is None:
+                break
+            height = self._height(item)
+            if or_multiple:
+                length *= max(1, (filled + height - start) // length)
+            stop = min(height, start + length - filled)
             run.append((item, slice(start, stop)))
-            start, filled = stop, filled + stop - start
-            if filled == length:
-                yield run
-                run, filled = [], 0
-    if run:
-        yield run
+            filled += stop - start
+            self._rest = (item, stop) if stop < height else None
+        return run

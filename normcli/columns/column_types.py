@@ -90,8 +90,12 @@ class TypeFinder:
         self._trained, self._keys = trained, keys
         self._possible: dict[str, list[_Type]] = {}
 
-    def add(self, frame: pl.DataFrame, style: NumberStyle) -> dict[str, int]:
-        """Take in some rows. Returns the row at which a column first leaves its trained type."""
+    def add(self, frame: pl.DataFrame, style: NumberStyle, last: bool = False) -> dict[str, int]:
+        """Take in some rows. Returns the row at which a column first leaves its trained type.
+
+        On the `last` rows, a column that fits one type is spared the tests of wider ones.
+        """
+        tried = 1 if last else None
         texts = [name for name, dtype in zip(frame.columns, frame.dtypes) if dtype == pl.String]
         for name in texts:
             self._possible.setdefault(name, _candidates(self._trained.get(name)))
@@ -100,7 +104,7 @@ class TypeFinder:
             # Beside decimal commas, 1.234 is no fraction.
             holds = _is_integer if kind is _FLOAT and style.decimal == "," else kind.holds
             for rows in (frame.head(_FEW_ROWS), frame):  # a few cells rule out most types
-                names = [name for name in texts if kind in self._possible[name]]
+                names = [name for name in texts if kind in self._possible[name][:tried]]
                 for name, row in self._misfits(rows, names, holds).items():
                     self._possible[name].remove(kind)
                     if kind.name == self._trained.get(name):

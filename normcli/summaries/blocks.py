@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 
 from normcli.arrays import STRIP_CELLS, Columns, Floats, Indices, strip, strip_slices
-from normcli.batching import recut
+from normcli.batching import RowCutter
 from normcli.threads import in_order
 
 
@@ -102,7 +102,12 @@ def block_rows(columns: int, grouped: bool = False) -> int:
 
 def into_blocks(runs: Iterable[tuple[Columns, int, Any]], length: int) -> Iterator[Block]:
     """Blocks of `length` rows and then the rest, from values with their first row and groups."""
-    for parts in recut(runs, lambda run: len(run[0][0]), length):
+
+    def height(run: tuple[Columns, int, Any]) -> int:
+        return len(run[0][0])
+
+    rows = RowCutter(filter(height, runs), height)
+    while parts := rows.take(length):
         pieces: list[Columns] = []
         numbers, groups = [], []
         for (values, first_row, own_groups), cut in parts:

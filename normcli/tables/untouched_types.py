@@ -21,9 +21,9 @@ def untouched_types(
         for column, name in columns.items()
         if column >= len(first.names)
     }
-    finder.add(pl.DataFrame(from_folders), table.first_style)
+    finder.add(pl.DataFrame(from_folders), table.first_style, last=True)
     if first.is_text and own:
-        finder.add(first.head(own).frame[list(map(slot, own))], table.first_style)
+        finder.add(first.head(own).frame[list(map(slot, own))], table.first_style, last=True)
     declared = {slot(column): type_of_dtype(first.dtypes[column]) for column in own if first.dtypes}
     types = declared | finder.types()
     return {name: kind for column, name in columns.items() if (kind := types.get(slot(column)))}

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from normcli.errors import Place
-from normcli.formats.arrow.types import decoded_bytes, kind_of, leaf_types, to_polars
+from normcli.formats.arrow.types import decoded_bytes, kind_of, leaf_types, polars_type, to_polars
 from normcli.formats.batch import Batch, slot
 from normcli.formats.reader import Loader, Reader
 from normcli.limits import SIZES
@@ -49,7 +49,7 @@ class ArrowReader(Reader):
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         self.schema = schema
         self.kinds = ["other" if field.name in index else kind_of(field.type) for field in schema]
-        self.dtypes = list(map(_polars_type, schema.types))
+        self.dtypes = list(map(polars_type, schema.types))
 
     def fill_null_types(self, others: Iterable[Reader]) -> None:
         if not self._untyped:
@@ -110,8 +110,3 @@ class ArrowReader(Reader):
 @cache
 def _has_null_type(dtype: Any) -> bool:
     return pa.null() in leaf_types(dtype)
-
-
-@cache
-def _polars_type(dtype: Any) -> pl.DataType:
-    return to_polars("", pa.nulls(0, dtype), numeric=False).dtype

@@ -113,6 +113,15 @@ def is_native(dtype: Any) -> bool:
     return _is_text(dtype) or any(test(dtype) for test in (*simple, _is.is_binary, _is.is_null))
 
 
+@cache
+def polars_type(dtype: Any) -> pl.DataType:
+    """The type that `to_polars` gives to a column that is not scaled."""
+    empty = pa.nulls(0, dtype)
+    if is_native(dtype):  # a frame, unlike a series, is made without loading pyarrow.compute
+        return pl.DataFrame(pa.record_batch([empty], ["cells"])).dtypes[0]
+    return to_polars("cells", empty, numeric=False).dtype
+
+
 def to_polars(name: str, array: Any, numeric: bool) -> pl.Series:
     """The array, or its text where Polars cannot hold it, or an unusable type where it has none."""
     dtype = array.type

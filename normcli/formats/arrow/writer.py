@@ -69,6 +69,8 @@ class ArrowWriter(Writer):
         array = batch.arrow[name]
         if array.type == dtype:
             return array
+        if array.null_count == len(array):  # pandas writes an empty column of text as floats
+            return pa.nulls(len(array), dtype)
         if family(array.type) == family(dtype):
             with suppress(pa.ArrowException):
                 is_view = pa.types.is_string_view(array.type)  # it has no cast to categories

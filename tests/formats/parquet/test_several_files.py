@@ -138,6 +138,7 @@ def test_lists_of_the_null_type_are_normalized():
     [
         [pa.array([0, 1]), pa.array([1.0, None])],
         [pa.array([0.5]), pa.array([7])],
+        [categories("a", 2), pa.nulls(2, pa.float64())],
         [pa.array([1], pa.int32()), pa.array([2])],
         [pa.array([[1]]), pa.array([[2]], pa.large_list(pa.int64()))],
         [categories("a", 2), pa.array(["b"], pa.string_view())],
