@@ -29,6 +29,7 @@ from normcli.steps.kernel import find_faults, mark_gaps, restore_gaps, transform
 from normcli.steps.on_numpy import OnNumpy, OnRows, evaluate
 from normcli.steps.primitives import Step, join
 from normcli.tables.extremes import ValueRange
+from normcli.tables.tally import Tally
 
 _PLAIN_KEYS = INTEGERS | {str, np.str_, date}  # whose text is the same in Python and in a frame
 
@@ -195,10 +196,12 @@ class RowScaler(Layout):
             return findings
         if find_faults(x, y, dtype) or _holds_code(x[unusual]):
             return None
-        counter, places = self._beyond_range.fresh(), np.unique(unusual.nonzero()[-1])
+        tally, places = Tally(len(self.table.names)), np.unique(unusual.nonzero()[-1])
         values = np.atleast_2d(x).T[places]
-        counter.add([self.columns[place] for place in places], values, np.array([group]))
-        return findings + counter.findings(self.table.names)
+        self._beyond_range.add(
+            tally, [self.columns[place] for place in places], values, np.array([group])
+        )
+        return findings + self._beyond_range.findings(tally, self.table.names)
 
     def _off_scale(self, x: Floats) -> list[Finding]:
         """Only a column that leaves the training range, and misses its mean, can be off scale."""

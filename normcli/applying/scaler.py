@@ -1,9 +1,6 @@
 """`apply` on the batches of a table."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from threading import Lock
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +9,7 @@ from normcli.applying.layout import Layout
 from normcli.applying.options import ApplyOptions
 from normcli.applying.unscaled import UnscaledColumns
 from normcli.arrays import Columns, Indices, strip, strip_slices
-from normcli.columns.keys import Key, TrainedKeys, describe
+from normcli.columns.keys import TrainedKeys, describe
 from normcli.diagnostics.beyond_range import BeyondRangeCounter
 from normcli.diagnostics.off_scale import TrainingRanges
 from normcli.errors import DataError, Finding, Level, counted, listed, option
@@ -21,11 +18,11 @@ from normcli.stats.model import StatsFile
 from normcli.steps.kernel import find_faults, mark_gaps, restore_gaps, transform
 from normcli.steps.on_numpy import OnNumpy, evaluate
 from normcli.steps.primitives import Step, join
-from normcli.tables.extremes import Extremes
 from normcli.tables.rewrite import BLANK_INFINITIES, Scaled
 from normcli.tables.table import Table
+from normcli.tables.tally import EXAMPLES
 
-_NAMED_KEYS = 3
+_UNSEEN = (None, "unseen")
 
 
 class Scaler(Layout):
@@ -52,12 +49,8 @@ class Scaler(Layout):
         self._trained = TrainedKeys(groups.keys, groups.spellings) if groups else None
         self._chains = self._joined_chains()
         self._earlier, self._in_place = [*earlier, *self.absent_indicators()], in_place
-        self._counts: Counter[tuple[int, str]] = Counter()
         self._beyond_range = BeyondRangeCounter(self.stats, self.found)
         self._unscaled = UnscaledColumns(self)
-        self._unseen_rows = 0
-        self._unseen: list[Key] = []  # the first few in sorted order
-        self._lock = Lock()
 
     def _joined_chains(self) -> list[tuple[list[int], list[Step]]]:
         """Columns with a chain that has an entry for each of them, or for each group of one."""
@@ -81,9 +74,9 @@ class Scaler(Layout):
                 with np.errstate(all="ignore"):
                     y, lost = transform(chain, x, OnNumpy(entries), self.how.inverse)
                 for at, cells in () if lost is None else zip(some, lost):
-                    self._count(at, "lossy", cells.sum())
+                    self.tally.count((at, "lossy"), cells.sum())
                 if not self.how.inverse:
-                    self._beyond_range.add(some, x, groups)
+                    self._beyond_range.add(self.tally, some, x, groups)
                 yield Scaled(some, x, y)
 
     def _watch(self, batch: Batch) -> Iterator[Scaled]:
@@ -98,7 +91,7 @@ class Scaler(Layout):
         empty = set(self.empty)
         for at, x in zip(columns, values):
             if at in empty:
-                self._count(at, "empty", np.isfinite(x).sum())
+                self.tally.count((at, "empty"), np.isfinite(x).sum())
         if lines := [line for line, at in enumerate(columns) if at in self.indicators]:
             marks = mark_gaps([values[line] for line in lines])
             yield Scaled([self.indicators[columns[line]] for line in lines], marks, marks)
@@ -133,15 +126,10 @@ class Scaler(Layout):
                 f"data; pass {option('unseen', 'global')} to scale it with the global statistics"
             )
         if groups.has_nulls():
-            new = cells.filter(groups.is_null()).unique().sort(cells.columns).head(_NAMED_KEYS)
-            with self._lock:
-                self._unseen_rows += groups.null_count()
-                self._unseen = sorted({*self._unseen, *new.rows()})[:_NAMED_KEYS]
+            new = cells.filter(groups.is_null()).unique().sort(cells.columns).head(EXAMPLES)
+            self.tally.count(_UNSEEN, groups.null_count())
+            self.tally.note(_UNSEEN, new.rows())
         return groups.fill_null(len(trained.keys)).to_numpy().astype(np.intp)
-
-    def _count(self, column: int, code: str, count: Any) -> None:
-        with self._lock:
-            self._counts[column, code] += int(count)
 
     def why_undefined(self, column: int) -> tuple[str, str]:
         if self.how.inverse:
@@ -150,10 +138,11 @@ class Scaler(Layout):
         problem = f"is outside the domain of {self.fitted[column].method}"
         return problem, f"fit with {option('method', 'yeo-johnson')}"
 
-    def judge_input(self, extremes: Extremes) -> list[Finding]:
+    def judge_input(self) -> list[Finding]:
         if self.how.inverse:  # among scaled values, -99 is an ordinary number
             return []
         training, names = TrainingRanges(self.stats, self.found), self.table.names
+        extremes = self.tally.extremes
         level: Level = "stop" if self._in_place else "warning"
         off_scale = training.off_scale(extremes.ranges(), names, level)
         in_flags = self._unscaled.findings()
@@ -167,14 +156,16 @@ class Scaler(Layout):
         }
         own = [
             Finding(code, f"{code} ({counted(count, 'value')} {texts[code]}", self.table.names[at])
-            for (at, code), count in sorted(self._counts.items())
-            if count
+            for code in texts
+            for at, count in self.tally.by_column(code).items()
         ]
-        if self._unseen:
+        if unseen := self.tally.examples.get(_UNSEEN):
+            rows = counted(self.tally.counts[_UNSEEN], "row")
             message = (
-                f"unseen ({counted(self._unseen_rows, 'row')} in groups that the training data "
-                f"lacks, such as {', '.join(map(describe, self._unseen))}); they got the global "
+                f"unseen ({rows} in groups that the training data "
+                f"lacks, such as {', '.join(map(describe, unseen))}); they got the global "
                 "statistics"
             )
             own.append(Finding("unseen", message))
-        return [*self._earlier, *noticed, *own, *self._beyond_range.findings(self.table.names)]
+        beyond_range = self._beyond_range.findings(self.tally, self.table.names)
+        return [*self._earlier, *noticed, *own, *beyond_range]

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from threading import Lock
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,7 @@ from normcli.arrays import Floats, strip_slices
 from normcli.columns.cell_text import as_text
 from normcli.columns.missing_codes import is_known_code
 from normcli.columns.numbers import parse, placeholders
-from normcli.errors import PLACE, Finding, Place, option
+from normcli.errors import PLACE, Finding, option
 from normcli.formats.batch import Batch, slot
 from normcli.tables.parsing import as_floats
 
@@ -22,8 +21,6 @@ class UnscaledColumns:
 
     def __init__(self, layout: Layout) -> None:
         self._layout, self._flags = layout, set(layout.flags)
-        self._codes: dict[int, tuple[int, Place, float]] = {}  # each flag's first, by file number
-        self._lock = Lock()
 
     def read(self, batch: Batch) -> Iterator[tuple[list[int], Floats]]:
         """Some columns at a time, with a line of values for each. It is called on any thread."""
@@ -53,13 +50,12 @@ class UnscaledColumns:
             if (at := columns[line]) in self._flags:
                 row = int(is_code[line].argmax())
                 seen = batch.file_number, batch.place(row), float(written[line, row])
-                with self._lock:
-                    self._codes[at] = min(seen, self._codes.get(at, seen))
+                self._layout.tally.note((at, "flag-code"), [seen])
         return values
 
     def findings(self) -> list[Finding]:
         """A stop for each flag that held a code."""
-        names = self._layout.table.names
+        names, examples = self._layout.table.names, self._layout.tally.examples
         return [
             Finding(
                 "sentinel",
@@ -70,5 +66,6 @@ class UnscaledColumns:
                 level="stop",
                 place=place,
             )
-            for at, (_, place, code) in sorted(self._codes.items())
+            for at in sorted(self._flags)
+            for _, place, code in examples.get((at, "flag-code"), [])[:1]
         ]

@@ -3,19 +3,34 @@
 import os
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
 from normcli.applying.options import ApplyOptions
 from normcli.applying.reading import open_table
 from normcli.applying.scaler import Scaler
 from normcli.cluster.client import absolute, connect, shareable
 from normcli.cluster.parts import PartsFolder
+from normcli.columns.marks import MarkEvidence
 from normcli.errors import Finding, Warn, option
 from normcli.formats.registry import FORMATS
 from normcli.options import ReadOptions, WriteOptions, require
 from normcli.stats.model import StatsFile
 from normcli.storage.extensions import format_of
 from normcli.storage.sources import Source
-from normcli.tables.runner import write_table
+from normcli.tables.runner import input_findings, write_table
+from normcli.tables.table import ReadLog
+from normcli.tables.tally import Tally
+
+
+class _Part(NamedTuple):
+    """What a worker says of a part that it has written."""
+
+    name: str
+    columns: tuple[str, ...]
+    log: ReadLog
+    tally: Tally
+    output_findings: list[Finding]
 
 
 def apply_on_cluster(
@@ -47,9 +62,21 @@ def apply_on_cluster(
             partial(_write_part, stats, source, n, staging, read, how, write)
             for n, source in enumerate(sources)
         )
-        parts = list(workers.map(tasks))
-        warn([finding for _, findings in parts for finding in findings])
-        output.publish(staging, [name for name, _ in parts])
+        names, findings, marks = [], [], MarkEvidence()
+        # A tally goes by position, so only parts with the same columns in one order merge.
+        merged: dict[tuple[str, ...], Scaler] = {}
+        for source, part in zip(sources, workers.map(tasks), strict=True):
+            if part.columns not in merged:
+                with open_table(stats, [source], read, scaled=how.inverse) as table:
+                    merged[part.columns] = Scaler(stats, table, how)
+            merged[part.columns].table.log.merge(part.log)
+            merged[part.columns].tally.merge(part.tally)
+            marks = marks.merge(part.log.marks)
+            names.append(part.name)
+            findings += part.output_findings
+        marks.require_agreement()
+        warn([*chain.from_iterable(map(input_findings, merged.values())), *findings])
+        output.publish(staging, names)
 
 
 def _write_part(
@@ -60,11 +87,15 @@ def _write_part(
     read: ReadOptions,
     how: ApplyOptions,
     write: WriteOptions,
-) -> tuple[str, list[Finding]]:
+) -> _Part:
+    """Scale one source into `folder`. Its findings are judged with those of the other parts."""
     findings: list[Finding] = []
     with open_table(stats, [source], read, scaled=how.inverse) as table:
         form = FORMATS[write.format or format_of(source.path) or table.first.format]
         stem = os.path.basename(source.path).partition(".")[0][:100]
         name = f"part-{number:05d}-{stem}{form.extensions[0]}"
-        write_table(Scaler(stats, table, how), f"{folder}/{name}", write, findings.extend)
-    return name, findings
+        scaler = Scaler(stats, table, how)
+        write_table(scaler, f"{folder}/{name}", write, findings.extend)
+    of_input = set(input_findings(scaler))
+    of_output = [finding for finding in findings if finding not in of_input]
+    return _Part(name, tuple(table.names), table.log, scaler.tally, of_output)

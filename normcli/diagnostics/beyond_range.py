@@ -1,12 +1,8 @@
 """Counting new values beyond the training range, which a clip or a quantile map flattens."""
 
-import copy
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from threading import Lock
-from typing import Any, Self
 
 import numpy as np
 
@@ -14,6 +10,7 @@ from normcli.arrays import Floats, Indices
 from normcli.errors import Finding
 from normcli.stats.model import Column, StatsFile
 from normcli.summaries.moments import Moments
+from normcli.tables.tally import Tally
 
 _MATERIAL = 0.05
 _FALSE_ALARMS = 0.005  # for a whole run
@@ -33,14 +30,6 @@ class BeyondRangeCounter:
             if held := [name for name in names if name in ranges]:
                 ranges |= dict.fromkeys(held, _ranges([stats.columns[name] for name in names]))
         self._trained = {positions[name]: ranges[name] for name in ranges if name in positions}
-        self._counts: Counter[tuple[int, str]] = Counter()
-        self._lock = Lock()
-
-    def fresh(self) -> Self:
-        """A counter of the same columns that has counted nothing."""
-        counter = copy.copy(self)
-        counter._counts = Counter()
-        return counter
 
     def limits(self, columns: Sequence[int]) -> Floats | None:
         """For each group, the columns' least and greatest values. None if no column is held."""
@@ -49,26 +38,22 @@ class BeyondRangeCounter:
         ranges = (self._trained.get(at, np.full((2, 1), np.nan))[:2].T for at in columns)
         return np.stack(np.broadcast_arrays(*ranges), axis=-1)
 
-    def add(self, columns: list[int], values: Floats, groups: Indices | None) -> None:
+    def add(self, tally: Tally, columns: list[int], values: Floats, groups: Indices | None) -> None:
         """Count a strip of a batch, on any thread."""
         for at, x in zip(columns, values) if self._trained else []:
             if at in self._trained:
                 low, high, count = self._trained[at][:, 0 if groups is None else groups]
                 present = ~np.isnan(x)
-                found: dict[Any, Any] = {
-                    (at, "values"): np.count_nonzero(present),
-                    (at, "beyond"): np.count_nonzero((x < low) | (x > high)),
-                    # A fresh value of the same kind is the least or the greatest this often.
-                    (at, "expected"): (present * (2 / (count + 1))).sum(),
-                }
-                with self._lock:
-                    self._counts.update(found)
+                tally.count((at, "values"), np.count_nonzero(present))
+                tally.count((at, "beyond"), np.count_nonzero((x < low) | (x > high)))
+                # A fresh value of the same kind is the least or the greatest this often.
+                tally.count((at, "expected"), (present * (2 / (count + 1))).sum())
 
-    def findings(self, names: list[str]) -> list[Finding]:
+    def findings(self, tally: Tally, names: list[str]) -> list[Finding]:
         found = []
         for at in sorted(self._trained):
-            values, beyond = self._counts[at, "values"], self._counts[at, "beyond"]
-            expected = self._counts[at, "expected"]
+            values, beyond = tally.counts[at, "values"], tally.counts[at, "beyond"]
+            expected = tally.counts[at, "expected"]
             material = beyond > max(_MATERIAL * values, expected)
             if material and self._is_sure(values, beyond, expected):
                 message = (

@@ -5,7 +5,6 @@ import os
 import re
 import select
 import stat
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,16 +21,6 @@ from normcli.storage.table_formats import refuse_table_formats
 
 # What Spark and Hadoop leave beside the data, and so a shell's `*` passes along with it.
 _JOB_MARKER = re.compile(r"_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\w+)")
-
-
-naming = os_errors_as_data_errors
-
-
-def temporary_files() -> Any:
-    """A context that reports an operating-system error as a problem with the temporary folder."""
-    return os_errors_as_data_errors(
-        f"temporary file in {tempfile.gettempdir()} (set TMPDIR to move it)"
-    )
 
 
 def spool(file: Any, start: bytes = b"") -> ScratchFile:

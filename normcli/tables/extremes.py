@@ -18,6 +18,8 @@ from normcli.columns.missing_codes import (
 from normcli.errors import Finding, Place
 from normcli.formats.batch import Batch
 
+_LOCK = Lock()  # outside the extremes, which travel between processes
+
 
 class ValueRange(NamedTuple):
     """The least and the greatest of so many values."""
@@ -50,7 +52,6 @@ class Extremes:
         self._size = np.zeros(columns, np.int64)
         # For each column and code, the number of the file and the place where it first stands.
         self._codes: dict[int, dict[float, tuple[int, Place]]] = defaultdict(dict)
-        self._lock = Lock()
 
     def add(self, batch: Batch, columns: Sequence[int], values: Floats) -> None:
         """Take in some columns of a batch, each a line of `values`."""
@@ -64,10 +65,20 @@ class Extremes:
             for line in np.flatnonzero((np.isinf(ends) | is_known_code(ends)).any(axis=0)).tolist():
                 rest = self._without_codes(batch, columns[line], values[line])
                 [low[line]], [high[line]], [size[line]] = _line_ranges(rest[None])
-        with self._lock:
+        with _LOCK:
             self._low[at] = np.minimum(self._low[at], low)
             self._high[at] = np.maximum(self._high[at], high)
             self._size[at] += size
+
+    def merge(self, other: "Extremes") -> None:
+        """Take in the extremes of later rows."""
+        self._low, self._high = (
+            np.minimum(self._low, other._low),
+            np.maximum(self._high, other._high),
+        )
+        self._size += other._size
+        for column, places in other._codes.items():
+            self._codes[column] = places | self._codes[column]
 
     def _without_codes(self, batch: Batch, column: int, x: Floats) -> Floats:
         """The finite values that are no codes. The codes are noted."""
@@ -75,7 +86,7 @@ class Extremes:
         rows = np.flatnonzero(is_code)
         for code, first in zip(*np.unique(x[rows], return_index=True)):
             seen = batch.file_number, batch.place(int(rows[first]))
-            with self._lock:
+            with _LOCK:
                 self._codes[column][float(code)] = min(seen, self._codes[column].get(code, seen))
         return x[np.isfinite(x) & ~is_code]
 

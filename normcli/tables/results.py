@@ -1,19 +1,16 @@
 """Computed values on their way to a writer: checked, rounded and given their output type."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable
-from threading import Lock
 
 import numpy as np
 import polars as pl
 
 from normcli.arrays import Floats
-from normcli.errors import Finding, counted, quoted
+from normcli.errors import quoted
 from normcli.formats.batch import Batch, Invalid, slot
 from normcli.formats.list_cells import list_sizes, with_items
 from normcli.options import Dtype
 from normcli.steps.kernel import TOO_LARGE, Mask, find_faults, result_type
-from normcli.tables.extremes import Extremes
 from normcli.tables.rewrite import Rewrite, Scaled
 
 _POLARS_TYPES: dict[Dtype, pl.DataType] = {"float32": pl.Float32(), "float64": pl.Float64()}
@@ -34,17 +31,15 @@ class Results:
         # Of each changed column, or of the items of a changed list.
         self.types = {slot(c): _POLARS_TYPES[own] for c, own in self._dtypes.items()}
         self.types |= {slot(c): pl.Int8() for c, new in self._added.items() if new.is_flag}
-        self._infinite: Counter[int] = Counter()
         self._casts = {name: kind for name, kind in self.types.items() if kind != pl.Float64}
-        self._extremes = Extremes(len(rewrite.table.names))
-        self._lock = Lock()
+        self._tally = rewrite.tally
 
     def columns(self, batch: Batch, results: Iterable[Scaled]) -> dict[str, pl.Series]:
         """The changed columns of a batch by slot, with null for what is missing or invalid."""
         changed = {}
         for columns, before, after in results:
             if columns[0] not in self._added and columns[0] not in self._rewrite.lists:
-                self._extremes.add(batch, columns, before)
+                self._tally.extremes.add(batch, columns, before)
             # A fault in the narrowest of the types leads to a closer look at each column.
             if find_faults(before, after, min(self._dtypes[column] for column in columns)):
                 after = np.array(
@@ -70,8 +65,7 @@ class Results:
         column = self._added[column].source if column in self._added else column
         self._note(batch, column, before, faults.undefined, *self._rewrite.why_undefined(column))
         self._note(batch, column, before, faults.too_large, TOO_LARGE, None)
-        with self._lock:
-            self._infinite[column] += int(faults.infinite.sum())
+        self._tally.count((column, "infinite"), faults.infinite.sum())
         return np.where(faults.too_large, np.nan, after)
 
     def _note(
@@ -90,13 +84,3 @@ class Results:
             batch.invalid.append(Invalid(column, len(at), row, batch.place(row), problem, remedy))
         elif len(at):
             batch.note(column, at, problem, remedy)
-
-    def findings(self) -> list[Finding]:
-        """What was odd about the input values: infinities, and what their extremes show."""
-        names, note = self._rewrite.table.names, self._rewrite.infinite_note
-        infinite = [
-            Finding("infinite", f"infinite ({counted(count, 'value')}{note}", names[column])
-            for column, count in sorted(self._infinite.items())
-            if count
-        ]
-        return [*infinite, *self._rewrite.judge_input(self._extremes)]

@@ -1,15 +1,16 @@
 """What `apply` and every `norm` give the runner: a way to compute new values from a batch."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from normcli.arrays import Floats, Indices
 from normcli.columns.column_types import ColumnType
 from normcli.errors import DataError, Finding, listed, option
 from normcli.formats.batch import Batch
-from normcli.tables.extremes import Extremes
 from normcli.tables.numeric_columns import NumericColumns
 from normcli.tables.table import Table
+from normcli.tables.tally import Tally
 
 BLANK_INFINITIES = option("na", ["inf", "-inf"])
 
@@ -53,6 +54,11 @@ class Rewrite:
     source_rows: list[Indices] | None = None
     infinite_note = "); they take no part in the statistics"
 
+    @cached_property
+    def tally(self) -> Tally:
+        """What has been noticed in the input so far."""
+        return Tally(len(self.table.names))
+
     def output_names(self) -> dict[int, str]:
         """The columns that are written, in order and by number. A taken new name is refused."""
         names = dict(enumerate(self.table.names))
@@ -83,9 +89,9 @@ class Rewrite:
         remedy = "store a null" if column in self.lists else f"pass {BLANK_INFINITIES}"
         return "gives an undefined result", f"{remedy} to make it missing"
 
-    def judge_input(self, extremes: Extremes) -> list[Finding]:
+    def judge_input(self) -> list[Finding]:
         """What the extremes of the whole input's `columns` say about it."""
-        return extremes.missing_codes(self.table.names)
+        return self.tally.extremes.missing_codes(self.table.names)
 
     def findings(self, noticed: list[Finding]) -> list[Finding]:
         """All the warnings of a finished run, given those that the runner has `noticed`."""

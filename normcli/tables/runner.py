@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from normcli.errors import DataError, Finding, Warn, option, quoted
+from normcli.errors import DataError, Finding, Warn, counted, option, quoted
 from normcli.formats.batch import Batch, slot
 from normcli.formats.opening import choose_writer
 from normcli.formats.reader import Reader
@@ -65,7 +65,7 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
         if rewrite.ordered and not (rewrite.choice and rewrite.choice.undecided):
             pieces = ahead(pieces)
         writer.write(pieces, output)
-        warn([*_findings(rewrite, results), *writer.findings()])
+        warn([*input_findings(rewrite), *writer.findings()])
 
 
 def changed_frames(
@@ -85,7 +85,7 @@ def changed_frames(
         return pl.DataFrame({name: columns[key] for key, name in names.items()})
 
     yield from _run(rewrite, results, untouched, encode)
-    warn(_findings(rewrite, results))
+    warn(input_findings(rewrite))
 
 
 def _run(
@@ -143,9 +143,15 @@ def _run(
         choice.conclude(table, evidence.evidence())
 
 
-def _findings(rewrite: Rewrite, results: Results) -> list[Finding]:
+def input_findings(rewrite: Rewrite) -> list[Finding]:
+    """The findings on a rewrite's input, from its tally and its table's log."""
+    table, note = rewrite.table, rewrite.infinite_note
     left_alone = rewrite.choice.findings() if rewrite.choice else []
-    return rewrite.findings([*rewrite.table.findings(), *left_alone, *results.findings()])
+    infinite = [
+        Finding("infinite", f"infinite ({counted(count, 'value')}{note}", table.names[at])
+        for at, count in rewrite.tally.by_column("infinite").items()
+    ]
+    return rewrite.findings([*table.findings(), *left_alone, *infinite, *rewrite.judge_input()])
 
 
 def _float32_columns(reader: Reader) -> set[int]:

@@ -296,3 +296,61 @@ def test_a_local_cluster_has_a_worker_for_each_core_that_may_be_used():
             assert workers.threads() == 1
     finally:
         os.sched_setaffinity(0, cores)
+
+
+def test_the_findings_of_parts_are_those_of_a_local_run(cluster):
+    train = pl.DataFrame({"x": [n / 100 for n in range(200)], "k": "a"})
+    stats = normcli.fit(train, method="minmax", clip=True, by="k")
+    for day in range(4):
+        rows = f"oops,a\ninf,a\n0.5,new{3 - day}\n" + "2.5,a\n1.5,a\n" * 10
+        write(f"in/{day}.csv", f"x,k\n{rows}")
+    local, remote, paths = [], [], os.path.abspath("in")
+    options = {"read": normcli.ReadOptions(on_invalid="missing"), "unseen": "global"}
+    stats.apply(paths, "o.csv", warn=local.extend, **options)
+    options["cluster"] = cluster.scheduler_address
+    stats.apply(paths, "out", warn=remote.extend, **options)
+    assert [one.code for one in remote] == ["invalid", "infinite", "unseen", "beyond-range"]
+    assert (
+        remote == local and "4 cells" in remote[0].message and "0.csv, line 2" in remote[0].message
+    )
+    stats.apply(paths, "out", warn=(rest := []).extend, ignore=["unseen", "x=invalid"], **options)
+    assert rest == local[1::2]
+
+
+@pytest.mark.parametrize(
+    ("code", "rows"),
+    [("sentinel", "a,1.5\nb,-999\nc,2.5\n"), ("totals", "a,1.5\nb,2.25\nc,4.5\nTotal,8.25\n")],
+)
+def test_a_stop_in_one_part_stops_the_run_unless_it_is_ignored(cluster, code, rows):
+    stats = normcli.fit(write("in/a.csv", "k,x\n" + "a,1.5\nb,3.25\nc,2\n" * 9))
+    address = {"cluster": cluster.scheduler_address}
+    stats.apply("in", "out", **address)
+    earlier = sorted(os.listdir("out"))
+    write("in/b.csv", f"k,x\n{rows}")
+    for job in (partial(normcli.fit, "in"), partial(stats.apply, "in", "out")):
+        with pytest.raises(normcli.DataError, match=f"{code} .*ignore='{code}'"):
+            job(**address)
+    assert sorted(os.listdir("out")) == earlier
+    close(
+        normcli.fit("in", ignore=code, **address).summary()["center"],
+        [pl.read_csv("in/*.csv")["x"].mean()],
+    )
+    stats.apply("in", "out", ignore=code, warn=len, **address)
+    assert_frame_equal(pl.read_csv("out/*.csv"), stats.apply("in", ignore=code, warn=len))
+
+
+def test_parts_that_disagree_on_the_decimal_mark(cluster):
+    stats = normcli.fit(pl.DataFrame({"x": [1.5, 3000.5]}))
+    write("in/a.csv", "k;x\na;1.250\n")
+    write("in/b.csv", "k;x\na;1,5\n")
+    for address in (None, cluster.scheduler_address):
+        with pytest.raises(normcli.DataError, match="decimal"):
+            stats.apply("in", "out" if address else "o.csv", cluster=address)
+
+
+def test_parquet_parts_of_csv_files_have_one_schema(cluster):
+    stats = normcli.fit(write("t.csv", "x,note,y\n1.5,a,1.5\n3.5,b,2.5\n"), columns="x")
+    write("in/a.csv", "x,note,y\n1.5,,1\n")
+    write("in/b.csv", "x,note,y\n3.5,7,2.5\n")
+    stats.apply("in", "out", to="parquet", cluster=cluster.scheduler_address)
+    assert pl.read_parquet("out").rows() == [(-1, None, 1), (1, "7", 2.5)]

@@ -21,7 +21,7 @@ from normcli.norms.rolling.sorting import ROW, sorted_by_time, take_rows
 from normcli.norms.rolling.time_cells import TimeCells
 from normcli.norms.rolling.time_order import TimeOrder
 from normcli.norms.rolling.trailing import Expanding, Job, TrailingStatistics, Window
-from normcli.tables.extremes import Extremes, ValueRange
+from normcli.tables.extremes import ValueRange
 from normcli.tables.rewrite import Added, Rewrite, Scaled
 from normcli.tables.table import Table
 from normcli.threads import mapped
@@ -164,8 +164,8 @@ class RollingNorm(Rewrite):
                 values.take(places[:-1], axis=1, out=result[which], mode="clip")
         self._no_spread += np.sum([tile.no_spread for tile in tiles], axis=0)
 
-    def judge_input(self, extremes: Extremes) -> list[Finding]:
-        return extremes.missing_codes(self.table.names, self.earlier)
+    def judge_input(self) -> list[Finding]:
+        return self.tally.extremes.missing_codes(self.table.names, self.earlier)
 
     def findings(self, noticed: list[Finding]) -> list[Finding]:
         code = "zero-iqr" if self.settings.method == "robust" else "constant"

@@ -15,8 +15,8 @@ from normcli.norms.rolling.running import KINDS, LARGEST
 from normcli.norms.rolling.settings import RollingSettings
 from normcli.stats.model import Reading
 from normcli.steps.fields import Model, check, first_fault
+from normcli.storage.os_errors import os_errors_as_data_errors
 from normcli.storage.output import open_output
-from normcli.storage.sources import naming
 from normcli.tables.extremes import ValueRange
 
 FORMAT, VERSION = "normcli-rolling-state", 1
@@ -108,7 +108,7 @@ def _compacted(entry: dict[str, Any]) -> dict[str, Any]:
 def read_state(path: str) -> State | None:
     """The state, or None if there is no such file yet."""
     remedy = "restore it, or remove it and run the whole history again"
-    with naming(path):
+    with os_errors_as_data_errors(path):
         try:
             with open(path, "rb") as file:
                 document = json.load(file, object_hook=_compacted)
