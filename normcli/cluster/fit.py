@@ -8,6 +8,7 @@ from operator import methodcaller
 from typing import Any
 
 from normcli.arrays import Indices
+from normcli.batching import gather
 from normcli.cluster.client import Workers, connect, shareable
 from normcli.fitting.fit import fit
 from normcli.fitting.group_spill import GroupJob
@@ -45,12 +46,9 @@ def _shards(table: Table) -> Iterator[Shard]:
         sizes = table.row_groups(source)
         if not sizes:
             yield Shard([source], (number, 0))
-        first = row = rows = 0
-        for group, size in enumerate(sizes, 1):
-            rows += size
-            if rows >= SHARD_ROWS or group == len(sizes):
-                yield Shard([replace(source, row_groups=range(first, group))], (number, row))
-                first, row, rows = group, row + rows, 0
+        for groups in gather(range(len(sizes)), sizes.__getitem__, SHARD_ROWS):
+            share = replace(source, row_groups=range(groups[0], groups[-1] + 1))
+            yield Shard([share], (number, sum(sizes[: groups[0]])))
 
 
 def _work(

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from normcli.arrays import Floats
+from normcli.batching import RowCutter
 from normcli.errors import DataError, Finding, option, quoted
 from normcli.fitting.plan import ColumnPlan, make_plan
 from normcli.fitting.rounds import Series
@@ -32,16 +33,11 @@ class BatchNorm(Rewrite):
         self._rest = 0  # the rows of the last, unfinished run
 
     def scale_in_order(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Iterable[Scaled]]]:
-        waiting: list[Batch] = []
-        for batch in batches:
-            height = batch.frame.height
-            complete, self._rest = divmod(self._rest + height, self._size)
-            if complete:
-                yield from self._whole_runs([*waiting, batch.slice(0, height - self._rest)])
-                waiting = [batch.slice(height - self._rest, height)]
-            else:
-                waiting.append(batch)
-        yield from self._whole_runs(waiting)
+        rows = RowCutter(batches, lambda batch: batch.frame.height)
+        while shares := rows.take(self._size, or_multiple=True):
+            pieces = [batch.slice(share.start, share.stop) for batch, share in shares]
+            self._rest = sum(piece.frame.height for piece in pieces) % self._size
+            yield from self._whole_runs(pieces)
 
     def _whole_runs(self, batches: list[Batch]) -> Iterator[tuple[Batch, Iterable[Scaled]]]:
         x = np.hstack([batch.floats(self.columns) for batch in batches])

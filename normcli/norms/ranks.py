@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from normcli.applying.reading import open_like_training
 from normcli.arrays import Floats, grown
+from normcli.batching import RowCutter
 from normcli.columns.keys import KeyIndex
 from normcli.columns.numbers import PLAIN
 from normcli.errors import Finding
@@ -47,12 +48,10 @@ class RankNorm(Rewrite):
         self._findings = plan.choice.findings()
 
     def scale_in_order(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Iterable[Scaled]]]:
-        waiting = np.empty((len(self.columns), 0))
+        rows = RowCutter(self._ranks, lambda run: run.shape[1])
         for batch in batches:
-            height, runs = batch.frame.height, [waiting]
-            while sum(run.shape[1] for run in runs) < height:
-                runs.append(next(self._ranks))
-            ranks, waiting = np.hsplit(np.hstack(runs) if runs[1:] else waiting, [height])
+            runs = [run[:, share] for run, share in rows.take(batch.frame.height)]
+            ranks = np.hstack(runs or [np.empty((len(self.columns), 0))])
             values = np.asarray(batch.floats(self.columns))
             yield batch, [Scaled(self.columns, values, ranks)] * bool(self.columns)
 
