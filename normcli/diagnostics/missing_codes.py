@@ -4,7 +4,6 @@ import re
 
 from normcli.arrays import Floats
 from normcli.columns.missing_codes import HIGHEST_PLAIN, LOWEST_PLAIN, far_codes, is_known_code
-from normcli.columns.missing_codes import code_finding as code_finding
 from normcli.stats.model import Summary
 
 _NINES = re.compile(r"-?99+(\.9+)?")

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from normcli.columns.missing_codes import code_finding
 from normcli.columns.names import Names, selector_of
 from normcli.diagnostics.advice import ASINH, PLAIN, advise
-from normcli.diagnostics.missing_codes import code_finding, likely_codes, sure_codes
+from normcli.diagnostics.missing_codes import likely_codes, sure_codes
 from normcli.diagnostics.shape import (
     Shape,
     for_each,
