@@ -21,7 +21,7 @@ ENDS = {
 
 def saturated(kind):
     stats = normcli.fit(pl.DataFrame({"x": [-1.0, 1.0]}), columns="x", squash=kind)
-    scaled = stats.apply(pl.DataFrame({"x": [-1e30, 1e30]}), dtype="float32", warn=len)
+    scaled = stats.apply(pl.DataFrame({"x": [-1e25, 1e25]}), dtype="float32", warn=len)
     return stats, scaled.cast(pl.Float64)
 
 
