@@ -14,7 +14,7 @@ from normcli.errors import DataError, listed, needs_extra
 from normcli.formats.frames.conversion import na_as_nan, to_polars
 from normcli.options import FillWith, PerColumn, Request, SquashKind, Unseen, require
 from normcli.options.declaration import given
-from normcli.options.fitting import FIT_OPTIONS
+from normcli.options.fitting import FIT_OPTIONS, QUARTILES
 
 with needs_extra("sklearn"):
     from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
@@ -54,6 +54,7 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         range: tuple[float, float] | None = None,
         quantile_range: tuple[float, float] | None = None,
         knots: int | None = None,
+        center: bool | None = None,
         clip: bool | None = None,
         gamma: PerColumn[float] | None = None,
         beta: PerColumn[float] | None = None,
@@ -69,6 +70,7 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         """Unpickle. A parameter that is newer than the pickle was not given."""
         if "ignore" not in state:  # normcli 0.1 held the default for what was not given
             usual = {key: repr(declared.default) for key, declared in FIT_OPTIONS.items()}
+            usual["quantile_range"] = repr(QUARTILES)
             state = {key: value for key, value in state.items() if repr(value) != usual.get(key)}
         super().__setstate__(vars(NormScaler()) | state)
 

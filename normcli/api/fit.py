@@ -33,6 +33,7 @@ def fit(
     range: tuple[float, float] | None = None,
     quantile_range: tuple[float, float] | None = None,
     knots: int | None = None,
+    center: bool | None = None,
     clip: bool | None = None,
     gamma: PerColumn[float] | None = None,
     beta: PerColumn[float] | None = None,

@@ -11,6 +11,7 @@ from normcli.columns.keys import describe
 from normcli.diagnostics.warnings import SMALL_GROUP
 from normcli.errors import DataError, Finding, counted, option, quoted
 from normcli.methods.fits import Fits, followed_by
+from normcli.methods.registry import method_named
 from normcli.stats.model import Column, ColumnGroups, Groups, Note, Summary, Sums
 from normcli.steps.on_numpy import evaluate
 from normcli.steps.primitives import Fill, Step, join
@@ -69,7 +70,8 @@ def _scaling_steps(name: str, column: Column, fits: Fits) -> list[Step]:
             f"column {quoted(name)}: even after {option('winsorize')}, some values are outside the "
             f"domain of {column.method}; use {option('method', {name: 'yeo-johnson'})}"
         )
-    return followed_by(fits.steps, column.after, fits.moments)
+    clips_to_range = method_named(column.method).clips_to_range
+    return followed_by(fits.steps, column.after, fits.moments, clips_to_range)
 
 
 def _group_entry(

@@ -90,9 +90,19 @@ def make_plan(
         )
 
     columns = list(map(plan, choice.candidates))
+    _require_zeros_kept(request, columns)
     findings = [*_unsuited_methods(request, columns), *_unused_settings(request, columns)]
     together = _together(sets, columns, bool(request.together))
     return Plan(choice, columns, list(map(plan, lists)), keys, together, request.settings, findings)
+
+
+def _require_zeros_kept(request: Request, columns: Sequence[ColumnPlan]) -> None:
+    for method in sorted({c.method for c in columns} - {AUTO}) * (not request.settings.center):
+        require(
+            method_named(method).can_keep_zero,
+            f"{method} moves a zero, so it does not go with {option('center', False)}; "
+            f"use {option('method', 'maxabs')} or {option('method', 'robust')}",
+        )
 
 
 def _unsuited_methods(request: Request, columns: Sequence[ColumnPlan]) -> Iterator[Finding]:

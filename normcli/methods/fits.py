@@ -10,7 +10,7 @@ from normcli.arrays import Indices
 from normcli.methods.method import Method, MomentsAfter, Need, SortedSample, answered
 from normcli.options import After, Settings
 from normcli.steps.on_numpy import evaluate
-from normcli.steps.primitives import Affine, Clip, Linear, Squash, Step, join
+from normcli.steps.primitives import Affine, Clip, Linear, Range, Squash, Step, Winsorize, join
 from normcli.summaries.moments import Moments
 
 T = TypeVar("T")
@@ -84,16 +84,26 @@ def run_method(
     for at, step in enumerate(steps):
         if isinstance(step, Affine):
             flat |= step.scale == 0
-            steps[at] = step.model_copy(update={"scale": step.scale + (step.scale == 0)})
+            update = {"scale": step.scale + (step.scale == 0)}
+            if not settings.center:  # what a curve has made of 0 is taken off again
+                curve = [one for one in steps[:at] if not isinstance(one, Winsorize)]
+                update["center"] = evaluate(curve, np.zeros(len(series)))
+            steps[at] = step.model_copy(update=update)
     reshaped = bent.get(sum(step.bends for step in steps))
     return Fits(series, moments, steps, flat & ~moments.constant, reshaped, tuple(needs))
 
 
-def followed_by(steps: list[Step], after: After, raw: Moments) -> list[Step]:
+def followed_by(
+    steps: list[Step], after: After, raw: Moments, clips_to_range: bool = False
+) -> list[Step]:
     """A method's steps, and then the clip, gamma and beta, and squash that were asked for."""
     steps = list(steps)
     if after.clip:
-        steps.append(Clip(low=evaluate(steps, raw.low), high=evaluate(steps, raw.high)))
+        curve, ends = steps, (raw.low, raw.high)
+        if clips_to_range:
+            curve = [step for step in steps if isinstance(step, Range)]
+            ends = np.zeros_like(raw.low), np.ones_like(raw.low)
+        steps.append(Clip(low=evaluate(curve, ends[0]), high=evaluate(curve, ends[1])))
     if (after.gamma, after.beta) != (1, 0):
         gamma, beta = (np.full_like(raw.low, value) for value in (after.gamma, after.beta))
         steps.append(Linear(gamma=gamma, beta=beta))

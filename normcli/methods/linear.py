@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from normcli.arrays import Floats
 from normcli.methods.method import Fitting, Method, centred
 from normcli.options import Settings
 from normcli.steps.primitives import Range, Step
@@ -12,6 +13,15 @@ def standardised(moments: Moments, raw: Moments, settings: Settings) -> Step:
     """The step to mean 0 and deviation 1. `raw` are the moments before any reshaping."""
     deviation = np.where(raw.constant, 0, moments.std(settings.ddof))
     return centred(moments.mean, np.hypot(deviation, np.sqrt(settings.eps)))
+
+
+def onto_range(start: Floats, spread: Floats, settings: Settings) -> list[Step]:
+    """The steps that put `start`, and what lies `spread` above it, on the ends of the range."""
+    steps = [centred(start, spread)]
+    if settings.range != (0, 1):
+        low, high = (np.full_like(start, end) for end in settings.range)
+        steps.append(Range(low=low, high=high))
+    return steps
 
 
 class Standard(Method):
@@ -29,13 +39,11 @@ class MinMax(Method):
 
     warns_of = ("skewed", "outliers")
     settings = ("range",)
+    can_keep_zero = False
 
     def fit(self, moments: Moments, settings: Settings) -> Fitting:
-        steps = [centred(moments.low, np.where(moments.constant, 0, moments.high - moments.low))]
-        if settings.range != (0, 1):
-            low, high = (np.full_like(moments.low, end) for end in settings.range)
-            steps.append(Range(low=low, high=high))
-        return steps
+        spread = np.where(moments.constant, 0, moments.high - moments.low)
+        return onto_range(moments.low, spread, settings)
 
 
 class MaxAbs(Method):

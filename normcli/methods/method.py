@@ -51,6 +51,8 @@ class Method:
     floor: ClassVar[float | None] = None  # that of its first step: values must lie above it
     warns_of: ClassVar[tuple[str, ...]] = ("skewed",)  # the shapes that it handles badly
     settings: ClassVar[tuple[str, ...]] = ()  # those of `Settings` that change its steps
+    can_keep_zero: ClassVar[bool] = True  # when it is asked not to centre
+    clips_to_range: ClassVar[bool] = False  # a clip holds to its range, not to training's extremes
 
     @property
     def pooled(self) -> int:

@@ -53,6 +53,7 @@ class BoxCoxPower(_Power):
     """The Box-Cox transform, for values above 0."""
 
     floor = BoxCox.floor
+    can_keep_zero = False
 
     def most_likely(self, values: Floats, weights: Floats) -> Step:
         logs = np.log(values)

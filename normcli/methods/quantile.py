@@ -27,6 +27,7 @@ class Quantile(Method):
     """The share of the training values below x."""
 
     settings = ("knots",)
+    can_keep_zero = False
     _then: ClassVar[list[Step]] = []
 
     def fit(self, moments: Moments, settings: Settings) -> Fitting:

@@ -11,6 +11,7 @@ METHODS = {
     "standard": "normcli.methods.linear.Standard",
     "minmax": "normcli.methods.linear.MinMax",
     "robust": "normcli.methods.robust.Robust",
+    "robust-minmax": "normcli.methods.robust.RobustMinMax",
     "mad": "normcli.methods.robust.MedianAbsoluteDeviation",
     "maxabs": "normcli.methods.linear.MaxAbs",
     "l2": "normcli.methods.linear.L2",

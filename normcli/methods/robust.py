@@ -1,9 +1,11 @@
-"""Scaling by the median, and by a spread that outliers do not move."""
+"""Scaling by percentiles, which outliers do not move."""
 
 import numpy as np
 
+from normcli.methods.linear import onto_range
 from normcli.methods.method import Fitting, Method, Quantiles, centred
 from normcli.options import Settings
+from normcli.options.fitting import QUARTILES
 from normcli.summaries.moments import Moments, same_but_for_rounding
 
 _NORMAL_MAD = 0.6744897501960817  # of the standard normal: its third quartile
@@ -15,9 +17,21 @@ class Robust(Method):
     settings = ("quantile_range",)
 
     def fit(self, moments: Moments, settings: Settings) -> Fitting:
-        first, last = settings.quantile_range
+        first, last = settings.quantile_range or QUARTILES
         low, median, high = yield Quantiles([first / 100, 0.5, last / 100])
         return [centred(median, np.where(same_but_for_rounding(low, high), 0, high - low))]
+
+
+class RobustMinMax(Method):
+    """Two percentiles land on 0..1, or on the range that was asked for."""
+
+    settings = ("range", "quantile_range")
+    can_keep_zero = False
+    clips_to_range = True
+
+    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+        low, high = yield Quantiles([end / 100 for end in settings.quantile_range or (1, 99)])
+        return onto_range(low, np.where(same_but_for_rounding(low, high), 0, high - low), settings)
 
 
 class MedianAbsoluteDeviation(Method):

@@ -23,6 +23,7 @@ from normcli.options.declaration import (
 from normcli.options.reading import ReadOptions
 
 T = TypeVar("T")
+QUARTILES = (25.0, 75.0)
 SquashKind = Literal["sigmoid", "hard-sigmoid", "tanh", "softsign", "hard-clip", "soft-clip"]
 FillWith = Literal["mean", "median"] | float
 # One value for every column, or values by column selector; the selector None means the rest.
@@ -126,18 +127,19 @@ class MethodSettings(Options):
     range: tuple[float, float] = declare(
         PAIR,
         (0.0, 1.0),
-        "Where minmax puts the training range.",
+        "Where minmax and robust-minmax put their ends.",
         "LOW,HIGH",
         check=lambda ends: 0 < ends[1] - ends[0] < math.inf,
         rule="takes LOW,HIGH with LOW below HIGH",
     )
-    quantile_range: tuple[float, float] = declare(
+    quantile_range: tuple[float, float] | None = declare(
         PAIR,
-        (25.0, 75.0),
-        "The percentiles that robust divides by.",
+        None,
+        "The percentiles that set the scale. Default: 25,75 for robust, 1,99 for robust-minmax.",
         "LOW,HIGH",
         check=lambda ends: 0 <= ends[0] < ends[1] <= 100,
         rule="takes LOW,HIGH rising within 0..100",
+        can_be_off=True,
     )
     knots: int = declare(
         INTEGER,
@@ -147,6 +149,7 @@ class MethodSettings(Options):
         check=lambda knots: 2 <= knots <= 100_000,
         rule="takes 2 to 100000",
     )
+    center: bool = declare(SWITCH, True, "Divide without subtracting, so that a zero stays a zero.")
 
 
 COLUMN_OPTIONS = declared(MethodChoice, BeforeMethod, AfterMethod)

@@ -9,6 +9,7 @@ from typing import Any
 from normcli.errors import as_flags, option
 from normcli.fitting.column_options import USUAL, ColumnOptions, Layer, resolve
 from normcli.methods.registry import UNSCALED
+from normcli.options.fitting import QUARTILES
 from normcli.stats.model import StatsFile
 
 _HEADING = as_flags(f"# Edit this, and use it with: normcli fit DATA {option('recipe', 'FILE')}")
@@ -40,6 +41,8 @@ def to_toml(stats: StatsFile) -> str:
         **general,
         **vars(stats.options),
     }
+    if top["quantile_range"] == QUARTILES and not stats.uses("robust-minmax"):
+        top["quantile_range"] = None  # so that a column which is given that method gets its own
     if any(column.before.indicator for column in columns.values()):
         top["indicators"] = list(stats.indicators)
     read = stats.reading.options()

@@ -30,7 +30,7 @@ _USUAL: dict[str, Any] = {
     "approximate": False, "reshaped": None, "groups": None, "separator": None,
     "target": False, "before": vars(Before()), "indicator": None, "together": [], "excluded": [],
     "doubtful_points": False, "imported": None, "units": {}, "flags": {}, "ignore": [],
-    "left_alone": {}, "asked": None, "outputs": None,
+    "left_alone": {}, "asked": None, "center": True, "outputs": None,
 }  # fmt: skip
 _NESTED = (dict, list, tuple)
 
@@ -62,6 +62,7 @@ def serialized(stats: StatsFile) -> bytes:
     """The statistics as JSON of any size, which `from_bytes` reads."""
     document = _without_usual(stats.model_dump(exclude={"columns": {"__all__"}}))
     document |= {"columns": stats.columns, "reading": _without_usual(document["reading"])}
+    _without_usual(document["options"])
     if stats.imported:  # what is not known is left out
         del document["rows"], document["options"]
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -21,6 +21,7 @@ from normcli.columns.column_types import ColumnType
 from normcli.columns.numbers import NumberStyle
 from normcli.errors import MEND, DataError, Finding, Level, as_flags, options, printable
 from normcli.options import After, Before, ReadOptions, Settings, given_flags
+from normcli.options.fitting import QUARTILES
 from normcli.steps.fields import Counts, Model, Parameter, check, floats
 from normcli.steps.primitives import Fill, Step, join
 from normcli.summaries.moments import Moments
@@ -344,6 +345,17 @@ class StatsFile(Model):
                 sizes = sizes.union(*(step.group_counts() for step in groups.steps))
                 check(self, sizes == {len(keys)}, f"{name!r} has the wrong number of groups")
         return self
+
+    @model_validator(mode="after")
+    def _with_quartiles(self) -> Self:
+        """The file spells out the default percentiles, unless its methods differ on them."""
+        if not self.options.quantile_range and not self.uses("robust-minmax"):
+            vars(self)["options"] = replace(self.options, quantile_range=QUARTILES)
+        return self
+
+    def uses(self, method: str) -> bool:
+        """Whether any column has this method, or would have it if it were no flag."""
+        return any((column.asked or column).method == method for column in self.columns.values())
 
     @property
     def by(self) -> list[str]:

@@ -43,6 +43,8 @@ OPTIONS = {
         {"method": "robust", "quantile_range": (10, 90)},
         "-m robust --quantile-range 10,90",
     ),
+    "no-center": ({"center": False, "method": {"skewed": "log"}}, "--no-center -m skewed=log"),
+    "robust-minmax": ({"method": "robust-minmax", "clip": True}, "-m robust-minmax --clip"),
     "knots": ({"method": "quantile", "knots": np.int64(10)}, "-m quantile --knots 10"),
     "gamma-beta": ({"gamma": 2, "beta": {"bell": 1}}, "--gamma 2 --beta bell=1"),
     "for-activation": ({"for_activation": "sigmoid"}, "--for-activation sigmoid"),
@@ -56,6 +58,7 @@ REFUSED = {
     ("mad", "merge by"): "needs each group's distribution",
     ("fill-median", "merge by"): "fill='median' with by= needs each group's distribution",
     ("quantile-range", "merge by"): "needs each group's distribution",
+    ("robust-minmax", "merge by"): "needs each group's distribution",
     ("knots", "merge by"): "needs each group's distribution",
     ("target", "NormScaler"): "keeps the target apart",
 }
@@ -121,7 +124,7 @@ def test_inverse(name):
     back = stats.inverse(scaled, **QUIET)
     assert back.columns == TRAIN.columns
     close(stats.apply(back, **QUIET), scaled, 1e-9)
-    if name not in ("winsorize", "hard-clip"):
+    if name not in ("winsorize", "hard-clip", "robust-minmax"):
         restores_gaps = "fill" not in name or "indicator" in name
         rows = pl.lit(True) if restores_gaps else TRAIN["bell"].is_not_null()
         close(back.filter(rows), TRAIN.filter(rows), 1e-9)
@@ -151,7 +154,7 @@ def test_merge(name, by):
         merged = normcli.merge(*(fit(name, day, by=by) for day in days))
         direct = fit(name, pl.concat(days), by=by)
         scaled = [one.apply(days[0], **QUIET).drop("shop") for one in (merged, direct)]
-        approximate = name in ("fill-median", "quantile-range", "knots")
+        approximate = name in ("fill-median", "quantile-range", "knots", "robust-minmax")
         assert merged.summary()["approximate"].any() == approximate
         close(*scaled, 0.02 if approximate else 1e-9)
         assert merged.to_recipe() == direct.to_recipe()

@@ -166,3 +166,43 @@ def test_activations_pick_a_method_and_warn_of_another():
     stats = normcli.fit(frame, for_activation="tanh", method={"y": "maxabs"})
     assert stats.columns == {"x": "robust", "y": "maxabs"}
     assert codes(stats, None) == ["activation"]
+
+
+@pytest.mark.parametrize(("given", "ends"), [(None, (1, 99)), ((25, 75), (25, 75))])
+@pytest.mark.parametrize("clip", [False, True])
+def test_robust_minmax_puts_two_percentiles_on_the_range(given, ends, clip):
+    x = np.random.default_rng(0).standard_t(3, 200_000)
+    frame, methods = pl.DataFrame({"a": x, "b": x}), {"a": "robust-minmax", "b": "robust"}
+    first = normcli.fit(frame, method=methods, range=(-1, 1), quantile_range=given, clip=clip)
+    low, high = np.percentile(x, ends)
+    expected = (x - low) / (high - low) * 2 - 1
+    for stats in (first, normcli.fit(frame, recipe=first)):
+        scaled = stats.apply(frame)
+        close(scaled["a"], expected.clip(-1, 1) if clip else expected)
+        close(scaled["b"], (x - np.median(x)) / np.ptp(np.percentile(x, (25, 75))))
+
+
+def test_another_methods_recipe_leaves_robust_minmax_its_own_percentiles():
+    frame = pl.DataFrame({"x": np.arange(101.0) * 2})
+    stats = normcli.fit(frame, recipe=normcli.fit(frame, method="robust"), method="robust-minmax")
+    close(stats.apply(frame)["x"], (frame["x"] - 2) / 196)
+
+
+@pytest.mark.parametrize("by", [(), "k"])
+def test_without_centring_a_zero_stays_a_zero(by):
+    from sklearn.preprocessing import PowerTransformer, RobustScaler, StandardScaler
+
+    x = np.append(0, np.random.default_rng(0).lognormal(size=300))[:, None]
+    frame = pl.DataFrame({"x": x[:, 0], "k": ["a"] * len(x)})
+    plain = StandardScaler(with_mean=False).fit_transform
+    for method, expected in {
+        "standard": plain(x),
+        "robust": RobustScaler(with_centering=False).fit_transform(x),
+        "log": plain(np.log1p(x)),
+        "yeo-johnson": plain(PowerTransformer(standardize=False).fit_transform(x)),
+    }.items():
+        scaled = normcli.fit(frame, method=method, center=False, by=by).apply(frame)["x"]
+        close(scaled, expected[:, 0], 1e-5)
+        assert scaled[0] == 0
+    with pytest.raises(normcli.UsageError, match="minmax moves a zero"):
+        normcli.fit(frame, method="minmax", center=False)
