@@ -143,7 +143,9 @@ def test_a_lazy_query_scales_a_column_that_has_only_a_gamma():
     [("batch", {}), ("rank", {}), ("rolling", {"window": 3, "keep_scale": True})],
 )
 def test_a_lazy_norm_leaves_alone_what_an_eager_one_does(kind, options):
-    frame = FRAME.with_columns(flag=np.arange(96) % 2, timestamp=1_700_000_000_000 + 999 * np.arange(96))
+    frame = FRAME.with_columns(
+        flag=np.arange(96) % 2, timestamp=1_700_000_000_000 + 999 * np.arange(96)
+    )
     eager = normcli.norm(kind, frame, **options)
     assert eager["flag"].equals(frame["flag"], check_dtypes=True)
     query = normcli.norm(kind, frame.lazy(), **options)

@@ -40,7 +40,8 @@ class GroupBuffers:
 
     def _places(self, groups: Indices, rows: Indices) -> Indices:
         pages = self._pages.take(self._lists[groups, 0] + rows // _PAGE_ROWS)
-        return pages * _PAGE_ROWS + rows % _PAGE_ROWS
+        places: Indices = pages * _PAGE_ROWS + rows % _PAGE_ROWS
+        return places
 
     def get(self, groups: Indices, rows: Indices) -> Floats:
         """A matrix with one row from the buffer of each of the `groups`."""

@@ -102,7 +102,7 @@ def within_a_clock_change(seconds: Integers, others: Integers) -> NDArray[np.boo
     """Which pairs of local times lie within an hour, on a night when clocks may be put back."""
     days, clock = np.divmod(np.minimum(seconds, others) + _HOUR, _DAY)  # some change at midnight
     months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12 + 1
-    that_night = (days % 7 == 3) & (clock < 5 * _HOUR)  # a Sunday
+    that_night: NDArray[np.bool_] = (days % 7 == 3) & (clock < 5 * _HOUR)  # a Sunday
     return that_night & np.isin(months, _MONTHS_OF_A_CHANGE) & within_an_hour(seconds, others)
 
 

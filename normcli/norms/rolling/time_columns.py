@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from itertools import takewhile
+from itertools import compress, takewhile
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ import polars as pl
 from normcli.arrays import Indices
 from normcli.columns.keys import KeyIndex
 from normcli.columns.non_measurements import are_dates
+from normcli.columns.numbers import stacked
 from normcli.columns.times import CLOCK, DATE, NUMBER, PERIOD, ZONED_DATE, Times, read_times
 from normcli.formats.batch import Batch, slot
 from normcli.summaries.groups import order_by_group
@@ -19,9 +20,11 @@ _PLAIN_NAME = re.compile(r"date|time|date ?time|time ?stamp|ts|ds|dt|day|week|mo
 _EPOCH_NAME = re.compile(r"\b(date|(date ?)?time|time ?stamp|ts|epoch|unix\w*|at)\b")
 # A date under such a name says when something else happened, or will.
 _OTHER_EVENT = re.compile(r"birth|\b(born|dob|due|expir\w*|matur\w*|deadline|hired?|founded)\b")
-# The columns that may divide a year further, and those that may divide a day, coarsest first.
-PARTS_OF_A_YEAR = ["quarter|qtr|month|mon|mo|week", "day"]
-PARTS_OF_A_DAY = ["hour|hr", "minute|min", "second|sec"]
+# The names of columns that may divide a year, and a day, coarsest first, with their greatest value.
+PARTS_OF_A_YEAR = {"quarter|qtr|month|mon|mo|week": 53, "day": 31}
+PARTS_OF_A_DAY = {"hour|hr": 24, "minute|min": 59, "second|sec": 60}
+_CLOCK_NAME = r".*(time|clock|hour).*"
+_SURE_PARTS = ("quarter", "month", "week", "hour", "time")  # where `hr` may be a heart rate
 # Digits that begin with a year, or parts with marks between them, but no version such as 1.4.0.
 _LIKE_A_DATE = (
     r"(?i)^\s*(19|20)\d{4,12}(\.0)?\s*$"
@@ -69,11 +72,13 @@ def _like_times(head: Batch, columns: Sequence[int], names: Sequence[str]) -> li
     """The columns that deserve a closer look. It takes a few calls, however many there are."""
     dtypes = dict(zip(head.frame.columns, head.frame.dtypes))
     dated = [c for c in columns if dtypes[slot(c)] in (pl.Date, pl.Datetime)]
-    named = [c for c in columns if _EPOCH_NAME.search(names[c]) or names[c] == "year"]
     spelled = [c for c in columns if _holds_text_or_numbers(dtypes[slot(c)])]
-    cells = head.frame[:_FIRST_LOOK][[slot(c) for c in spelled]].cast(pl.String)
-    hits = cells.select(pl.all().str.contains(_LIKE_A_DATE).any()).row(0) if spelled else ()
-    return sorted({*dated, *(c for c, hit in zip(spelled, hits) if hit or c in named)})
+    named = [c for c in spelled if _EPOCH_NAME.search(names[c]) or names[c] == "year"]
+    if not spelled:
+        return dated
+    cells = stacked(c.cast(pl.String) for c in head.frame[:_FIRST_LOOK][list(map(slot, spelled))])
+    hits = cells.str.contains(_LIKE_A_DATE).fill_null(False).to_numpy().reshape(len(spelled), -1)
+    return sorted({*dated, *named, *compress(spelled, hits.any(axis=1))})
 
 
 def _holds_text_or_numbers(dtype: pl.DataType) -> bool:
@@ -85,7 +90,7 @@ def _steps(times: Times, groups: Indices) -> Indices:
     known = np.flatnonzero(times.kind >= 0)
     rows = known[order_by_group(groups[known])]
     whole, fraction = np.sign(np.diff([times.whole[rows], times.fraction[rows]]))
-    return np.where(whole, whole, fraction)[np.diff(groups[rows]) == 0]
+    return np.where(whole, whole, fraction).compress(np.diff(groups[rows]) == 0)
 
 
 def _orderliness(times: Times, groups: Indices) -> tuple[float, int]:
@@ -120,24 +125,32 @@ def _finer_columns(
     """The columns that tell rows of one year or one day apart, such as `month` or `hour`."""
     is_year = names[column] == "year"
     if times.kind.max() == NUMBER:
-        is_day = (times.whole < 1e8).all()
+        is_day = bool((times.whole < 1e8).all())
     else:
         is_day = not (times.whole % 86_400).any()
-    if not is_day or _steps(times, groups).all():
+    if not is_day:
+        return []
+    moments = np.unique([groups, times.whole], axis=1, return_inverse=True)[1].ravel()
+
+    def part(pattern: str, greatest: int | None, is_first: bool) -> list[int]:
+        """A column of numbers up to the `greatest`, or (None) of times of day, if there is one."""
+        for c in (c for c in names if c != column and re.fullmatch(pattern, names[c])):
+            if (cells := head.frame[slot(c)]).dtype.is_nested() or cells.dtype == pl.Object:
+                continue
+            own = read_times(cells)[True]
+            fits = own.kind == CLOCK
+            if greatest:
+                fits = (own.kind == NUMBER) & (own.whole <= greatest) & (own.fraction == 0)
+            is_sure = names[c] in _SURE_PARTS or not is_first
+            if fits.mean() > _MOSTLY and (is_sure or _orderliness(own, moments)[0] > _MOSTLY):
+                return [c]
         return []
 
-    def first_of(kind: int, pattern: str) -> list[int]:
-        named = (c for c in names if c != column and re.fullmatch(pattern, names[c]))
-        readable = (c for c in named if not head.frame[slot(c)].dtype.is_nested())
-        kinds = ((c, read_times(head.frame[slot(c)])[True].kind) for c in readable)
-        return [c for c, own in kinds if (own == kind).mean() > 0.5][:1]
-
-    def parts(patterns: list[str]) -> list[int]:
-        return [
-            c for found in takewhile(bool, (first_of(NUMBER, p) for p in patterns)) for c in found
-        ]
+    def parts(patterns: dict[str, int]) -> list[int]:
+        found = (part(*each, not at) for at, each in enumerate(patterns.items()))
+        return [c for [c] in takewhile(bool, found)]
 
     days = parts(PARTS_OF_A_YEAR) if is_year else []
     if is_year and len(days) < len(PARTS_OF_A_YEAR):
         return days
-    return days + (first_of(CLOCK, r".*(time|clock|hour).*") or parts(PARTS_OF_A_DAY))
+    return days + (part(_CLOCK_NAME, None, True) or parts(PARTS_OF_A_DAY))

@@ -87,7 +87,7 @@ class TimeOrder:
         cells = self.cells.of(batch)
         times, known = self.cells.read(cells, batch.place)
         done = self._are_done(times, groups)
-        new = ~done.all(axis=0)
+        new = np.asarray(~done.all(axis=0))
         if not skip_done and not new.all():
             row = int(new.argmin())
             time, last = (_shown(t) for t in (texts_of(cells, [row])[0], self.texts[groups[row]]))

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import normcli
-from normcli.formats.reader import HEAD_ROWS
+from normcli.limits import SIZES
 from tests.helpers import NORMCLI, close, run, table, write
 from tests.norms.rolling.reference import by_pandas, series
 
@@ -45,7 +45,7 @@ def test_a_file_a_pipe_parquet_and_frames_agree():
 def test_rows_come_out_while_the_pipe_is_open():
     command = [NORMCLI, "norm", "rolling", "--window", "2"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        process.stdin.write(b"x\n1\n3\n4\n" + b"1\n2\n" * HEAD_ROWS)
+        process.stdin.write(b"x\n1\n3\n4\n" + b"1\n2\n" * SIZES.head_rows)
         process.stdin.flush()
         assert [process.stdout.readline() for _ in range(4)][-1] == b"2.0\n"
         process.kill()

@@ -106,6 +106,21 @@ def test_no_false_stop(columns):
         close(rolling(source)["x"], expected(WALK), 1e-9)
 
 
+def test_a_measurement_named_like_an_hour_is_scaled():
+    frame = pl.DataFrame({"date": sorted(DAYS[:20] * 3), "hr": (WALK * 1e6 % 9).astype(int)})
+    close(rolling(frame, ignore="constant")["hr"], expected(frame["hr"]), 1e-9)
+
+
+def test_a_state_that_begins_with_one_row_knows_the_time_of_day():
+    options = {"state": "s.json", "skip_done": True, "ignore": "all-missing"}
+    for clock in ("9:00", "10:00"):
+        assert len(rolling(write("in.csv", f"date,time,x\n2024-01-02,{clock},5\n"), **options)) == 1
+
+
+def test_a_day_without_rows_needs_no_time():
+    assert run("norm", "rolling", "--window=5", "--sort", stdin="date,x\n").stdout == b"date,x\n"
+
+
 def test_the_command_stops_even_if_quiet_and_its_advice_works():
     as_csv(pl.DataFrame({"Date": spelled("%F"), "Close": WALK}).reverse())
     flags = "norm", "rolling", "in.csv", "--window=5", "-q"

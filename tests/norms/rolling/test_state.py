@@ -13,7 +13,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import normcli
-from normcli.formats.reader import HEAD_ROWS
+from normcli.limits import SIZES
 from tests.helpers import NORMCLI, close, run, table, write
 from tests.norms.rolling.reference import LOOKS, by_pandas, name_of, series
 
@@ -113,7 +113,7 @@ def test_a_second_run_is_refused_until_the_first_ends_even_by_a_kill(state):
     with subprocess.Popen(
         [NORMCLI, *FLAGS], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as first:
-        first.stdin.write(NEXT.encode() + b"2024-01-04,1,4\n" * HEAD_ROWS)
+        first.stdin.write(NEXT.encode() + b"2024-01-04,1,4\n" * SIZES.head_rows)
         first.stdin.flush()
         assert first.stdout.readline()
         assert "in use by another run" in run(*FLAGS[:-1], "link.json", stdin=NEXT, code=1).stderr
