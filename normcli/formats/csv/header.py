@@ -13,12 +13,15 @@ _LEAST_WAVELENGTH = 100  # in nanometres
 
 def header_is_data(layout: Layout) -> bool:
     """Whether the names are figures like those below them. Years and wavelengths are not."""
-    names, shape = layout.names[:SCORED_CELLS], layout.shape
+    names = layout.names[:SCORED_CELLS]
+    if not layout.header or not any(map(is_figure, names)):
+        return False
+    shape = layout.shape
     rows = [row.cells[: len(names)] for row in layout.body if row.width == shape.width]
     # In files that were joined, the header is among them, perhaps after a BOM.
     rows = [cells for cells in rows if not "".join(cells).endswith("".join(names))] or rows
     at_figures = [at for at in shape.figures if at < len(names) and is_figure(names[at])]
-    if not layout.header or not at_figures or names == list(map(str, range(len(names)))):
+    if not at_figures or names == list(map(str, range(len(names)))):
         return False  # the last is how pandas names the columns of an array
     columns, numbers = list(zip(*rows)), _numbers(names)
     recurring = {at for at, name in enumerate(names) if is_word(name) and name in columns[at]}

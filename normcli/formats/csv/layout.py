@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 from normcli.errors import counted, quoted, shell_word
 from normcli.formats.csv.records import Malformed
@@ -33,7 +34,8 @@ _COMMENT_OR_BLANK = re.compile(r'\s*("?#|$)')
 _MARK_TOUCHES_TEXT = re.compile(r'"?#[^\s#]')  # as in #id or #ff0000, which may be a cell
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True)
+class Layout:
     """How a CSV is laid out. Lines count from 1."""
 
     separator: str
@@ -42,7 +44,11 @@ class Layout(NamedTuple):
     header: Row | None
     body_line: int
     body: list[Row]  # its first rows
-    shape: RowShape
+
+    @cached_property
+    def shape(self) -> RowShape:
+        """What its rows look like. A file without a fault is spared the cost of finding out."""
+        return RowShape.of(self.body, self.width)
 
 
 def lines_needed(lines: Sequence[str], options: ReadOptions) -> int:
@@ -84,7 +90,7 @@ def find_layout(lines: Sequence[str], options: ReadOptions) -> Layout:
     names = [f"column_{number}" for number in range(1, top.width + 1)]
     names = _names(header, body, separator) if header else names
     width = usual if header and usual > len(names) and _all_empty(body, len(names)) else len(names)
-    return Layout(separator, names, width, header, body_line, body, RowShape.of(body, width))
+    return Layout(separator, names, width, header, body_line, body)
 
 
 def _likeliest_separator(lines: Sequence[str], options: ReadOptions) -> str:
@@ -155,6 +161,8 @@ def _without_comment_mark(row: Row, separator: str) -> Row:
 
 def _count_titles(rows: list[Row]) -> int:
     """How many rows are plainly a title or comments: one cell each, above a row of names."""
+    if rows[0].filled > 1 and not rows[0].text.lstrip('" ').startswith("#"):
+        return 0
     width = usual_width(rows[len(rows) // 2 :])
     for index, row in enumerate(rows[:-1]):
         first = row.cells[0].strip()

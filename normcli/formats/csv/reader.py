@@ -54,9 +54,8 @@ class CsvReader(Reader):
                 if unclosed:
                     raise Malformed(0, OPEN_QUOTE, "close it")
         lines.skip_to(layout.body_line)
-        is_named = header and (header.has_years or any(map(is_word, header.cells)))
-        is_distinct = is_named and layout.shape.figures and not header_is_data(layout)
-        return text.rstrip(b"\r\n") if is_distinct else b""
+        is_named = header and (any(map(is_word, header.cells)) or header.has_years)
+        return text.rstrip(b"\r\n") if is_named and not header_is_data(layout) else b""
 
     def _peek_rows(self, count: int) -> tuple[bytes, Callable[[], Batch]]:
         """The rows in the next lines, and a function that parses them as text, once."""

@@ -62,7 +62,7 @@ class CsvReview(Review):
         layout, line, skipped = self._layout, self._last_line, self._options.skip_footer or 0
         lines = excerpt.ending[line - excerpt.ending_line :] if line >= excerpt.ending_line else []
         cells = next((row.cells for row in split_rows(lines, layout.separator, line)), [])
-        labels = [row.cells[0].strip() for row in layout.body if row.line < line]
+        labels = (row.cells[0].strip() for row in layout.body if row.line < line)
         lacks_label = bool(cells and not cells[0].strip() and all(labels))
         if self._totals.ends_in_total(cells[:SCORED_CELLS], lacks_label):
             message = f"totals ({PLACE} is the sum of the rows above it); leave it out with {MEND}"
@@ -89,7 +89,7 @@ class CsvReview(Review):
             for row in split_lines(excerpt.opening[line - 1 : line], layout.separator, line):
                 if layout.shape.is_data(row) and not layout.shape.tally(row)[1]:
                     yield self._left_out("skip_after_header", [row], "is it needed here?")
-        if rows := self._data_in_footer(excerpt):
+        if options.skip_footer and (rows := self._data_in_footer(excerpt)):
             yield self._left_out("skip_footer", rows, "is the file cut off, or its footer shorter?")
 
     def _left_out(self, keyword: str, rows: list[Row], question: str) -> Finding:

@@ -95,7 +95,7 @@ def split_lines(lines: Sequence[str], separator: str, first_line: int) -> list[R
 
 
 def usual_width(rows: Sequence[Row]) -> int:
-    return Counter(row.width for row in rows).most_common(1)[0][0]
+    return Counter([len(row.cells) for row in rows]).most_common(1)[0][0]
 
 
 def is_figure(cell: str) -> bool:

@@ -76,8 +76,10 @@ class Totals:
     def ends_in_total(self, cells: Sequence[str], lacks_label: bool) -> bool:
         """Whether the last row, which has these cells, is a sum by more than chance."""
         usable = [s for s in self._sums.values() if s.last and math.isfinite(s.last) and s.parts]
+        if not any(column.ends_in_sum(self._rows, True) for column in usable):
+            return False
         if any(_TOTAL_LABEL.fullmatch(cell) for cell in cells if len(cell) < 40):
-            return any(column.ends_in_sum(self._rows, True) for column in usable)
+            return True
         least_rounded = 3 if lacks_label else 6
         sums = [s for s in usable if s.ends_in_sum(self._rows, len(s.parts) >= least_rounded)]
         if any(len(column.parts) >= _MANY_PARTS for column in sums):
