@@ -65,7 +65,7 @@ def check(stats: StatsFile, table: Table, options: CheckOptions) -> Check:
     absent = [name for name in chosen if name not in found]
     columns = {name: ColumnCheck(["absent"] * (name in needed), absent=True) for name in absent}
     columns.update(zip(found, _records(scan, verdicts, stats)))
-    warnings, ignored = table.findings(), options.ignore.codes_by_column(chosen)
+    warnings, ignored = table.findings(scan.log), options.ignore.codes_by_column(chosen)
     for at, (name, column) in enumerate(zip(found, fitted)):
         if column.target and not scan.new.count[at]:  # a heading kept for the predictions
             columns[name] = ColumnCheck([], absent=True)

@@ -51,10 +51,10 @@ class Scan:
         """Summarise the columns, which stand at `positions`, by the group `keys`."""
         # A column that was empty in training may well be one of text.
         lenient = [at for at, column in zip(positions, self._columns) if not column.summary.count]
-        width = len(positions)
+        width, reading = len(positions), table.read(positions, keys, lenient=lenient)
 
         def batches() -> Iterator[Batch]:
-            for number, batch in enumerate(table.read(positions, keys, lenient=lenient)):
+            for number, batch in enumerate(reading):
                 if not number:
                     types = batch.text.schema
                     self.float32 = [types[slot(at)] == pl.Float32 for at in positions]
@@ -65,8 +65,7 @@ class Scan:
         found = summarise(blocks, Sample(width, min(_PICTURE_SAMPLE, sample_size(width))), self)
         if not found.rows:
             raise DataError(f"{table.label}: there are no rows to check")
-        for at in lenient:
-            table.log.invalid.pop(at, None)
+        self.log = reading.log.without(lenient)
         self.rows, self.new = found.rows, found.moments.settled()
         self.samples = found.sample.sorted(found.moments)
         self.new_groups = GroupMoments.empty(*self.train_groups.count.shape).merge(found.groups)

@@ -19,7 +19,7 @@ from normcli.stats.model import StatsFile
 from normcli.storage.extensions import format_of
 from normcli.storage.sources import Source
 from normcli.tables.runner import input_findings, write_table
-from normcli.tables.table import ReadLog
+from normcli.tables.table_pass import ReadLog
 from normcli.tables.tally import Tally
 
 
@@ -69,7 +69,7 @@ def apply_on_cluster(
             if part.columns not in merged:
                 with open_table(stats, [source], read, scaled=how.inverse) as table:
                     merged[part.columns] = Scaler(stats, table, how)
-            merged[part.columns].table.log.merge(part.log)
+            merged[part.columns].log.merge(part.log)
             merged[part.columns].tally.merge(part.tally)
             marks = marks.merge(part.log.marks)
             names.append(part.name)
@@ -98,4 +98,4 @@ def _write_part(
         write_table(scaler, f"{folder}/{name}", write, findings.extend)
     of_input = set(input_findings(scaler))
     of_output = [finding for finding in findings if finding not in of_input]
-    return _Part(name, tuple(table.names), table.log, scaler.tally, of_output)
+    return _Part(name, tuple(table.names), scaler.log, scaler.tally, of_output)

@@ -18,6 +18,7 @@ from normcli.options import Request, given_flags
 from normcli.stats.file import KnotBudget
 from normcli.stats.model import Column, Groups, Reading, StatsFile
 from normcli.tables.table import Table
+from normcli.tables.table_pass import ReadLog
 from normcli.tables.untouched_types import untouched_types
 
 
@@ -37,11 +38,10 @@ def fit(
         first = passes.first()
         if not (rows := first.summaries.rows):
             raise DataError(f"{table.label}: there are no rows to fit")
-        table.log = first.log
-        table.log.marks.require_agreement()
-        plan.choice.conclude(table, first.evidence)
+        first.log.marks.require_agreement()
+        log = plan.choice.conclude(table, first.log, first.evidence)
         plan.choice.require_numbers(table)
-        findings = [*plan.findings, *table.findings()]
+        findings = [*plan.findings, *table.findings(log)]
         findings += plan.choice.findings()
         ignore.enforce(findings)
         keys, key_groups = distinct_groups(first.keys.keys)
@@ -67,7 +67,7 @@ def fit(
     stats = StatsFile(
         rows=rows,
         options=request.settings,
-        reading=reading_of(table).model_copy(update={"types": types}),
+        reading=reading_of(table, log).model_copy(update={"types": types}),
         together=together,
         excluded=[name for at, name in enumerate(table.names) if name and at not in considered],
         columns={name: columns[name] for name in table.names if name in columns},
@@ -80,12 +80,12 @@ def fit(
     return stats
 
 
-def reading_of(table: Table) -> Reading:
+def reading_of(table: Table, log: ReadLog) -> Reading:
     """What reading a table has shown, for later files to be read alike."""
-    style: dict[str, Any] = {"doubtful_points": table.log.marks.in_doubt}
+    style: dict[str, Any] = {"doubtful_points": log.marks.in_doubt}
     if table.style:
         style |= vars(table.style)
-    units = {name: table.log.units[name] for name in table.names if name in table.log.units}
+    units = {name: log.units[name] for name in table.names if name in log.units}
     flags = given_flags(table.options)
     return Reading(na=sorted(set(table.options.na)), units=units, flags=flags, **style)
 

@@ -28,7 +28,8 @@ from normcli.summaries.blocks import Block, block_rows, fold_blocks
 from normcli.summaries.sample import Hashes, Sample, sample_size
 from normcli.summaries.selection import Guess
 from normcli.tables.numeric_columns import EvidenceCollector
-from normcli.tables.table import ReadLog, Table
+from normcli.tables.table import Table
+from normcli.tables.table_pass import ReadLog
 
 MOST_GROUPS = 100_000
 MOST_GROUP_COLUMNS = 1_000_000
@@ -121,7 +122,8 @@ class LocalPasses:
 
     def _blocks(
         self, columns: Indices, keys: KeyIndex | None, collector: EvidenceCollector | None = None
-    ) -> Iterator[Block]:
+    ) -> tuple[Iterator[Block], ReadLog]:
+        """A pass over the table, and the log that it fills."""
         plan, chosen = self._plan, [self._plan.columns[column] for column in columns]
         positions = [column.position for column in chosen]
         floors = [(c, self._floors[at]) for at, c in zip(columns, chosen)]
@@ -139,10 +141,13 @@ class LocalPasses:
                     f"use {option('method', 'yeo-johnson')}",
                 )
 
+        other = [*(plan.keys if keys else []), *(plan.choice.watched if collector else [])]
+        lenient = sorted(set(plan.choice.undecided).intersection(positions))
+        reading = self._table.read(positions, other, lenient=lenient, inspect=check_domains)
+
         def batches() -> Iterator[Batch]:
-            other = [*(plan.keys if keys else []), *(plan.choice.watched if collector else [])]
-            lenient, rows = sorted(set(plan.choice.undecided).intersection(positions)), 0
-            for batch in self._table.read(positions, other, lenient=lenient, inspect=check_domains):
+            rows = 0
+            for batch in reading:
                 if collector:
                     collector.add(batch)
                 rows += batch.frame.height
@@ -158,14 +163,15 @@ class LocalPasses:
             return numbers
 
         length = block_rows(len(plan.columns), bool(plan.keys))  # as a spill has them
-        return blocks_of(
+        blocks = blocks_of(
             batches(), positions, length, group_numbers if keys else None, self._start or (0, 0)
         )
+        return blocks, reading.log
 
     def first(self, limits: Hashes | None = None) -> FirstPass:
         width, keys = len(self._plan.columns), KeyIndex()
         collector, guess = EvidenceCollector(self._plan.choice), None
-        blocks = self._blocks(np.arange(width), keys if self._plan.keys else None, collector)
+        blocks, log = self._blocks(np.arange(width), keys if self._plan.keys else None, collector)
         levels = {at: own for at, needs in enumerate(self._needs) if (own := _levels(needs))}
         if levels and not self._start and block_rows(width) >= _LEAST_TO_GUESS:
             head = deque(islice(blocks, 2))
@@ -175,10 +181,10 @@ class LocalPasses:
         summaries = summarise(blocks, sample, guess, self._spill.add if self._spill else None)
         if self._start:
             sample.settle()  # so that a worker sends no more than the sample
-        return FirstPass(summaries, keys, collector.evidence(), self._table.log, guess)
+        return FirstPass(summaries, keys, collector.evidence(), log, guess)
 
     def _again(self, columns: Indices, keys: KeyIndex | None) -> Iterator[Block]:
-        return self._spill.blocks(columns) if self._spill else self._blocks(columns, keys)
+        return self._spill.blocks(columns) if self._spill else self._blocks(columns, keys)[0]
 
     def fold(self, job: Callable[[Block], Any], columns: Indices, /) -> Any:
         return fold_blocks(job, self._again(columns, None))

@@ -6,7 +6,6 @@ from typing import NamedTuple, Protocol
 import polars as pl
 
 from normcli.columns.marks import MarkCounts
-from normcli.columns.numbers import PLAIN, NumberStyle
 from normcli.errors import Finding, Hint, Place
 from normcli.formats.batch import Batch, Kind
 from normcli.limits import SIZES
@@ -47,7 +46,6 @@ class Reader(Protocol):
     is_text: bool = False  # its cells have no types, so what they hold is told from their text
     dtypes: Sequence[pl.DataType] = ()  # where they have types
     separator: str | None = None  # the one character between its cells, if it has such
-    style: NumberStyle = PLAIN  # by which its text cells become numbers
     marks: MarkCounts | None = None  # those in the numbers of its first rows, if it is text
     row_groups: Sequence[int] = ()  # the rows in each piece that can be read on its own
 
@@ -75,9 +73,6 @@ class Reader(Protocol):
     def hint_at(self, place: Place | None) -> Hint | None:
         """The layout options that would mend a fault at this place, or (None) in the names."""
         return None
-
-    def hint(self) -> str:
-        return str(self.hint_at(None) or "")
 
     def review(self) -> Review:
         """A fresh review for one pass over the file."""

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from normcli.columns.column_types import ColumnType
+from normcli.columns.numbers import NumberStyle
 from normcli.errors import Finding
 from normcli.formats.batch import Batch
 from normcli.formats.reader import Reader
@@ -27,6 +28,7 @@ class OutputTable:
     keys: Collection[str]
     trained_types: Mapping[str, ColumnType]  # what untouched columns held in training
     first: Reader  # of the input's first file
+    style: NumberStyle  # of that file
     later: Callable[[], Iterator[Reader]] | None  # opens its other files, if it has any
     read: ReadOptions
     write: WriteOptions

@@ -79,7 +79,9 @@ def rank_norm(
         unproven = {plan.positions[line] for line in np.flatnonzero(~values.filled)}
         columns = [c for c in plan.choice.candidates if not (table.is_text and c in unproven)]
         names = [table.names[column] for column in columns]
-        with open_like_training(reading_of(table), names, data, read, progress) as again:
+        with open_like_training(
+            reading_of(table, values.log), names, data, read, progress
+        ) as again:
             yield RankNorm(again, plan, columns, map(file.read, values.runs))
 
 
@@ -100,9 +102,11 @@ class _ParkedValues:
         # The columns that have a value, and those with one that may be a rounded whole number.
         self.filled, self.huge = np.zeros((2, width), bool)
 
+        other = [*plan.keys, *choice.watched]
+        reading = table.read(plan.positions, other, lenient=choice.undecided)
+
         def batches() -> Iterator[Batch]:
-            other = [*plan.keys, *choice.watched, *choice.flags]
-            for batch in table.read(plan.positions, other, lenient=choice.undecided):
+            for batch in reading:
                 evidence.add(batch)
                 yield batch
 
@@ -119,7 +123,7 @@ class _ParkedValues:
             self.filled |= ~np.isnan(largest)
             for line in np.flatnonzero(largest >= _WHOLE_IN_A_FLOAT):
                 self.huge[line] |= _may_be_rounded(values[line]).any()
-        choice.conclude(table, evidence.evidence())
+        self.log = choice.conclude(table, reading.log, evidence.evidence())
         choice.require_numbers(table)
 
     def fit_in_memory(self) -> bool:

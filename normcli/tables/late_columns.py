@@ -10,6 +10,7 @@ from normcli.columns.numbers import parse
 from normcli.formats.batch import Batch, slot
 from normcli.tables.numeric_columns import NumericColumns
 from normcli.tables.table import Table
+from normcli.tables.table_pass import ReadLog
 
 
 class LateColumns:
@@ -58,11 +59,8 @@ class LateColumns:
         """The columns that are written as they came, in the batch that starts at this row."""
         return [c for c in self.columns if self._scaled_from.get(c, row + 1) > row]
 
-    def account(self) -> None:
-        """Fail on an invalid cell of a column that has proved numeric. Text has none."""
-        invalid = self._table.log.invalid
-        for column in self.text:
-            invalid.pop(column, None)
+    def check_invalid_cells(self, log: ReadLog) -> None:
+        """Fail on an invalid cell of a column that has proved numeric."""
         if self._table.options.on_invalid == "error":
-            for column in invalid.keys() & self._scaled_from:
-                raise self._table.refusal(invalid[column])
+            for column in log.invalid.keys() & self._scaled_from:
+                raise self._table.refusal(log.invalid[column])

@@ -35,6 +35,7 @@ from normcli.formats.batch import Batch, slot
 from normcli.tables.mixed_columns import mixed_finding
 from normcli.tables.parsing import as_floats
 from normcli.tables.table import Table
+from normcli.tables.table_pass import ReadLog
 
 _WATCHED_ROWS = 512
 _NAMED_AT_ONCE = 20
@@ -160,19 +161,19 @@ class NumericColumns:
         self.undecided = [column for column in self.undecided if column in known]
         self.candidates = [column for column in self.candidates if column in known]
 
-    def conclude(self, table: Table, evidence: dict[int, Evidence]) -> None:
-        """Keep the candidates that have proved numeric, now that everything has been read."""
+    def conclude(self, table: Table, log: ReadLog, evidence: dict[int, Evidence]) -> ReadLog:
+        """Keep the candidates that have proved numeric in a pass. Returns their part of its log."""
         add_evidence(self.evidence, evidence)
         dropped = {
             c for c in self.undecided if self.evidence[c].verdict not in ("numeric", "empty")
         }
+        log = log.without(dropped)
         for column in self.undecided:
-            if column in dropped:
-                table.log.invalid.pop(column, None)
-            elif column in table.log.invalid and table.options.on_invalid == "error":
-                raise table.refusal(table.log.invalid[column])
+            if column in log.invalid and table.options.on_invalid == "error":
+                raise table.refusal(log.invalid[column])
         self.candidates = [column for column in self.candidates if column not in dropped]
         self._find_hints(table)
+        return log
 
     def _find_hints(self, table: Table) -> None:
         texts = (self.evidence[column].first_text for column in self._mixed())

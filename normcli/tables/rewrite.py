@@ -10,6 +10,7 @@ from normcli.errors import DataError, Finding, listed, option
 from normcli.formats.batch import Batch
 from normcli.tables.numeric_columns import NumericColumns
 from normcli.tables.table import Table
+from normcli.tables.table_pass import ReadLog
 from normcli.tables.tally import Tally
 
 BLANK_INFINITIES = option("na", ["inf", "-inf"])
@@ -53,6 +54,11 @@ class Rewrite:
     # None if the rows stay as they are. Else, of a frame, the numbers of the rows in each batch.
     source_rows: list[Indices] | None = None
     infinite_note = "); they take no part in the statistics"
+
+    @cached_property
+    def log(self) -> ReadLog:
+        """What reading the input has found. The runner sets it when its pass is over."""
+        return ReadLog()
 
     @cached_property
     def tally(self) -> Tally:

@@ -41,6 +41,7 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
             keys={slot(column) for column in rewrite.keys},
             trained_types={slot(column): kind for column, kind in rewrite.trained_types.items()},
             first=table.first,
+            style=table.first_style,
             later=table.later_readers if len(table.sources) > 1 else None,
             read=table.options,
             write=options,
@@ -110,9 +111,9 @@ def _run(
         row = 0 if rewrite.source_rows is None else sys.maxsize
         for batch, scaled in rewrite.scale_in_order(late.decided(batches) if late else batches):
             finish(batch, scaled, late.passing(row) if late else ())
-            table.account(batch)
+            reading.check_invalid_cells(batch)
             if late:
-                late.account()
+                late.check_invalid_cells(reading.log)
                 for column in late.text:
                     results.types.pop(slot(column), None)
             row += batch.frame.height
@@ -123,35 +124,37 @@ def _run(
             finish(batch, rewrite.scale(batch))
 
     ordered, flags = rewrite.ordered or late, choice.flags if choice else ()
-    batches = table.read(
+    reading = table.read(
         [*rewrite.columns, *rewrite.dropped],
         [*untouched, *rewrite.lists, *rewrite.keys, *rewrite.consulted, *flags],
         lenient=late.columns if late else (),
         inspect=None if ordered else on_worker,
         prepare=prepare,
     )
-    for batch in in_order(batches) if ordered else joined(batches):
+    for batch in in_order(iter(reading)) if ordered else joined(iter(reading)):
         if batch.output is None:
             finish(batch, rewrite.scale(batch))
-            table.account(batch)
+            reading.check_invalid_cells(batch)
         rewrite.observe(batch)
         if evidence:
             evidence.add(batch)
         yield batch.output
+    rewrite.log = reading.log.without(late.text if late else ())
     if choice and evidence:
         choice.undecided = []  # their first values have decided
-        choice.conclude(table, evidence.evidence())
+        choice.conclude(table, rewrite.log, evidence.evidence())
 
 
 def input_findings(rewrite: Rewrite) -> list[Finding]:
-    """The findings on a rewrite's input, from its tally and its table's log."""
+    """The findings on a rewrite's input, from its tally and its log."""
     table, note = rewrite.table, rewrite.infinite_note
     left_alone = rewrite.choice.findings() if rewrite.choice else []
     infinite = [
         Finding("infinite", f"infinite ({counted(count, 'value')}{note}", table.names[at])
         for at, count in rewrite.tally.by_column("infinite").items()
     ]
-    return rewrite.findings([*table.findings(), *left_alone, *infinite, *rewrite.judge_input()])
+    read = table.findings(rewrite.log)
+    return rewrite.findings([*read, *left_alone, *infinite, *rewrite.judge_input()])
 
 
 def _float32_columns(reader: Reader) -> set[int]:

@@ -32,7 +32,7 @@ class CsvWriter(Writer):
         self._separator = _separator(table)
         # Typed numbers have no mark of their own, and the training file's says nothing of them.
         has_mark = first.is_text or read.decimal_comma or read.thousands
-        self._mark = first.style.decimal if has_mark else "."
+        self._mark = table.style.decimal if has_mark else "."
         self._other_mark: Finding | None = None
         self._header = b""
         if read.header or not first.is_text:

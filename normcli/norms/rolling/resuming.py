@@ -167,7 +167,7 @@ def _save(norm: RollingNorm, earlier: State | None, resumed: Indices, path: str)
         if norm.filled[at] and column in numeric
     }
     text = [column for column in choice.considered if column not in numeric]
-    reading = reading_of(table)
+    reading = reading_of(table, norm.log)
     reading.units |= earlier.reading.units if earlier else {}
     state = State(
         options=norm.settings,
