@@ -11,6 +11,7 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
+    PositiveInt,
     PlainSerializer,
     PlainValidator,
     TypeAdapter,
@@ -309,6 +310,8 @@ class StatsFile(Model):
     excluded: list[str] = Field(default=[])  # for a recipe to know them
     ignore: list[str] = Field(default=[])  # the findings that were accepted
     left_alone: dict[str, str] = Field(default={})  # what each id, index or date was taken for
+    # The length of each list column's last axis. Its positions are columns, such as `action[3]`.
+    lists: dict[str, PositiveInt] = Field(default={}, exclude_if=lambda lists: not lists)
     outputs: list[str] | None = None  # the only columns that `apply` gives, in their order
     columns: dict[str, Column]
     warnings: list[Note]
