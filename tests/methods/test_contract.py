@@ -31,6 +31,8 @@ QUIET = {"warn": lambda findings: None}
 )
 def test_round_trip(method, options):
     train = TRAIN.with_columns(shop=(pl.int_range(pl.len()) % 3).cast(pl.String))
+    if method == "robust-minmax":  # whose clip would hold training values too
+        options = {**options, "quantile_range": (0, 100)}
     stats = normcli.fit(train, method=method, **options)
     close(stats.inverse(stats.apply(train), **QUIET).drop("shop"), TRAIN, 1e-9)
 
