@@ -24,6 +24,7 @@ class Sizes:
     sample_values: int = 1 << 17  # of one column
     bracket_values: int = 12_000_000  # kept in one pass for exact quantiles, over all brackets
     bracket_sigmas: float = 3.6  # half a bracket's width; it misses about once in 3,000
+    shard_rows: int = 500_000  # of Parquet, in one task of a cluster
     worker_wait_seconds: float = 30  # for a cluster that has none
     partition_cells: int = 1 << 21  # of the groups that are fitted side by side
     rank_memory_bytes: int = 256 << 20  # of values that wait to be ranked; more go to disk

@@ -14,6 +14,7 @@ from normcli.fitting.fit import fit
 from normcli.fitting.group_spill import GroupJob
 from normcli.fitting.passes import FirstPass, LocalPasses
 from normcli.fitting.plan import Plan
+from normcli.limits import SIZES
 from normcli.methods.fits import Fits
 from normcli.methods.method import Method
 from normcli.options import ReadOptions, Request
@@ -21,8 +22,6 @@ from normcli.stats.model import StatsFile
 from normcli.storage.sources import Source
 from normcli.summaries.blocks import Block
 from normcli.tables.table import Table
-
-SHARD_ROWS = 500_000
 
 
 @dataclass
@@ -46,7 +45,7 @@ def _shards(table: Table) -> Iterator[Shard]:
         sizes = table.row_groups(source)
         if not sizes:
             yield Shard([source], (number, 0))
-        for groups in gather(range(len(sizes)), sizes.__getitem__, SHARD_ROWS):
+        for groups in gather(range(len(sizes)), sizes.__getitem__, SIZES.shard_rows):
             share = replace(source, row_groups=range(groups[0], groups[-1] + 1))
             yield Shard([share], (number, sum(sizes[: groups[0]])))
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -19,7 +20,6 @@ from polars.testing import assert_frame_equal
 
 import normcli
 from normcli.cluster import client as cluster_client
-from normcli.cluster import fit as cluster_fit
 from tests.helpers import close, positive_frame, run, write, zscore
 
 # Dask leaves sockets and event loops to the garbage collector.
@@ -85,8 +85,8 @@ def assert_same_fit(remote, local):
 
 
 @pytest.mark.parametrize(("extension", "by"), [("csv", ()), ("parquet", ()), ("parquet", "shop")])
-def test_a_fit_equals_the_local_one(cluster, monkeypatch, extension, by):
-    monkeypatch.setattr(cluster_fit, "SHARD_ROWS", 25_000)
+def test_a_fit_equals_the_local_one(cluster, sizes, extension, by):
+    sizes(shard_rows=25_000)
     make_files(extension)
     remote = normcli.fit("in", method=METHODS, by=by, cluster=cluster.scheduler_address)
     assert_same_fit(remote, normcli.fit("in", method=METHODS, by=by))
@@ -202,27 +202,32 @@ def test_the_parts_are_not_taken_for_input(cluster):
         stats.apply("d", "d/out", cluster=cluster.scheduler_address)
 
 
-def test_a_worker_notices_a_changed_input(cluster, monkeypatch):
-    def change_and_connect(address):
-        write("a.csv", "x\n1\n")
-        return cluster_client.connect(address)
+def test_a_worker_notices_a_changed_input():
+    class Change(SchedulerPlugin):
+        def add_client(self, *_, **__):
+            write("a.csv", "x\n1\n")
 
-    monkeypatch.setattr(cluster_fit, "connect", change_and_connect)
-    with pytest.raises(normcli.DataError, match=r"a.csv: the file changed"):
-        normcli.fit(write("a.csv", "x\n1\n3\n"), cluster=cluster.scheduler_address)
+    with start_cluster(1, processes=False, protocol="tcp") as cluster:
+        cluster.scheduler.add_plugin(Change())
+        with pytest.raises(normcli.DataError, match=r"a.csv: the file changed"):
+            normcli.fit(write("a.csv", "x\n1\n3\n"), cluster=cluster.scheduler_address)
 
 
-@pytest.mark.parametrize("name", ["_code_digest", "_absent_on_workers"])
-def test_workers_with_other_code_are_refused(cluster, monkeypatch, name):
-    def digest():
-        return "another"
-
-    # Functions travel by name, so each worker looks this one up in its own normcli.
-    digest.__module__, digest.__qualname__ = cluster_client.__name__, name
-    monkeypatch.setattr(cluster_client, name, digest, raising=False)
-    monkeypatch.setattr(cluster_client, "_code_digest", digest)
-    with pytest.raises(normcli.DataError, match="the same normcli"):
-        normcli.fit(write("a.csv", "x\n1\n"), cluster=cluster.scheduler_address)
+@pytest.mark.parametrize("change", ["# another\n", "raise ImportError"])
+def test_workers_with_other_code_are_refused(change):
+    shutil.copytree(Path(normcli.__file__).parent, "other/normcli")
+    with open("other/normcli/__init__.py", "a") as file:
+        file.write(change)
+    with start_cluster(0) as cluster:
+        worker = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+        worker += ["--no-nanny", "--no-dashboard", "--host", "127.0.0.1"]
+        worker += ["--dashboard-address", "127.0.0.1:0"]
+        with subprocess.Popen(worker, cwd="other") as process:
+            try:
+                with pytest.raises(normcli.DataError, match="the same normcli"):
+                    normcli.fit(write("a.csv", "x\n1\n"), cluster=cluster.scheduler_address)
+            finally:
+                process.kill()
 
 
 def test_a_script_without_a_main_guard():

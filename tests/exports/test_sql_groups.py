@@ -1,14 +1,16 @@
 """Exported SQL finds a row's group by the key's text, and then by its value."""
 
+import json
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import polars as pl
 import pytest
 
 import normcli
 from tests.exports.engines import ERRORS
-from tests.helpers import close
+from tests.helpers import close, write
 
 BIG = 2**53
 DAY, NEXT_DAY = "2024-01-01", "2024-01-02"
@@ -23,8 +25,10 @@ def fit(trained, by=("k",)):
         for side in (-1.0, 1.0)
     ]
     stats = normcli.fit(pl.DataFrame(rows, [*by, "x"], orient="row"), by=list(by))
-    stats._file.groups.keys[:] = [key if isinstance(key, tuple) else (key,) for key in trained]
-    return stats
+    stats.save("s.json")
+    stored = json.loads(Path("s.json").read_text())
+    stored["groups"]["keys"] = [key if isinstance(key, tuple) else (key,) for key in trained]
+    return normcli.load(write("s.json", json.dumps(stored)))
 
 
 def matches(database, trained, cells, kind):

@@ -93,7 +93,9 @@ def body(bucket, key):
 @pytest.mark.parametrize("source", ["csv/day=1/train.csv", "parquet", "csv/*/*.csv"])
 def test_inputs_outputs_and_stats(bucket, source):
     run("fit", f"s3://data/{source}", "-m", "robust", "-o", "s3://data/s.json")
-    run("fit", SAMPLES / "train.csv", "-m", "robust", "-o", "s.json")
+    for name in ("train.csv", "train.parquet"):
+        write(f"{name[6:]}/day=1/{name}", (SAMPLES / name).read_bytes())
+    run("fit", source, "-m", "robust", "-o", "s.json")
     assert body(bucket, "s.json") == Path("s.json").read_bytes()
     run("apply", "s3://data/csv/day=1/train.csv", "-s", "s3://data/s.json", "-o", "s3://data/o.csv")
     assert body(bucket, "o.csv") == run("apply", SAMPLES / "train.csv", "-s", "s.json").stdout
