@@ -27,7 +27,7 @@ class Sizes:
     shard_rows: int = 500_000  # of Parquet, in one task of a cluster
     worker_wait_seconds: float = 30  # for a cluster that has none
     partition_cells: int = 1 << 21  # of the groups that are fitted side by side
-    rank_memory_bytes: int = 256 << 20  # of values that wait to be ranked; more go to disk
+    rank_memory_bytes: int = 128 << 20  # of values that wait to be ranked; more go to disk
     rank_column_values: int = 8 << 20  # a column that needs room for more is sorted on disk
     rank_run_values: int = 1 << 19
 

@@ -10,7 +10,7 @@ from normcli.findings import Ignore
 from normcli.fitting.fit import fit as fit_table
 from normcli.formats.frames.conversion import as_paths, to_polars
 from normcli.options import FillWith, PerColumn, ReadOptions, Request, SquashKind, require
-from normcli.options.declaration import SELECTOR_SETS, SELECTORS, given
+from normcli.options.declaration import given
 from normcli.options.fitting import FIT_OPTIONS
 from normcli.storage.sources import Source, find_sources
 from normcli.tables.table import Progress, Table
@@ -83,6 +83,3 @@ def read_recipe(recipe: Stats | Path | None) -> Request | None:
     if isinstance(recipe, Stats):
         return reading.from_toml(recipe.to_recipe(), "the recipe")
     return reading.read_recipe(Source(os.fspath(recipe)))
-
-
-as_selectors, as_sets = SELECTORS.convert, SELECTOR_SETS.convert

@@ -1,17 +1,18 @@
 """`norm`: scaling a table by its own statistics, as the layers of a network do."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
-from typing import Any, Literal, TypeVar, Unpack, overload
+from typing import Any, TypeVar, Unpack, overload
 
 import polars as pl
 
 from normcli.api.rewriting import OutputOptions, Start, rewrite_source, warner, write_options
 from normcli.api.stats import Path, Paths, Stats
-from normcli.errors import NormError, UsageError, option
+from normcli.errors import NormError, option
 from normcli.fitting.fit import fit
 from normcli.formats.frames.conversion import as_paths, label_levels, lazily, to_polars
 from normcli.methods.registry import UNSCALED
@@ -19,46 +20,29 @@ from normcli.norms import rows
 from normcli.norms.batches import BatchNorm
 from normcli.norms.ranks import rank_norm
 from normcli.norms.whole_input import fitted_scaler, restyle
-from normcli.options import Order, PerColumn, ReadOptions, Request, require, require_choice
-from normcli.options.declaration import SELECTORS
+from normcli.options import PerColumn, ReadOptions, Request, require
+from normcli.options.fitting import FIT_OPTIONS
+from normcli.options.norms import NormKind, NormMethod, Order, RollingOptions, norm_options
 from normcli.stats.file import read_stats
 from normcli.stats.model import StatsFile
 from normcli.storage.extensions import format_of
+from normcli.storage.output import refuse_overwriting
 from normcli.storage.sources import find_sources
 from normcli.tables.rewrite import Rewrite
 from normcli.tables.runner import changed_frames
-from normcli.tables.table import Data, Table
+from normcli.tables.table import Data, Progress, Table
 
-Kind = Literal["batch", "instance", "layer", "unit", "softmax", "adain", "rolling", "rank"]
-BatchMethod = Literal["standard", "minmax", "robust"]
 T = TypeVar("T")
 P = TypeVar("P", bound=Path)
 
-# The keywords that only some kinds take, with their defaults. `...` stands for a required one.
-_AFFINE = {"eps": 1e-5, "gamma": None, "beta": None}
-_KEYWORDS: dict[str, dict[str, Any]] = {
-    "batch": {"batch_size": None, "method": None, **_AFFINE},
-    "instance": {"by": ..., **_AFFINE},
-    "layer": _AFFINE,
-    "unit": {"order": "l2"},
-    "softmax": {},
-    "adain": {"style": ..., "by": (), "eps": 0.0},
-    "rolling": {
-        "window": None, "expanding": False, "halflife": None, "method": None, "by": (), "time": (),
-        "min_rows": None, "include_current": False, "together": (), "keep_scale": False,
-        "state": None, "sort": False, "skip_done": False,
-    },
-    "rank": {"by": ()},
-}  # fmt: skip
-
 
 class NormOptions(OutputOptions, total=False):
-    """The flags of `normcli norm`."""
+    """The keywords of `norm`, for editors. `options/norms.py` declares them."""
 
     columns: str | Sequence[str]
     exclude: str | Sequence[str]
     by: str | Sequence[str]
-    method: BatchMethod
+    method: NormMethod
     batch_size: int | None
     eps: float
     gamma: PerColumn[float] | None
@@ -79,12 +63,12 @@ class NormOptions(OutputOptions, total=False):
 
 
 @overload
-def norm(kind: Kind, source: Paths, output: P, **options: Unpack[NormOptions]) -> P: ...
+def norm(kind: NormKind, source: Paths, output: P, **options: Unpack[NormOptions]) -> P: ...
 @overload
-def norm(kind: Kind, source: Paths, **options: Unpack[NormOptions]) -> pl.DataFrame: ...
+def norm(kind: NormKind, source: Paths, **options: Unpack[NormOptions]) -> pl.DataFrame: ...
 @overload
-def norm(kind: Kind, source: T, **options: Unpack[NormOptions]) -> T: ...
-def norm(kind: Kind, source: Any, output: Any = None, **options: Unpack[NormOptions]) -> Any:
+def norm(kind: NormKind, source: T, **options: Unpack[NormOptions]) -> T: ...
+def norm(kind: NormKind, source: Any, output: Any = None, **options: Unpack[NormOptions]) -> Any:
     """Normalize a table by its own statistics. It takes and returns tables as `Stats.apply` does.
 
     Every kind takes `columns`, `exclude`, `dtype`, `precision`, `to`, `read`, `warn` and
@@ -105,11 +89,27 @@ def norm(kind: Kind, source: Any, output: Any = None, **options: Unpack[NormOpti
     >>> normcli.norm("unit", pl.DataFrame({"x": [3, 0], "y": [4, 2]})).rows()
     [(0.6, 0.8), (0.0, 1.0)]
     """
-    given = _with_defaults(kind, options)
+    if unknown := options.keys() - NormOptions.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    given = norm_options(kind, options)
     options = {**options, "warn": warner(options)}
-    shared = ("columns", "exclude", "by", "method", "gamma", "beta", "eps", "ignore")
-    request = Request.of(**{keyword: given.get(keyword) for keyword in shared})
-    read, progress = options.get("read", ReadOptions()), options.get("progress")
+    if given.get("state"):
+        _require_repeatable(given["state"], source, output)
+    start = _start(kind, given, options.get("read", ReadOptions()), options.get("progress"))
+    if isinstance(source, pl.LazyFrame) and output is None:
+        return _norm_lazily(start, source, options)
+    keys = [*given.get("by", ()), *given.get("time", ())]
+    keys += label_levels(source) if kind == "rolling" else []
+    return rewrite_source(start, source, output, options, keys)
+
+
+def _start(kind: str, given: dict[str, Any], read: ReadOptions, progress: Progress | None) -> Start:
+    """How a kind of norm, with its checked options, begins on some data."""
+    if kind == "rolling":
+        from normcli.norms.rolling.resuming import rolling_norm
+
+        return partial(rolling_norm, options=RollingOptions(**given), read=read, progress=progress)
+    request = Request.of(**{key: value for key, value in given.items() if key in FIT_OPTIONS})
     formula = {
         "layer": rows.layer(request.settings.eps),
         "unit": rows.unit(given.get("order", "l2")),
@@ -124,41 +124,24 @@ def norm(kind: Kind, source: Any, output: Any = None, **options: Unpack[NormOpti
             else:
                 yield BatchNorm(table, request, given["batch_size"])
 
-    start: Start = in_one_pass
-    if kind == "rolling":
-        from normcli.api.rolling import start_rolling
-
-        start = start_rolling(source, output, given, read, progress)
-    elif kind == "rank":
-        start = partial(rank_norm, request=request, read=read, progress=progress)
-    elif not (formula or given.get("batch_size")):
-        adjust = partial(restyle, *_style(given["style"], read)) if "style" in given else None
-        start = partial(fitted_scaler, request=request, read=read, progress=progress, adjust=adjust)
-    if isinstance(source, pl.LazyFrame) and output is None:
-        return _norm_lazily(start, source, options)
-    keys = [*request.by, *SELECTORS.convert(given.get("time") or ())]
-    keys += label_levels(source) if kind == "rolling" else []
-    return rewrite_source(start, source, output, options, keys)
+    if formula or given.get("batch_size"):
+        return in_one_pass
+    if kind == "rank":
+        return partial(rank_norm, request=request, read=read, progress=progress)
+    adjust = partial(restyle, *_style(given["style"], read)) if "style" in given else None
+    return partial(fitted_scaler, request=request, read=read, progress=progress, adjust=adjust)
 
 
-def _with_defaults(kind: Kind, options: NormOptions) -> dict[str, Any]:
-    """The options with the defaults of this kind. Fails on one that it cannot use."""
-    require_choice("kind", kind, Kind)
-    if unknown := options.keys() - NormOptions.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    own = _KEYWORDS[kind]
-    for keyword in sorted(options.keys() & set().union(*_KEYWORDS.values()) - own.keys()):
-        raise UsageError(f"norm {kind} does not take {option(keyword)}")
-    given: dict[str, Any] = {**own, **options}
-    for keyword in (keyword for keyword, default in own.items() if default is ...):
-        value = given[keyword]
-        empty = value is ... or value is None or (isinstance(value, list | tuple) and not value)
-        require(not empty, f"norm {kind} needs {option(keyword)}")
-    require_choice("method", given.get("method"), BatchMethod)
-    require_choice("order", given.get("order"), Order)
-    size = given.get("batch_size")
-    require(size is None or size > 0, f"{option('batch_size')} must be 1 or more")
-    return given
+def _require_repeatable(state: str, source: Any, output: Any) -> None:
+    """Refuse a run with a state that could not safely be made again after a failure."""
+    require(
+        not isinstance(source, pl.LazyFrame),
+        f"{option('state')} needs a collected frame, since a query can run twice or in part",
+    )
+    if output is not None:
+        path = os.fspath(output)
+        refuse_overwriting(os.path.realpath(path), [os.path.realpath(state)], "the state")
+        refuse_overwriting(path, as_paths(source) or [], "an input, which a second try would need")
 
 
 def _style(style: Any, read: ReadOptions) -> tuple[StatsFile, str]:

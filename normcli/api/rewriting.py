@@ -46,7 +46,7 @@ class OutputOptions(TypedDict, total=False):
 
 def write_options(options: OutputOptions) -> WriteOptions:
     return WriteOptions(
-        format=options.get("to"), dtype=options.get("dtype"), precision=options.get("precision")
+        to=options.get("to"), dtype=options.get("dtype"), precision=options.get("precision")
     )
 
 
@@ -106,5 +106,5 @@ def rewrite_source(
             return output
         with tempfile.TemporaryDirectory() as folder:
             path = os.path.join(folder, "scaled")
-            write_table(rewrite, path, replace(write, format="parquet"), warn)
+            write_table(rewrite, path, replace(write, to="parquet"), warn)
             return read_parquet(path)

@@ -41,7 +41,7 @@ def apply(
             unseen=unseen,
             dtype=write.dtype,
             precision=write.precision,
-            to=write.format,
+            to=write.to,
             read=read,
             cluster=cluster,
             ignore=console.ignore.given,

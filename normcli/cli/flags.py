@@ -1,19 +1,18 @@
 """Options that several commands share, each declared once."""
 
 import os
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from normcli.cli.commands import bundle, declared_bundle
 from normcli.cli.console import Console
-from normcli.cli.declared_flags import assignments as _assignments
+from normcli.cli.declared_flags import assignments
 from normcli.errors import UsageError
 from normcli.findings import Ignore
 from normcli.options import ReadOptions, Unseen, WriteOptions, require
 from normcli.options.declaration import declared
-from normcli.options.fitting import COLUMN_OPTIONS
 
 Inputs = Annotated[
     list[str] | None,
@@ -30,31 +29,9 @@ StatsOption = Annotated[
     str, Option("-s", "--stats", metavar="STATS", help="The stats file; - is stdin.")
 ]
 StatsArgument = Annotated[str, Argument(metavar="STATS", help="The stats file; - is stdin.")]
-Columns = Annotated[
-    list[str] | None,
-    Option(
-        "-c",
-        "--column",
-        metavar="COLUMN",
-        help="A name, comma list or pattern to scale. Default: every measurement.",
-    ),
-]
 Exclude = Annotated[
     list[str] | None, Option("-x", "--exclude", metavar="COLUMN", help="Columns to leave out.")
 ]
-By = Annotated[
-    list[str] | None,
-    Option("--by", metavar="COLUMN", help="Use separate statistics for each value of this key."),
-]
-Together = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMNS", help="Columns that share one set of statistics, as in open,close."),
-]
-Eps = Annotated[float, Option("--eps", metavar="E", help="Divide by sqrt(variance + E).")]
-Gamma = Annotated[
-    list[str] | None, Option("--gamma", metavar="[COLUMN=]G", help="Multiply the result by G.")
-]
-Beta = Annotated[list[str] | None, Option("--beta", metavar="[COLUMN=]B", help="Then add B.")]
 Inverse = Annotated[bool, Option("--inverse", help="Undo the scaling.")]
 StandIns = Annotated[
     list[str] | None,
@@ -123,12 +100,6 @@ def piped(inputs: list[str] | None, *others: str) -> list[str]:
 
 def stand_ins(given: list[str] | None) -> dict[str, str]:
     """Parse the values of --as."""
-    found = _assignments(given or [])
+    found = assignments(given or [])
     require(None not in found, "--as takes COLUMNS=FITTED, as in --as 'pred_*=price'")
     return {str(selector): fitted for selector, fitted in found.items()}
-
-
-def assignments(option: str, given: list[str] | None, kind: Any) -> dict[str | None, Any]:
-    keyword = option.lstrip("-")
-    parse = COLUMN_OPTIONS[keyword].parsed
-    return {at: parse(keyword, text) for at, text in _assignments(given or []).items()}

@@ -91,7 +91,7 @@ def _write_part(
     """Scale one source into `folder`. Its findings are judged with those of the other parts."""
     findings: list[Finding] = []
     with open_table(stats, [source], read, scaled=how.inverse) as table:
-        form = FORMATS[write.format or format_of(source.path) or table.first.format]
+        form = FORMATS[write.to or format_of(source.path) or table.first.format]
         stem = os.path.basename(source.path).partition(".")[0][:100]
         name = f"part-{number:05d}-{stem}{form.extensions[0]}"
         scaler = Scaler(stats, table, how)

@@ -62,7 +62,7 @@ def choose_writer(source: Reader, path: str, options: WriteOptions) -> type[Writ
 
 def _output_format(source: Reader, path: str, options: WriteOptions) -> str:
     """By --to, else by extension, else as the input, but a terminal gets only text."""
-    name, written = options.format or format_of(path), written_formats()
+    name, written = options.to or format_of(path), written_formats()
     if name not in written and (name or extension_of(path) in _NOT_WRITTEN):
         raise UsageError(
             f"{path}: normcli writes {usual_extensions(written)}, and text also with .gz or .zst; "

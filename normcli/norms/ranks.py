@@ -102,7 +102,7 @@ class _ParkedValues:
         # The columns that have a value, and those with one that may be a rounded whole number.
         self.filled, self.huge = np.zeros((2, width), bool)
 
-        other = [*plan.keys, *choice.watched]
+        other = [*plan.keys, *choice.watched, *choice.flags]
         reading = table.read(plan.positions, other, lenient=choice.undecided)
 
         def batches() -> Iterator[Batch]:

@@ -12,7 +12,8 @@ from normcli.errors import Finding, option, shown
 from normcli.fitting.plan import ColumnPlan, make_plan
 from normcli.formats.batch import Batch, slot
 from normcli.formats.list_cells import list_items, list_sizes
-from normcli.options import Order, Request
+from normcli.options import Request
+from normcli.options.norms import Order
 from normcli.summaries.moments import Moments
 from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.table import Table

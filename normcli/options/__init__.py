@@ -11,7 +11,7 @@ from normcli.options.fitting import (
     SquashKind,
 )
 from normcli.options.reading import WHITESPACE, ReadOptions, given_flags
-from normcli.options.writing import Dtype, Order, SqlDialect, Unseen, WriteOptions
+from normcli.options.writing import Dtype, SqlDialect, Unseen, WriteOptions
 
 __all__ = [
     "WHITESPACE",
@@ -22,7 +22,6 @@ __all__ = [
     "Dtype",
     "FillWith",
     "MethodSettings",
-    "Order",
     "PerColumn",
     "ReadOptions",
     "Request",

@@ -193,13 +193,6 @@ class Request(Options):
     recipe: "Request | None" = None  # an earlier fit's choices, which these overrule
     indicators: Sequence[str] | None = None  # of a recipe: the columns that get one, gaps or not
 
-    methods: Any = ()
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.methods:
-            vars(self)["per_column"] = {"method": dict(self.methods)}
-
     @classmethod
     def of(cls, recipe: "Request | None" = None, **values: Any) -> Self:
         """From the keywords of `normcli.fit`, and other fields. One that is None is not given."""

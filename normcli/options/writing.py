@@ -9,7 +9,6 @@ from normcli.options.declaration import INTEGER, TEXT, Options, declare
 Dtype = Literal["float32", "float64"]
 Unseen = Literal["error", "global"]
 SqlDialect = Literal["duckdb", "postgres", "sqlite"]
-Order = Literal["l2", "l1", "max"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,9 +35,3 @@ class WriteOptions(Options):
         check=lambda decimals: 0 <= decimals <= 30,
         rule="takes 0 to 30 decimals",
     )
-    format: str | None = None
-
-    def __post_init__(self) -> None:
-        vars(self)["to"] = self.to or self.format
-        super().__post_init__()
-        vars(self)["format"] = self.to

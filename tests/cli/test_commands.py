@@ -16,8 +16,8 @@ from tests.helpers import run, write
 def test_every_field_of_a_bundle_has_a_flag_that_sets_it():
     app, got = typer.Typer(), []
 
-    def probe(read: ReadOptions, write: WriteOptions, console: Console, by: flags.By = None):
-        got.append((read, write, console, by))
+    def probe(read: ReadOptions, write: WriteOptions, console: Console, own: flags.Cluster = None):
+        got.append((read, write, console, own))
 
     command(app, probe)
     app([], standalone_mode=False)
@@ -25,11 +25,11 @@ def test_every_field_of_a_bundle_has_a_flag_that_sets_it():
         "--from tsv --separator ; --decimal-comma --thousands . --skip-rows 2 --no-header "
         "--skip-after-header 0 --skip-footer 3 "
         "--encoding latin-1 --na a --na b --on-invalid missing --keep-empty-rows "
-        "--to csv --dtype float32 --precision 3 --strict -q --ignore skewed --by k"
+        "--to csv --dtype float32 --precision 3 --strict -q --ignore skewed --cluster k"
     )
     app(given.split(), standalone_mode=False)
     assert got[0] == (ReadOptions(), WriteOptions(), Console(False, False), None)
-    assert got[1][0].na == ("a", "b") and got[1][3] == ["k"]
+    assert got[1][0].na == ("a", "b") and got[1][3] == "k"
     for default, changed in zip(got[0][:3], got[1][:3]):
         for field in fields(default):
             assert getattr(default, field.name) != getattr(changed, field.name), field.name

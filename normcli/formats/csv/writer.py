@@ -109,10 +109,10 @@ def _mark_empty_rows(text: bytes, width: int, separator: str, column: int) -> by
 
 def _separator(table: OutputTable) -> str:
     """The input's own, unless the output is asked to be TSV, or to be CSV where that was TSV."""
-    asked, own = table.write.format or format_of(table.path), table.first.separator or ","
+    asked, own = table.write.to or format_of(table.path), table.first.separator or ","
     if asked == "tsv":
         return "\t"
-    converting = table.write.format == "csv" or (asked == "csv" and table.first.format == "tsv")
+    converting = table.write.to == "csv" or (asked == "csv" and table.first.format == "tsv")
     return "," if own == "\t" and converting else own
 
 

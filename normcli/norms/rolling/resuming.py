@@ -18,12 +18,12 @@ from normcli.formats.batch import slot
 from normcli.norms.rolling.rewrite import RollingNorm
 from normcli.norms.rolling.running import KINDS
 from normcli.norms.rolling.segments import GroupedRows
-from normcli.norms.rolling.settings import RollingSettings, RunOptions
 from normcli.norms.rolling.state_file import State, read_state, write_state
 from normcli.norms.rolling.time_cells import TimeCells
 from normcli.norms.rolling.time_columns import evident_time_columns
 from normcli.norms.rolling.trailing import Expanding
 from normcli.options import ReadOptions, Request, require
+from normcli.options.norms import RollingOptions, RollingSettings
 from normcli.stats.model import Reading
 from normcli.storage.locking import locked
 from normcli.tables.table import Data, Progress, Table
@@ -31,23 +31,19 @@ from normcli.tables.table import Data, Progress, Table
 
 @contextmanager
 def rolling_norm(
-    data: Data,
-    settings: RollingSettings,
-    run: RunOptions,
-    read: ReadOptions,
-    progress: Progress | None,
+    data: Data, options: RollingOptions, read: ReadOptions, progress: Progress | None
 ) -> Iterator[RollingNorm]:
     """The state is advanced only if the block, which writes the output, ends well."""
-    path = run.state
+    path = options.state
     with locked(path) if path else nullcontext():
         state = read_state(path) if path else None
         if state:
-            settings = replace(settings, time=settings.time or state.options.time)
-            _require_same(settings, state.options, str(path))
+            options = replace(options, time=options.time or state.options.time)
+            _require_same(options, state.options, str(path))
         reading = state.reading if state else Reading(na=[])
         scaled = state.scaled if state else []
         with open_like_training(reading, scaled, data, read, progress) as table:
-            norm = _started(table, settings, run, state)
+            norm = _started(table, options, state)
             if state:
                 _resume(norm, state, str(path))
             resumed = norm.rows.copy()
@@ -57,11 +53,11 @@ def rolling_norm(
 
 
 def _require_same(given: RollingSettings, stored: RollingSettings, path: str) -> None:
-    def spelled(settings: RollingSettings, keyword: str) -> str:
-        value = getattr(settings, keyword)
+    def spelled(options: RollingSettings, keyword: str) -> str:
+        value = getattr(options, keyword)
         if keyword == "together":
             value = [",".join(members) for members in value]
-        elif isinstance(value, list):
+        elif isinstance(value, list | tuple):
             value = ",".join(value)
         return option(keyword, value) if value else f"no {option(keyword, value is False or None)}"
 
@@ -73,39 +69,40 @@ def _require_same(given: RollingSettings, stored: RollingSettings, path: str) ->
             )
 
 
-def _time_cells(table: Table, settings: RollingSettings, run: RunOptions) -> TimeCells | None:
+def _time_cells(table: Table, options: RollingOptions) -> TimeCells | None:
     """The columns that are named as the time, or else the evident ones."""
-    columns = list(select(settings.time, table.names, option("time")))
-    needs_time = option("state") if run.state else option("sort", True) if run.sort else None
+    columns = list(select(options.time, table.names, option("time")))
+    needs_time = (
+        option("state") if options.state else option("sort", True) if options.sort else None
+    )
     if not columns:
-        keys = list(select(settings.by, table.names, option("by")))
-        chosen = select(chain(settings.columns, *settings.together), table.names, None)
+        keys = list(select(options.by, table.names, option("by")))
+        chosen = select(chain(options.columns, *options.together), table.names, None)
         columns = evident_time_columns(table, keys, [c for c, named in chosen.items() if named])
     require(
-        columns or not needs_time,
+        # A day without rows shows no time, and has nothing to sort.
+        columns or not needs_time or not (options.state or table.first.head([0]).frame.height),
         f"{needs_time} needs {option('time')}: no column of {table.label} is evidently the time",
     )
     names = {column: table.names[column] for column in columns}
-    return TimeCells(names, strict=bool(settings.time or needs_time)) if names else None
+    return TimeCells(names, strict=bool(options.time or needs_time)) if names else None
 
 
-def _started(
-    table: Table, settings: RollingSettings, run: RunOptions, state: State | None
-) -> RollingNorm:
+def _started(table: Table, options: RollingOptions, state: State | None) -> RollingNorm:
     """A column that has had a value stays what that made it: left alone, or scaled in its unit."""
-    cells, path = _time_cells(table, settings, run), run.state
+    cells, path = _time_cells(table, options), options.state
     times = cells.columns if cells else {}
-    settings = replace(settings, time=settings.time or list(times.values()))
+    options = replace(options, time=options.time or list(times.values()))
     scaled, absent, _ = compare(state.scaled if state else [], table.names)
     if absent:
         raise DataError(f"{table.label} lacks {listed(absent)}, whose past {path} holds")
     text = compare(state.text if state else [], table.names)[0]
-    request = Request(
-        columns=settings.columns,
-        exclude=[*settings.exclude, *(table.names[column] for column in [*times, *text])],
-        by=settings.by,
-        together=settings.together,
-        methods=[(table.names[column], "standard") for column in scaled],
+    request = Request.of(
+        columns=options.columns,
+        exclude=[*options.exclude, *(table.names[column] for column in [*times, *text])],
+        by=options.by,
+        together=options.together,
+        method={table.names[column]: "standard" for column in scaled},
     )
     plan = make_plan(table, request)
     require(
@@ -113,12 +110,12 @@ def _started(
     )
     if state:
         units = dict(zip(scaled, map(state.reading.units.get, state.scaled)))
-        named = select(settings.columns, table.names, None)
+        named = select(options.columns, table.names, None)
         amounts = (c for c in plan.choice.amounts if units.get(c, "") is not None or named.get(c))
         table.expect_amounts({column: units.get(column) for column in amounts})
         flags = zip(match(list(state.flags), table.names), state.flags.values())
         plan.choice.flags |= {at: np.array(levels) for at, levels in flags if at is not None}
-    return RollingNorm(table, plan, cells, settings, run)
+    return RollingNorm(table, plan, cells, options)
 
 
 def _resume(norm: RollingNorm, state: State, path: str) -> None:
@@ -170,7 +167,7 @@ def _save(norm: RollingNorm, earlier: State | None, resumed: Indices, path: str)
     reading = reading_of(table, norm.log)
     reading.units |= earlier.reading.units if earlier else {}
     state = State(
-        options=norm.settings,
+        options=norm.options,
         reading=reading,
         day_first=readings[0] if len(readings := time_order.cells.readings) == 1 else None,
         scaled=list(scaled),
@@ -201,7 +198,7 @@ def _with_values(table: Table, columns: list[int]) -> list[str]:
 def _past(norm: RollingNorm, group: int, columns: dict[str, int]) -> dict[str, Any]:
     """The window of a group in each of these columns, or its summary in those with a value."""
     if isinstance(norm.trailing, Expanding):
-        fields, packed = KINDS[norm.settings.method].FIELDS, norm.trailing.summaries[group]
+        fields, packed = KINDS[norm.options.method].FIELDS, norm.trailing.summaries[group]
         lines = {name: packed[:, at].tolist() for name, at in columns.items()}
         return {"summaries": {n: dict(zip(fields, line)) for n, line in lines.items() if line[0]}}
     values = norm.buffers.last(group, norm.rows[group])

@@ -9,18 +9,19 @@ import polars as pl
 from normcli.arrays import Floats, Indices, grown, strip_slices
 from normcli.columns.keys import KeyIndex, describe
 from normcli.errors import Finding, counted, option
+from normcli.findings import Ignore
 from normcli.fitting.plan import Plan
 from normcli.formats.batch import Batch
 from normcli.norms.rolling.buffers import WindowBuffers
 from normcli.norms.rolling.quartiles import WindowQuartiles
 from normcli.norms.rolling.running import KINDS, LARGEST
 from normcli.norms.rolling.segments import GroupedRows
-from normcli.norms.rolling.settings import RollingSettings, RunOptions
 from normcli.norms.rolling.several_series import FILE, RecentRows
 from normcli.norms.rolling.sorting import ROW, sorted_by_time, take_rows
 from normcli.norms.rolling.time_cells import TimeCells
 from normcli.norms.rolling.time_order import TimeOrder
 from normcli.norms.rolling.trailing import Expanding, Job, TrailingStatistics, Window
+from normcli.options.norms import RollingOptions
 from normcli.tables.extremes import ValueRange
 from normcli.tables.rewrite import Added, Rewrite, Scaled
 from normcli.tables.table import Table
@@ -39,30 +40,25 @@ class RollingNorm(Rewrite):
     ordered = True
 
     def __init__(
-        self,
-        table: Table,
-        plan: Plan,
-        times: TimeCells | None,
-        settings: RollingSettings,
-        run: RunOptions,
+        self, table: Table, plan: Plan, times: TimeCells | None, options: RollingOptions
     ) -> None:
         self.table, self.columns, self.choice = table, plan.positions, plan.choice
-        self.keys, self.settings, self._run = plan.keys, settings, run
+        self.keys, self.options, self._ignore = plan.keys, options, Ignore.of(options.ignore)
         self.added = [
             Added(f"{column.name}_{part}", column.position)
-            for column in (plan.columns if run.keep_scale else ())
+            for column in (plan.columns if options.keep_scale else ())
             for part in ("center", "scale")
         ]
         self.groups = KeyIndex()
         self.rows = np.zeros(0, np.intp)  # of each group so far
         self.filled = np.zeros(len(self.columns), bool)  # the columns that have had a value
-        self.buffers = WindowBuffers(settings.window or 0, len(self.columns))
-        self.trailing = _trailing(settings, self.buffers, plan.together)
+        self.buffers = WindowBuffers(options.window or 0, len(self.columns))
+        self.trailing = _trailing(options, self.buffers, plan.together)
         self.earlier: dict[int, ValueRange] = {}  # of each column, in a state file
         self._no_spread = np.zeros(len(self.columns), np.intp)
         self._has_values = self._has_results = False
         self.time_order = self._guard(times) if times else None
-        if run.sort or run.skip_done:
+        if options.sort or options.skip_done:
             self.source_rows = []
 
     def _guard(self, times: TimeCells) -> TimeOrder:
@@ -70,7 +66,7 @@ class RollingNorm(Rewrite):
         recent = RecentRows(names, {*self.keys, *times.columns}, self.columns)
         self.consulted = [*times.columns, *(c for c in recent.columns if c not in self.columns)]
         by = [names[column] for column in self.keys]
-        return TimeOrder(times, recent, names, by, self._of_group, self._run.ignore)
+        return TimeOrder(times, recent, names, by, self._of_group, self._ignore)
 
     def _of_group(self, group: int) -> str:
         return f" of {describe(self.groups.keys[group])}" if self.keys else ""
@@ -78,13 +74,13 @@ class RollingNorm(Rewrite):
     def scale_in_order(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Iterable[Scaled]]]:
         if order := self.time_order:
             batches = _with_origins(batches)
-            if self._run.sort:
-                batches = sorted_by_time(batches, order.cells, self._run.ignore)
+            if self.options.sort:
+                batches = sorted_by_time(batches, order.cells, self._ignore)
         for batch in batches:
             groups = np.zeros(0, np.intp)
             if height := batch.frame.height:
                 groups = self.groups.find_or_add(batch.keys(self.keys), height).to_numpy()
-                if order and not (new := order.admit(batch, groups, self._run.skip_done)).all():
+                if order and not (new := order.admit(batch, groups, self.options.skip_done)).all():
                     batch, groups = take_rows(batch, np.flatnonzero(new)), groups[new]
                 if self.source_rows is not None and not self.table.sources:
                     self.source_rows += [batch.frame[ROW].to_numpy()]
@@ -143,9 +139,9 @@ class RollingNorm(Rewrite):
         no_spread = np.zeros(len(values), np.intp)
         if (flat := scale == 0).any():
             scale = scale + flat
-            flat &= (count >= max(2, self.settings.min_rows)) & (rows >= 0) & ~np.isnan(values)
+            flat &= (count >= max(2, self.options.min_rows)) & (rows >= 0) & ~np.isnan(values)
             no_spread = flat.reshape(len(values), -1).sum(axis=1)
-        if (early := count < self.settings.min_rows).any():
+        if (early := count < self.options.min_rows).any():
             anchor, scale = np.where(early, np.nan, anchor), np.where(early, np.nan, scale)
         scaled = values - anchor
         scaled += offset
@@ -168,8 +164,8 @@ class RollingNorm(Rewrite):
         return self.tally.extremes.missing_codes(self.table.names, self.earlier)
 
     def findings(self, noticed: list[Finding]) -> list[Finding]:
-        code = "zero-iqr" if self.settings.method == "robust" else "constant"
-        more, own = option("window" if self.settings.window else "min_rows"), []
+        code = "zero-iqr" if self.options.method == "robust" else "constant"
+        more, own = option("window" if self.options.window else "min_rows"), []
         for at in np.flatnonzero(self._no_spread).tolist():
             name, rows = self.table.names[self.columns[at]], counted(self._no_spread[at], "row")
             message = (
@@ -180,7 +176,7 @@ class RollingNorm(Rewrite):
         if self._has_values and not self._has_results:
             most, least = (
                 counted(self.rows.max(), "row"),
-                option("min_rows", self.settings.min_rows),
+                option("min_rows", self.options.min_rows),
             )
             longest = "the longest group" if self.keys else "the series"
             message = (
@@ -202,11 +198,11 @@ def _with_origins(batches: Iterator[Batch]) -> Iterator[Batch]:
 
 
 def _trailing(
-    settings: RollingSettings, buffers: WindowBuffers, together: list[list[int]]
+    options: RollingOptions, buffers: WindowBuffers, together: list[list[int]]
 ) -> TrailingStatistics:
-    shared = together, settings.include_current
-    if not settings.window:
-        return Expanding(KINDS[settings.method], settings.halflife, *shared)
-    if settings.method == "robust":
+    shared = together, options.include_current
+    if not options.window:
+        return Expanding(KINDS[options.method], options.halflife, *shared)
+    if options.method == "robust":
         return WindowQuartiles(buffers, *shared)
-    return Window(KINDS[settings.method], buffers, *shared)
+    return Window(KINDS[options.method], buffers, *shared)

@@ -110,7 +110,7 @@ def _sample(batch: Batch) -> NDArray[np.bool_]:
     """Some rows, each of which stands for about the same number of bytes in every batch."""
     size = batch.frame.estimated_size() + sum(array.nbytes for array in batch.arrow.values())
     step = SIZES.batch_bytes * batch.frame.height // (_SAMPLES_IN_A_RANGE * size)
-    return batch.frame[ROW].hash().to_numpy() % max(1, int(step)) == 0
+    return (batch.frame[ROW].hash() % max(1, int(step)) == 0).to_numpy()
 
 
 class _Packer:

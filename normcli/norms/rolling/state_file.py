@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from normcli.errors import DataError, printable, quoted
 from normcli.norms.rolling.running import KINDS, LARGEST
-from normcli.norms.rolling.settings import RollingSettings
+from normcli.options.norms import RollingSettings
 from normcli.stats.model import Reading
 from normcli.steps.fields import Model, check, first_fault
 from normcli.storage.os_errors import os_errors_as_data_errors
