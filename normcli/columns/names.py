@@ -12,6 +12,7 @@ from functools import cached_property
 from normcli.errors import PLACE, DataError, Hint, Place, UsageError, listed, quoted
 from normcli.limits import MOST_COLUMNS
 
+_POSITION = re.compile(r"(.*)\[[0-9]+\]", re.DOTALL)
 _MOST_LISTED = 8  # names in a selector, unless no pattern stands for them
 
 
@@ -72,6 +73,11 @@ def nearest(name: str, names: Sequence[str], noun: str = "columns") -> str:
     return f"nearest: {listed(close)}" if close else f"the {noun} are {listed(names, 8)}"
 
 
+def position_names(name: str, length: int) -> list[str]:
+    """The columns that stand for the positions of a list column."""
+    return [f"{name}[{position}]" for position in range(length)]
+
+
 class Names(list[str]):
     """A table's column names, indexed so that thousands of them can be looked up one by one."""
 
@@ -86,6 +92,22 @@ class Names(list[str]):
             found[key] = None if key in found else index
         return found
 
+    @cached_property
+    def lists(self) -> dict[str, list[int]]:
+        """Where the positions of each list stand, such as `action[3]`, by the list's name."""
+        found = defaultdict(list)
+        for index, name in enumerate(self):
+            if name.endswith("]") and (position := _POSITION.fullmatch(name)):
+                found[position[1]].append(index)
+        return dict(found)
+
+    def named(self, name: str) -> list[int]:
+        """The column that `find` gives for a name, or else the positions of such a list."""
+        if (index := self.find(name)) is not None:
+            return [index]
+        [found] = match([name], list(self.lists))
+        return [] if found is None else list(self.lists.values())[found]
+
     def find(self, name: str) -> int | None:
         """Where a name stands: exactly, else by its only loose match."""
         return self._exact[name] if name in self._exact else self._by_loose_name.get(_loose(name))
@@ -99,11 +121,13 @@ def select(selectors: Iterable[str], names: Sequence[str], option: str | None) -
     picked: dict[int, bool] = {}
     names = names if isinstance(names, Names) else Names(names)
     for selector in selectors:
-        for piece in [selector] if names.find(selector) is not None else selector.split(","):
-            if (index := names.find(piece)) is not None:
-                picked[index] = True
+        for piece in [selector] if names.named(selector) else selector.split(","):
+            if named := names.named(piece):
+                picked |= dict.fromkeys(named, True)
                 continue
             matches = [i for i, name in enumerate(names) if fnmatchcase(name, piece.strip())]
+            for name, positions in names.lists.items():
+                matches += positions if fnmatchcase(name, piece.strip()) else []
             if option and not matches:
                 raise UsageError(
                     f"{option}: no column matches {quoted(piece)}; {nearest(piece, names)}"

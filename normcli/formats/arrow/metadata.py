@@ -7,6 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from normcli.formats.arrow.types import leaf_types
+
 # Such as parquet.avro.schema, iceberg.schema and parquet.proto.descriptor.
 _OTHER_SCHEMA = re.compile(rb"schema|descriptor", re.IGNORECASE)
 _SPARK_TYPES = {"double": "double", "float": "float", "int8": "byte", "string": "string"}
@@ -43,6 +45,8 @@ def updated_metadata(
 
 
 def _numpy_name(dtype: Any) -> str:
+    if pa.types.is_nested(dtype):
+        return f"list[{_numpy_name(dtype.value_type)}]"
     return f"float{dtype.bit_width}" if pa.types.is_floating(dtype) else str(dtype)
 
 
@@ -53,12 +57,9 @@ def _correct_pandas(described: Any, new: Mapping[str, Any]) -> None:
             continue
         if (dtype := new[name]) is None:
             described["columns"].remove(entry)
-        elif pa.types.is_nested(dtype):
-            items = _numpy_name(dtype.value_type)
-            entry.update(pandas_type=f"list[{items}]", numpy_type="object", metadata=None)
         else:
-            numbers = _numpy_name(dtype)
-            entry.update(pandas_type=numbers, numpy_type=numbers, metadata=None)
+            numpy_type = "object" if pa.types.is_nested(dtype) else _numpy_name(dtype)
+            entry.update(pandas_type=_numpy_name(dtype), numpy_type=numpy_type, metadata=None)
 
 
 def _correct_spark(described: Any, new: Mapping[str, Any]) -> None:
@@ -87,16 +88,19 @@ def _correct_hugging_face(described: Any, new: Mapping[str, Any]) -> None:
     for name, dtype in new.items():
         if dtype is None:
             features.pop(name, None)
-        elif not pa.types.is_nested(dtype):
-            features[name] = _hugging_face_value(dtype)
-        elif isinstance(features[name], list):
-            features[name] = [_hugging_face_value(dtype.value_type)]
         else:
-            features[name]["feature"] = _hugging_face_value(dtype.value_type)
+            features[name] = _hugging_face_feature(features.get(name), dtype)
 
 
-def _hugging_face_value(dtype: Any) -> dict[str, str]:
-    return {"dtype": _numpy_name(dtype), "_type": "Value"}
+def _hugging_face_feature(old: Any, dtype: Any) -> Any:
+    """A feature of the same form as the `old` one, with the numbers that `dtype` holds."""
+    if not pa.types.is_nested(dtype):
+        return {"dtype": _numpy_name(dtype), "_type": "Value"}
+    if isinstance(old, list):
+        return [_hugging_face_feature(old[0], dtype.value_type)]
+    if "feature" in old:
+        return old | {"feature": _hugging_face_feature(old["feature"], dtype.value_type)}
+    return old | {"dtype": _numpy_name(leaf_types(dtype)[0])}  # such as Array2D
 
 
 def _forget_extent(described: Any, _: Mapping[str, Any]) -> None:

@@ -13,7 +13,7 @@ from normcli.errors import PLACE, DataError, Finding, Place, quoted
 from normcli.formats.arrow.metadata import updated_metadata
 from normcli.formats.arrow.reader import ArrowReader
 from normcli.formats.arrow.types import as_floats, family, map_leaves
-from normcli.formats.batch import Batch, slot
+from normcli.formats.batch import Batch
 from normcli.formats.writer import OutputTable, Writer
 from normcli.storage.output import Output
 from normcli.storage.scratch import Parked, ScratchFile
@@ -129,14 +129,14 @@ def _late_columns(frame: pl.DataFrame, changed: Collection[str]) -> list[str]:
 def _output_schema(table: OutputTable, first: ArrowReader) -> Any:
     """The input's schema and the columns of its folders, with floats for what is changed."""
     given = first.schema_to_write(table.later() if table.later else ())
-    own = {slot(column): field for column, field in enumerate(given)}
-    changed = [field.name for name, field in own.items() if name not in table.names]
+    own, written = {field.name: field for field in given}, set(table.names.values())
+    changed = [label for label in own if label not in written]
     fields = []
     for name, label in table.names.items():
-        field = own.get(name) or pa.field(label, pa.string())
+        field = own.get(label) or pa.field(label, pa.string())
         if name in table.changed:
             field = as_floats(field, _ARROW_TYPES[str(table.changed[name])])
-        if name in table.changed or name not in own:
+        if name in table.changed or label not in own:
             changed.append(label)
         fields.append(field.with_nullable(True) if table.later else field)
     metadata = updated_metadata(pa.schema(fields, given.metadata), changed, bool(table.later))
