@@ -173,9 +173,9 @@ def merges():
         ]
         whole = pl.concat(days)
         for method in ("robust", "quantile"):
-            total = normcli.fit(days[0], method=method)
+            total = normcli.fit(days[0], columns=list(KINDS), method=method)
             for day in days[1:]:
-                total = normcli.merge(total, normcli.fit(day, method=method))
+                total = normcli.merge(total, normcli.fit(day, columns=list(KINDS), method=method))
             worst = 0.0
             for name, column in total._file.columns.items():
                 x = np.sort(whole[name].cast(pl.Float64).drop_nans().to_numpy())

@@ -14,11 +14,12 @@ FACTOR = 30  # below 60 and 100, with room for sampling noise
 _LEVELS = np.array([0.1, 0.5, 0.9])
 # A share of zeros below which they make no season. An hour or a weekday is 0 now and then.
 _RARE_ZEROS, _RARE_WHOLE_ZEROS = 0.1, 0.03
+_MOST_POINTS = 8192
 _LONGEST_SEASON = 1 / 3  # of the training rows
 
 
-def _share_of_zeros(table: Percentiles) -> float:
-    return float(table.equal[table.values == 0].sum() / table.size)
+def share_of_zeros(table: Percentiles) -> float:
+    return float(table.equal[table.values == 0].sum() / max(table.size, 1))
 
 
 def size_ratio(train: Percentiles, sample: Floats, judge: Judge) -> float:
@@ -26,20 +27,16 @@ def size_ratio(train: Percentiles, sample: Floats, judge: Judge) -> float:
 
     Zeros and signs are left aside. It is 1 where those three disagree, or chance explains it.
     """
-    new, nonzero = np.sort(abs(sample[abs(sample) > 0])), train.values != 0
-    if not (len(new) and nonzero.any()):
+    evenly = train.quantiles(np.linspace(0, 1, int(min(train.size, _MOST_POINTS))))
+    old, new = (abs(values[abs(values) > 0]) for values in (evenly, sample))
+    if not (len(old) and len(new)):
         return 1.0
-    old_zeros, new_zeros = _share_of_zeros(train), np.mean(sample[~np.isnan(sample)] == 0)
-    if old_zeros >= _RARE_ZEROS and new_zeros > (1 + old_zeros) / 2:
+    old_zeros, new_zeros = share_of_zeros(train), np.mean(sample[~np.isnan(sample)] == 0)
+    if old_zeros >= _RARE_ZEROS and new_zeros - old_zeros > min(0.1, (1 - old_zeros) / 2):
         return 1.0  # the edge of a dry spell, where what is not 0 is nearly so
-    old = abs(train.values[nonzero])
-    counts = train.weights()[nonzero] * train.size
-    before = np.quantile(old, _LEVELS, weights=counts, method="inverted_cdf")
-    now = np.quantile(new, _LEVELS, method="inverted_cdf")
+    before, now = (np.quantile(side, _LEVELS, method="inverted_cdf") for side in (old, new))
     cut = np.sqrt(before[1]) * np.sqrt(now[1])
-    sides = np.array(
-        [np.bincount(old > cut, counts, 2), np.bincount(new > cut, minlength=2)], float
-    )
+    sides = np.array([np.bincount(side > cut, minlength=2) for side in (old, new)], float)
     if not judge.differ(sides[:1], sides[1:])[0]:
         return 1.0
     with np.errstate(over="ignore"):
@@ -48,7 +45,7 @@ def size_ratio(train: Percentiles, sample: Floats, judge: Judge) -> float:
 
 def zeros_are_no_season(train: Percentiles, train_count: float, new_count: float) -> bool:
     """Whether so many zeros in a row are more than a dry spell of the training data."""
-    share = _share_of_zeros(train)
+    share = share_of_zeros(train)
     whole = (train.values == np.rint(train.values)).all()
     too_long = new_count > min(share, _LONGEST_SEASON) * train_count
     return bool(too_long or share < (_RARE_WHOLE_ZEROS if whole else _RARE_ZEROS))

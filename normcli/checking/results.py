@@ -61,7 +61,7 @@ class ColumnCheck:
     count: int = 0
     mean_shift: float | None = None
     spread_ratio: float | None = None
-    size_ratio: float | None = None  # worked out only where the values have drifted
+    size_ratio: float | None = None  # only where the values have drifted, or are mostly 0
     psi: float | None = None
     ks: float | None = None
     outside_range: float | None = None

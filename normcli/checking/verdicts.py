@@ -10,6 +10,7 @@ from normcli.checking.judge import Flags, Judge, psi
 from normcli.checking.magnitude import (
     FACTOR,
     decades_moved,
+    share_of_zeros,
     shrunk_below_training,
     size_ratio,
     zeros_are_no_season,
@@ -44,13 +45,16 @@ def judge_whole(scan: Scan, train_rows: int, judge: Judge) -> Verdicts:
 
 
 def _resized(scan: Scan, drifted: Flags, judge: Judge) -> tuple[Floats, Flags]:
-    """The size ratio of the columns whose values have `drifted`, and whether it is drift too."""
+    """The size ratio of the `drifted` and the sparse columns, and whether it is drift."""
     ratios, resized = np.full(len(drifted), np.nan), np.zeros_like(drifted)
-    for at in np.flatnonzero(drifted).tolist():
-        table, new = scan.ranks.tables[at], scan.new[at]
-        if new.low == new.high == 0:
+    # The few amounts of a sparse column share one bin, in which they can shrink unseen.
+    sparse = np.array([share_of_zeros(table) > 0.5 for table in scan.ranks.tables])
+    all_zeros = (scan.new.low == 0) & (scan.new.high == 0)
+    for at in np.flatnonzero(drifted | (sparse & ~all_zeros)).tolist():
+        table = scan.ranks.tables[at]
+        if all_zeros[at]:
             ratios[at] = 0
-            resized[at] = zeros_are_no_season(table, scan.train.count[at], float(new.count))
+            resized[at] = zeros_are_no_season(table, scan.train.count[at], scan.new.count[at])
         else:
             ratios[at] = size_ratio(table, scan.samples[at], judge)
             resized[at] = not 1 / FACTOR < ratios[at] < FACTOR

@@ -32,6 +32,14 @@ def test_another_unit_and_a_dead_feed_fail_with_values_ignored(kind, factor, by)
     assert "magnitude" in found.drift and found.size_ratio == pytest.approx(factor, rel=0.5)
 
 
+def test_the_amounts_of_a_sparse_column_in_another_unit():
+    sparse = X * (pl.int_range(pl.len()) % 20 == 0)
+    train, new = (draw("exponential", 3000, seed).select(sparse) for seed in (0, 1))
+    stats = normcli.fit(train)
+    assert not stats.check(new).drift
+    assert stats.check(new / 100).columns["x"].drift == ["magnitude"]
+
+
 def test_the_lines_name_the_change_and_not_the_flag():
     normcli.fit(draw("fares", 900, 0), columns="x").save("s.json")
     for change, words in [(X / 100, "times smaller"), (X * 0, "every value is 0")]:
