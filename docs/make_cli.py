@@ -1,27 +1,51 @@
-"""Print docs/cli.md from the commands' own help."""
+"""Print docs/cli.md from the commands' own help. An option is described where it first appears."""
 
-import os
-import subprocess
-import sys
+import textwrap
 
-NORMS = ["batch", "instance", "layer", "unit", "softmax", "adain"]
-COMMANDS = [
-    "",
-    "fit",
-    "apply",
-    "show",
-    "check",
-    "merge",
-    "export",
-    "norm",
-    *(f"norm {n}" for n in NORMS),
-]
+import typer
 
-print("# Command reference\n\nGenerated from `--help` by `python docs/make_cli.py > docs/cli.md`.")
-for command in COMMANDS:
-    text = subprocess.check_output(
-        [sys.executable, "-m", "normcli", *command.split(), "--help"],
-        env={**os.environ, "COLUMNS": "100"},
-        text=True,
-    )
-    print(f"\n## {f'normcli {command}'.strip()}\n\n```text\n{text.rstrip()}\n```")
+from normcli.cli.app import build_app
+from normcli.cli.help import TOP, Command
+
+
+def commands(group, path):
+    for name, command in group.commands.items():
+        if isinstance(command, Command):
+            yield f"{path} {name}", command
+        else:
+            yield from commands(command, f"{path} {name}")
+
+
+def cell(text):
+    return text.replace("|", "\\|")
+
+
+def page():
+    yield "# Command reference\n"
+    yield "`python docs/make_cli.py > docs/cli.md` makes this page from `--help`."
+    yield "An option that several commands share is described at the first of them."
+    described, whole_panels = set(), []
+    for path, command in commands(typer.main.get_command(build_app([])), "normcli"):
+        context = typer.Context(command, help_option_names=[])
+        yield f"\n## {path}\n\n{' '.join(command.help.split())}\n"
+        examples = textwrap.dedent(command.epilog.partition("Example:\n")[2])
+        yield f"```text\n{examples}\n```\n"
+        shared, table = [], []
+        for heading, rows in command.panels(context).items():
+            if heading != TOP and rows in whole_panels:
+                shared.append(f'all of "{heading}"')
+                continue
+            whole_panels.append(rows)
+            shared += [f"`{row[0].split()[0].strip(',')}`" for row in rows if row in described]
+            new = [row for row in rows if row not in described]
+            table += [f"| **{heading}** | |"] * bool(new and heading != TOP)
+            table += [f"| `{cell(flag)}` | {cell(text)} |" for flag, text in new]
+            described.update(new)
+        if table:
+            yield "| Option | Meaning |\n|---|---|"
+            yield "\n".join(table) + "\n" * bool(shared)
+        if shared:
+            yield f"It also takes {', '.join(shared)}."
+
+
+print("\n".join(page()))

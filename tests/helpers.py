@@ -40,13 +40,13 @@ def run(*arguments, stdin=b"", code=0, **options):
     return done
 
 
-def on_terminal(*arguments, **environment):
+def on_terminal(*arguments, lines=50, stdin=None, **environment):
     """The exit code, and what an 80-column terminal was sent."""
     screen, terminal = pty.openpty()
-    termios.tcsetwinsize(terminal, (50, 80))
+    termios.tcsetwinsize(terminal, (lines, 80))
     process = subprocess.Popen(
         [NORMCLI, *map(str, arguments)],
-        stdin=terminal,
+        stdin=stdin or terminal,
         stdout=terminal,
         stderr=terminal,
         env={"TERM": "xterm", "LANG": "C.UTF-8", **environment},

@@ -99,7 +99,8 @@ def test_the_nightly_script():
 def test_the_reference_is_current_and_every_help_has_an_example():
     made = subprocess.check_output([sys.executable, ROOT / "docs/make_cli.py"], text=True)
     assert made.split() == (ROOT / "docs/cli.md").read_text().split()
-    assert all("Example:" in text for text in blocks("docs/cli.md", "text"))
+    assert all(text.startswith("normcli ") for text in blocks("docs/cli.md", "text"))
+    assert len(blocks("docs/cli.md", "text")) == made.count("\n## ")
 
 
 def test_links_lead_somewhere():

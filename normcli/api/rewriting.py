@@ -12,6 +12,7 @@ from typing import Any, TypedDict
 import numpy as np
 import polars as pl
 
+from normcli.api.preview import Preview
 from normcli.errors import Finding, NormWarning, Warn, option
 from normcli.findings import Ignore
 from normcli.formats.frames.conversion import (
@@ -100,6 +101,8 @@ def rewrite_source(
         if rewrite.selected is None:
             return result
         return with_only(result, list(rewrite.output_names().values()))
+    if isinstance(output, Preview):
+        return output.fill(lambda: start(find_sources(paths)), write, warn)
     with start(find_sources(paths)) as rewrite:
         if output is not None:
             write_table(rewrite, os.fspath(output), write, warn)

@@ -8,6 +8,7 @@ import typer
 
 import normcli
 from normcli.cli.commands import command, example
+from normcli.cli.help import Group
 
 _COMMANDS = ("fit", "apply", "show", "check", "merge", "export", "norm")
 
@@ -15,6 +16,7 @@ _COMMANDS = ("fit", "apply", "show", "check", "merge", "export", "norm")
 def build_app(arguments: Sequence[str]) -> typer.Typer:
     """The program. It holds only the command that the arguments start with, if they name one."""
     app = typer.Typer(
+        cls=Group,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -27,7 +29,7 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
     for name in [name for name in _COMMANDS if name in arguments[:1]] or _COMMANDS:
         module = import_module(f"normcli.cli.{name}")
         if name == "norm":
-            app.add_typer(module.app, name=name)
+            app.add_typer(module.app, name=name, cls=Group)
         else:
             command(app, getattr(module, name))
     return app
@@ -37,7 +39,10 @@ def _root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
 ) -> None:
-    """Scale the columns of CSV and Parquet files: exactly, in flat memory, with JSON state."""
+    """Scale the columns of a table of any size.
+
+    `fit` learns from the training data and saves a stats file. `apply` scales any table with it.
+    """
     if version:
         typer.echo(f"normcli {normcli.__version__}")
         raise typer.Exit

@@ -3,6 +3,7 @@
 import normcli
 from normcli.cli import flags
 from normcli.cli.console import Console
+from normcli.cli.output import table_output
 from normcli.errors import counted
 from normcli.options import ReadOptions, WriteOptions
 from normcli.storage.output import refuse_overwriting
@@ -14,7 +15,7 @@ def apply(
     console: Console,
     stats: flags.StatsOption,
     inputs: flags.Inputs = None,
-    output: flags.Output = "-",
+    output: flags.TableOutput = None,
     inverse: flags.Inverse = False,
     as_: flags.StandIns = None,
     allow_missing: flags.AllowMissing = False,
@@ -32,10 +33,9 @@ def apply(
     inputs = flags.piped(inputs, stats)
     refuse_overwriting(output, [stats], "the stats file")
     fitted = normcli.load(stats)
-    with console.progress("Scaling", output) as progress:
+    with table_output(output, console, "Scaling") as writing:
         (fitted.inverse if inverse else fitted.apply)(
             inputs,
-            output,
             as_=flags.stand_ins(as_),
             allow_missing=allow_missing,
             unseen=unseen,
@@ -44,10 +44,8 @@ def apply(
             to=write.to,
             read=read,
             cluster=cluster,
-            ignore=console.ignore.given,
-            warn=console.warn,
-            progress=progress,
+            **writing,
         )
-    if output != "-":
+    if output not in (None, "-"):
         origin = counted(fitted.rows, "training row") if fitted.rows else "an imported scaler"
         console.done(f"wrote {output}, with statistics from {origin}")

@@ -14,6 +14,7 @@ from typing import Any
 import typer
 
 from normcli.cli.declared_flags import keywords, parameter
+from normcli.cli.help import Command
 from normcli.options.declaration import Option
 
 _builders: dict[Any, Callable[..., Any]] = {}
@@ -60,7 +61,7 @@ def _flattened(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def example(*lines: str) -> str:
     """A help epilog that shows command lines unwrapped."""
-    return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines)
+    return "Example:\n" + "\n".join(f"  {line}" for line in lines)
 
 
 def command(app: typer.Typer, function: Callable[..., None]) -> None:
@@ -77,4 +78,4 @@ def command(app: typer.Typer, function: Callable[..., None]) -> None:
         gc.enable()
         flat(**given)
 
-    app.command(function.__name__, help=text.strip(), epilog=example(*examples))(run)
+    app.command(function.__name__, cls=Command, help=text.strip(), epilog=example(*examples))(run)

@@ -3,9 +3,11 @@
 import os
 import sys
 import time
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from normcli.cli.warning_lines import command_line, folded, wrapped
@@ -30,11 +32,15 @@ def _screen_width() -> int | None:
 
 def say(kind: str, message: str) -> None:
     """Write `kind: message` to stderr: as one line, or wrapped to a terminal."""
+    _write(_line(kind, message))
+
+
+def _line(kind: str, message: str) -> str:
     line = wrapped(f"{kind}: {message}", _screen_width())
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or not os.isatty(2)
     if kind in _COLOURS and not plain:
         line = f"\x1b[{_COLOURS[kind]}m{kind}:\x1b[0m{line[len(kind) + 1 :]}"
-    _write(line)
+    return line
 
 
 def _write(line: str) -> None:
@@ -52,20 +58,31 @@ class Console:
 
     def __post_init__(self) -> None:
         self._bar: Any = None
+        self.lines = 0  # that the warnings have taken
 
     @property
     def watched(self) -> bool:
         """Whether someone at a terminal wants to see progress and summaries."""
         return os.isatty(2) and not self.quiet
 
-    def warn(self, findings: list[Finding]) -> None:
-        self._stop()
-        lines, mend = ([], {}) if self.quiet else folded(findings)
-        for line in lines:
-            say("warning", line)
+    def worded(self, findings: list[Finding], room: int | None = None) -> list[str]:
+        """The lines that report some findings: on a terminal, at most `room` of them."""
+        messages, mend = ([], {}) if self.quiet else folded(findings)
+        blocks = [_line("warning", message) for message in messages]
         if mend:
             arguments = sys.argv[1:] if sys.argv[1:2] == ["fit"] else ["fit"]
-            _write(command_line(arguments, mend, _screen_width()))
+            blocks.append(command_line(arguments, mend, _screen_width()))
+        ends = list(accumulate(block.count("\n") + 1 for block in blocks))
+        if room and os.isatty(2) and ends and ends[-1] > room:
+            blocks = blocks[: max(1, bisect_left(ends, room))]
+            blocks.append(_line("warning", "there is more to say, which a run with -o prints"))
+        return "\n".join(blocks).splitlines()
+
+    def warn(self, findings: list[Finding], room: int | None = None) -> None:
+        self._stop()
+        for line in self.worded(findings, room):
+            self.lines += 1
+            _write(line)
         if findings and self.strict:
             count = counted(len(findings), "warning")
             say("error", f"--strict stops at {count}; no output file was written")

@@ -26,7 +26,7 @@ def fit(
     read: ReadOptions,
     console: Console,
     inputs: flags.Inputs = None,
-    output: flags.Output = "-",
+    output: flags.StatsOutput = None,
     recipe: Annotated[
         str | None,
         Option(metavar="FILE", help="Make the choices of this TOML or stats file; flags win."),
@@ -35,14 +35,15 @@ def fit(
 ) -> None:
     """Learn each column's statistics from training data.
 
-    $ normcli fit train.csv -m income=robust -o stats.json
+    $ normcli fit train.csv -o stats.json
+    $ normcli fit train.csv -m income=robust -x label -o stats.json
     $ normcli fit train.csv --target price --fill median --indicator -o stats.json
     $ normcli fit june.csv --recipe may.json -o june.json
     """
     inputs = flags.piped(inputs, recipe or "")
     if recipe and not recipe.endswith(".json"):  # a refit may well replace its own stats file
         refuse_overwriting(output, [recipe], "the recipe")
-    refuse_overwriting_inputs(output, inputs, "the training data")
+    refuse_overwriting_inputs(flags.or_stdout(output), inputs, "the training data")
     with console.progress("Fitting") as progress:
         stats = normcli.fit(
             inputs,

@@ -25,6 +25,24 @@ Inputs = Annotated[
 Output = Annotated[
     str, Option("-o", "--output", metavar="FILE", help="Where to write; - is stdout.")
 ]
+TableOutput = Annotated[
+    str | None,
+    Option(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="Where to write; - is stdout. Without it, a terminal shows the first rows.",
+    ),
+]
+StatsOutput = Annotated[
+    str | None,
+    Option(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="Where to save the stats file; - is stdout. Without it, a terminal shows a summary.",
+    ),
+]
 StatsOption = Annotated[
     str, Option("-s", "--stats", metavar="STATS", help="The stats file; - is stdin.")
 ]
@@ -83,6 +101,10 @@ def _console(
     ] = None,
 ) -> Console:
     return Console(strict, quiet, Ignore(tuple(ignore or ())))
+
+
+def or_stdout(output: str | None) -> str:
+    return "-" if output is None else output
 
 
 def piped(inputs: list[str] | None, *others: str) -> list[str]:

@@ -13,7 +13,7 @@ from normcli.cli.output import save_stats
 def merge(
     console: Console,
     stats: Annotated[list[str], Argument(metavar="STATS...", help="Stats files; - is stdin.")],
-    output: flags.Output = "-",
+    output: flags.StatsOutput = None,
 ) -> None:
     """Combine fits of shards or days, without their data.
 

@@ -8,6 +8,7 @@ import normcli
 from normcli.cli import flags
 from normcli.cli.commands import command, declared_bundle, example
 from normcli.cli.console import Console
+from normcli.cli.output import table_output
 from normcli.options import ReadOptions, WriteOptions
 from normcli.options.norms import NORM_OPTIONS
 
@@ -55,13 +56,12 @@ def _add_command(kind: Any, summary: str, arguments: str) -> None:
         write: WriteOptions,
         console: Console,
         inputs: flags.Inputs = None,
-        output: flags.Output = "-",
+        output: flags.TableOutput = None,
     ) -> None:
         inputs = flags.piped(inputs, options.get("style", ""))
-        with console.progress("Normalizing", output) as progress:
-            options.update(vars(write), read=read, warn=console.warn, progress=progress)
-            normcli.norm(kind, inputs, output, ignore=console.ignore.given, **options)
-        if output != "-":
+        with table_output(output, console, "Normalizing") as writing:
+            normcli.norm(kind, inputs, read=read, **vars(write), **options, **writing)
+        if output not in (None, "-"):
             console.done(f"wrote {output}")
 
     own = NORM_OPTIONS[kind]

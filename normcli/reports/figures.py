@@ -1,15 +1,20 @@
 """Numbers and histograms as the terminal and the HTML page both show them."""
 
+import math
 from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from normcli.arrays import Floats
 from normcli.checking.results import ColumnCheck
 from normcli.columns.non_measurements import FLAG
+from normcli.diagnostics.shape import skew_and_kurtosis
 from normcli.errors import counted, listed, printable
-from normcli.stats.model import Column, StatsFile
-from normcli.steps.primitives import Affine, Linear
+from normcli.stats.model import Column, StatsFile, finite_or_none
+from normcli.steps.on_numpy import evaluate
+from normcli.steps.primitives import Affine, Linear, Step
 from normcli.summaries.percentiles import Percentiles
 
 CHECK_HEADINGS = ("mean shift", "spread", "PSI", "KS", "outside", "missing")
@@ -46,9 +51,9 @@ def stats_title(stats: StatsFile) -> str:
     return f"{title}, {by} (global figures shown)"
 
 
-def center_and_scale(column: Column) -> tuple[float | None, float | None]:
-    """The parameters of a column's first linear step, if it has one."""
-    for step in column.steps:
+def center_and_scale(column: Column, in_groups: bool = False) -> tuple[Any, Any]:
+    """The parameters of a column's first linear step, or None. `in_groups` gives arrays."""
+    for step in column.groups.steps if in_groups and column.groups else column.steps:
         if isinstance(step, Affine):
             return step.center, step.scale
         if isinstance(step, Linear) and "minmax" in column.method:  # as scikit-learn writes it
@@ -56,12 +61,49 @@ def center_and_scale(column: Column) -> tuple[float | None, float | None]:
     return None, None
 
 
+def scaled(table: Percentiles, steps: Sequence[Step]) -> Percentiles | None:
+    """The percentiles after scaling, without values that lie outside the steps' domain."""
+    values = evaluate(steps, table.values)
+    defined = np.isfinite(values)
+    if not defined.any():
+        return None
+    values, below, equal = values[defined], table.below[defined], table.equal[defined]
+    table = Percentiles(values, below - below[0], equal)
+    if values[0] > values[-1]:  # a negative gamma
+        table = Percentiles(values[::-1], (table.size - table.through)[::-1], equal[::-1])
+    return table.mapped(table.values)
+
+
+def bends(column: Column) -> bool:
+    """Whether scaling changes the shape of a column's histogram, and not just its axis."""
+    return any(step.bends for step in column.steps)
+
+
+@np.errstate(all="ignore")
+def skew_after(column: Column) -> float | None:
+    """The skew of a column's result. It comes from the percentiles where no moments are stored."""
+    summary = column.summary
+    if summary.skew is None or not column.steps:
+        return summary.skew
+    sign = math.copysign(1, column.after.gamma)
+    if not bends(column):
+        return sign * summary.skew
+    # Columns that are scaled together store the moments of all their values.
+    if column.reshaped and column.reshaped.count == summary.count and not column.after.squash:
+        return finite_or_none(sign * column.reshaped.moments.shape()[0])
+    result = scaled(summary.table, column.steps)
+    return finite_or_none(skew_and_kurtosis(result)[0]) if result else None
+
+
 def stats_cells(column: Column, rows: int) -> list[str]:
     """A column's centre, scale, missing share and skew, as short text."""
+    skew = number(column.summary.skew, "z.1f")
+    if column.summary.skew is not None and bends(column):
+        skew += f" → {number(skew_after(column), 'z.1f')}"
     return [
         *map(number, center_and_scale(column)),
         share(column.summary.missing, rows) if column.numeric and rows else "-",
-        number(column.summary.skew, "z.1f"),
+        skew,
     ]
 
 
@@ -78,15 +120,23 @@ def check_cells(column: ColumnCheck) -> list[str]:
 
 
 def bin_edges(tables: list[Percentiles], bins: int) -> Floats:
-    """Equal bins over all the values, or one for each whole number if there are few."""
+    """Equal bins over all the values. For whole numbers, each bin spans equally many of them."""
     values = np.concatenate([table.values for table in tables])
     low, high = values.min(), values.max()
     if low == high:
         reach = max(1.0, abs(low) / 100)
         return np.linspace(low - reach, low + reach, bins + 1)
-    if high / 2 - low / 2 < bins / 2 and abs(low) < 1e15 and (values == np.rint(values)).all():
-        return np.arange(low - 0.5, high + 1)
+    if max(-low, high) < 1e15 and (values == np.rint(values)).all():
+        width = math.ceil((high - low + 1) / bins)
+        return np.arange(low - 0.5, high + width, width)
     return np.linspace(low / 2, high / 2, bins + 1) * 2
+
+
+def result_edges(column: Column, edges: Floats, results: list[Percentiles], bins: int) -> Floats:
+    """The bins of a column's results: those of its input, moved along, unless the shape changes."""
+    moved = np.sort(evaluate([step for step in column.steps if not step.holds_to_range], edges))
+    is_usable = not bends(column) and np.isfinite(moved).all() and (moved[1:] > moved[:-1]).all()
+    return moved if is_usable else bin_edges(results, bins)
 
 
 def histogram(table: Percentiles, edges: Floats) -> Floats:

@@ -13,16 +13,21 @@ from normcli.errors import as_flags, counted, listed, printable, shown, text_and
 from normcli.reports.figures import (
     CHECK_HEADINGS,
     POOLED_FIGURES,
+    bin_edges,
     check_cells,
     number,
+    option_notes,
+    result_edges,
+    scaled,
     stats_cells,
     stats_title,
 )
-from normcli.reports.plots import BLUE, GREY, ORANGE, Plotter, scaled
+from normcli.reports.plots import BLUE, GREY, ORANGE, Plotter
 from normcli.stats.model import Column, StatsFile
 from normcli.summaries.percentiles import Percentiles
 
 MOST_PICTURED = 200
+_BINS = 24
 # What makes a column worse, from the least to the most.
 _SEVERITY = ("binary", "non-normal", "identifier", "mostly-missing", "skewed", "outliers")
 
@@ -61,9 +66,11 @@ def _pictures(plotter: Plotter, section: ColumnSection, checked: bool) -> list[t
     if not after:
         return []
     with np.errstate(all="ignore"):
+        edges = bin_edges([table for table, _ in before], _BINS)
+        moved = result_edges(column, edges, [table for table, _ in after], _BINS)
         return [
-            ("Before", plotter.histograms(before)),
-            (f"After {column.method}", plotter.histograms(after)),
+            ("Before", plotter.histograms(before, edges)),
+            (f"After {column.method}", plotter.histograms(after, moved)),
             ("Normal Q-Q", plotter.quantile_plot(after if checked else before + after)),
         ]
 
@@ -108,6 +115,7 @@ def stats_page(stats: StatsFile) -> str:
         headings=["centre", "scale", "missing", "skew"],
         last_heading="warnings",
         legend=[("before", GREY), ("after", BLUE)],
+        notes=[printable(note[0].upper() + note[1:]) for note in option_notes(stats)],
         general=[note.finding(None).unspelled for note in stats.warnings],
     )
 
@@ -137,6 +145,7 @@ def check_page(stats: StatsFile, result: Check) -> str:
         headings=CHECK_HEADINGS,
         last_heading="drift",
         legend=[("training", BLUE), ("new", ORANGE)],
+        notes=[],
         general=[
             one.heading + one.unspelled
             for one in (*(a for a in alarms if a.column is None), *result.warnings)

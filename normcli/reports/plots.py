@@ -9,9 +9,8 @@ import numpy as np
 
 from normcli.arrays import Floats
 from normcli.diagnostics.shape import scores
-from normcli.reports.figures import bin_edges, histogram, number
-from normcli.steps.on_numpy import OnNumpy, evaluate
-from normcli.steps.primitives import Step
+from normcli.reports.figures import histogram, number
+from normcli.steps.on_numpy import OnNumpy
 from normcli.summaries.percentiles import Percentiles
 
 # Matplotlib reports on its font cache as it is imported, and cron would mail that.
@@ -21,22 +20,8 @@ from matplotlib.figure import Figure  # noqa: E402
 from matplotlib.ticker import MaxNLocator  # noqa: E402
 
 GREY, BLUE, ORANGE = "#8a94a3", "#2563c9", "#e0670f"
-_BINS = 24
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "normcli"}
 Series = Sequence[tuple[Percentiles, str]]  # each with its colour
-
-
-def scaled(table: Percentiles, steps: Sequence[Step]) -> Percentiles | None:
-    """The percentiles after scaling, without values that lie outside the steps' domain."""
-    values = evaluate(steps, table.values)
-    defined = np.isfinite(values)
-    if not defined.any():
-        return None
-    values, below, equal = values[defined], table.below[defined], table.equal[defined]
-    table = Percentiles(values, below - below[0], equal)
-    if values[0] > values[-1]:  # a negative gamma
-        table = Percentiles(values[::-1], (table.size - table.through)[::-1], equal[::-1])
-    return table.mapped(table.values)
 
 
 class Plotter:
@@ -47,10 +32,8 @@ class Plotter:
         self._axes = self._figure.add_axes((0.02, 0.02, 0.96, 0.96), xlim=(0, 1), ylim=(-0.16, 1))
         self._axes.set_axis_off()
 
-    def histograms(self, series: Series) -> str:
-        tables = [table for table, _ in series]
-        edges = bin_edges(tables, _BINS)
-        shares = [histogram(table, edges) for table in tables]
+    def histograms(self, series: Series, edges: Floats) -> str:
+        shares = [histogram(table, edges) for table, _ in series]
         top = max(one.max() for one in shares)
         across = np.linspace(0.04, 0.96, len(edges))
         for one, (_, colour) in zip(shares, series):

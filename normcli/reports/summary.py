@@ -2,9 +2,11 @@
 
 from html import escape
 
+import numpy as np
 import polars as pl
 
-from normcli.reports.figures import center_and_scale, stats_title
+from normcli.errors import DataError, option
+from normcli.reports.figures import center_and_scale, skew_after, stats_title
 from normcli.stats.model import StatsFile
 
 _SCHEMA = {
@@ -18,6 +20,7 @@ _SCHEMA = {
     "sampled": pl.Boolean(),
     "approximate": pl.Boolean(),
     "auto_reason": pl.String(),
+    "skew_after": pl.Float64(),
 }
 
 
@@ -33,10 +36,42 @@ def summary_frame(stats: StatsFile) -> pl.DataFrame:
             column.sampled,
             column.approximate,
             column.auto.reason if column.auto else None,
+            skew_after(column),
         )
         for name, column in stats.columns.items()
     ]
     return pl.DataFrame(rows, _SCHEMA, orient="row")
+
+
+def group_frame(stats: StatsFile) -> pl.DataFrame:
+    """The count, centre and scale of each scaled column in each group, group after group."""
+    if not stats.groups:
+        raise DataError(f"these statistics have no groups; fit with {option('by', ['COLUMN'])}")
+    taken = {"column", "count", "center", "scale"}
+    keys = pl.DataFrame(stats.groups.keys, [_free(name, taken) for name in stats.by], orient="row")
+    parts = []
+    for name, column in stats.numeric.items():
+        if column.groups:
+            center, scale = center_and_scale(column, in_groups=True)
+            parts.append(
+                keys.with_columns(
+                    column=pl.lit(name),
+                    count=pl.lit(column.groups.summary.count).cast(pl.Int64),
+                    center=pl.lit(center).cast(pl.Float64),
+                    scale=pl.lit(scale).cast(pl.Float64),
+                )
+            )
+    if not parts:
+        return keys
+    return pl.concat(parts)[np.arange(len(parts) * keys.height).reshape(len(parts), -1).T.ravel()]
+
+
+def _free(name: str, taken: set[str]) -> str:
+    """A key's name, with `_key` added until it is not among the `taken`, which it then joins."""
+    while name in taken:
+        name += "_key"
+    taken.add(name)
+    return name
 
 
 def summary_html(stats: StatsFile) -> str:

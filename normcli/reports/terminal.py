@@ -1,6 +1,7 @@
 """Tables for a terminal of 80 columns. A user's names are always `Text`, never markup."""
 
 import io
+from collections import defaultdict
 
 import numpy as np
 from rich import box
@@ -9,15 +10,16 @@ from rich.table import Table
 from rich.text import Text
 
 from normcli.checking.results import Check
-from normcli.errors import counted, printable, shown
+from normcli.errors import counted, listed, printable, shown
 from normcli.reports.figures import (
     CHECK_HEADINGS,
     POOLED_FIGURES,
     bin_edges,
     check_cells,
     histogram,
-    number,
     option_notes,
+    result_edges,
+    scaled,
     stats_cells,
     stats_title,
 )
@@ -47,10 +49,11 @@ def _table(*figures: str) -> Table:
 
 
 def _sparkline(column: Column) -> Text:
-    if not column.summary.count:
+    """A small histogram of the column's result."""
+    if not column.summary.count or not (result := scaled(column.summary.table, column.steps)):
         return Text()
-    table = column.summary.table
-    shares = histogram(table, bin_edges([table], _BINS))
+    edges = bin_edges([column.summary.table], _BINS)
+    shares = histogram(result, result_edges(column, edges, [result], _BINS))
     heights = np.ceil(shares / shares.max() * (len(_BARS) - 1) - 1e-9).astype(int)
     return Text("".join(_BARS[height] for height in heights), "cyan")
 
@@ -65,7 +68,7 @@ def stats_table(stats: StatsFile, most: int | None, rest: str) -> RenderableType
         kept = set(sorted(names, key=lambda name: not stats.columns[name].warnings)[:most])
         names = [name for name in names if name in kept]
     table = _table("method", "centre", "scale", "missing", "skew", "shape", "warnings")
-    notes = []
+    chosen = defaultdict(list)
     for name in names:
         column = stats.columns[name]
         method = printable(column.method) + "*" * (column.sampled or column.approximate)
@@ -73,12 +76,12 @@ def stats_table(stats: StatsFile, most: int | None, rest: str) -> RenderableType
         codes.append("+" * (len(column.warnings) > 1))
         cells = map(Text, [shown(name), method, *stats_cells(column, stats.rows)])
         table.add_row(*cells, _sparkline(column), codes)
-        if choice := column.auto:
-            skews = [number(skew, "z.2f") for skew in (choice.skew_before, choice.skew_after)]
-            notes.append(
-                f"auto: {shown(name)} gets {column.method}: {choice.reason} "
-                f"(skew {' -> '.join(skews)})"
-            )
+        if column.auto:
+            chosen[column.method, column.auto.reason].append(name)
+    notes = [
+        f"auto: {listed(some)} {'get' if some[1:] else 'gets'} {method}: {reason}"
+        for (method, reason), some in chosen.items()
+    ]
     notes += option_notes(stats)
     if any(stats.columns[name].sampled for name in names):
         notes.append("* the power or the knots come from a sample")

@@ -17,7 +17,6 @@ from normcli.errors import DataError, UsageError, option
 from normcli.storage import s3
 from normcli.storage.cleanup import cleaning_up, temporary_name
 from normcli.storage.os_errors import os_errors_as_data_errors
-from normcli.storage.scratch import ScratchFile
 
 _DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
 _FLUSH_BYTES = 32 << 20
@@ -136,6 +135,8 @@ def _sync_folder(folder: str) -> None:
 
 
 def _upload(url: str) -> Iterator[Output]:
+    from normcli.storage.scratch import ScratchFile  # it loads NumPy, which --help does without
+
     if not s3.names_object(url):
         raise UsageError(f"{url} is a folder; add a file's name to {option('output')}")
     with ScratchFile() as scratch, open(scratch.fileno(), "rb", closefd=False) as file:

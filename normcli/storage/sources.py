@@ -9,22 +9,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from normcli.errors import DataError, UsageError
 from normcli.storage import s3
 from normcli.storage.listing import Version, aliases, expand, version_of
 from normcli.storage.os_errors import os_errors_as_data_errors
-from normcli.storage.scratch import ScratchFile
 from normcli.storage.table_formats import refuse_table_formats
+
+if TYPE_CHECKING:
+    from normcli.storage.scratch import ScratchFile
 
 # What Spark and Hadoop leave beside the data, and so a shell's `*` passes along with it.
 _JOB_MARKER = re.compile(r"_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\w+)")
 
 
-def spool(file: Any, start: bytes = b"") -> ScratchFile:
+def spool(file: Any, start: bytes = b"") -> "ScratchFile":
     """A copy of what cannot be read twice: the `start` that has been read, and the rest."""
+    from normcli.storage.scratch import ScratchFile  # it loads NumPy, which --help does without
+
     copy = ScratchFile()
     copy.append(start)
     while piece := file.read(1 << 20):
@@ -48,7 +52,7 @@ class Source:
     path: str
     partitions: dict[str, str | None] = field(default_factory=dict)
     row_groups: range | None = None
-    copy: ScratchFile | None = None  # of a pipe, to be read in its place
+    copy: "ScratchFile | None" = None  # of a pipe, to be read in its place
     version: Version | None = None  # as the run found it
     alone: bool = True  # the run's only input, given by its own name
     skipped: Sequence[str] = ()  # on the first source: data files that the folders also hold

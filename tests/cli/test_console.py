@@ -31,7 +31,6 @@ def test_a_clean_run_is_silent():
 def test_one_plain_line_for_each_column_that_needs_one():
     done = run("fit", TRAIN, env={**os.environ, "FORCE_COLOR": "1"})
     assert [line.split()[:3] for line in done.stderr.splitlines()] == [
-        ["warning:", "id:", "identifier"],
         ["warning:", "income:", "skewed"],
         ["warning:", "basket:", "outliers"],
     ]
@@ -42,7 +41,7 @@ def test_one_plain_line_for_each_column_that_needs_one():
 def test_wrong_data_comes_first_and_shapes_fold_into_one_command():
     random = np.random.default_rng(0)
     frame = pl.DataFrame(random.lognormal(size=(500, 12)), [*"abcdefghijk", "l m,n"]).with_columns(
-        flat=random.uniform(size=500), t=np.append(random.normal(size=495), [-999] * 5)
+        flat=random.uniform(size=500), t=np.append(random.normal(size=495), [-777] * 5)
     )
     frame.write_csv("t.csv")
     code, skewed, flat, command = run("fit", "t.csv", "-o", "s.json").stderr.splitlines()
@@ -90,7 +89,7 @@ def test_the_table_on_a_terminal():
     ]
     assert "█" in plain and "auto: income gets yeo-johnson" in plain
     assert "\x1b[3" not in on_terminal("fit", TRAIN, "-o", "s.json", NO_COLOR="1")[1]
-    assert "drift in 0 of 5" in on_terminal("check", TRAIN, "-s", "s.json")[1]
+    assert "drift in 0 of 4" in on_terminal("check", TRAIN, "-s", "s.json")[1]
     assert (
         run("show", "-", "--json", stdin=Path("s.json").read_bytes()).stdout
         == Path("s.json").read_bytes()
@@ -136,7 +135,7 @@ def test_it_never_waits_for_a_keyboard(command):
         (["fit", "--nope"], 2, "--nope"),
         (["fit", TRAIN, "-c", "incom"], 2, "nearest: income"),
         (["fit", TRAIN, "--range", "1"], 2, "LOW,HIGH"),
-        (["fit", TRAIN, "--gamma", "age=x"], 2, "not a number"),
+        (["fit", TRAIN, "--gamma", "age=x"], 2, "takes a number"),
         (["fit", TRAIN, "--encoding", "klingon"], 2, "--encoding"),
         (["fit", TRAIN, "--separator", "ab"], 2, "--separator"),
         (["fit", TRAIN, "--squash", "relu"], 2, "sigmoid"),

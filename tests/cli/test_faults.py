@@ -246,8 +246,8 @@ def test_a_failure_does_not_wait_for_the_rest_of_a_pipe():
 
 def test_parquet_is_not_dumped_on_a_terminal():
     pl.read_csv("t.csv").write_parquet("t.parquet")
-    assert on_terminal(*APPLY, "t.parquet") == (0, SCALED)
-    code, shown = on_terminal(*APPLY, "t.parquet", "--to", "parquet")
+    assert on_terminal(*APPLY, "t.parquet", "-o", "-") == (0, SCALED)
+    code, shown = on_terminal(*APPLY, "t.parquet", "--to", "parquet", "-o", "-")
     assert code == 2 and "-o FILE" in shown
 
 
