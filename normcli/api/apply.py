@@ -1,19 +1,20 @@
 """What `Stats.apply` and `Stats.inverse` do with each kind of table."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import polars as pl
 
 from normcli.api.rewriting import OutputOptions, rewrite_source, warner, write_options
-from normcli.applying.options import ApplyOptions
 from normcli.applying.reading import open_table
 from normcli.applying.scaler import Scaler
 from normcli.errors import needs_extra, option
 from normcli.formats.frames.conversion import as_paths, lazily
 from normcli.options import ReadOptions, Unseen, require
+from normcli.options.applying import ApplyOptions
+from normcli.options.declaration import declared, given
 from normcli.stats.model import StatsFile
 from normcli.storage.output import is_same_file
 from normcli.storage.sources import find_sources
@@ -28,18 +29,16 @@ class ApplyKeywords(OutputOptions, total=False):
     unseen: Unseen
     cluster: str | None
     as_: Mapping[str, str]
+    only_fitted: bool
+    keep: str | Sequence[str]
+    suffix: str | None
 
 
 def apply_options(options: ApplyKeywords, inverse: bool) -> ApplyOptions:
     """Those of the keywords that decide what is computed. An unknown one is refused."""
     if unknown := options.keys() - ApplyKeywords.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    return ApplyOptions(
-        inverse=inverse,
-        allow_missing=options.get("allow_missing", False),
-        unseen=options.get("unseen", "error"),
-        stand_ins=options.get("as_") or {},
-    )
+    return ApplyOptions(inverse=inverse, **given(options, declared(ApplyOptions)))
 
 
 def apply_stats(
@@ -74,7 +73,7 @@ def _apply(
             yield Scaler(stats, table, how, in_place=in_place)
 
     used = [*stats.by, *stats.numeric, *stats.indicators.values()]
-    needs_all = how.stand_ins or (stats.outputs and how.inverse)
+    needs_all = how.as_ or how.keep or how.suffix or (stats.outputs and how.inverse)
     return rewrite_source(start, source, output, options, stats.by, None if needs_all else used)
 
 
@@ -100,7 +99,8 @@ def _apply_lazily(
             return
         with _opened(stats, query, how, options) as table:
             scaler = Scaler(stats, table, how, only=needed)
-            untouched = {*scaler.output_names()} & {*range(len(table.names))} - {*scaler.columns}
+            changed = {*scaler.columns} - {*scaler.beside}
+            untouched = {at for at in scaler.output_names() if at < len(table.names)} - changed
             write, warn = write_options(options), options["warn"]
             frames = changed_frames(scaler, write, warn, sorted(untouched))
             # A query that has its rows asks no further, and the findings come after the last.

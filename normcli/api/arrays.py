@@ -11,61 +11,52 @@ from normcli.api.rows import Rows
 from normcli.applying.rows import RowScaler
 from normcli.arrays import STRIP_CELLS
 from normcli.errors import DataError, Finding, counted, listed, option
-from normcli.formats.frames.cells import number_column
+from normcli.formats.frames.cells import as_number_type, as_rows, masked_like, matrix_columns
+from normcli.options import require
+from normcli.options.applying import ApplyOptions
 from normcli.steps.kernel import result_type
 
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_FLOAT32 = np.dtype(np.float32)
 
 
-class Arrays(Rows):
+class Arrays(Rows[RowScaler]):
     label, has_rows = "the array", True
 
     def apply(self, array: Any, options: ApplyKeywords) -> Any:
         """A new array of scaled rows. Float32 stays so, and a mask marks what is missing."""
-        rows = self._as_rows(array)
-        layouts = [list(stand_ins)] if (stand_ins := options.get("as_")) else self._layouts
-        if array.ndim == 1:  # one row, or the values of the only column
-            rows = rows[:, None] if len(layouts[0]) == 1 else rows[None]
-        _, scaler = self._prepare(rows.shape[1], _names(layouts, rows.shape[1]), options)
-        dtype = result_type(options.get("dtype"), rows.dtype == _FLOATS[1])
+        rows = as_rows(array, len(options.get("as_") or self._layouts[0]) == 1)
+        scaler = self._prepare(rows.shape[1], rows.shape[1], options)
+        dtype = result_type(options.get("dtype"), rows.dtype == _FLOAT32)
         whole, results = len(scaler.columns) == rows.shape[1], None
         if rows.dtype.kind == "f" and rows.size <= STRIP_CELLS:  # a table is quicker on many rows
-            results = self._quickly(
-                scaler, rows if whole else rows.take(scaler.input_places, 1), dtype, options
-            )
+            inputs = rows if whole else rows.take(scaler.input_places, 1)
+            results = self._quickly(scaler, inputs, dtype, options)
         if results is None:
-            results = self._as_table(scaler, _as_columns(rows, scaler), options)
+            results = self._as_table(scaler, matrix_columns(rows, scaler.table.names), options)
         if whole and scaler.selected is None:
             scaled = results.astype(dtype)
         else:
-            scaled = _arranged(results, rows, scaler, dtype)
-        if array.ndim == 1 and 1 in scaled.shape:
+            scaled = np.concatenate([results, rows], axis=1).take(scaler.order, axis=1)
+            keeps_objects = rows.dtype == object and scaler.order.max() >= results.shape[1]
+            scaled = scaled if keeps_objects else as_number_type(scaled, dtype)
+        if array.ndim > 2:
+            scaled = scaled.reshape(*array.shape[:-1], scaled.shape[1])
+        elif array.ndim == 1 and 1 in scaled.shape:
             scaled = scaled.ravel()
         if self._reordered and not self._inverse:  # an array has no names to show it
             warner(options)(self._reordered)
-        masked = isinstance(array, np.ma.MaskedArray)
-        return np.ma.masked_array(scaled, scaled != scaled) if masked else scaled
+        return masked_like(array, scaled)
 
-    def _as_rows(self, array: Any) -> Any:
-        """The array as plain floats or objects, with NaN for what is masked."""
-        if by := self._by:
+    def _plan(self, width: int, how: ApplyOptions) -> RowScaler:
+        if by := self._stats.by:
             raise DataError(
                 f"an array holds no group keys, which statistics {option('by')} {listed(by)} "
                 "need; pass a dict or a frame"
             )
-        if type(array) is np.ndarray and array.dtype in _FLOATS and array.ndim in (1, 2):
-            return np.ascontiguousarray(array)
-        kind, size = array.dtype.kind, array.dtype.itemsize
-        if array.dtype.names:
-            raise DataError("a structured array is a table; pass polars.DataFrame(array)")
-        if array.ndim not in (1, 2) or kind not in "biufOUT":
-            raise DataError(
-                f"expected a row or a matrix of numbers, not an array of {array.dtype} with the "
-                f"shape {array.shape}"
-            )
-        own = f"f{min(size, 8)}" if kind == "f" else float if kind in "biu" else object
-        rows = np.ascontiguousarray(array, own)
-        return np.where(array.mask, np.nan, rows) if np.ma.is_masked(array) else rows
+        rule = f"{option('keep')} and {option('suffix')} go by names, which an array lacks"
+        require(not (how.keep or how.suffix), f"{rule}; pass a dict or a frame")
+        layouts = [[name for name, _ in how.as_]] if how.as_ else self._layouts
+        return self._scaler(_names(layouts, width), how)
 
     @cached_property
     def _reordered(self) -> list[Finding]:
@@ -81,7 +72,10 @@ class Arrays(Rows):
             kept = [name for name in stats.numeric if name in written]
             return [stats.outputs] if self._inverse else [list(stats.numeric), kept]
         return [
-            [*columns, *(c.indicator for c in columns.values() if c.indicator and self._inverse)]
+            [
+                *stats.with_whole_lists(columns),
+                *(c.indicator for c in columns.values() if c.indicator and self._inverse),
+            ]
             for columns in (stats.numeric, stats.features)
             if columns
         ]
@@ -98,21 +92,3 @@ def _names(layouts: list[list[str]], width: int) -> list[str]:
         f"the array has {counted(width, 'column')}, but must have {len(layouts[0]):,}{fewer}, "
         f"in this order: {listed(layouts[0], 8)}"
     )
-
-
-def _as_columns(rows: Any, scaler: RowScaler) -> dict[str, Any]:
-    columns = map(number_column, rows.T) if rows.dtype == object else rows.T
-    return dict(zip(scaler.table.names, columns))
-
-
-def _arranged(results: Any, rows: Any, scaler: RowScaler, dtype: Any) -> Any:
-    """The output's columns in order: results, and others as they are, which may be any objects."""
-    keeps_objects = rows.dtype == object and scaler.order.max() >= results.shape[1]
-    arranged = np.concatenate([results, rows], axis=1).take(scaler.order, axis=1)
-    if keeps_objects or arranged.dtype == dtype:
-        return arranged
-    try:
-        with np.errstate(over="raise"):
-            return arranged.astype(dtype)
-    except FloatingPointError:
-        raise DataError(f"the array: an unscaled value is too large for {dtype}") from None

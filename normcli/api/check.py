@@ -4,11 +4,13 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from normcli.applying.reading import open_table
-from normcli.checking.check import CheckOptions, check
+from normcli.checking.check import check
 from normcli.checking.results import Check
 from normcli.errors import needs_extra
+from normcli.findings import Ignore
 from normcli.formats.frames.conversion import as_paths, to_polars
 from normcli.options import ReadOptions
+from normcli.options.applying import CheckOptions
 from normcli.stats.model import StatsFile
 from normcli.storage.sources import find_sources
 from normcli.tables.table import Progress
@@ -70,6 +72,7 @@ def check_source(
     stats: StatsFile,
     source: Any,
     options: CheckOptions,
+    ignore: Ignore,
     read: ReadOptions,
     progress: Progress | None,
 ) -> CheckResult:
@@ -78,4 +81,4 @@ def check_source(
     paths, used = as_paths(source), [*stats.by, *stats.numeric]
     data = find_sources(paths) if paths else to_polars(source, used, stats.by)
     with open_table(stats, data, read, progress) as table:
-        return CheckResult(stats, check(stats, table, options))
+        return CheckResult(stats, check(stats, table, options, ignore))

@@ -1,7 +1,7 @@
 """What arrays and dicts share: a quick way to scale them, and the table's way for all else."""
 
-from collections.abc import Collection, Hashable
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,40 +12,48 @@ from normcli.applying.rows import RowScaler
 from normcli.columns.names import require_usable
 from normcli.formats.frames.reader import StandInFrame
 from normcli.options import Dtype, ReadOptions
+from normcli.options.applying import ApplyOptions
 from normcli.stats.model import StatsFile
 
 _MOST_LAYOUTS = 64
 # The keywords, and the values of `read`, with which a `RowScaler` computes what a table gets.
-_QUICK = frozenset(["allow_missing", "as_", "dtype", "ignore", "read", "unseen", "warn"])
+_QUICK = ApplyKeywords.__optional_keys__ - {"cluster", "precision", "progress", "to"}
 _QUICK_READS = (ReadOptions(), ReadOptions(on_invalid="missing"))
+_PER_CALL = ("ignore", "progress", "read", "warn")  # nothing is prepared for these
+_ARRANGING = ("keep", "only_fitted", "suffix")
+
+Plan = TypeVar("Plan")
 
 
-class Rows:
+class Rows(Generic[Plan]):
     """A stats file in one direction, prepared once for each layout of columns that it meets."""
 
     label: str  # what errors call the source
     has_rows: bool  # whether they also name a row of it
 
     def __init__(self, stats: StatsFile, inverse: bool) -> None:
-        self._stats, self._inverse, self._by = stats, inverse, stats.by
-        self._prepared: dict[Hashable, tuple[list[Any], RowScaler]] = {}
+        self._stats, self._inverse = stats, inverse
+        self._prepared: dict[Hashable, Plan] = {}
 
-    def _prepare(
-        self, layout: Hashable, columns: Collection[Any], options: ApplyKeywords
-    ) -> tuple[list[Any], RowScaler]:
-        """The columns in the order in which this layout first had them, and their scaler."""
+    def _plan(self, layout: Any, how: ApplyOptions) -> Plan:
+        """All that can be worked out before the values are known."""
+        raise NotImplementedError
+
+    def _prepare(self, key: Hashable, layout: Any, options: ApplyKeywords) -> Plan:
+        """The plan for a layout, of which one is kept for each `key` and choice of options."""
         if options:
-            how = apply_options(options, self._inverse)
+            key = key, repr([item for item in options.items() if item[0] not in _PER_CALL])
+        if (plan := self._prepared.get(key)) is None:
             write_options(options)  # refuses bad values
-            layout = layout, how.allow_missing, *how.stand_ins.items()
-        if (known := self._prepared.get(layout)) is None:
-            require_usable(names := [str(column) for column in columns], self.label)
-            empty = self._frame(dict.fromkeys(names, np.empty(0)))
-            scaler = RowScaler(self._stats, empty, apply_options(options, self._inverse))
+            plan = self._plan(layout, apply_options(options, self._inverse))
             if len(self._prepared) >= _MOST_LAYOUTS:
                 self._prepared.clear()
-            known = self._prepared[layout] = list(columns), scaler
-        return known
+            self._prepared[key] = plan
+        return plan
+
+    def _scaler(self, names: list[str], how: ApplyOptions) -> RowScaler:
+        require_usable(names, self.label)
+        return RowScaler(self._stats, self._frame(dict.fromkeys(names, np.empty(0))), how)
 
     def _quickly(
         self, scaler: RowScaler, rows: Any, dtype: Dtype, options: ApplyKeywords, group: int = 0
@@ -65,7 +73,8 @@ class Rows:
     def _as_table(self, scaler: RowScaler, columns: dict[str, Any], options: ApplyKeywords) -> Any:
         """The same results, by way of a frame of these columns and with all its checks."""
         frame, stats = self._frame(columns), self._stats.model_copy(update={"outputs": None})
-        scaled = apply_stats(stats, frame, None, options, inverse=self._inverse)
+        plain: Any = {key: value for key, value in options.items() if key not in _ARRANGING}
+        scaled = apply_stats(stats, frame, None, plain, inverse=self._inverse)
         results = [scaled[name].to_numpy() for name in scaler.results]
         return np.column_stack(results) if results else np.empty((len(frame), 0))
 

@@ -15,10 +15,12 @@ import polars as pl
 from normcli.api.apply import ApplyKeywords, apply_stats
 from normcli.api.arrays import Arrays
 from normcli.api.pickles import as_stats_file
-from normcli.api.records import Records
+from normcli.api.records import Records, is_list_of_records
 from normcli.errors import Finding, UsageError, needs_extra, option
 from normcli.findings import Ignore
 from normcli.options import Dtype, ReadOptions, SqlDialect, Unseen, require_choice
+from normcli.options.applying import CheckOptions, Direction
+from normcli.options.declaration import declared, given
 from normcli.stats.file import from_bytes, read_stats, serialized, to_bytes
 from normcli.stats.model import StatsFile
 from normcli.storage.output import write_bytes
@@ -58,13 +60,15 @@ class Stats:
         return {inverse: Arrays(self._file, inverse) for inverse in (False, True)}
 
     def _scale(self, source: Any, output: Any, options: ApplyKeywords, inverse: bool) -> Any:
-        if not isinstance(source, (dict, np.ndarray, Mapping)):
+        if not isinstance(source, (dict, np.ndarray, Mapping)) and not is_list_of_records(source):
             return apply_stats(self._file, source, output, options, inverse=inverse)
         if output is not None:
             raise UsageError(f"{option('output')} goes with paths, not arrays or dicts")
         if isinstance(source, np.ndarray):
             return self._arrays[inverse].apply(source, options)
-        return self._records[inverse].apply(source, options)
+        if isinstance(source, (dict, Mapping)):
+            return self._records[inverse].apply(source, options)
+        return self._records[inverse].apply_to_each(source, options)
 
     def __repr__(self) -> str:
         from normcli.reports.terminal import plain_text, stats_table
@@ -130,7 +134,8 @@ class Stats:
         """Scale a table. A frame gives a frame of its own kind, and a lazy one stays lazy.
 
         Paths stream into `output`, which is returned; without one they give a Polars frame.
-        A dict is one row and gives a dict. A NumPy array, in the order of `columns`, gives one.
+        A dict is one row and gives a dict, and a list of dicts gives a list. A NumPy array has
+        `columns` in order along its last axis, and gives an array.
 
         >>> stats.apply(train).rows()
         [(-1.0, -1.0), (1.0, 1.0)]
@@ -159,11 +164,11 @@ class Stats:
         self,
         source: Any,
         *,
-        columns: str | Sequence[str] = (),
-        exclude: str | Sequence[str] = (),
-        max_psi: float = 0.25,
-        allow_missing: bool = False,
-        unseen: Unseen = "error",
+        columns: str | Sequence[str] | None = None,
+        exclude: str | Sequence[str] | None = None,
+        max_psi: float | None = None,
+        allow_missing: bool | None = None,
+        unseen: Unseen | None = None,
         ignore: str | Sequence[str] = (),
         read: ReadOptions = ReadOptions(),
         progress: Progress | None = None,
@@ -177,17 +182,9 @@ class Stats:
         (True, ['absent'])
         """
         from normcli.api.check import check_source
-        from normcli.checking.check import CheckOptions
 
-        options = CheckOptions(
-            columns=[columns] if isinstance(columns, str) else columns,
-            exclude=[exclude] if isinstance(exclude, str) else exclude,
-            max_psi=max_psi,
-            allow_missing=allow_missing,
-            unseen=unseen,
-            ignore=Ignore.of(ignore),
-        )
-        return check_source(self._file, source, options, read, progress)
+        options = CheckOptions(**given(locals(), declared(CheckOptions)))
+        return check_source(self._file, source, options, Ignore.of(ignore), read, progress)
 
     def to_sql(
         self,
@@ -252,6 +249,19 @@ class Stats:
 
         return to_c(self._exported(inverse, as_, ignore), name, inverse)
 
+    def to_dict(self) -> dict[str, dict[str, Any]]:
+        """Each column's `center` and `scale`, and its training statistics, as plain numbers.
+
+        `(x - center) / scale` is the whole transform, so one that is not linear is refused. A list
+        column has a list of each number.
+
+        >>> stats.to_dict()["age"]["center"], stats.to_dict()["age"]["scale"]
+        (30.0, 10.0)
+        """
+        from normcli.exports.flat import to_dict
+
+        return to_dict(self._file)
+
     def _exported(
         self,
         inverse: bool,
@@ -262,7 +272,7 @@ class Stats:
         from normcli.exports.precision import precision_findings
         from normcli.exports.symbols import exported
 
-        stats = exported(self._file, inverse, as_ or {})
+        stats = exported(self._file, Direction(inverse=inverse, as_=[*(as_ or {}).items()]))
         Ignore.of(ignore).enforce(list(precision_findings(stats, inverse, dtype)))
         return stats
 
@@ -321,11 +331,11 @@ def merge(first: Stats | Path, /, *others: Stats | Path, ignore: str | Sequence[
     from normcli.merging import merge as merging
 
     files, labels = [], []
-    for number, given in enumerate((first, *others), 1):
-        if isinstance(given, Stats):
-            files.append(given._file)
+    for number, fitted in enumerate((first, *others), 1):
+        if isinstance(fitted, Stats):
+            files.append(fitted._file)
             labels.append(f"argument {number}")
         else:
-            files.append(read_stats(source := Source(os.fspath(given))))
+            files.append(read_stats(source := Source(os.fspath(fitted))))
             labels.append(source.label)
     return Stats(merging.merge(files, labels, Ignore.of(ignore)))

@@ -1,14 +1,15 @@
 """Where a stats file's columns stand in a table, and which columns come out."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from difflib import get_close_matches
 
-from normcli.applying.options import ApplyOptions
 from normcli.applying.predictions import for_predictions
-from normcli.columns.names import match, nearest
+from normcli.columns.names import match, nearest, select
 from normcli.errors import PLACE, DataError, Finding, Place, counted, listed, option, quoted
 from normcli.methods.registry import UNSCALED
+from normcli.options import require
+from normcli.options.applying import ApplyOptions
 from normcli.stats.model import StatsFile
 from normcli.tables.rewrite import Added, Rewrite
 from normcli.tables.table import Table
@@ -66,15 +67,18 @@ class Layout(Rewrite):
         only: Collection[str] | None = None,
     ) -> None:
         """With `only`, the output is cut to the columns of those names, and so is the work."""
-        if how.stand_ins:
-            stats = for_predictions(stats, how.stand_ins, table.names)
+        if how.as_:
+            stats = for_predictions(stats, how.as_, table.names)
+        if how.only_fitted:
+            stats = stats.model_copy(update={"outputs": stats.with_whole_lists(stats.output_names)})
         self.stats, self.table, self.how = stats, table, how
         self.found, self.keys = locate(stats, table)
         refuse_absent(stats, table, self.found, how.allow_missing, how.inverse)
         self.fitted = {at: stats.columns[name] for name, at in self.found.items()}
         self._place_indicators()
-        if stats.outputs:
-            self.selected = self._in_training_order() if how.inverse else self._outputs()
+        if how.suffix:
+            self._add_results(how.suffix)
+        self.selected = self._selection()
         if only is not None:
             self._cut_to(only)
         self.columns = sorted(at for at, column in self.fitted.items() if column.steps)
@@ -105,25 +109,56 @@ class Layout(Rewrite):
             self.indicators = {at: place for place, at in enumerate(names, len(self.table.names))}
             self.added = [Added(name, at, is_flag=True) for at, name in names.items()]
 
-    def _outputs(self) -> list[int]:
-        """The stats file's `outputs`, as far as the table has them."""
-        places = self.found | {new.name: self.indicators[new.source] for new in self.added}
-        return [places[name] for name in self.stats.output_names if name in places]
+    def _add_results(self, suffix: str) -> None:
+        """Give the results new columns, after the indicators."""
+        names, scaled = self.table.names, [at for at, column in self.fitted.items() if column.steps]
+        self.beside = {at: new for new, at in enumerate(scaled, len(names) + len(self.added))}
+        self.added = [*self.added, *(Added(names[at] + suffix, at) for at in scaled)]
+        if twice := [name for name, n in Counter(new.name for new in self.added).items() if n > 1]:
+            other = f"choose another {option('suffix')}"
+            raise DataError(f"{listed(twice)} would be added twice; {other}")
 
-    def _in_training_order(self) -> list[int]:
-        """All that is written, with the fitted columns back in the order that training had."""
-        fitted = iter(self.fitted)
-        return [next(fitted) if at in self.fitted else at for at in self.output_names()]
+    def _selection(self) -> list[int] | None:
+        """The columns that are written, or None for all in the order of their numbers."""
+        how, outputs = self.how, self.stats.outputs
+        if outputs and (how.only_fitted or not how.inverse):
+            results = [self.beside.get(at, at) for at in self._outputs(outputs)]
+            taken = {*results, *self.dropped}
+            kept = select(how.keep, self.table.names, option("keep"))
+            return [*(at for at in kept if at not in taken), *results]
+        require(not how.keep, f"{option('keep')} goes with {option('only_fitted', True)}")
+        if not (outputs or self.beside):
+            return None
+        added = set(self.beside.values())
+        order = [at for at in self.output_names() if at not in added]
+        if outputs:  # the fitted columns go back to the order that training had
+            fitted = iter(self.fitted)
+            order = [next(fitted) if at in self.fitted else at for at in order]
+        return [one for at in order for one in dict.fromkeys([at, self.beside.get(at, at)])]
+
+    def _outputs(self, names: list[str]) -> list[int]:
+        """The stats file's `outputs`, as far as the table has them."""
+        places = dict(zip(names, match(names, self.table.names))) | self.found
+        if self.how.inverse:  # back in the training order, and without the indicators
+            written = set(names)
+            names = [n for n in self.stats.with_whole_lists(self.stats.numeric) if n in written]
+        else:
+            places |= {new.name: self.indicators[new.source] for new in self.added if new.is_flag}
+        return [at for name in names if (at := places[name]) is not None]
 
     def _cut_to(self, names: Collection[str]) -> None:
         self.selected = [at for at, name in self.output_names().items() if name in names]
-        needed = set(self.selected)
-        needed |= {at for at, indicator in self.indicators.items() if indicator in needed}
-        self.fitted = {at: column for at, column in self.fitted.items() if at in needed}
+        written = set(self.selected)
+        self.fitted = {
+            at: column
+            for at, column in self.fitted.items()
+            if self.beside.get(at, at) in written or self.indicators.get(at) in written
+        }
+        self.beside = {at: new for at, new in self.beside.items() if at in self.fitted}
         if self.how.inverse:
             self._place_indicators()
         else:  # the added columns keep their numbers
-            self.indicators = {at: new for at, new in self.indicators.items() if new in needed}
+            self.indicators = {at: new for at, new in self.indicators.items() if new in written}
         if not any(column.steps for column in self.fitted.values()):
             self.keys = []
 

@@ -1,6 +1,6 @@
 """Columns of predictions, which stand for a fitted column under names of their own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from normcli.columns.names import Names, nearest, select
 from normcli.errors import UsageError, option, quoted
@@ -8,21 +8,16 @@ from normcli.options import require
 from normcli.stats.model import Column, StatsFile
 
 
-def require_inverse(stand_ins: Mapping[str, str], inverse: bool) -> None:
-    message = f"{option('as_')} brings predictions back, so it needs {option('inverse', True)}"
-    require(inverse or not stand_ins, message)
-
-
 def for_predictions(
-    stats: StatsFile, stand_ins: Mapping[str, str], names: Sequence[str] | None = None
+    stats: StatsFile, stand_ins: Sequence[tuple[str, str]], names: Sequence[str] | None = None
 ) -> StatsFile:
     """A stats file of only the columns that stand in, each with the entry of its fitted column.
 
-    `stand_ins` maps selectors among a table's `names`, or without those plain names, to the
+    `stand_ins` pairs selectors among a table's `names`, or without those plain names, with
     fitted columns. A name beats a pattern.
     """
     fitted, matched, named = Names(stats.numeric), dict[str, Column](), dict[str, Column]()
-    for selector, original in stand_ins.items():
+    for selector, original in stand_ins:
         if (at := fitted.find(original)) is None:
             raise UsageError(
                 f"{option('as_')}: the stats file has no fit of {quoted(original)}; "
@@ -35,4 +30,6 @@ def for_predictions(
     columns = matched | named
     for key in stats.by:
         require(key not in columns, f"{option('as_')} picks {quoted(key)}, a {option('by')} key")
-    return stats.model_copy(update={"columns": columns, "together": [], "outputs": None})
+    return stats.model_copy(
+        update={"columns": columns, "together": [], "outputs": None, "lists": {}}
+    )

@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 
 from normcli.applying.layout import Layout
-from normcli.applying.options import ApplyOptions
 from normcli.applying.reading import open_table
 from normcli.applying.screening import Chain, RowScreen
 from normcli.arrays import Floats, Indices
@@ -22,6 +21,7 @@ from normcli.columns.numbers import placeholders
 from normcli.errors import Finding
 from normcli.formats.frames.cells import INTEGERS, cell_column
 from normcli.options import Dtype, ReadOptions
+from normcli.options.applying import ApplyOptions
 from normcli.stats.model import StatsFile
 from normcli.steps.kernel import find_faults, mark_gaps, restore_gaps, transform
 from normcli.steps.on_numpy import OnNumpy, OnRows
@@ -34,7 +34,7 @@ class RowScaler(Layout):
     """Scales rows with the columns of a frame. No call changes it, so threads can share it.
 
     A row is an array of the `inputs`, which are positions among the frame's columns and begin
-    with the `columns`. Its `results` are those `columns`, and then the `added` indicators.
+    with the `columns`. Its `results` are those `columns`, and then the added indicators.
     """
 
     def __init__(self, stats: StatsFile, empty: pl.DataFrame, how: ApplyOptions) -> None:
@@ -43,10 +43,11 @@ class RowScaler(Layout):
         self.order = self._output_order()
         self.inputs = [*self.columns, *self.dropped, *self.consulted]
         self.input_places = np.array(self.inputs, np.intp)
-        self.results = [*(table.names[at] for at in self.columns), *(a.name for a in self.added)]
+        marks = [new for new in self.added if new.is_flag]
+        self.results = [*(table.names[at] for at in self.columns), *(new.name for new in marks)]
         self.markers = placeholders(table.options.na, table.first_style).drop_nans().to_list()
         place = {at: number for number, at in enumerate(self.inputs)}
-        self._marked = np.array([place[new.source] for new in self.added], np.intp)
+        self._marked = np.array([place[new.source] for new in marks], np.intp)
         # On the way back: the scaled columns that have an indicator, and those indicators.
         filled = [at for at in self.columns if how.inverse and at in self.indicators]
         self._filled = np.array([[place[at], place[self.indicators[at]]] for at in filled]).T
@@ -89,7 +90,7 @@ class RowScaler(Layout):
     ) -> tuple[Floats, list[Finding]] | None:
         """The results and the warnings for a row or a matrix of rows, or None if it declines.
 
-        With groups it takes one row, and the number of its group.
+        With groups, all rows are in the one with this number.
         """
         x = given = rows.astype(float, copy=False)
         for marker in self.markers:  # rounded to the rows' own type
@@ -113,7 +114,7 @@ class RowScaler(Layout):
             return None
         if dtype == "float32":
             y = y.astype(np.float32)
-        if self.added:
+        if self._marked.size:
             y = np.concatenate([y, mark_gaps(given.take(self._marked, -1))], -1, dtype=y.dtype)
         return y, findings
 
@@ -131,7 +132,8 @@ class RowScaler(Layout):
     def _run(self, steps: list[Step], x: Floats, group: int) -> Floats | None:
         on: OnNumpy = self._on
         if self._groups:
-            entries = np.arange(len(x)) * (len(self._groups) + 1) + group
-            on, steps = OnNumpy(), [step.take(entries, checked=False) for step in steps]
+            entries = np.arange(x.shape[-1]) * (len(self._groups) + 1) + group
+            steps = [step.take(entries, checked=False) for step in steps]
+            on = OnNumpy() if x.ndim == 1 else OnRows()
         y, lost = transform(steps, x, on, self.how.inverse)
         return y if lost is None else None

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from normcli.applying.layout import Layout
-from normcli.applying.options import ApplyOptions
 from normcli.applying.unscaled import UnscaledColumns
 from normcli.arrays import Columns, Indices, strip, strip_slices
 from normcli.columns.keys import TrainedKeys, describe
@@ -14,6 +13,7 @@ from normcli.diagnostics.beyond_range import BeyondRangeCounter
 from normcli.diagnostics.off_scale import TrainingRanges
 from normcli.errors import DataError, Finding, Level, counted, listed, option
 from normcli.formats.batch import Batch, slot
+from normcli.options.applying import ApplyOptions
 from normcli.stats.model import StatsFile
 from normcli.steps.kernel import find_faults, mark_gaps, restore_gaps, transform
 from normcli.steps.on_numpy import OnNumpy, evaluate

@@ -1,8 +1,6 @@
 """Comparing a table with the training data, as the stats file describes that."""
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,36 +13,20 @@ from normcli.checking.verdicts import Verdicts, judge_groups, judge_whole
 from normcli.columns.names import select
 from normcli.errors import Finding, counted, listed, option
 from normcli.findings import DRIFT_KINDS, Ignore
-from normcli.options import Unseen, require, require_choice
+from normcli.options import require
+from normcli.options.applying import CheckOptions
 from normcli.stats.model import Groups, StatsFile, finite_or_none
 from normcli.tables.table import Table
 
 
-@dataclass(frozen=True, kw_only=True)
-class CheckOptions:
-    """The options of `check`, apart from those on reading."""
-
-    columns: Sequence[str]
-    exclude: Sequence[str]
-    max_psi: float
-    allow_missing: bool
-    unseen: Unseen
-    ignore: Ignore
-
-    def __post_init__(self) -> None:
-        finite = 0 <= self.max_psi < math.inf
-        require(finite, f"{option('max_psi')} must be a finite number, 0 or more")
-        require_choice("unseen", self.unseen, Unseen)
-
-
-def check(stats: StatsFile, table: Table, options: CheckOptions) -> Check:
+def check(stats: StatsFile, table: Table, options: CheckOptions, ignore: Ignore) -> Check:
     """Read a table once, and judge each chosen column."""
     located, keys = locate(stats, table)
     if not located:
         refuse_absent(stats, table, located, allowed=True)
     matched = set(located.values())
     names = [*stats.numeric, *(name for at, name in enumerate(table.names) if at not in matched)]
-    options.ignore.require_columns(names)
+    ignore.require_columns(names)
     chosen = _chosen(names, len(stats.numeric), options)
     found = {name: located[name] for name in chosen if name in located}
     if not found:
@@ -54,7 +36,7 @@ def check(stats: StatsFile, table: Table, options: CheckOptions) -> Check:
     fitted = [stats.columns[name] for name in found]
     scan = Scan(fitted, stats.groups)
     scan.read(table, list(found.values()), keys)
-    judge = Judge(float(options.max_psi), len(chosen))
+    judge = Judge(options.max_psi, len(chosen))
     if stats.groups:
         grouped = np.array([column.groups is not None for column in fitted])
         verdicts = judge_groups(scan, stats.groups.rows.astype(float), grouped, judge)
@@ -65,7 +47,7 @@ def check(stats: StatsFile, table: Table, options: CheckOptions) -> Check:
     absent = [name for name in chosen if name not in found]
     columns = {name: ColumnCheck(["absent"] * (name in needed), absent=True) for name in absent}
     columns.update(zip(found, _records(scan, verdicts, stats)))
-    warnings, ignored = table.findings(scan.log), options.ignore.codes_by_column(chosen)
+    warnings, ignored = table.findings(scan.log), ignore.codes_by_column(chosen)
     for at, (name, column) in enumerate(zip(found, fitted)):
         if column.target and not scan.new.count[at]:  # a heading kept for the predictions
             columns[name] = ColumnCheck([], absent=True)
@@ -106,7 +88,7 @@ def check(stats: StatsFile, table: Table, options: CheckOptions) -> Check:
         columns={name: columns[name] for name in chosen},
         unseen_groups=unseen,
         unseen_refused=refused,
-        warnings=options.ignore.enforce(warnings),
+        warnings=ignore.enforce(warnings),
         samples=dict(zip(found, scan.samples)),
     )
 

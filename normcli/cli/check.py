@@ -1,39 +1,27 @@
 """The `normcli check` command."""
 
 import os
-from typing import Annotated
-
-from typer import Option
 
 import normcli
 from normcli.cli import flags
+from normcli.cli.commands import declared_bundle
 from normcli.cli.console import Alarm, Console, say
 from normcli.cli.output import print_table, refuse_overwriting_inputs
 from normcli.errors import needs_extra
 from normcli.options import ReadOptions, require
+from normcli.options.applying import CheckOptions
+from normcli.options.declaration import declared
 from normcli.storage.output import write_bytes
+
+declared_bundle(CheckOptions, declared(CheckOptions))
 
 
 def check(
+    options: CheckOptions,
     read: ReadOptions,
     console: Console,
     stats: flags.StatsOption,
     inputs: flags.Inputs = None,
-    column: Annotated[
-        list[str] | None,
-        Option(
-            "-c",
-            "--column",
-            metavar="COLUMN",
-            help="A name, comma list or pattern to check. Default: every fitted column.",
-        ),
-    ] = None,
-    exclude: flags.Exclude = None,
-    max_psi: Annotated[
-        float, Option(metavar="X", help="The PSI above which a change is material.")
-    ] = 0.25,
-    allow_missing: flags.AllowMissing = False,
-    unseen: flags.UnseenOption = "error",
     json: flags.Json = False,
     html: flags.Html = None,
 ) -> None:
@@ -55,11 +43,7 @@ def check(
     with console.progress("Checking") as progress:
         result = fitted.check(
             inputs,
-            columns=column or (),
-            exclude=exclude or (),
-            max_psi=max_psi,
-            allow_missing=allow_missing,
-            unseen=unseen,
+            **vars(options),
             ignore=console.ignore.given,
             read=read,
             progress=progress,

@@ -6,7 +6,6 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from normcli.applying.options import ApplyOptions
 from normcli.applying.reading import open_table
 from normcli.applying.scaler import Scaler
 from normcli.cluster.client import absolute, connect, shareable
@@ -15,6 +14,7 @@ from normcli.columns.marks import MarkEvidence
 from normcli.errors import Finding, Warn, option
 from normcli.formats.registry import FORMATS
 from normcli.options import ReadOptions, WriteOptions, require
+from normcli.options.applying import ApplyOptions
 from normcli.stats.model import StatsFile
 from normcli.storage.extensions import format_of
 from normcli.storage.sources import Source

@@ -2,14 +2,15 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from normcli.applying.predictions import for_predictions, require_inverse
+from normcli.applying.predictions import for_predictions
 from normcli.columns.numbers import PLAIN, placeholders
 from normcli.errors import DataError, listed, option
+from normcli.options.applying import Direction
 from normcli.stats.model import Column, StatsFile
 from normcli.steps.arithmetic import Arithmetic, Value
 from normcli.steps.primitives import Affine, run
@@ -103,11 +104,10 @@ class Symbolic(Arithmetic):
         return self.where(self.call("abs", y) == math.inf, unbounded, y)
 
 
-def exported(stats: StatsFile, inverse: bool, stand_ins: Mapping[str, str]) -> StatsFile:
+def exported(stats: StatsFile, direction: Direction) -> StatsFile:
     """The part of a stats file that an export holds: its features, or the given predictions."""
-    require_inverse(stand_ins, inverse)
-    if stand_ins:
-        return for_predictions(stats, stand_ins)
+    if direction.as_:
+        return for_predictions(stats, direction.as_)
     if not stats.features:
         target = next(iter(stats.numeric))
         raise DataError(

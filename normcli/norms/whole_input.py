@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import polars as pl
 
-from normcli.applying.options import ApplyOptions
 from normcli.applying.reading import open_table
 from normcli.applying.scaler import Scaler
 from normcli.columns.names import compare
@@ -14,6 +13,7 @@ from normcli.diagnostics.warnings import SMALL_GROUP
 from normcli.errors import DataError, Finding, counted, listed, option
 from normcli.fitting.fit import fit
 from normcli.options import ReadOptions, Request
+from normcli.options.applying import ApplyOptions
 from normcli.stats.model import StatsFile
 from normcli.steps.primitives import Linear
 from normcli.tables.table import Data, Progress, Table

@@ -1,7 +1,7 @@
 """What a stats file holds. docs/stats-format.md describes each key."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
@@ -11,14 +11,15 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
-    PositiveInt,
     PlainSerializer,
     PlainValidator,
+    PositiveInt,
     TypeAdapter,
     model_validator,
 )
 
 from normcli.columns.column_types import ColumnType
+from normcli.columns.names import position_names
 from normcli.columns.numbers import NumberStyle
 from normcli.errors import MEND, DataError, Finding, Level, as_flags, options, printable
 from normcli.options import After, Before, ReadOptions, Settings, given_flags
@@ -392,6 +393,22 @@ class StatsFile(Model):
     def output_names(self) -> list[str]:
         """The columns of a scaled row, in order. Indicators come last, unless `outputs` says."""
         return self.outputs or [*self.numeric, *self.indicators.values()]
+
+    def positions(self, name: str) -> list[str]:
+        """The names of a list column's positions, whether or not they were fitted."""
+        return position_names(name, self.lists[name])
+
+    @property
+    def list_of_position(self) -> dict[str, str]:
+        """The list column of each position, by their names."""
+        return {position: name for name in self.lists for position in self.positions(name)}
+
+    def with_whole_lists(self, names: Iterable[str]) -> list[str]:
+        """These columns, and among them the other positions of their lists."""
+        owners = self.list_of_position
+        fields = dict.fromkeys((owners.get(name, name), name in owners) for name in names)
+        runs = (self.positions(name) if is_list else [name] for name, is_list in fields)
+        return [name for run in runs for name in run]
 
     @property
     def indicators(self) -> dict[str, str]:

@@ -25,11 +25,12 @@ class Results:
         """The `float32` columns of the input stay so, unless `dtype` is given."""
         self._rewrite, self._decimals = rewrite, decimals
         self._added = dict(enumerate(rewrite.added, len(rewrite.table.names)))
-        changed = {c: c for c in (*rewrite.columns, *rewrite.lists)}
+        changed = {c: c for c in (*rewrite.columns, *rewrite.lists) if c not in rewrite.beside}
         changed |= {c: new.source for c, new in self._added.items()}
         self._dtypes = {c: result_type(dtype, source in float32) for c, source in changed.items()}
         # Of each changed column, or of the items of a changed list.
         self.types = {slot(c): _POLARS_TYPES[own] for c, own in self._dtypes.items()}
+        self._dtypes |= {c: self._dtypes[new] for c, new in rewrite.beside.items()}
         self.types |= {slot(c): pl.Int8() for c, new in self._added.items() if new.is_flag}
         self._casts = {name: kind for name, kind in self.types.items() if kind != pl.Float64}
         self._tally = rewrite.tally
@@ -51,7 +52,7 @@ class Results:
             # Slicing one series costs a tenth of making one for each column.
             every, height = pl.Series(after.ravel(), nan_to_null=True), after.shape[1]
             for line, column in enumerate(columns):
-                name = slot(column)
+                name = slot(self._rewrite.beside.get(column, column))
                 cells = every.slice(line * height, height).alias(name)
                 cells = cells.cast(self._casts[name]) if name in self._casts else cells
                 is_list = column in self._rewrite.lists

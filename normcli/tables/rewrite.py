@@ -46,6 +46,8 @@ class Rewrite:
     consulted: Sequence[int] = ()  # further columns that are read and left as they are
     # New columns, written last. In `Scaled` they are numbered on from the table's own.
     added: Sequence[Added] = ()
+    # Those of the `columns` that are written as they came, each with the added one for its results.
+    beside: Mapping[int, int] = {}
     dropped: Sequence[int] = ()  # columns that are read as numbers, and not written
     selected: Sequence[int] | None = None  # the only columns that are written, in their order
     choice: NumericColumns | None = None  # where the table's first rows have chosen `columns`

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from typing import Any
 
 import polars as pl
@@ -28,7 +29,7 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
     # One file may be scaled in place. Among several, the output is likely an earlier run's.
     inputs = [source.path for source in table.sources if path == "-" or not source.alone]
     refuse_overwriting(path, inputs, "an input")
-    names, own = rewrite.output_names(), {*rewrite.columns, *rewrite.lists}
+    names, own = rewrite.output_names(), {*rewrite.columns, *rewrite.lists} - {*rewrite.beside}
     untouched = sorted(column for column in names.keys() - own if column < len(table.names))
     float32 = set() if options.dtype else _float32_columns(table.first)
     decimals = None if writer_class.rounds else options.precision
@@ -104,7 +105,9 @@ def _run(
     def finish(batch: Batch, scaled: Iterable[Scaled], passing: Sequence[int] = ()) -> None:
         changed = results.columns(batch, scaled)
         changed |= {slot(column): batch.text[slot(column)] for column in passing}
-        batch.output = encode(batch, changed)
+        written = copy(batch)  # whoever sees the batch next expects numbers
+        written.put(batch.text[slot(column)] for column in rewrite.beside)
+        batch.output = encode(written, changed)
 
     def in_order(batches: Iterator[Batch]) -> Iterator[Batch]:
         # Rows that move or go cannot be counted, so a column that proves numeric is so in all.

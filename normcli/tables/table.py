@@ -174,8 +174,9 @@ class Table:
     ) -> TablePass:
         """Batches with the `numeric` columns as floats and the `other` ones as they are.
 
-        An invalid cell in a `lenient` column is only noted. `inspect` sees each batch on a
-        worker thread, and `prepare` each file with the positions of the table's columns in it.
+        A column that is both stays as it came in a batch's `text`. An invalid cell in a `lenient`
+        column is only noted. `inspect` sees each batch on a worker thread, and `prepare` each file
+        with the positions of the table's columns in it.
         """
         return TablePass(self, numeric, other, lenient, inspect, prepare)
 

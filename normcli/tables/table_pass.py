@@ -76,7 +76,7 @@ class TablePass:
         self._table, self._parser, self._numeric = table, table.parser, numeric
         self._inspect, self._prepare = inspect or (lambda batch: None), prepare
         self._slots = {column: slot(column) for column in sorted({*numeric, *other})}
-        self._typed = {*numeric} - {*lenient}
+        self._typed = {*numeric} - {*lenient} - {*other}
         self._forgiven = {*(lenient if table.options.on_invalid == "error" else self._slots)}
         units = {table.names[column]: unit for column, unit in table.parser.units.items() if unit}
         self.log = ReadLog(marks=table.trained_marks, units=units)

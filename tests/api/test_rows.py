@@ -252,7 +252,7 @@ def test_options_apply():
         ({"a": date(2020, 1, 1), "b": 1}, {}, normcli.DataError, "cannot be scaled"),
         ({}, {}, normcli.DataError, "lacks 2 fitted columns"),
         (np.ones((2, 3)), {}, normcli.DataError, "has 3 columns, but must have 2, in .*: a, b"),
-        (np.ones((1, 1, 2)), {}, normcli.DataError, "a row or a matrix"),
+        (np.array(1.0), {}, normcli.DataError, "it has no axis"),
         (np.zeros(1, "f8,f8"), {}, normcli.DataError, "structured array"),
         ({"a": np.timedelta64(1, "s"), "b": 1}, {}, normcli.DataError, "cannot be scaled"),
         (np.ones(2), {"dtype": "int8"}, normcli.UsageError, "'int8' is not one of"),

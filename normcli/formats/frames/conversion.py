@@ -14,6 +14,7 @@ from polars.io.plugins import register_io_source
 
 from normcli.columns.names import match
 from normcli.errors import DataError, listed
+from normcli.formats.frames.cells import as_rows, matrix_columns
 
 
 def as_paths(source: Any) -> list[str] | None:
@@ -37,7 +38,8 @@ def _names(source: Any) -> list[str]:
     else:
         raise TypeError(
             "expected a path, a list of paths, a Polars or pandas frame or an Arrow table, "
-            f"not {type(source).__name__}; apply and inverse also take a dict or a NumPy array"
+            f"not {type(source).__name__}; fit, apply and inverse also take a NumPy array"
+            ", and the last two a dict or a list of dicts"
         )
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(f"the frame: duplicate column name: {listed(twice)}")
@@ -104,12 +106,15 @@ def _index_keys(source: Any, names: Sequence[str], keys: Sequence[str]) -> dict[
 def to_polars(
     source: Any, wanted: Sequence[str] | None = None, keys: Sequence[str] = ()
 ) -> pl.DataFrame | pl.LazyFrame:
-    """A frame or Arrow table as a Polars frame. Only the `wanted` columns are converted.
+    """A frame, Arrow table or array as a Polars frame. Only the `wanted` columns are converted.
 
     Those of the group `keys` that are in a pandas index become its last columns.
     """
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source
+    if isinstance(source, np.ndarray):
+        rows = as_rows(source, is_one_column=True)
+        return pl.DataFrame(matrix_columns(rows, [f"x{at}" for at in range(rows.shape[1])]))
     names = _names(source)
     import pyarrow as pa
 
