@@ -92,6 +92,20 @@ class Batch:
             text=self.text[start:stop],
         )
 
+    def filter(self, mask: pl.Series) -> "Batch":
+        """The rows for which `mask` holds, to be summarised. They lack Parquet's own arrays."""
+        frame = self.frame.filter(mask)
+        text = frame if self.text is self.frame else self.text.filter(mask)
+        place = self.place
+        return replace(
+            self,
+            frame=frame,
+            place=lambda row: place(mask.arg_true()[row]),
+            arrow={},
+            text=text,
+            invalid=[],
+        )
+
     def put(self, columns: Iterable[pl.Series]) -> None:
         """Add or replace columns, without the cost of a query."""
         if new := {column.name: column for column in columns}:

@@ -57,7 +57,7 @@ def _first_numbers(table: Table, columns: Sequence[int], full: bool = False) -> 
     kinds = ("number", "text") if table.is_text else ("number",)
     if not (columns := [column for column in columns if table.kinds[column] in kinds]):
         return {}
-    head = table.first.full_head(columns) if full else table.first.head(columns)
+    head = table.first.full_head(columns) if full else table.head(columns)
     cells, style = _columns(head.frame, columns), table.first_style
     found = {column: _numbers(cells[column], style, table.options.na) for column in columns}
     return {column: values[~np.isnan(values)] for column, values in found.items()}
@@ -99,7 +99,8 @@ class NumericColumns:
         picked |= dict.fromkeys(named, True)
         if len(table.names) > 1 and not table.names[0] and not picked.get(0):
             picked.pop(0, None)  # the row labels that pandas and R write
-        for column in (*select(exclude, table.names, option("exclude")), *keys):
+        fixed = [column for column in table.fixed if not picked.get(column)]
+        for column in (*fixed, *select(exclude, table.names, option("exclude")), *keys):
             picked.pop(column, None)
         self.considered = sorted(picked)
         self._wanted = {*wanted, *(column for column in picked if picked[column])}
@@ -116,7 +117,7 @@ class NumericColumns:
         self.evidence: dict[int, Evidence] = {}
         self.style, self.head_rows = table.first_style, 0
         if unknown:
-            head = table.first.head(unknown)
+            head = table.head(unknown)
             self.head_rows = head.frame.height
             self.evidence = examine(_columns(head.frame, unknown), self.style, self.na, head.place)
         verdicts = {c: self.evidence[c].verdict for c in unknown} if self.is_text else {}

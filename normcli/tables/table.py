@@ -1,6 +1,6 @@
 """Files, pipes or a frame as one table, read as checked batches."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import NamedTuple, Self
 
@@ -46,6 +46,8 @@ class TableFile(NamedTuple):
 
 class Table:
     """One or more inputs with the same columns. `first` is the reader of the first."""
+
+    fixed: Collection[int] = ()  # columns that have one value in all the rows that are read
 
     def __init__(
         self,
@@ -198,6 +200,14 @@ class Table:
                 way_out += f", or leave the column out with {leave}"
         message = f"{PLACE}, column {quoted(self.names[cells.column])}: {cells.problem}; {way_out}"
         return DataError(message, place=cells.place, mend=mend)
+
+    def head(self, columns: Sequence[int]) -> Batch:
+        """The first rows of some columns, by which it is told what they hold."""
+        return self.first.head(columns)
+
+    def no_rows(self) -> DataError:
+        """The error for a fit that found nothing to learn from."""
+        return DataError(f"{self.label}: there are no rows to fit")
 
     def hint(self, place: Place | None = None) -> Hint | None:
         """The layout options that would explain text at this place, or (None) the names."""

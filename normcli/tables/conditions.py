@@ -1,0 +1,129 @@
+"""Which rows of a batch meet a condition such as `day < 2024-02-01`."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from normcli.columns.cell_text import as_text
+from normcli.columns.numbers import PLAIN, is_missing, parse, placeholders
+from normcli.columns.times import DATE, KINDS, NUMBER, ZONED_DATE, Times, read_times
+from normcli.errors import PLACE, DataError, UsageError, option, quoted
+from normcli.formats.batch import Batch, slot
+from normcli.options.rows import Condition
+from normcli.tables.parsing import as_floats
+
+Mask = NDArray[np.bool_]
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "=": operator.eq,
+    "!=": operator.eq,  # and then negated, so that a missing cell differs from every value
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_DAY = 86_400
+
+
+class RowTest:
+    """A condition on one column. Its value decides whether numbers, times or text are compared."""
+
+    def __init__(self, condition: Condition, column: int, na: Sequence[str]) -> None:
+        self.condition, self.column, self._na = condition, column, na
+        self._compare, self._value = _OPERATORS[condition.operator], pl.Series([condition.value])
+        self._is_ordering = condition.operator not in ("=", "!=")
+        readings = [times for times in read_times(self._value).values() if times.kind[0] > NUMBER]
+        self._time = readings[0] if readings else None
+        if len({int(times.whole[0]) for times in readings}) > 1:
+            raise UsageError(
+                f"{option('where')}: {quoted(condition.value)} may have its day or its month "
+                "first; write it as in 2024-01-31"
+            )
+
+    def __call__(self, batch: Batch) -> Mask:
+        cells = batch.text.get_column(slot(self.column))
+        if cells.dtype.is_nested() or cells.dtype == pl.Binary:
+            raise UsageError(f"{option('where')} cannot compare a column of type {cells.dtype}")
+        number = parse(self._value, PLAIN, ())[0].fill_null(parse(self._value, batch.style, ())[0])
+        if number.is_not_nan().any() and cells.dtype != pl.Boolean:
+            met = self._on_numbers(cells, number, batch)
+        elif self._time:
+            met = self._on_times(cells, self._time, batch)
+        else:
+            met = self._on_text(cells, batch)
+        return ~met if self.condition.operator == "!=" else met
+
+    def _on_text(self, cells: pl.Series, batch: Batch) -> Mask:
+        value = self.condition.value
+        if self._is_ordering and (cells.dtype.is_numeric() or cells.dtype.is_temporal()):
+            self._refuse(batch, cells.is_not_null().arg_true(), "text")
+        texts = as_text(cells).str.strip_chars()
+        if cells.dtype == pl.Boolean:
+            value = {"1": "true", "0": "false"}.get(value, value)
+        if value.lower() in ("true", "false"):
+            texts, value = texts.str.to_lowercase(), value.lower()
+        texts = texts.replace("", None) if self._is_ordering else texts.fill_null("")
+        met: Mask = self._compare(texts, value).fill_null(False).to_numpy()
+        return met
+
+    def _on_numbers(self, cells: pl.Series, number: pl.Series, batch: Batch) -> Mask:
+        values = cells
+        if not cells.dtype.is_numeric():
+            values, others = parse(cells := as_text(cells), batch.style, self._na)
+            if self._is_ordering:
+                self._refuse(batch, others, "a number")
+        # A Float32 column holds 0.1 as the nearest Float32.
+        limit = (number.cast(values.dtype) if values.dtype.is_float() else number)[0]
+        floats = as_floats(values, placeholders(self._na, batch.style).to_list()).to_numpy()
+        met: Mask = self._compare(floats, limit)
+        whole = self._value.cast(pl.Int128, strict=False)
+        if abs(limit) >= 2**53 and whole.count() and not cells.dtype.is_float():
+            exact = self._compare(cells.cast(pl.Int128, strict=False), whole)
+            met = exact.fill_null(pl.Series(met)).to_numpy()
+        return met
+
+    def _on_times(self, cells: pl.Series, time: Times, batch: Batch) -> Mask:
+        is_day = time.kind[0] == DATE and ":" not in self.condition.value
+        if cells.dtype.is_integer() or (cells.dtype.is_float() and is_day):
+            cells = cells.cast(pl.Int64, strict=False).cast(pl.String)
+        if cells.dtype == pl.String:
+            gaps = cells.to_frame().select(is_missing(pl.first(), self._na)).to_series()
+            digits = r"^([0-9]{4})([0-9]{2})([0-9]{2})$"
+            cells = cells.set(gaps.fill_null(True), None).str.replace(digits, "$1-$2-$3")
+        elif getattr(cells.dtype, "time_zone", None) and time.kind[0] != ZONED_DATE:
+            cells = cells.dt.replace_time_zone(None)  # as the clocks of its own zone show it
+        filled, results, faults = cells.is_not_null().to_numpy(), [], []
+        for times in read_times(cells).values():
+            faults.append(np.flatnonzero(filled & (times.kind != time.kind[0])))
+            if len(faults[-1]):
+                continue
+            # A date alone stands for its whole day.
+            unit, fraction = (_DAY, 0) if is_day else (1, times.fraction - time.fraction)
+            order = np.sign(
+                2 * np.sign(times.whole // unit - time.whole // unit) + np.sign(fraction)
+            )
+            results.append(filled & self._compare(order, 0))
+        if not results:
+            self._refuse(batch, max(faults, key=lambda rows: rows[0]), KINDS[time.kind[0]])
+        for row in np.flatnonzero(results[0] != results[-1])[:1].tolist():
+            raise DataError(
+                f"{PLACE}: {quoted(cells[row])} may have its day or its month first, and "
+                f"{option('where', self.condition.text)} depends on that; write the dates as in "
+                "2024-01-31",
+                place=batch.place(row),
+            )
+        met: Mask = results[0]
+        return met
+
+    def _refuse(self, batch: Batch, rows: Any, kind: str) -> None:
+        """Fail on the first of some rows, whose cells are of another kind than the value."""
+        for row in map(int, rows[:1]):
+            cell = as_text(batch.text.get_column(slot(self.column))[row : row + 1])[0]
+            raise DataError(
+                f"{PLACE}: {quoted(cell)} cannot be compared with {kind}, as "
+                f"{option('where', self.condition.text)} asks",
+                place=batch.place(row),
+            )
