@@ -26,6 +26,19 @@ _ENOUGH_TO_JUDGE = 100  # rows, by which a column is told to be numeric
 _VALUES_SHOWN = 5
 
 
+def open_chosen(
+    sources: Data,
+    options: ReadOptions,
+    where: Sequence[str] = (),
+    first: int | str | None = None,
+    **more: Any,
+) -> Table:
+    """A table of the rows that `where` and `first` choose, or of all. `more` goes to `Table`."""
+    if where or first:
+        return ChosenRows(sources, options, where, first, **more)
+    return Table(sources, options, **more)
+
+
 class ChosenRows(Table):
     """The `first` of the rows that meet all of `where`.
 

@@ -26,7 +26,7 @@ def joined(batches: Iterator[Batch]) -> Iterator[Batch]:
         if likeness is None:
             yield from neighbours
         else:
-            yield from map(_join, gather(neighbours, lambda _: 1, _MOST_JOINED))
+            yield from map(join, gather(neighbours, lambda _: 1, _MOST_JOINED))
 
 
 def _likeness(batch: Batch) -> Any:
@@ -35,7 +35,8 @@ def _likeness(batch: Batch) -> Any:
     return batch.style, batch.text.dtypes, {name: a.type for name, a in batch.arrow.items()}
 
 
-def _join(batches: list[Batch]) -> Batch:
+def join(batches: list[Batch]) -> Batch:
+    """One batch of the rows of several that are alike."""
     starts = [0, *accumulate(batch.frame.height for batch in batches[:-1])]
 
     def place(row: int) -> Place:
