@@ -30,6 +30,7 @@ class Preview:
         self.head = pl.DataFrame()
         self.changed: list[str] = []
         self.rows: int | None = None  # of the whole result, if the input was read to its end
+        self.blank_rows = 0  # at the start, without any result, as while a window fills
 
     def __fspath__(self) -> str:
         return "-"
@@ -43,8 +44,8 @@ class Preview:
             # More rows may be a long time coming down a pipe.
             is_piped = any(source.is_pipe for source in table.sources)
             enough = _ROWS if is_piped else max(_ROWS, _MOST_CELLS // len(names))
-            self._keep(changed_frames(rewrite, write, warn, sorted(untouched)), enough)
             self.changed = [names[at] for at in names.keys() - (untouched - {*rewrite.lists})]
+            self._keep(changed_frames(rewrite, write, warn, sorted(untouched)), enough)
             raise _Abandoned
 
     def _keep(self, frames: Iterator[pl.DataFrame], enough: int) -> None:
@@ -53,6 +54,9 @@ class Preview:
             if rows < _ROWS:
                 earlier = [self.head] if rows else []
                 self.head = pl.concat([*earlier, frame], how="vertical_relaxed").head(_ROWS)
+            if self.blank_rows == rows and self.changed:
+                is_blank = frame[self.changed].select(pl.all_horizontal(pl.all().is_null()))
+                self.blank_rows += int(is_blank.to_series().cum_min().sum())
             rows += frame.height
             if rows > enough:
                 return
@@ -65,3 +69,5 @@ class Preview:
 
         head = self.head.head(options.height or _ROWS)
         yield first_rows(head, self.changed, self.rows, options.max_width)
+        if self.blank_rows >= head.height > 0:
+            yield f"No row up to row {self.blank_rows:,} has a result."

@@ -120,6 +120,18 @@ class Stats:
 
         return summary_frame(self._file)
 
+    def group_summary(self) -> pl.DataFrame:
+        """What `normcli show --groups` prints, unrounded: a row for each column of each group.
+
+        The keys come first, as text. `count` is the number of values that the group had.
+
+        >>> normcli.fit(train.with_columns(shop=pl.lit("a")), by="shop").group_summary().row(0)
+        ('a', 'age', 2, 30.0, 10.0)
+        """
+        from normcli.reports.summary import group_frame
+
+        return group_frame(self._file)
+
     def save(self, path: Path) -> None:
         """Write the stats file, whole or not at all."""
         write_bytes(os.fspath(path), to_bytes(self._file))

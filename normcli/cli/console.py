@@ -43,6 +43,10 @@ def _line(kind: str, message: str) -> str:
     return line
 
 
+def _height(text: str) -> int:
+    return text.count("\n") + 1
+
+
 def _write(line: str) -> None:
     with suppress(OSError, AttributeError):  # stderr may be closed
         sys.stderr.write(f"{line}\n")
@@ -72,7 +76,9 @@ class Console:
         if mend:
             arguments = sys.argv[1:] if sys.argv[1:2] == ["fit"] else ["fit"]
             blocks.append(command_line(arguments, mend, _screen_width()))
-        ends = list(accumulate(block.count("\n") + 1 for block in blocks))
+            if room and sum(map(_height, blocks)) > room:
+                blocks[-1] = command_line(arguments, {"method": "auto"}, _screen_width())
+        ends = list(accumulate(map(_height, blocks)))
         if room and os.isatty(2) and ends and ends[-1] > room:
             blocks = blocks[: max(1, bisect_left(ends, room))]
             blocks.append(_line("warning", "there is more to say, which a run with -o prints"))

@@ -6,13 +6,16 @@ from typer import Option
 
 import normcli
 from normcli.cli import flags
-from normcli.cli.output import print_table
+from normcli.cli.output import print_lines, print_table
 from normcli.options import require
 from normcli.storage.output import refuse_overwriting, write_bytes
 
 
 def show(
     stats: flags.StatsArgument,
+    groups: Annotated[
+        bool, Option("--groups", help="Print each group's count, centre and scale.")
+    ] = False,
     json: flags.Json = False,
     html: flags.Html = None,
     recipe: Annotated[
@@ -22,10 +25,11 @@ def show(
     """Print a stats file as a table, with all its warnings.
 
     $ normcli show stats.json
+    $ normcli show stats.json --groups
     $ normcli show stats.json --html report.html
     $ normcli show stats.json --recipe > recipe.toml
     """
-    asked = {"--json": json, "--html": html == "-", "--recipe": recipe}
+    asked = {"--json": json, "--html": html == "-", "--recipe": recipe, "--groups": groups}
     printing = [flag for flag, given in asked.items() if given]
     require(len(printing) < 2, f"{' and '.join(printing[:2])} cannot both use stdout")
     fitted = normcli.load(*flags.piped([stats]))
@@ -36,5 +40,9 @@ def show(
         fitted.save("-")
     elif recipe:
         write_bytes("-", fitted.to_recipe().encode())
+    elif groups:
+        from normcli.reports.summary import group_lines
+
+        print_lines(group_lines(fitted.group_summary()))
     elif not html:
         print_table(fitted, fitted.warnings)

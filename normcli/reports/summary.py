@@ -1,12 +1,15 @@
 """A stats file as a Polars frame with a row for each column, and as a notebook's table."""
 
+from collections.abc import Iterator
 from html import escape
+from typing import Any
 
 import numpy as np
 import polars as pl
+from rich.cells import cell_len
 
-from normcli.errors import DataError, option
-from normcli.reports.figures import center_and_scale, skew_after, stats_title
+from normcli.errors import DataError, option, printable
+from normcli.reports.figures import center_and_scale, number, skew_after, stats_title
 from normcli.stats.model import StatsFile
 
 _SCHEMA = {
@@ -64,6 +67,20 @@ def group_frame(stats: StatsFile) -> pl.DataFrame:
     if not parts:
         return keys
     return pl.concat(parts)[np.arange(len(parts) * keys.height).reshape(len(parts), -1).T.ravel()]
+
+
+def group_lines(groups: pl.DataFrame) -> Iterator[str]:
+    """A `group_frame` as aligned text. Rich would take minutes over many groups."""
+    columns = []
+    for cells in groups:
+        is_text = cells.dtype == pl.String
+        spell: Any = printable if is_text else number if cells.dtype.is_float() else "{:,}".format
+        texts = [printable(cells.name), *map(spell, cells)]
+        widths = list(map(cell_len, texts))
+        width = max(widths)
+        pads = (" " * (width - own) for own in widths)
+        columns.append([text + pad if is_text else pad + text for text, pad in zip(texts, pads)])
+    return map("  ".join, zip(*columns))
 
 
 def _free(name: str, taken: set[str]) -> str:

@@ -82,7 +82,7 @@ def test_a_preview_stops_where_the_run_would():
 
 def test_a_preview_advances_no_state():
     rolling = ["norm", "rolling", "--window", "20", "--by", "ticker", "--state", "state.json"]
-    screen(*rolling, SAMPLES / "prices.csv")
+    assert "No row up to row 30 has a result" in screen(*rolling, SAMPLES / "prices.csv")
     assert not Path("state.json").exists()
     run(*rolling, SAMPLES / "prices.csv")
     before = Path("state.json").read_bytes()

@@ -1,4 +1,6 @@
+import base64
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -65,3 +67,24 @@ def test_every_method_and_odd_column_has_its_pictures():
         frame, method={method: method for method in METHODS}, gamma=-1.0, squash="hard-sigmoid"
     )
     assert stats.to_html().count("<img") == 3 * (frame.width - 1)
+
+
+def outlines(page):
+    """The filled shapes of each picture."""
+    pictures = (base64.b64decode(data).decode() for data in re.findall('base64,([^"]+)', page))
+    return [re.findall(r'<path d="([^"]+)"[^>]*opacity', picture) for picture in pictures]
+
+
+@pytest.mark.parametrize("method", ["standard", "minmax", "robust"])
+@pytest.mark.parametrize("name", ["counts", "skewed"])
+def test_a_linear_method_shows_the_same_bars_before_and_after(name, method):
+    frame = positive_frame().select(name)
+    stats = normcli.fit(frame, method=method)
+    for page, shapes in [(stats.to_html(), 1), (stats.check(frame[:50] + 2).to_html(), 2)]:
+        before, after, _ = outlines(page)
+        assert before == after and len(before) == shapes
+
+
+def test_the_page_says_what_was_left_alone():
+    page = normcli.fit(positive_frame().with_row_index("user_id")).to_html()
+    assert "Left alone as an id: user_id" in page
