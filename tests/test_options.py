@@ -8,6 +8,10 @@ import polars as pl
 import pytest
 
 import normcli
+from normcli.api.apply import ApplyKeywords
+from normcli.options import WriteOptions
+from normcli.options.applying import ApplyOptions, CheckOptions
+from normcli.options.declaration import declared
 from normcli.options.fitting import FIT_OPTIONS
 from normcli.sklearn import NormScaler
 from tests.helpers import positive_frame, run, write
@@ -24,6 +28,14 @@ def test_the_signatures_have_each_declared_option_and_none_means_not_given():
     others = {"source": inspect.Parameter.empty, "read": None, "cluster": None, "progress": None}
     assert defaults(normcli.fit) == not_given | others
     assert defaults(NormScaler) == not_given | {"stats": None, "unseen": "error"}
+
+
+def test_apply_and_check_take_each_declared_option():
+    others = {"self", "source", "ignore", "read", "progress"}
+    check = {k: v for k, v in defaults(normcli.Stats.check).items() if k not in others}
+    assert check == dict.fromkeys(declared(CheckOptions))
+    keywords = ApplyKeywords.__optional_keys__ - others - {"cluster", "warn"}
+    assert keywords == declared(ApplyOptions, WriteOptions).keys() - {"inverse"}
 
 
 def test_a_recipe_has_each_declared_option():

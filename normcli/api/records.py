@@ -50,7 +50,7 @@ class _Plan:
         self.marks_vectors = any(keys[at] in in_vectors for at in scaler.indicators)
         added = (a.name if a.is_flag else self.result_key[keys[a.source]] for a in scaler.added)
         every = [*keys, *added]
-        self.order = scaler.selected and [every[at] for at in scaler.selected]
+        self.order = [every[at] for at in scaler.selected or ()]
 
 
 class Records(Rows[_Plan]):

@@ -8,10 +8,9 @@ from typer import Argument, Option
 
 from normcli.cli.commands import bundle, declared_bundle
 from normcli.cli.console import Console
-from normcli.cli.declared_flags import assignments
 from normcli.errors import UsageError
 from normcli.findings import Ignore
-from normcli.options import ReadOptions, Unseen, WriteOptions, require
+from normcli.options import ReadOptions, WriteOptions
 from normcli.options.declaration import declared
 
 Inputs = Annotated[
@@ -47,28 +46,6 @@ StatsOption = Annotated[
     str, Option("-s", "--stats", metavar="STATS", help="The stats file; - is stdin.")
 ]
 StatsArgument = Annotated[str, Argument(metavar="STATS", help="The stats file; - is stdin.")]
-Exclude = Annotated[
-    list[str] | None, Option("-x", "--exclude", metavar="COLUMN", help="Columns to leave out.")
-]
-Inverse = Annotated[bool, Option("--inverse", help="Undo the scaling.")]
-StandIns = Annotated[
-    list[str] | None,
-    Option(
-        "--as",
-        metavar="COLUMNS=FITTED",
-        help="With --inverse, undo a fitted column's scaling on these columns, and on no other.",
-    ),
-]
-AllowMissing = Annotated[
-    bool, Option("--allow-missing", help="Skip fitted columns that the input lacks.")
-]
-UnseenOption = Annotated[
-    Unseen,
-    Option(
-        "--unseen",
-        help="What a group that was not fitted gets: an error, or the global statistics.",
-    ),
-]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Html = Annotated[
     str | None, Option("--html", metavar="FILE", help="Write a self-contained HTML report.")
@@ -118,10 +95,3 @@ def piped(inputs: list[str] | None, *others: str) -> list[str]:
     if readers and os.isatty(0):
         raise typer.BadParameter("name a file, or pipe one in", param_hint="INPUT")
     return inputs
-
-
-def stand_ins(given: list[str] | None) -> dict[str, str]:
-    """Parse the values of --as."""
-    found = assignments(given or [])
-    require(None not in found, "--as takes COLUMNS=FITTED, as in --as 'pred_*=price'")
-    return {str(selector): fitted for selector, fitted in found.items()}

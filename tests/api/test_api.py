@@ -51,6 +51,7 @@ def test_the_public_surface():
         "save",
         "summary",
         "to_c",
+        "to_dict",
         "to_html",
         "to_onnx",
         "to_recipe",
