@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from normcli.arrays import Floats
+from normcli.arrays import STRIP_CELLS, Floats, strip_slices
 from normcli.columns.amounts import split
 from normcli.columns.evidence import Evidence, add_evidence, examine
 from normcli.columns.names import select
@@ -17,7 +17,7 @@ from normcli.columns.non_measurements import (
     has_telling_name,
     kind_by_name,
 )
-from normcli.columns.numbers import NumberStyle, parse, placeholders
+from normcli.columns.numbers import NumberStyle, parse, placeholders, stacked
 from normcli.errors import (
     MEND,
     PLACE,
@@ -59,7 +59,12 @@ def _first_numbers(table: Table, columns: Sequence[int], full: bool = False) -> 
         return {}
     head = table.first.full_head(columns) if full else table.head(columns)
     cells, style = _columns(head.frame, columns), table.first_style
-    found = {column: _numbers(cells[column], style, table.options.na) for column in columns}
+    found: dict[int, Floats] = {}
+    # Short columns of text are parsed as one, since a call to Polars costs more than their cells.
+    for which in strip_slices(len(columns), head.frame.height if table.is_text else STRIP_CELLS):
+        some = columns[which]
+        numbers = _numbers(stacked(cells[column] for column in some), style, table.options.na)
+        found |= zip(some, np.split(numbers, len(some)))
     return {column: values[~np.isnan(values)] for column, values in found.items()}
 
 

@@ -9,7 +9,6 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import normcli
-from normcli.formats.frames import reader
 from tests.helpers import close
 from tests.norms.rolling.reference import LOOKS, by_pandas, name_of, series
 
@@ -51,11 +50,11 @@ def test_many_groups_side_by_side(look):
 
 
 @every_look
-def test_a_row_gets_the_same_bits_wherever_batches_end(look, monkeypatch):
+def test_a_row_gets_the_same_bits_wherever_batches_end(look, sizes):
     frame = series(3)
     whole = rolling(frame, keep_scale=True, **look)
     for size in (230, 1700):
-        monkeypatch.setattr(reader, "batch_bytes", lambda columns, size=size: size)
+        sizes(batch_bytes=size)
         assert_frame_equal(rolling(frame, keep_scale=True, **look), whole, check_exact=True)
 
 
