@@ -52,7 +52,7 @@ class ArrowWriter(Writer):
     def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> Any:
         if self._schema is None:
             return _Rows(super().encode(batch, changed), batch.style, batch.place)
-        converted = pl.DataFrame([*changed.values()]).rechunk().to_arrow()
+        converted = pa.table(pl.DataFrame([*changed.values()]).rechunk())
         new = dict(zip(changed, converted.columns))
         arrays = []
         for name, dtype in zip(self.table.names, self._schema.types):
