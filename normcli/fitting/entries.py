@@ -88,7 +88,7 @@ def _group_entry(
         places[filled] = np.arange(len(filled))
         fitted = _scaling_steps(name, column, own) if part is parts[-1] else own.steps
         steps += [step.take(places) for step in join([fitted, whole])]
-    reshaped = Moments.empty(count)
+    reshaped = Moments.empty(count, weighted=raw.weighted)
     if own.reshaped:
         reshaped.data[:, filled] = own.reshaped.data
     return ColumnGroups(

@@ -24,8 +24,13 @@ def blocks_of(
     length: int,
     group_numbers: Callable[[Batch], pl.Series] | None,
     start: tuple[int, int] = (0, 0),
+    weights: int | None = None,
 ) -> Iterator[Block]:
-    """Some columns in blocks of `length` rows. `start` is the first file and row's own number."""
+    """Some columns in blocks of `length` rows. `start` is the first file and row's own number.
+
+    `weights` is the column that holds those, if any does.
+    """
+    columns = [*columns, *([] if weights is None else [weights])]
 
     def runs() -> Iterator[tuple[Columns, int, Any]]:
         file, row = 0, start[1]
@@ -36,7 +41,8 @@ def blocks_of(
             yield batch.floats(columns), (start[0] + file) * _ROWS_PER_FILE + row, groups
             row += batch.frame.height
 
-    return into_blocks(runs(), length)
+    blocks = into_blocks(runs(), length)
+    return blocks if weights is None else map(Block.weighted_by_last, blocks)
 
 
 class Counter(Protocol):

@@ -24,6 +24,7 @@ from normcli.summaries.blocks import Block, block_rows, fold_blocks
 from normcli.summaries.groups import GroupMoments, runs_of
 from normcli.summaries.moments import Moments
 from normcli.summaries.sample import Sample, sample_size
+from normcli.summaries.weights import Sorted, paired
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class GroupJob:
 
     def moments(self, groups: Indices) -> Moments:
         """Those of some groups, in one column after another."""
-        return Moments(self.groups.moments.data[:, self.columns[:, None], groups].reshape(9, -1))
+        data = self.groups.moments.data[:, self.columns[:, None], groups]
+        return Moments(data.reshape(len(data), -1))
 
     def fit(self, series: Series, groups: Indices) -> list[tuple[Method, Fits]]:
         """Fit those series that have values. They stand in the order of `moments`."""
@@ -79,7 +81,8 @@ def _capacity(columns: int) -> int:
 
 def fit_groups(job: GroupJob, blocks: Iterable[Block]) -> list[tuple[Method, Fits]]:
     """The fits of each partition, for each method."""
-    width = len(job.columns) + 1  # a record ends in its group
+    weighted = job.groups.moments.weighted
+    width = len(job.columns) + weighted + 1  # a record ends in any weight, and its group
     partition_of, fits = np.full(len(job.groups.rows), len(job.partitions)), []
     for number, groups in enumerate(job.partitions):
         partition_of[groups] = number
@@ -89,29 +92,32 @@ def fit_groups(job: GroupJob, blocks: Iterable[Block]) -> list[tuple[Method, Fit
         for block in blocks:
             groups = job.key_groups[block.groups]
             order, counts = runs_of(partition_of[groups])
-            records = np.vstack([*(x for _, x in block.strips()), groups]).T.take(order, axis=0)
+            ends = [groups] if block.weights is None else [block.weights, groups]
+            records = np.vstack([*(x for _, x in block.strips()), *ends]).T.take(order, axis=0)
             for at, own in enumerate(np.split(records, np.cumsum(counts)[:-1])[: len(parked)]):
                 file.write(parked[at].rows(filled[at], filled[at] + len(own)), own)
                 filled[at] += len(own)
 
         for groups, partition in zip(job.partitions, parked):
             moments = job.moments(groups)
-            if partition.shape[0] > _capacity(width - 1):
+            if partition.shape[0] > _capacity(len(job.columns)):
                 series = _streamed(file, partition, moments)
             else:
-                series = Series(moments, _sorted_groups(file.read(partition), groups))
+                values, weights = _sorted_groups(file.read(partition), groups, weighted)
+                series = Series(moments, values, weights=weights)
             fits += job.fit(series, groups)
     return fits
 
 
-def _sorted_groups(records: Floats, groups: Indices) -> Floats:
+def _sorted_groups(records: Floats, groups: Indices, weighted: bool) -> Sorted:
     """An ascending line, padded with NaN, for each column within each group."""
     order, sizes = runs_of(groups.searchsorted(records[:, -1]))
-    values = np.full((records.shape[1] - 1, len(groups), sizes.max()), np.nan)
-    values[:, np.arange(sizes.max()) < sizes[:, None]] = records[order, :-1].T + 0.0
+    cells = records[order, :-1].T + 0.0
+    cells = paired(cells[:-1], cells[-1]) if weighted else cells
+    values = np.full((len(cells), len(groups), sizes.max()), np.nan, cells.dtype)
+    values[:, np.arange(sizes.max()) < sizes[:, None]] = cells
     values[np.isinf(values)] = np.nan
-    values.sort(axis=-1)
-    return values.reshape(-1, sizes.max())
+    return Sorted.of(values.reshape(-1, sizes.max()))
 
 
 def _streamed(file: ScratchFile, records: Parked, moments: Moments) -> Series:
@@ -121,7 +127,8 @@ def _streamed(file: ScratchFile, records: Parked, moments: Moments) -> Series:
     def blocks() -> Iterator[Block]:
         for first in range(0, size, block_rows(width)):
             rows = range(first, min(first + block_rows(width), size))
-            yield Block([file.read(records.rows(rows.start, rows.stop))[:, :-1].T], [rows])
+            block = Block([file.read(records.rows(rows.start, rows.stop))[:, :-1].T], [rows])
+            yield block.weighted_by_last() if moments.weighted else block
 
     def fold(job: Callable[[Block], Any], columns: Indices) -> Any:
         return fold_blocks(job, (block.columns(columns) for block in blocks()))
@@ -129,4 +136,5 @@ def _streamed(file: ScratchFile, records: Parked, moments: Moments) -> Series:
     sample = Sample(width, sample_size(width))
     for block in blocks():
         sample.add(block)
-    return Series(moments, sample.sorted(moments), fold)
+    values, weights = sample.with_weights(moments)
+    return Series(moments, values, fold, weights=weights)

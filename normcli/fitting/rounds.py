@@ -15,6 +15,7 @@ from normcli.summaries.blocks import Block
 from normcli.summaries.moments import Moments
 from normcli.summaries.sample import pooled_samples
 from normcli.summaries.selection import Guess, exact_quantiles
+from normcli.summaries.weights import Sorted, paired
 
 # One pass: runs a job on every block of some series, and merges what it returns.
 Fold = Callable[[Callable[[Block], Any], Indices], Any]
@@ -29,7 +30,8 @@ class _Job(NamedTuple):
 
     def run(self, block: Block, held: Indices) -> Any:
         parts = (block.columns(line) for line in held.searchsorted(self.series))
-        own = Block([piece for part in parts for piece in part.pieces])
+        weights = None if block.weights is None else np.tile(block.weights, len(self.series))
+        own = Block([piece for part in parts for piece in part.pieces], weights=weights)
         return self.measure(own.mapped(self.transform) if self.transform else own)
 
 
@@ -51,6 +53,7 @@ class Series(NamedTuple):
     sample: Floats  # an ascending line for each, padded with NaN
     fold: Fold | None = None  # needed unless every sample holds all of its series
     guess: Guess | None = None
+    weights: Floats | None = None  # of the sample's values
 
     def fit(self, methods: Mapping[Method, Indices], settings: Settings) -> dict[Method, Fits]:
         """Run each method on its series. All that they ask in one round shares one pass."""
@@ -81,20 +84,24 @@ class Series(NamedTuple):
         return fits.take(np.arange(len(own)) % lines.shape[1], own, checked=False)
 
     def _answer(self, own: Indices, moments: Moments, need: Need) -> Generator[_Job, Any, Any]:
-        sample = self.sample if own.size == len(self.sample) else self.sample[own.ravel()]
-        sample = pooled_samples(sample, self.moments.count[own.ravel()], len(own))
+        sample = Sorted(self.sample, self.weights)
+        sample = sample if own.size == len(self.sample) else sample.lines(own.ravel())
+        values, weights = sample = pooled_samples(sample, self.moments.count[own.ravel()], len(own))
         if isinstance(need, SortedSample):
             # Adding 0 times the sample keeps its padding.
-            return np.where(moments.constant[:, None], moments.mean[:, None] + 0 * sample, sample)
+            level = moments.mean[:, None] + 0 * values
+            return Sorted(np.where(moments.constant[:, None], level, values), weights)
         if isinstance(need, MomentsAfter):
             transform = partial(evaluate, need.steps)
-            if np.count_nonzero(~np.isnan(sample)) == moments.count.sum():
-                return Moments.of(Block([sample]).mapped(transform)).settled()
+            if np.count_nonzero(~np.isnan(values)) == moments.count.sum():
+                [bent] = Block([values]).mapped(transform).pieces
+                return Moments.of_lines(np.asarray(bent), weights).settled()
             return (yield _Job(Moments.of, own, transform)).settled()
         if need.of:
-            sample = np.sort(Block([sample]).mapped(need.of).pieces[0], axis=1)
+            [mapped] = Block([values]).mapped(need.of).pieces
+            sample = Sorted.of(paired(np.asarray(mapped), weights))
 
-        def known(series: int, level: float, rank: int) -> float | None:
+        def known(series: int, level: float, rank: float) -> float | None:
             guess = None if need.of or len(own) > 1 else self.guess
             return guess.value_at(own[0, series], level, rank) if guess else None
 

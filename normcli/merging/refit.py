@@ -19,6 +19,7 @@ from normcli.stats.model import Column
 from normcli.summaries.groups import GroupMoments
 from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
+from normcli.summaries.weights import Sorted
 
 _OTHER_METHOD = "use standard, log or asinh, which merge exactly"
 
@@ -31,7 +32,9 @@ def mixed_percentiles(fits: Sequence[Column], method: str, settings: Settings) -
     """One percentile table for the values of all these fits, as fine as their method needs."""
     points = method_named(method).table_points(settings)
     filled = [fit.summary for fit in fits if fit.summary.count]
-    return Percentiles.mixture([one.table for one in filled], [one.count for one in filled], points)
+    counts, weights = np.array([(one.count, one.moments.weight) for one in filled]).T
+    shares = weights * (counts.sum() / weights.sum())
+    return Percentiles.mixture([one.table for one in filled], shares.tolist(), points)
 
 
 def group_moments(
@@ -128,7 +131,7 @@ class _StoredAnswers:
         table = mixed_percentiles(fits, self.merged.method, self.settings)
         if isinstance(need, SortedSample):
             levels = np.linspace(0, 1, min(self.settings.knots, int(self.moments.count)))
-            return np.maximum.accumulate(table.quantiles(levels))[None]
+            return Sorted(np.maximum.accumulate(table.quantiles(levels))[None])
         if isinstance(need, Quantiles) and not need.of:
             return table.quantiles(need.levels)[:, None]
         self.refuse(f"{label} needs statistics that a stats file does not keep", instead)

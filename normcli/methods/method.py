@@ -30,7 +30,7 @@ class Quantiles:
 
 @dataclass(frozen=True)
 class SortedSample:
-    """Asks for the sample: a matrix with an ascending line for each series, padded with NaN."""
+    """Asks for the sample, as `Sorted`: an ascending line for each series, and any weights."""
 
 
 @dataclass(frozen=True)

@@ -31,9 +31,11 @@ class _Power(Method):
     def fit(self, moments: Moments, settings: Settings) -> Fitting:
         sample = yield SortedSample()
         steps = []
-        for some in strip_slices(*sample.shape):
-            present = ~np.isnan(values := sample[some])
-            weights = present / present.sum(axis=1, keepdims=True)
+        for some in strip_slices(*sample.values.shape):
+            values, weights = sample.lines(some)
+            present = ~np.isnan(values)
+            weights = present if weights is None else weights
+            weights = weights / weights.sum(axis=1, keepdims=True)
             steps.append([self.most_likely(np.where(present, values, values[:, :1]), weights)])
         return (yield from standardised_after(join(steps)[0], moments, settings))
 

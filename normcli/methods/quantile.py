@@ -10,14 +10,22 @@ from normcli.methods.method import Fitting, Method, SortedSample
 from normcli.options import Settings
 from normcli.steps.primitives import Interpolate, Probit, Step
 from normcli.summaries.moments import Moments
+from normcli.summaries.weights import Sorted
+
+_MOST_REPEATS = 10**12
 
 
-def _knots(ascending: Floats, most: int) -> tuple[Floats, Floats]:
+def _knots(line: Sorted, most: int) -> tuple[Floats, Floats]:
     """Evenly spaced quantiles, and their shares. Tied ones become one, at the middle share."""
-    spans = max(1, min(most, len(ascending)) - 1)
+    values, weights = line = line.lines(~np.isnan(line.values))
+    count = len(values) if weights is None else weights.sum()
+    if weights is not None and (count > _MOST_REPEATS or (weights != np.rint(weights)).any()):
+        # Such weights have no unit, and so count as very many repeats.
+        line, count = Sorted(values, weights / count * _MOST_REPEATS), _MOST_REPEATS
+    spans = max(1, min(most, int(count)) - 1)
     # Whole-number arithmetic: a rank of 2.9999999 would put a second knot beside a tie.
-    rank, rest = np.divmod(np.arange(spans + 1) * (len(ascending) - 1), spans)
-    left, right = ascending[rank], ascending[np.minimum(rank + 1, len(ascending) - 1)]
+    rank, rest = np.divmod(np.arange(spans + 1) * (int(count) - 1), spans)
+    left, right = line.at_ranks(rank), line.at_ranks(np.minimum(rank + 1, count - 1))
     knots = np.clip(left + (right / 2 - left / 2) * (2 * rest / spans), left, right)
     x, first, ties = np.unique(knots, return_index=True, return_counts=True)
     return x, (first + (ties - 1) / 2) / spans
@@ -32,7 +40,8 @@ class Quantile(Method):
 
     def fit(self, moments: Moments, settings: Settings) -> Fitting:
         sample = yield SortedSample()
-        x, y = zip(*(_knots(line[~np.isnan(line)], settings.knots) for line in sample))
+        lines = map(sample.lines, range(len(sample.values)))
+        x, y = zip(*(_knots(line, settings.knots) for line in lines))
         return [Interpolate.model_construct(x=list(x), y=list(y)), *self._then]
 
     def for_constant(self) -> Method:

@@ -38,8 +38,9 @@ class Winsorized(Method):
             if isinstance(need, MomentsAfter):
                 return (yield MomentsAfter([usable, *need.steps]))
             if not isinstance(need, Quantiles):
-                return hold((yield need), np.arange(len(low))[:, None])
-            if need == first and early and _untouched(early, ends, moments.count):
+                sample = yield need
+                return sample._replace(values=hold(sample.values, np.arange(len(low))[:, None]))
+            if need == first and early and _untouched(early, ends, moments):
                 return known
             then = need.of or (lambda x, _: x)
             return (yield Quantiles(need.levels, lambda x, series: then(hold(x, series), series)))
@@ -54,8 +55,8 @@ class Winsorized(Method):
         return None
 
 
-def _untouched(levels: Sequence[float], ends: Sequence[float], counts: Floats) -> bool:
+def _untouched(levels: Sequence[float], ends: Sequence[float], moments: Moments) -> bool:
     """Whether the two values beside each of these quantiles lie between the quantiles `ends`."""
-    last = counts - 1
-    above = np.floor(min(levels) * last) >= ends[0] * last
+    last = moments.weight - 1
+    above = moments.whole_weights & (np.floor(min(levels) * last) >= ends[0] * last)
     return bool((above & (np.ceil(max(levels) * last) <= ends[1] * last)).all())

@@ -27,6 +27,7 @@ class Block:
     pieces: list[Columns]  # runs of rows, one after the other
     row_numbers: list[range] | None = None  # of each piece; they decide the sample
     groups: Any = None  # each row's group number, where there are keys
+    weights: Floats | None = None  # each row's, where the fit has them
 
     @property
     def width(self) -> int:
@@ -75,6 +76,11 @@ class Block:
             [p[at] for at in wanted] if isinstance(p, list) else p[wanted] for p in self.pieces
         ]
         return replace(self, pieces=pieces)
+
+    def weighted_by_last(self) -> "Block":
+        """The block without its last column, which holds the weights."""
+        weights = np.concatenate([piece[-1] for piece in self.pieces])
+        return replace(self, pieces=[piece[:-1] for piece in self.pieces], weights=weights)
 
     def take(self, rows: Indices) -> Floats:
         """A matrix of the values in these rows, which must be in rising order."""

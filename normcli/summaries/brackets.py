@@ -10,15 +10,19 @@ from numpy.typing import NDArray
 from normcli.arrays import Floats
 from normcli.summaries.blocks import Block
 from normcli.summaries.groups import runs_of
+from normcli.summaries.weights import Sorted, paired
 
 Ints = NDArray[np.int64]
 _AT_ONCE = 4  # brackets of one long column, in each call to NumPy
 
 
 class Tally:
-    """For each bracket, the counts < low, <= low, < high and <= high, and the values inside."""
+    """For each bracket, the counts < low, <= low, < high and <= high, and the values inside.
 
-    def __init__(self, counts: Ints, owners: Ints, values: Floats, capacity: int) -> None:
+    With weights, the counts are sums of those, and the values are `paired` with theirs.
+    """
+
+    def __init__(self, counts: Any, owners: Ints, values: Floats, capacity: int) -> None:
         self.counts = counts
         self.halvings = 0  # above 0, only a random 1 in 2**halvings of the values is kept
         self._capacity = capacity
@@ -53,18 +57,24 @@ class Tally:
     def halve(self) -> None:
         random = np.random.default_rng([self._size, self.halvings])
 
-        def coins(size: int) -> NDArray[np.bool_]:
-            return random.integers(0, 2, size, dtype=np.bool_)
+        def coins(values: Any) -> NDArray[np.bool_]:
+            if not np.iscomplexobj(values) or not len(values):
+                return random.integers(0, 2, len(values), dtype=np.bool_)
+            # Heavy values stay, and the light ones that do take on the weight of the rest.
+            heavy = 2 * values.imag.mean()
+            heads = random.random(len(values)) * heavy < values.imag
+            values.imag = np.maximum(values.imag, heavy)
+            return np.asarray(heads)
 
-        tosses = [coins(len(values)) for _, values in self._loose]
+        tosses = [coins(values) for _, values in self._loose]
         self._loose = [(o[heads], v[heads]) for (o, v), heads in zip(self._loose, tosses)]
         for pieces in self._kept.values():
-            pieces[:] = [piece[coins(len(piece))] for piece in pieces]
+            pieces[:] = [piece[coins(piece)] for piece in pieces]
         self._loose_size = sum(len(values) for _, values in self._loose)
         self._size = self._loose_size + sum(len(p) for ps in self._kept.values() for p in ps)
         self.halvings += 1
 
-    def value_at(self, bracket: int, rank: int, low: float, high: float) -> float | None:
+    def value_at(self, bracket: int, rank: float, low: float, high: float) -> float | None:
         """The value of this rank, if the bracket has caught it."""
         under_low, to_low, under_high, to_high = self.counts[:, bracket]
         if not under_low <= rank < to_high:
@@ -73,7 +83,10 @@ class Tally:
             return low if rank < to_low else high
         if self.halvings:
             return None
-        return float(np.partition(self.inside(bracket), rank - to_low)[rank - to_low])
+        inside, rank = self.inside(bracket), rank - to_low
+        if np.iscomplexobj(inside):
+            return float(Sorted.of(inside).at_ranks(np.array([rank]))[0])
+        return float(np.partition(inside, int(rank))[int(rank)])
 
     def inside(self, bracket: int) -> Floats:
         self._sort_out()
@@ -92,7 +105,8 @@ class Brackets:
     halvings: int = 0  # as foreseen, so that a worker does not send what would be dropped
 
     def __call__(self, block: Block) -> Tally:
-        counts = np.zeros((4, len(self.columns)), np.int64)
+        weights = block.weights
+        counts = np.zeros((4, len(self.columns)), np.int64 if weights is None else float)
         caught = [(np.empty(0, np.int64), np.empty(0))]
         for which, values in block.strips():
             if self.has_infinities:
@@ -104,16 +118,18 @@ class Brackets:
                 low, high = self.low[some, None], self.high[some, None]
                 under_low, within = x < low, x <= high
                 np.greater(within, under_low, within)
-                counts[:, some] += _count(under_low)
+                counts[:, some] += _count(under_low, weights)
                 if (tied := np.flatnonzero(low == high)).size:
-                    counts[1::2, top + tied] += _count(within[tied])
+                    counts[1::2, top + tied] += _count(within[tied], weights)
                     within[tied] = False
                 at = np.flatnonzero(within)
-                caught.append((top + at // x.shape[1], x.take(at, mode="wrap")))
+                own = None if weights is None else weights.take(at, mode="wrap")
+                caught.append((top + at // x.shape[1], paired(x.take(at, mode="wrap"), own)))
         owners, values = map(np.concatenate, zip(*caught))
-        past_low, short_of_high = values > self.low[owners], values < self.high[owners]
-        for row, among in enumerate([owners[~past_low], owners[short_of_high], owners], 1):
-            counts[row] += np.bincount(among, minlength=len(self.columns))
+        past_low, short_of_high = values.real > self.low[owners], values.real < self.high[owners]
+        for row, among in enumerate([~past_low, short_of_high, slice(None)], 1):
+            own = None if weights is None else values.imag[among]
+            counts[row] += np.bincount(owners[among], own, len(self.columns))
         inside = past_low & short_of_high
         tally = Tally(counts, owners[inside], values[inside], self.capacity)
         for _ in range(self.halvings):
@@ -121,7 +137,9 @@ class Brackets:
         return tally
 
 
-def _count(mask: NDArray[np.bool_]) -> Any:
+def _count(mask: NDArray[np.bool_], weights: Floats | None) -> Any:
+    if weights is not None:
+        return np.einsum("ij,j->i", mask, weights)
     if len(mask) <= _AT_ONCE:
         return [np.count_nonzero(line) for line in mask]
     return np.bitwise_count(np.packbits(mask, axis=1)).sum(axis=1, dtype=np.int64)

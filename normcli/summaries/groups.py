@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from normcli.arrays import STRIP_CELLS, Floats, Indices
+from normcli.arrays import STRIP_CELLS, Indices
 from normcli.summaries.blocks import Block
 from normcli.summaries.moments import Moments
 
@@ -33,16 +33,18 @@ class GroupMoments:
     moments: Moments  # columns by groups, though a group's lie together in memory
 
     @classmethod
-    def empty(cls, columns: int, groups: int = 0) -> "GroupMoments":
-        moments = Moments(Moments.empty(groups, columns).data.swapaxes(1, 2))
+    def empty(cls, columns: int, groups: int = 0, weighted: bool = False) -> "GroupMoments":
+        moments = Moments(Moments.empty(groups, columns, weighted=weighted).data.swapaxes(1, 2))
         return cls(np.arange(groups), np.zeros(groups, np.intp), moments)
 
     @classmethod
     def of(cls, block: Block) -> "GroupMoments":
         order, rows = runs_of(block.groups)
         if rows.max() <= _SMALL_GROUP:
-            return cls(np.arange(len(rows)), rows, _of_small_groups(block.by_rows(), order, rows))
-        strips = [Moments.of_runs(values, rows, order).data for _, values in block.strips()]
+            return cls(np.arange(len(rows)), rows, _of_small_groups(block, order, rows))
+        strips = [
+            Moments.of_runs(values, rows, order, block.weights).data for _, values in block.strips()
+        ]
         return cls(np.arange(len(rows)), rows, Moments(np.concatenate(strips, axis=1)))
 
     def overall(self) -> Moments:
@@ -66,8 +68,10 @@ class GroupMoments:
     def merge(self, other: "GroupMoments") -> "GroupMoments":
         """Into this one, which must cover the groups 0, 1, 2, ... and grows as needed."""
         known, columns = len(self.groups), len(self.moments.count)
+        if weighted := self.moments.weighted or other.moments.weighted:
+            self.moments = self.moments.with_weights()
         if (needed := int(other.groups.max(initial=-1)) + 1) > known:
-            grown = GroupMoments.empty(columns, needed)
+            grown = GroupMoments.empty(columns, needed, weighted)
             grown.rows[:known], grown.moments.data[..., :known] = self.rows, self.moments.data
             self.groups, self.rows, self.moments = grown.groups, grown.rows, grown.moments
         self.rows[other.groups] += other.rows
@@ -81,15 +85,16 @@ class GroupMoments:
         return self
 
 
-def _of_small_groups(values: Floats, order: Indices, sizes: Indices) -> Moments:
-    """Columns by groups, from rows by columns.
+def _of_small_groups(block: Block, order: Indices, sizes: Indices) -> Moments:
+    """The moments of a block, as columns by groups.
 
     Groups of one size are stacked side by side, so that each call works on many. `np.bincount` and
     `np.minimum.at` would need no sort, but they keep other threads waiting.
     """
-    width, starts = values.shape[1], np.cumsum(sizes) - sizes
-    data = np.empty((9, len(sizes), width))
-    data[:, sizes == 0] = Moments.empty(1, 1).data
+    values, width, starts = block.by_rows(), block.width, np.cumsum(sizes) - sizes
+    empty = Moments.empty(1, 1, weighted=block.weights is not None).data
+    data = np.empty((len(empty), len(sizes), width))
+    data[:, sizes == 0] = empty
     by_size, counts = runs_of(sizes)
     ends = np.cumsum(counts)
     for size in np.flatnonzero(counts[1:]) + 1:
@@ -97,5 +102,6 @@ def _of_small_groups(values: Floats, order: Indices, sizes: Indices) -> Moments:
         for first in range(ends[size - 1], ends[size], step):
             some = by_size[first : min(first + step, ends[size])]
             rows = order[starts[some] + np.arange(size)[:, None]]
-            data[:, some] = Moments.of_stacks(values.take(rows, axis=0)).data
+            weights = None if block.weights is None else block.weights[rows, None]
+            data[:, some] = Moments.of_stacks(values.take(rows, axis=0), weights).data
     return Moments(data.swapaxes(1, 2))

@@ -48,6 +48,9 @@ class Moments:
 
     Rows 5 to 8 sum the first four powers of (x - mean) / unit. The first of these is not
     quite 0: it is what the mean lost to rounding, and keeps merges accurate at large offsets.
+
+    With weights, the mean and those sums are weighted, and three more rows hold the sum of the
+    weights, the sum of their squares, and how many are not whole. `count` is still that of values.
     """
 
     data: Floats
@@ -57,11 +60,13 @@ class Moments:
     low = property(lambda self: self.data[2])
     high = property(lambda self: self.data[3])
     mean = property(lambda self: self.data[4])
-    sums = property(lambda self: self.data[5:])
+    sums = property(lambda self: self.data[5:9])
+    weighted = property(lambda self: len(self.data) > 9)
+    weight = property(lambda self: self.data[9 if self.weighted else 0])
 
     @classmethod
-    def empty(cls, *shape: int) -> "Moments":
-        data = np.zeros((9, *shape))
+    def empty(cls, *shape: int, weighted: bool = False) -> "Moments":
+        data = np.zeros((12 if weighted else 9, *shape))
         data[2:4] = np.nan
         return cls(data)
 
@@ -69,44 +74,69 @@ class Moments:
     def of(cls, values: Floats | Block) -> "Moments":
         """The moments of each column of a block, or of each row of a matrix."""
         block = values if isinstance(values, Block) else Block([values])
-        result = cls.empty(block.width, 1)
+        result = cls.empty(block.width, 1, weighted=block.weights is not None)
         for which in _fill_ordinary(result.data[..., 0], block) if block.height else []:
-            _fill(result.data[:, which], block.strip(which), block.height, _fold_rows, _as_is)
+            x = block.strip(which)
+            _fill(result.data[:, which], x, block.height, _fold_rows, _as_is, block.weights)
+        return result[:, 0].settled()
+
+    @classmethod
+    def of_lines(cls, values: Floats, weights: Floats | None) -> "Moments":
+        """The moments of each row of a matrix, in which each value has a weight of its own."""
+        if weights is None:
+            return cls.of(values)
+        result = cls.empty(len(values), 1, weighted=True)
+        for some in strip_slices(*values.shape):
+            data, size = result.data[:, some], values.shape[1]
+            _fill(data, values[some], size, _fold_rows, _as_is, weights[some])
         return result[:, 0].settled()
 
     @classmethod
     def of_runs(
-        cls, values: Floats, sizes: NDArray[np.intp], order: Any = slice(None)
+        cls,
+        values: Floats,
+        sizes: NDArray[np.intp],
+        order: Any = slice(None),
+        weights: Floats | None = None,
     ) -> "Moments":
         """Rows by runs: each row, taken in `order`, is cut into runs of these sizes."""
-        result, filled = cls.empty(len(values), len(sizes)), np.flatnonzero(sizes)
+        result = cls.empty(len(values), len(sizes), weighted=weights is not None)
+        filled = np.flatnonzero(sizes)
         if len(filled) < len(sizes):
-            result.data[..., filled] = cls.of_runs(values, sizes[filled], order).data
+            result.data[..., filled] = cls.of_runs(values, sizes[filled], order, weights).data
             return result
         starts = np.cumsum(sizes) - sizes
 
         def fold(x: Any, how: np.ufunc) -> Any:
             return how.reduceat(x, starts, axis=1, dtype=np.float64)
 
+        own = None if weights is None else weights[order]
         for row in range(len(values) if values.size else 0):
-            x = values[row][order][None]
-            _fill(result.data[:, row : row + 1], x, sizes, fold, lambda each: each.repeat(sizes, 1))
+            data, x = result.data[:, row : row + 1], values[row][order][None]
+            _fill(data, x, sizes, fold, lambda each: each.repeat(sizes, 1), own)
         return result
 
     @classmethod
-    def of_stacks(cls, values: Floats) -> "Moments":
+    def of_stacks(cls, values: Floats, weights: Floats | None = None) -> "Moments":
         """Along the first axis, where values add up one by one. `values` is overwritten."""
-        data = np.empty((9, *values.shape[1:]))
+        data = np.empty((9 if weights is None else 12, *values.shape[1:]))
         data[0], data[1] = len(values), 0
         low, high = data[2:4] = values.min(axis=0) + 0.0, values.max(axis=0) + 0.0
         if np.isnan(low).any() or not _is_ordinary(low, high):
-            _fill(data, values, len(values), _fold_stacks, _as_is)
+            _fill(data, values, len(values), _fold_stacks, _as_is, weights)
             return cls(data)
-        data[4] = np.minimum(np.maximum(values.sum(axis=0) / len(values), low), high)
+
+        def total(x: Floats) -> Any:
+            return x.sum(axis=0) if weights is None else np.einsum("i...,i...->...", x, weights)
+
+        if weights is not None:
+            data[9:] = [terms.sum(axis=0) for terms in _weight_terms(weights)]
+        data[4] = np.minimum(np.maximum(total(values) / cls(data).weight, low), high)
         d = np.subtract(values, data[4], values)
         squares = np.square(d)
-        data[5:7] = d.sum(axis=0), squares.sum(axis=0)
-        data[7:] = [np.einsum("i...,i...->...", squares, other) for other in (d, squares)]
+        data[5:7] = total(d), total(squares)
+        weighed = squares if weights is None else squares * weights
+        data[7:9] = [np.einsum("i...,i...->...", weighed, other) for other in (d, squares)]
         return cls(data)
 
     def __getitem__(self, index: Any) -> "Moments":
@@ -121,14 +151,46 @@ class Moments:
         """Whether there are values, and they differ by rounding at most."""
         return same_but_for_rounding(self.low, self.high)
 
+    @property
+    def whole_weights(self) -> NDArray[np.bool_]:
+        """Whether the weights stand for repeated values, as they do where there are none."""
+        if not self.weighted:
+            return np.ones_like(self.count, bool)
+        return np.asarray((self.data[11] == 0) & (self.weight < 2**53))
+
+    @property
+    def effective_count(self) -> Floats:
+        """Kish's effective sample size: so many values of equal weight would tell as much."""
+        if not self.weighted:
+            return np.asarray(self.count)
+        with np.errstate(all="ignore"):
+            size = np.fmin(self.weight / self.data[10] * self.weight, self.count)
+        return np.asarray(np.maximum(size, self.count > 0))
+
+    def with_weights(self) -> "Moments":
+        """The same moments, with a weight of 1 for each value if they have none."""
+        ones = [self.count, self.count, self.count * 0]
+        return self if self.weighted else Moments(np.concatenate([self.data, ones]))
+
+    def without_weights(self) -> "Moments":
+        """The moments of `effective_count` equal values that have the same mean and shape."""
+        if not self.weighted:
+            return self
+        count, data = self.effective_count, self.data[:9].copy()
+        data[0], data[5:] = count, self.sums / _divisor(self.weight) * count
+        return Moments(data)
+
     def merge(self, other: "Moments") -> "Moments":
+        if self.weighted != other.weighted:
+            return self.with_weights().merge(other.with_weights())
         data = np.empty_like(self.data)
+        data[9:] = self.data[9:] + other.data[9:]
         data[:2] = self.data[:2] + other.data[:2]
         low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
         ordinary = _is_ordinary(self.low, self.high) and _is_ordinary(other.low, other.high)
         unit = None if ordinary else unit_of(low, high)
         with np.errstate(all="ignore"):
-            share = other.count / np.maximum(data[0], 1)
+            share = other.weight / _divisor(Moments(data).weight)
             mean = np.clip(self.mean * (1 - share) + other.mean * share, low, high)
             mean = np.where(data[0] > 0, mean, 0.0)
             data[2], data[3], data[4] = low, high, mean
@@ -145,13 +207,13 @@ class Moments:
     def settled(self) -> "Moments":
         """With the mean rounded to the nearest float, after any number of merges."""
         data, unit = self.data.copy(), self.unit
-        data[4] = self.mean + self.sums[0] / np.maximum(self.count, 1) * unit
-        data[5:] = self._sums_about(data[4], unit)
+        data[4] = self.mean + self.sums[0] / _divisor(self.weight) * unit
+        data[5:9] = self._sums_about(data[4], unit)
         return Moments(data)
 
     def _sums_about(self, centre: Floats, unit: Floats | None) -> list[Floats]:
         """Without a `unit`, both it and this one's own are 1."""
-        n, (s1, s2, s3, s4) = self.count, self.sums
+        n, (s1, s2, s3, s4) = self.weight, self.sums
         d = self.mean - centre if unit is None else self.mean / unit - centre / unit
         if unit is not None and np.any((ratio := self.unit / unit) != 1):
             ratio = np.where(self.sums[1] > 0, ratio, 0.0)
@@ -166,8 +228,7 @@ class Moments:
 
     def _central(self) -> Floats:
         """The second to fourth moments about the unrounded mean, in units."""
-        n = np.maximum(self.count, 1)
-        m1, m2, m3, m4 = self.sums / n
+        m1, m2, m3, m4 = self.sums / _divisor(self.weight)
         return np.array(
             [
                 np.maximum(m2 - m1**2, 0),
@@ -178,7 +239,10 @@ class Moments:
 
     def std(self, ddof: int = 0) -> Floats:
         """0 where there are too few values."""
-        correction = self.count / np.maximum(self.count - ddof, 1)
+        n = self.count
+        if self.weighted:
+            n = np.where(self.whole_weights, self.weight, self.effective_count)
+        correction = n / np.where(n > ddof, n - ddof, 1)
         with np.errstate(over="ignore"):
             return np.asarray(np.sqrt(self._central()[0] * correction) * self.unit)
 
@@ -194,6 +258,16 @@ class Moments:
             return m3 / m2**1.5, m4 / m2**2 - 3
 
 
+def _divisor(weight: Floats) -> Floats:
+    """A total weight, or 1 where there are no values."""
+    return np.asarray(weight + (weight == 0))
+
+
+def _weight_terms(weights: Floats) -> list[Floats]:
+    """What the last three rows of weighted moments add up."""
+    return [weights, weights * weights, (weights != np.rint(weights)) + 0.0]
+
+
 @np.errstate(all="ignore")
 def _fill_ordinary(data: Floats, block: Block) -> list[slice]:
     """The quick way. It gives back the strips that have gaps, or huge or tiny values."""
@@ -203,21 +277,31 @@ def _fill_ordinary(data: Floats, block: Block) -> list[slice]:
     powers = np.empty((3, strips[0].stop, runs * -(-height // runs)))
     powers[0], powers[1:, :, height:] = 1, 0
     sums = np.zeros((4, block.width, runs))
+    some_rows: Any = slice(None, None, max(1, height // 64))
+    if (weights := block.weights) is not None:  # they take the place of the ones
+        powers[0, :, :height] = weights
+        data[9:] = [[terms.sum()] for terms in _weight_terms(weights)]
+        through = weights.cumsum()
+        some_rows = through.searchsorted(np.linspace(0, through[-1], 66)[1:-1])
     for which in strips:
         own = powers[:, : which.stop - which.start]
         d, squares = own[1:, :, :height]
         x = block.strip(which, spare=d)
         if np.isnan(low := np.minimum.reduce(x, 1)).any():
             continue
-        high, few = np.maximum.reduce(x, 1), x[:, :: max(1, height // 64)]
+        high, few = np.maximum.reduce(x, 1), x[:, some_rows]
         # The mean of a few values is near enough: the sum of the deviations makes up the rest.
         centre = np.minimum(np.maximum(np.add.reduce(few, 1) / few.shape[1], low), high)
         data[2:5, which] = low, high, centre
         np.square(np.subtract(x, centre[:, None], d), squares)
         own = own.reshape(3, len(x), runs, -1)
-        np.vecdot(own[1:], own[:2], out=sums[0::2, which])
-        np.vecdot(own[1:], own[1:], out=sums[1::2, which])
-    data[0], data[5:] = height, sums.sum(axis=2)
+        if weights is None:
+            np.vecdot(own[1:], own[:2], out=sums[0::2, which])
+            np.vecdot(own[1:], own[1:], out=sums[1::2, which])
+        else:
+            np.vecdot(own[1:], own[0], out=sums[:2, which])
+            np.vecdot(own[1:], own[2] * own[0], out=sums[2:, which])
+    data[0], data[5:9] = height, sums.sum(axis=2)
     data[2:4] += 0.0
     size = np.maximum(-data[2], data[3])
     ordinary = (size == 0) | ((size > 1e-30) & (size < 1e30))
@@ -244,11 +328,15 @@ def _fill(
     sizes: Any,
     fold: Callable[[Any, np.ufunc], Any],
     spread: Callable[[Floats], Floats],
+    weights: Floats | None = None,
 ) -> None:
     """`fold` reduces values to one for each group; `spread` gives each value its group's."""
 
     def total(values: Any) -> Any:
         return fold(values, np.add)
+
+    def weighted_total(values: Any) -> Any:
+        return total(values if weights is None else values * weights)
 
     data[0], sums, absent = sizes, total(x), None
     if not np.isfinite(sums).all():
@@ -263,13 +351,17 @@ def _fill(
         x = x / spread(unit)
     if absent is not None:
         x = np.where(absent, 0.0, x)
-    if absent is not None or (unit != 1).any():
-        sums = total(x)
+    if weights is not None:
+        weights = np.broadcast_to(weights, x.shape) if absent is None else weights * ~absent
+        data[9:] = list(map(total, _weight_terms(weights)))
+    if absent is not None or (unit != 1).any() or weights is not None:
+        sums = weighted_total(x)
     # Clipping makes a constant column's deviations exactly 0.
-    data[4] = np.where(data[0] > 0, np.clip(sums / data[0] * unit, low, high), 0.0)
+    data[4] = np.where(data[0] > 0, np.clip(sums / Moments(data).weight * unit, low, high), 0.0)
     d = x - spread(data[4] / unit)
     if absent is not None:
         np.copyto(d, 0.0, where=absent)
     squares = d * d
-    data[5:7] = total(d), total(squares)
-    data[7:] = total(np.multiply(d, squares, d)), total(np.square(squares, squares))
+    data[5:7] = weighted_total(d), weighted_total(squares)
+    data[7] = weighted_total(np.multiply(d, squares, d))
+    data[8] = weighted_total(np.square(squares, squares))

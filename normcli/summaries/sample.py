@@ -1,4 +1,8 @@
-"""A fixed-size sample of each column: the finite values whose row numbers hash lowest."""
+"""A fixed-size sample of each column: the finite values whose row numbers hash lowest.
+
+With weights it is a priority sample: each hash is divided by its row's weight, so that heavy rows
+are sure to be taken, and each light one that is taken stands for those that were not.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -10,6 +14,7 @@ from normcli.arrays import Floats
 from normcli.limits import SIZES
 from normcli.summaries.blocks import Block
 from normcli.summaries.moments import Moments
+from normcli.summaries.weights import Sorted, paired
 
 Hashes = NDArray[np.uint64]
 _OPEN = np.iinfo(np.uint64).max
@@ -46,8 +51,11 @@ class Sample:
     def add(self, block: Block) -> None:
         numbers = [np.arange(rows.start, rows.stop) for rows in block.row_numbers or []]
         hashes = _hash(np.concatenate(numbers))
+        if block.weights is not None:  # positive floats are ordered as their bits are
+            hashes = (hashes * 2.0**-64 / block.weights).view(np.uint64)
         wanted = np.flatnonzero(hashes < self.limits.max(initial=0))
-        self._waiting.append((hashes[wanted], block.take(wanted)))
+        weights = None if block.weights is None else block.weights[wanted]
+        self._waiting.append((hashes[wanted], paired(block.take(wanted), weights)))
         if sum(len(hashes) for hashes, _ in self._waiting) >= self._size:
             self.settle()
 
@@ -91,29 +99,41 @@ class Sample:
         return self
 
     def sorted(self, moments: Moments) -> Floats:
-        """An ascending row for each column, padded with NaN, and with the true extremes as ends."""
+        """An ascending row for each column, padded with NaN, of equally likely values."""
+        return self.with_weights(moments).evened()
+
+    def with_weights(self, moments: Moments) -> Sorted:
+        """A line for each column, which has the true extremes as its ends."""
         if self._waiting and not any(map(len, self._values)):  # all rows so far fit the sample
-            result = np.hstack([values for _, values in self._waiting])
-            result[np.isinf(result)] = np.nan
+            pairs = np.hstack([values for _, values in self._waiting])
+            pairs[np.isinf(pairs)] = np.nan
         else:
             self.settle()
-            result = np.full((self.width, max([1, *map(len, self._values)])), np.nan)
-            for row, values in zip(result, self._values):
+            shape = self.width, max([1, *map(len, self._values)])
+            pairs = np.full(shape, np.nan, complex if moments.weighted else float)
+            for row, values in zip(pairs, self._values):
                 row[: len(values)] = values
-        result += 0.0  # -0 becomes 0
-        result.sort(axis=1)
-        last = np.count_nonzero(~np.isnan(result), axis=1) - 1
-        result[:, 0], result[np.arange(self.width), last] = moments.low, moments.high
+        pairs += 0.0  # -0 becomes 0
+        values, weights = result = Sorted.of(pairs)
+        last = np.count_nonzero(~np.isnan(values), axis=1) - 1
+        values[:, 0], values[np.arange(self.width), last] = moments.low, moments.high
+        if weights is not None:
+            for at in np.flatnonzero(last + 1 < moments.count):
+                own = weights[at, : last[at] + 1]
+                np.maximum(own, 1 / self._hashes[at].view(np.float64).max(), out=own)
         return result
 
 
-def pooled_samples(samples: Floats, counts: Floats, parts: int) -> Floats:
+def pooled_samples(lines: Sorted, counts: Floats, parts: int) -> Sorted:
     """Sorted samples of series of `counts` values, pooled as in `Moments.pooled`.
 
     Where a sample lacks some values, the others are thinned to stand for as many each.
     """
     if parts == 1:
-        return samples
+        return lines
+    if lines.weights is not None:  # those of a sample already stand for what it lacks
+        return Sorted.of(np.hstack(np.split(paired(*lines), parts)))
+    samples = lines.values
     sizes = np.count_nonzero(~np.isnan(samples), axis=1)
     shares = np.where(counts > 0, sizes / np.maximum(counts, 1), 1)
     least = np.tile(shares.reshape(parts, -1).min(axis=0), parts)
@@ -122,4 +142,4 @@ def pooled_samples(samples: Floats, counts: Floats, parts: int) -> Floats:
         size = min(sizes[line], max(2, round(least[line] * counts[line])))
         samples[line, :size] = samples[line, np.linspace(0, sizes[line] - 1, size).astype(int)]
         samples[line, size:] = np.nan
-    return np.sort(np.hstack(np.split(samples, parts)), axis=1)
+    return Sorted.of(np.hstack(np.split(samples, parts)))

@@ -17,8 +17,9 @@ from normcli.arrays import Floats
 from normcli.errors import DataError
 from normcli.limits import SIZES
 from normcli.summaries.blocks import Block
-from normcli.summaries.brackets import Brackets, Ints, Tally
+from normcli.summaries.brackets import Brackets, Tally
 from normcli.summaries.moments import Moments
+from normcli.summaries.weights import Sorted, paired, quantile_ranks
 
 MOST_PASSES = 40  # each narrows a bracket many times over; terabytes need about 4
 _HUGE = float(np.finfo(float).max)
@@ -27,7 +28,7 @@ _Wanted = dict[tuple[int, float, float], list[tuple[int, int]]]
 
 
 def _bracket(
-    sample: Floats, rank: float, count: int, low: float, high: float
+    sample: Floats, rank: float, count: float, low: float, high: float
 ) -> tuple[float, float, float]:
     """Edges around a rank among `count` values, and about how many lie strictly between them."""
     share = rank / count
@@ -49,9 +50,15 @@ class Guess:
         """`levels` are those wanted of each column."""
         edges: list[tuple[int, float, float]] = []
         self._places: dict[tuple[int, float], int] = {}
+        weights, size = None, None
+        if head[0].weights is not None:  # uneven weights tell less, and so need wider brackets
+            weights = np.hstack([block.weights for block in head if block.weights is not None])
+            size = max(
+                2, int(Moments.of(Block([weights[None]], weights=weights)).effective_count[0])
+            )
         for column, own in levels.items():
             values = np.concatenate([piece[column] for block in head for piece in block.pieces])
-            values = np.sort(values[np.isfinite(values)])
+            values = Sorted.of(paired(values, weights)[np.isfinite(values)]).evened(size)
             for level in own:
                 self._places[column, level] = len(edges)
                 edges.append((column, *_bracket(values, level, 1, -_HUGE, _HUGE)[:2]))
@@ -73,7 +80,7 @@ class Guess:
     def close(self) -> None:
         self._open, self._tally = False, None
 
-    def value_at(self, column: int, level: float, rank: int) -> float | None:
+    def value_at(self, column: int, level: float, rank: float) -> float | None:
         if not self._tally or (at := self._places.get((column, level))) is None:
             return None
         return self._tally.value_at(at, rank, self._brackets.low[at], self._brackets.high[at])
@@ -81,33 +88,33 @@ class Guess:
 
 def exact_quantiles(
     levels: Sequence[float],
-    sample: Floats,
+    sample: Sorted,
     moments: Moments,
-    known: Callable[[int, float, int], float | None],
+    known: Callable[[int, float, float], float | None],
     share: float,
 ) -> Generator[Brackets, Tally, Floats]:
     """Levels by series, interpolated as NumPy does. It yields the job of each pass that it needs.
 
-    `sample` is sorted and padded with NaN. `known` may have a series' value at a level and rank
-    already. `share` is the part of `SIZES.bracket_values` that these series may use.
+    `known` may have a series' value at a level and rank already.
+    `share` is the part of `SIZES.bracket_values` that these series may use.
     """
-    last = np.maximum(moments.count - 1, 0)[:, None]
-    position = last * np.asarray(levels)
-    below = np.floor(position)
-    ranks = np.stack([below, np.minimum(below + 1, last)], axis=-1).astype(np.int64)
-    sizes = np.count_nonzero(~np.isnan(sample), axis=1)
+    total = moments.weight
+    ranks, t = quantile_ranks(np.asarray(levels), total[:, None], moments.whole_weights[:, None])
+    sizes = np.count_nonzero(~np.isnan(sample.values), axis=1)
     whole = sizes == moments.count
     flat = np.where(whole[:, None], ranks.reshape(len(ranks), -1), 0)
-    found = np.take_along_axis(sample, flat, axis=1).reshape(ranks.shape)
+    found = sample.at_ranks(flat).reshape(ranks.shape)
     wanted: _Wanted = defaultdict(list)
     foreseen = 0.0
     for series in np.flatnonzero(~whole).tolist():
-        values, count = sample[series, : sizes[series]], moments.count[series]
+        values, count = sample.lines(series).evened()[: sizes[series]], moments.count[series]
         for level, pair in enumerate(ranks[series]):
             if None not in (both := [known(series, levels[level], rank) for rank in pair]):
                 found[series, level] = both
                 continue
-            low, high, load = _bracket(values, pair[0], count, -_HUGE, _HUGE)
+            low, high, load = _bracket(
+                values, pair[0] * (count / total[series]), count, -_HUGE, _HUGE
+            )
             wanted[series, low, high] += [(level, 0), (level, 1)]
             foreseen += load
     for _ in range(MOST_PASSES):
@@ -122,12 +129,12 @@ def exact_quantiles(
         raise DataError(
             f"the quantiles did not settle in {MOST_PASSES} passes; is the input changing?"
         )
-    a, b, t = found[..., 0], found[..., 1], position - below
+    a, b = found[..., 0], found[..., 1]
     with np.errstate(all="ignore"):
         return np.asarray(np.where(t < 0.5, a + (b - a) * t, b - (b - a) * (1 - t)) + 0.0).T
 
 
-def _narrow(asked: _Wanted, tally: Tally, ranks: Ints, found: Floats) -> tuple[_Wanted, float]:
+def _narrow(asked: _Wanted, tally: Tally, ranks: Floats, found: Floats) -> tuple[_Wanted, float]:
     """Fill in what a pass has caught. Gives brackets for the rest, and how much they will hold."""
     wanted: _Wanted = defaultdict(list)
     foreseen = 0.0
@@ -144,8 +151,8 @@ def _narrow(asked: _Wanted, tally: Tally, ranks: Ints, found: Floats) -> tuple[_
                 wanted[series, high, _HUGE].append((level, side))
             else:
                 if level not in narrower:  # both neighbours of a quantile share a bracket
-                    inside, among = np.sort(tally.inside(bracket)), under_high - to_low
-                    narrower[level] = _bracket(inside, rank - to_low, among, low, high)
-                    foreseen += narrower[level][2]
+                    inside, among = Sorted.of(tally.inside(bracket)), under_high - to_low
+                    narrower[level] = _bracket(inside.evened(), rank - to_low, among, low, high)
+                    foreseen += narrower[level][2] if inside.weights is None else 0
                 wanted[series, *narrower[level][:2]].append((level, side))
     return wanted, foreseen

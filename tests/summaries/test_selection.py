@@ -12,6 +12,7 @@ from normcli.summaries.blocks import Block
 from normcli.summaries.moments import Moments
 from normcli.summaries.sample import Sample, sample_size
 from normcli.summaries.selection import exact_quantiles
+from normcli.summaries.weights import Sorted
 from tests.helpers import passes_over, run
 
 
@@ -93,7 +94,7 @@ def test_a_sample_is_the_same_however_it_is_gathered():
 def test_the_passes_are_bounded():
     """Each later pass finds the values gone, as if the file had been cut short."""
     values, gone = np.arange(10_000.0)[None], Block([np.full((1, 1), np.nan)])
-    search = exact_quantiles([0.5], values[:, ::50], Moments.of(values), lambda *_: None, 1)
+    search = exact_quantiles([0.5], Sorted(values[:, ::50]), Moments.of(values), lambda *_: None, 1)
     count_in_brackets = next(search)
     with pytest.raises(normcli.DataError, match="did not settle"):
         for _ in range(100):
