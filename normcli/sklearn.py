@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -46,6 +47,7 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         by: str | Sequence[str] | None = None,
         together: str | Sequence[str] | Sequence[Sequence[str]] | None = None,
         target: str | Sequence[str] | None = None,
+        weights: str | None = None,
         fill: PerColumn[FillWith | None] = None,
         indicator: bool | None = None,
         winsorize: PerColumn[tuple[float, float] | None] = None,
@@ -89,7 +91,8 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         super().set_params(**params)
         return self
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the statistics. `sample_weight` stands in for a column of `weights`."""
         require(
             not self.target,
             "scikit-learn keeps the target apart from X, so NormScaler takes no target=; scale y "
@@ -102,6 +105,11 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         if self.stats is None:
             options = given(vars(self), FIT_OPTIONS)
             request = Request.of(read_recipe(self.recipe), scale_all=True, **options)
+            if sample_weight is not None:
+                require(not self.weights, "give either weights= or sample_weight=, not both")
+                keys = request.by or (request.recipe or request).by
+                frame, name = _with_weights(frame, sample_weight, keys)
+                request = replace(request, weights=name)
             self.stats_ = fit_request(frame, request)
         return self
 
@@ -199,6 +207,17 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
 
 def _loaded(stats: str | os.PathLike[str] | Stats) -> Stats:
     return stats if isinstance(stats, Stats) else load(stats)
+
+
+def _with_weights(frame: Any, sample_weight: Any, keys: Sequence[str]) -> tuple[pl.DataFrame, str]:
+    """The frame with the weights in one more column, and that column's name."""
+    table, name = to_polars(frame, keys=keys).lazy().collect(), "sample_weight"
+    while name in table.columns:
+        name += "_"
+    weights = np.asarray(sample_weight, float)
+    if weights.shape not in [(), (table.height,)]:
+        raise DataError(f"sample_weight has the shape {weights.shape}, not ({table.height},)")
+    return table.hstack([pl.Series(name, np.broadcast_to(weights, table.height).copy())]), name
 
 
 def _is_numeric(frame: Any) -> bool:

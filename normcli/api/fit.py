@@ -25,6 +25,7 @@ def fit(
     by: str | Sequence[str] | None = None,
     together: str | Sequence[str] | Sequence[Sequence[str]] | None = None,
     target: str | Sequence[str] | None = None,
+    weights: str | None = None,
     fill: PerColumn[FillWith | None] = None,
     indicator: bool | None = None,
     winsorize: PerColumn[tuple[float, float] | None] = None,

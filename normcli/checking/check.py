@@ -34,8 +34,9 @@ def check(stats: StatsFile, table: Table, options: CheckOptions, ignore: Ignore)
         refuse_absent(only, table, found, allowed=True)
 
     fitted = [stats.columns[name] for name in found]
-    scan = Scan(fitted, stats.groups)
-    scan.read(table, list(found.values()), keys)
+    scan = Scan(fitted, stats.groups, weighted=bool(stats.weights))
+    weights = table.names.find(stats.weights) if stats.weights else None
+    scan.read(table, list(found.values()), keys, weights)
     judge = Judge(options.max_psi, len(chosen))
     if stats.groups:
         grouped = np.array([column.groups is not None for column in fitted])
@@ -81,6 +82,8 @@ def check(stats: StatsFile, table: Table, options: CheckOptions, ignore: Ignore)
         if not unseen.drift:
             warnings.append(Finding("unseen", f"unseen ({unseen.describe(refused)})"))
     others = f" and {counted(len(table.sources) - 1, 'more file')}" * (len(table.sources) > 1)
+    if stats.weights and weights is None:
+        others += f", which lacks the fit's weights {listed([stats.weights])}"
     return Check(
         source=table.label + others,
         rows=scan.rows,
@@ -117,8 +120,8 @@ def _records(scan: Scan, verdicts: Verdicts, stats: StatsFile) -> list[ColumnChe
             "spread_ratio": new.std() / train.std(),
             "size_ratio": verdicts.size_ratio,
             "psi": verdicts.psi,
-            "ks": scan.ranks.ks(new.count),
-            "outside_range": scan.ranks.outside_range(new.count),
+            "ks": scan.ranks.ks(new.weight),
+            "outside_range": scan.ranks.outside_range(new.weight),
         }
     figures = {
         **{k: np.where(train.count * new.count > 0, v, np.nan) for k, v in compared.items()},

@@ -10,6 +10,7 @@ from normcli.stats.model import Summary
 from normcli.summaries.blocks import Block
 from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
+from normcli.summaries.weights import Sorted, paired
 
 FLOAT32_STEP = 2.0**-23  # the most that neighbouring values differ by, as a share of their size
 _HEAVY_TIE = 0.02
@@ -80,13 +81,18 @@ class RankCounter:
             self._edges = _interleaved(values - near, np.nextafter(values + near, np.inf))
         self.train = _interleaved(below, below + equal)
         self.new = np.zeros_like(self.train)
+        self._trust = np.fmin(moments.effective_count[:, None] / self.train[:, -1:].clip(1), 1)
 
     def measure(self, block: Block) -> Floats:
         counts = np.empty_like(self.new)
         for which, values in block.strips():
             ordered = np.where(np.isinf(values), np.nan, values)
-            ordered.sort(axis=1)
-            counts[which] = list(map(np.ndarray.searchsorted, ordered, self._edges[which]))
+            ordered, weights = Sorted.of(paired(ordered, block.weights))
+            places = np.array(list(map(np.ndarray.searchsorted, ordered, self._edges[which])))
+            if weights is not None:
+                below = np.pad(weights.cumsum(axis=1), [(0, 0), (1, 0)])
+                places = np.take_along_axis(below, places, axis=1)
+            counts[which] = places
         return counts
 
     def add(self, counts: Floats) -> None:
@@ -94,7 +100,7 @@ class RankCounter:
 
     @np.errstate(all="ignore")
     def ks(self, count: Floats) -> Floats:
-        """The Kolmogorov-Smirnov distance of each column, which has `count` new values."""
+        """The Kolmogorov-Smirnov distance of each column, whose new values weigh `count`."""
         return np.asarray(abs(self.new / count[:, None] - self.train / self.train[:, -1:]).max(1))
 
     @np.errstate(all="ignore")
@@ -102,9 +108,12 @@ class RankCounter:
         """The share of each column's new values that lie outside the training range."""
         return np.asarray((self.new[:, 0] + count - self.new[:, -1]) / count)
 
-    def compare(self, count: Floats, judge: Judge) -> tuple[Floats, Flags]:
-        """The PSI of each column, and whether it is drift."""
-        train, new = self._histograms(count)
+    def compare(self, moments: Moments, judge: Judge) -> tuple[Floats, Flags]:
+        """The PSI of each column, and whether it is drift. `moments` are of the new values."""
+        train, new = self._histograms(moments.weight)
+        # Chance depends on the effective sample sizes.
+        worth = moments.effective_count / np.where(moments.count > 0, moments.weight, 1)
+        train, new = train * self._trust, new.clip(0) * worth[:, None]
         whole, drifted = psi(train, new), judge.differ(train, new)
         # In a column of mostly zeros, the rest can change unit and barely move the whole.
         rest = train <= train.sum(1, keepdims=True) / 2

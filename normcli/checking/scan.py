@@ -1,11 +1,13 @@
 """The one pass that `check` makes over new data."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from normcli.arrays import Floats
 from normcli.checking.distributions import RankCounter
 from normcli.checking.far_values import FarCounter
 from normcli.checking.refusals import infinities
@@ -18,10 +20,19 @@ from normcli.summaries.blocks import Block, block_rows
 from normcli.summaries.groups import GroupMoments
 from normcli.summaries.moments import Moments
 from normcli.summaries.sample import Sample, sample_size
+from normcli.summaries.weights import LARGEST_WEIGHT
 from normcli.tables.table import Table
 
 _NAMED_GROUPS = 100
 _PICTURE_SAMPLE = 8192
+
+
+def _with_usable_weights(block: Block) -> Block:
+    """`apply` scales every row, so one without a weight counts as next to nothing, but counts."""
+    assert block.weights is not None
+    return replace(
+        block, weights=np.fmax(block.weights, 1 / LARGEST_WEIGHT).clip(0, LARGEST_WEIGHT)
+    )
 
 
 class Scan:
@@ -31,14 +42,19 @@ class Scan:
     other group share the number after the last.
     """
 
-    def __init__(self, columns: Sequence[Column], groups: Groups | None) -> None:
+    def __init__(self, columns: Sequence[Column], groups: Groups | None, weighted: bool) -> None:
         self._columns = columns
         self._index = TrainedKeys(groups.keys, groups.spellings) if groups else None
-        self.train = Moments(np.column_stack([c.summary.moments.data for c in columns]))
-        self.train_groups = Moments.empty(len(columns), len(groups.keys) + 1 if groups else 1)
+
+        def rows_of(moments: Moments) -> Floats:
+            return (moments.with_weights() if weighted else moments).data
+
+        self.train = Moments(np.column_stack([rows_of(c.summary.moments) for c in columns]))
+        shape = len(columns), len(groups.keys) + 1 if groups else 1
+        self.train_groups = Moments.empty(*shape, weighted=weighted)
         for at, column in enumerate(columns):
             if column.groups:
-                self.train_groups.data[:, at, :-1] = column.groups.summary.moments.data
+                self.train_groups.data[:, at, :-1] = rows_of(column.groups.summary.moments)
         self.ranks = RankCounter([column.summary for column in columns], self.train)
         self.far = FarCounter(self.train[:, None])
         self.far_in_groups = FarCounter(self.train_groups)
@@ -47,11 +63,18 @@ class Scan:
         self.float32 = [False] * len(columns)  # and so what apply writes
         self.unseen_keys: list[Key] = []
 
-    def read(self, table: Table, positions: Sequence[int], keys: Sequence[int]) -> None:
-        """Summarise the columns, which stand at `positions`, by the group `keys`."""
+    def read(
+        self, table: Table, positions: Sequence[int], keys: Sequence[int], weights: int | None
+    ) -> None:
+        """Summarise the columns, which stand at `positions`, by the group `keys`.
+
+        `weights` is the column that holds those, if any does.
+        """
         # A column that was empty in training may well be one of text.
         lenient = [at for at, column in zip(positions, self._columns) if not column.summary.count]
-        width, reading = len(positions), table.read(positions, keys, lenient=lenient)
+        extra = [] if weights is None else [weights]
+        lenient += extra
+        width, reading = len(positions), table.read([*positions, *extra], keys, lenient=lenient)
 
         def batches() -> Iterator[Batch]:
             for number, batch in enumerate(reading):
@@ -61,7 +84,10 @@ class Scan:
                 yield batch
 
         numbers = (lambda batch: self._group_numbers(batch.keys(keys))) if keys else None
-        blocks = blocks_of(batches(), positions, block_rows(width, bool(keys)), numbers)
+        blocks = blocks_of(
+            batches(), positions, block_rows(width, bool(keys)), numbers, weights=weights
+        )
+        blocks = map(_with_usable_weights, blocks) if extra else blocks
         found = summarise(blocks, Sample(width, min(_PICTURE_SAMPLE, sample_size(width))), self)
         if not found.rows:
             raise DataError(f"{table.label}: there are no rows to check")

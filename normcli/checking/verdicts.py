@@ -34,7 +34,7 @@ class Verdicts:
 
 def judge_whole(scan: Scan, train_rows: int, judge: Judge) -> Verdicts:
     """The verdicts on data without groups."""
-    sizes, values = scan.ranks.compare(scan.new.count, judge)
+    sizes, values = scan.ranks.compare(scan.new, judge)
     rows = np.array([train_rows, scan.rows], float)
     ratio = scan.new.count / np.maximum(scan.train.count, 1)
     far = judge.beyond_chance(scan.far.surprise(ratio[:, None])[:, 0], len(FENCES))
@@ -85,7 +85,9 @@ def judge_groups(scan: Scan, group_rows: Floats, grouped: Flags, judge: Judge) -
 
     values, moved = whole.columns["values"], np.zeros_like(surprise)
     for which in strip_slices(*moved.shape):
-        changes = compare_moments(train[which], new[which], judge)
+        changes = compare_moments(
+            train[which].without_weights(), new[which].without_weights(), judge
+        )
         moved[which] = changes.size
         values[which] |= changes.together
 

@@ -72,7 +72,9 @@ def _without_a_trial(summary: Summary, groups: Moments | None) -> Advice:
         return Advice(PLAIN, "a code for a missing value hides its shape")
     if summary.percentiles and len(summary.percentiles.values) == 2:
         return Advice(PLAIN, "only two values, whose shape no method changes")
-    shape = Shape.within(groups) if groups else Shape(summary.count, summary.skew or 0, 0, 0)
+    shape = (
+        Shape.within(groups) if groups else Shape(summary.effective_count, summary.skew or 0, 0, 0)
+    )
     where = " within its groups" * bool(groups)
     if shape.skewed:
         return Advice(POWER, f"skewed{where}, and a power lessens that")

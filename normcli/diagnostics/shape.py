@@ -34,6 +34,7 @@ class Shape:
     @classmethod
     def within(cls, groups: Moments) -> "Shape":
         """Of the values once each group is standardised. Small groups show no shape."""
+        groups = groups.without_weights()
         groups = groups[(groups.count >= _LEAST_FOR_KURTOSIS) & ~groups.constant]
         if not (count := float(groups.count.sum())):
             return cls(0, 0, 0, 0)

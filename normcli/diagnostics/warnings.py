@@ -131,7 +131,7 @@ def _shapes_left(columns: list[Column], pooled: list[bool]) -> list[Shape]:
             table = replace(table, values=(table.below + table.equal / 2) / table.size)
             steps = steps[1:]
         tables.append(replace(table, values=evaluate(steps, table.values)) if steps else table)
-        exact.append((column.reshaped or column.summary).moments.data)
+        exact.append((column.reshaped or column.summary).moments.without_weights().data)
     moments, shapes = Moments(np.array(exact).T), []
     figures = np.column_stack([moments.count, *moments.shape()]).tolist()
     standard: list[Percentiles] = []
@@ -139,7 +139,7 @@ def _shapes_left(columns: list[Column], pooled: list[bool]) -> list[Shape]:
         table = tables[at]
         # No moments are kept of a quantile map, and those of pooled columns are of them all.
         if column.reshaping and (pooled[at] or not column.reshaped):
-            figures[at] = [column.summary.count, *skew_and_kurtosis(table).tolist()]
+            figures[at] = [column.summary.effective_count, *skew_and_kurtosis(table).tolist()]
             values = scores(table)
         else:
             values = table.values / deviation - mean / deviation
@@ -297,7 +297,7 @@ def _shape_findings(subject: _Subject, column: Column, figures: _Figures) -> Ite
         found.append(("non-normal", text))
     # A method that suits a bell divides by the deviation, which the outliers must have inflated.
     inflated = "non-normal" not in concerns or (column.summary.std or 0) > figures.iqr
-    squeezed = figures.squeeze > 0 and column.summary.count >= 10
+    squeezed = figures.squeeze > 0 and column.summary.effective_count >= 10
     if "outliers" in concerns and not column.groups and squeezed and inflated:
         text = (
             f"(all but a few values span {figures.squeeze:.2%} of the range); {column.method} "

@@ -22,6 +22,7 @@ from normcli.stats.file import KnotBudget
 from normcli.stats.model import Choice, Column, Distribution, Summary
 from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
+from normcli.summaries.weights import Sorted
 from normcli.tables.table import Table
 from normcli.threads import collector_paused
 
@@ -37,7 +38,8 @@ def fit_columns(
     """The entry of each numeric column. `key_groups` has the group of each key that was met."""
     moments, groups = first.summaries.moments.settled(), first.summaries.groups
     groups.moments = groups.moments.settled()
-    series = Series(moments, first.summaries.sample.sorted(moments), passes.fold, first.guess)
+    values, weights = first.summaries.sample.with_weights(moments)
+    series = Series(moments, values, passes.fold, first.guess, weights)
     del first.summaries.sample
     columns = _summarised(plan, series, first.summaries.rows)
     columns = _measurements(table, plan, columns)
@@ -155,13 +157,14 @@ def _summarised(plan: Plan, series: Series, rows: int) -> dict[int, Column]:
 def _percentiles(series: Series, plan: Plan) -> list[Distribution | None]:
     """The table of each column that has values."""
     tables: list[Distribution | None] = [None] * len(plan.columns)
+    sample = Sorted(series.sample, series.weights)
     methods = np.array([column.method for column in plan.columns])
     for method in set(methods.tolist()):
         points = 0 if method == AUTO else method_named(method).table_points(plan.settings)
         own = np.flatnonzero((methods == method) & (series.moments.count > 0))
         for some in strip_slices(len(own), max(points, 128, series.sample.shape[1])):
             counts = series.moments.count[own[some]].tolist()
-            found = Percentiles.of_each(series.sample[own[some]], points)
+            found = Percentiles.of_each(sample.lines(own[some]).evened(), points)
             for at, table, count in zip(own[some].tolist(), found, counts):
                 tables[at] = Distribution.of_table(
                     table, "all" if table.size == count else "sample"

@@ -37,7 +37,8 @@ def fit(
     with closing(make_passes(table, plan)) as passes:
         first = passes.first()
         if not (rows := first.summaries.rows):
-            raise DataError(f"{table.label}: there are no rows to fit")
+            weighted = " whose weight is above zero" * (plan.weights is not None)
+            raise DataError(f"{table.label}: there are no rows to fit{weighted}")
         first.log.marks.require_agreement()
         log = plan.choice.conclude(table, first.log, first.evidence)
         plan.choice.require_numbers(table)
@@ -51,7 +52,7 @@ def fit(
     together = [own for some in together if len(own := [n for n in some if n in columns]) > 1]
     diagnose(columns, together)
     _refuse_taken_names(table, columns)
-    considered = {*plan.choice.considered, *plan.keys}
+    considered = {*plan.choice.considered, *plan.keys, plan.weights}
     by = [table.names[column] for column in plan.keys]
     spellings = other_spellings([*first.keys.keys, *first.keys.spellings], keys)
     sizes = first.summaries.groups.rows
@@ -69,6 +70,7 @@ def fit(
         options=request.settings,
         reading=reading_of(table, log).model_copy(update={"types": types}),
         together=together,
+        weights=None if plan.weights is None else table.names[plan.weights],
         excluded=[name for at, name in enumerate(table.names) if name and at not in considered],
         columns={name: columns[name] for name in table.names if name in columns},
         warnings=notes([f for f in findings if f.column is None] + small_groups(groups)),

@@ -57,7 +57,7 @@ def as_if_reshaped(flag: Column, steps: list[Step]) -> Column:
         # On two values, every curve is a straight line.
         ends = {k: high + slope * (getattr(sums, k) - 1) for k in ("min", "max", "mean")}
         powers = tuple(total * slope**power for power, total in enumerate(sums.sums, 1))
-        return Sums(count=sums.count, sums=powers, **ends)
+        return Sums(count=sums.count, sums=powers, weights=sums.weights, **ends)
 
     groups = flag.groups and flag.groups.model_copy(
         update={"reshaped": mapped(flag.groups.summary)}

@@ -2,24 +2,24 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
-from normcli.arrays import Indices
+from normcli.arrays import Floats, Indices
 from normcli.columns.evidence import Evidence, add_evidence
 from normcli.columns.keys import KeyIndex
 from normcli.columns.non_measurements import fit_a_flag
 from normcli.diagnostics.advice import PLAIN
-from normcli.errors import DataError, option
+from normcli.errors import PLACE, DataError, option, quoted
 from normcli.fitting.first_pass import Summaries, blocks_of, summarise
 from normcli.fitting.group_spill import GroupJob, fit_groups
 from normcli.fitting.plan import ColumnPlan, Plan
 from normcli.fitting.spill import Spill
-from normcli.formats.batch import Batch
+from normcli.formats.batch import Batch, slot
 from normcli.methods.composed import filling_method, scaling_method
 from normcli.methods.fits import Fits
 from normcli.methods.method import Method, Need, Quantiles
@@ -27,6 +27,7 @@ from normcli.methods.registry import AUTO
 from normcli.summaries.blocks import Block, block_rows, fold_blocks
 from normcli.summaries.sample import Hashes, Sample, sample_size
 from normcli.summaries.selection import Guess
+from normcli.summaries.weights import LARGEST_WEIGHT
 from normcli.tables.numeric_columns import EvidenceCollector
 from normcli.tables.table import Table
 from normcli.tables.table_pass import ReadLog
@@ -66,6 +67,20 @@ def _limit_groups(keys: KeyIndex, columns: int) -> None:
             f"{option('by')} makes more than {most:,} groups; the limits are {MOST_GROUPS:,} "
             f"groups and {MOST_GROUP_COLUMNS:,} groups times columns. Is the key a row id?"
         )
+
+
+def _checked_weights(batch: Batch, column: int) -> Floats:
+    """A batch's weights. One that cannot be used stops the fit, whatever `on_invalid` says."""
+    weights = batch.values(column)
+    for row in np.flatnonzero(~((weights >= 0) & (weights <= LARGEST_WEIGHT)))[:1].tolist():
+        cell = batch.text.get_column(slot(column))[row]
+        shown = "missing" if cell is None or cell == "" else quoted(str(cell))
+        raise DataError(
+            f"{PLACE}: the weight is {shown}; {option('weights')} takes numbers from 0 to "
+            f"{LARGEST_WEIGHT:g}, and a 0 leaves a row out",
+            place=batch.place(row),
+        )
+    return weights
 
 
 def _methods(column: ColumnPlan) -> list[Method]:
@@ -130,26 +145,33 @@ class LocalPasses:
         bounded = [(column, floor) for column, floor in floors if floor is not None]
 
         def check_domains(batch: Batch) -> None:
+            counted = True if plan.weights is None else _checked_weights(batch, plan.weights) > 0
             for column, floor in bounded:
                 values = batch.values(column.position)
                 if column.unless_flag and fit_a_flag(values):
                     continue
                 batch.reject(
                     column.position,
-                    values <= floor,
+                    (values <= floor) & counted,
                     f"is not above {floor:g}, as {column.method} needs",
                     f"use {option('method', 'yeo-johnson')}",
                 )
 
         other = [*(plan.keys if keys else []), *(plan.choice.watched if collector else [])]
         lenient = sorted(set(plan.choice.undecided).intersection(positions))
-        reading = self._table.read(positions, other, lenient=lenient, inspect=check_domains)
+        numeric = [*positions, *([] if plan.weights is None else [plan.weights])]
+        reading = self._table.read(numeric, other, lenient=lenient, inspect=check_domains)
 
         def batches() -> Iterator[Batch]:
             rows = 0
             for batch in reading:
                 if collector:
                     collector.add(batch)
+                if (
+                    plan.weights is not None
+                    and not (counted := batch.values(plan.weights) > 0).all()
+                ):
+                    batch = replace(batch, frame=batch.frame.filter(counted))
                 rows += batch.frame.height
                 yield batch
             if self._rows not in (None, rows):
@@ -164,7 +186,12 @@ class LocalPasses:
 
         length = block_rows(len(plan.columns), bool(plan.keys))  # as a spill has them
         blocks = blocks_of(
-            batches(), positions, length, group_numbers if keys else None, self._start or (0, 0)
+            batches(),
+            positions,
+            length,
+            group_numbers if keys else None,
+            self._start or (0, 0),
+            plan.weights,
         )
         return blocks, reading.log
 

@@ -42,6 +42,7 @@ class Plan:
     together: list[list[int]]  # sets of columns that share statistics, by place in `columns`
     settings: Settings
     findings: list[Finding]
+    weights: int | None = None  # the column of the table that holds them
 
     @property
     def positions(self) -> list[int]:
@@ -70,7 +71,10 @@ def make_plan(
     wanted = {column for layer in layers for column in layer.scaled}.union(*sets)
     wanted |= {c for c, outright in select(request.columns, names, None).items() if outright}
     wanted |= set(range(len(names)) if request.scale_all else ())
-    choice = _choose(table, request, keys, named, known, lists, wanted)
+    weights = _weights(request, names, keys, named)
+    unscaled = [*keys, *([] if weights is None else [weights])]
+    known = {column: outright for column, outright in known.items() if column != weights}
+    choice = _choose(table, request, unscaled, named, known, lists, wanted)
     if run != "fit":
         may_be_flags = [c for c in choice.candidates if c not in wanted and run != "by row"]
         choice.leave_by_first_rows(table, may_be_flags)
@@ -93,7 +97,25 @@ def make_plan(
     _require_zeros_kept(request, columns)
     findings = [*_unsuited_methods(request, columns), *_unused_settings(request, columns)]
     together = _together(sets, columns, bool(request.together))
-    return Plan(choice, columns, list(map(plan, lists)), keys, together, request.settings, findings)
+    return Plan(
+        choice, columns, list(map(plan, lists)), keys, together, request.settings, findings, weights
+    )
+
+
+def _weights(
+    request: Request, names: Sequence[str], keys: Sequence[int], named: set[int]
+) -> int | None:
+    """The column that holds the weights, which is neither scaled nor a key."""
+    if request.weights is None:
+        return None
+    column, *others = select([request.weights], names, option("weights"))
+    require(not others, f"{option('weights')} takes one column")
+    asked_for = column in named or select(request.columns, names, None).get(column)
+    require(
+        not asked_for and column not in keys,
+        f"{quoted(names[column])} holds the {option('weights')}, so it is not scaled and is no key",
+    )
+    return column
 
 
 def _require_zeros_kept(request: Request, columns: Sequence[ColumnPlan]) -> None:

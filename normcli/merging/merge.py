@@ -69,6 +69,7 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
         options=first.options,
         reading=_merge_reading(files, labels, _merge_types(files, columns)),
         together=first.together,
+        weights=first.weights,
         excluded=list(dict.fromkeys(name for file in files for name in file.excluded)),
         left_alone={name: kind for file in files for name, kind in file.left_alone.items()},
         columns=columns,
@@ -94,6 +95,7 @@ def _aligned(first: StatsFile, other: StatsFile, first_label: str, label: str) -
     for keyword, value in vars(first.options).items():
         same(option(keyword), value, getattr(other.options, keyword))
     same(option("na"), first.reading.na, other.reading.na)
+    same(option("weights"), first.weights, other.weights)
     same(option("by"), first.by, other.by)
     mine, theirs = list(first.numeric), list(other.numeric)
     positions, absent, extra = compare(mine, theirs)

@@ -175,6 +175,9 @@ class Request(Options):
     target: Sequence[str] = declare(
         SELECTORS, (), "What a model predicts: scaled, but new data may lack it.", "COLUMN"
     )
+    weights: str | None = declare(
+        TEXT, None, "Count each row as often as this column says.", "COLUMN", can_be_off=True
+    )
     for_activation: str | None = declare(
         TEXT,
         None,
@@ -204,6 +207,7 @@ class Request(Options):
         }
         settings = {key: values.pop(key) for key in declared(MethodSettings) if key in values}
         read = values.pop("read", ReadOptions()).overruling(earlier.read)
+        values.setdefault("weights", earlier.weights)
         own = cls(**values, per_column=per_column, recipe=recipe, read=read)
         ignore = sorted({*own.ignore, *earlier.ignore})
         return replace(own, settings=replace(earlier.settings, **settings), ignore=ignore)

@@ -36,6 +36,7 @@ def to_toml(stats: StatsFile) -> str:
         "by": stats.by,
         "target": [name for name, column in columns.items() if column.target],
         "together": stats.together,
+        "weights": stats.weights,
         "exclude": stats.excluded,
         "ignore": stats.ignore,
         **general,

@@ -165,4 +165,5 @@ def option_notes(stats: StatsFile) -> list[str]:
     for kind in dict.fromkeys(kinds.values()):
         names = [name for name in kinds if kinds[name] == kind]
         lines.append(f"left alone as {kind}: {listed(names, 20)}")
+    lines += [f"weighted by {listed([stats.weights])}"] if stats.weights else []
     return lines + [f"together: {listed(names)}" for names in stats.together]

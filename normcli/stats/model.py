@@ -38,6 +38,15 @@ def finite_or_none(value: Any) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
+def _only_if_given() -> Any:
+    return Field(default=None, exclude_if=lambda value: value is None)
+
+
+def _can_weigh(count: Any, weights: Sequence[Any] | None) -> bool:
+    """Whether these can be the sums that `Moments` keeps of the weights of `count` values."""
+    return not weights or bool(np.min(weights) >= 0 and np.all((weights[0] > 0) == (count > 0)))
+
+
 class Note(Model):
     """A finding as it is stored. A stop is stored only once it has been accepted."""
 
@@ -100,21 +109,32 @@ class Sums(Model):
     max: Parameter
     mean: Parameter
     sums: tuple[Parameter, Parameter, Parameter, Parameter]
+    weights: tuple[Parameter, Parameter, Parameter] | None = _only_if_given()
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        shapes = {np.shape(v) for v in (self.count, self.min, self.max, self.mean, *self.sums)}
+        rows = self.count, self.min, self.max, self.mean, *self.sums, *(self.weights or ())
+        shapes = set(map(np.shape, rows))
+        check(self, len(shapes) > 1 or _can_weigh(self.count, self.weights), "bad weights")
         return check(self, len(shapes) == 1 and np.all(self.count >= 0), "lengths or counts differ")
 
     @classmethod
     def of(cls, moments: Moments) -> "Sums":
         count, _, low, high, mean, *sums = np.nan_to_num(moments.data)
-        return cls(count=count, min=low, max=high, mean=mean, sums=tuple(sums))
+        return cls(
+            count=count,
+            min=low,
+            max=high,
+            mean=mean,
+            sums=tuple(sums[:4]),
+            weights=tuple(sums[4:]) or None,
+        )
 
     @property
     def moments(self) -> Moments:
         ends = [np.where(self.count > 0, end, np.nan) for end in (self.min, self.max)]
-        return Moments(np.array([self.count, self.count * 0, *ends, self.mean, *self.sums], float))
+        data = [self.count, self.count * 0, *ends, self.mean, *self.sums, *(self.weights or ())]
+        return Moments(np.array(data, float))
 
 
 class Summary(Model):
@@ -128,11 +148,13 @@ class Summary(Model):
     skew: float | None
     kurtosis: float | None
     sums: tuple[float, float, float, float]
+    weights: tuple[float, float, float] | None = _only_if_given()
     whole: bool
     percentiles: _StoredDistribution | None
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
+        check(self, _can_weigh(self.count, self.weights), "bad weights")
         present = {value is not None for value in (self.mean, self.min, self.max, self.percentiles)}
         return check(self, present == {self.count > 0}, "count disagrees with the statistics")
 
@@ -148,7 +170,11 @@ class Summary(Model):
         """The summary of each of many columns."""
         figures = {
             "mean": np.where(moments.count > 0, moments.mean, np.nan),
-            "std": np.where(moments.count > ddof, moments.std(ddof), np.nan),
+            "std": np.where(
+                np.maximum(moments.count, moments.weight * moments.whole_weights) > ddof,
+                moments.std(ddof),
+                np.nan,
+            ),
             "min": moments.low,
             "max": moments.high,
             **dict(zip(("skew", "kurtosis"), moments.shape())),
@@ -161,7 +187,8 @@ class Summary(Model):
                 missing=int(rows - count - infinite),
                 infinite=int(infinite),
                 **dict(zip(figures, map(finite_or_none, own))),
-                sums=sums,
+                sums=sums[:4],
+                weights=sums[4:] or None,
                 whole=is_whole,
                 percentiles=table,
             )
@@ -176,7 +203,12 @@ class Summary(Model):
     @property
     def moments(self) -> Moments:
         data = [self.count, self.infinite, self.min, self.max, self.mean or 0.0, *self.sums]
-        return Moments(np.array(data, float))
+        return Moments(np.array([*data, *(self.weights or ())], float))
+
+    @property
+    def effective_count(self) -> float:
+        """The count, or with weights the effective sample size."""
+        return float(self.moments.effective_count) if self.weights else self.count
 
     @property
     def constant(self) -> bool:
@@ -308,6 +340,7 @@ class StatsFile(Model):
     options: Settings = Settings()
     reading: Reading
     together: list[list[str]] = Field(default=[])  # columns that share statistics
+    weights: str | None = _only_if_given()  # the column that held them
     excluded: list[str] = Field(default=[])  # for a recipe to know them
     ignore: list[str] = Field(default=[])  # the findings that were accepted
     left_alone: dict[str, str] = Field(default={})  # what each id, index or date was taken for

@@ -98,7 +98,7 @@ def _of_small_groups(block: Block, order: Indices, sizes: Indices) -> Moments:
     by_size, counts = runs_of(sizes)
     ends = np.cumsum(counts)
     for size in np.flatnonzero(counts[1:]) + 1:
-        step = max(1, 2 * STRIP_CELLS // (size * width))
+        step = max(1, 2 * STRIP_CELLS // int(size * width))
         for first in range(ends[size - 1], ends[size], step):
             some = by_size[first : min(first + step, ends[size])]
             rows = order[starts[some] + np.arange(size)[:, None]]

@@ -69,7 +69,7 @@ class Sorted(NamedTuple):
         through = self.weights[:count].cumsum()
         ends = np.rint(through / through[-1] * (size or count)).astype(np.intp)
         result = self.values[:count].repeat(np.diff(ends, prepend=0))
-        result[[0, -1]] = self.values[[0, count - 1]]
+        result[0], result[-1] = self.values[0], self.values[count - 1]
         return result
 
 

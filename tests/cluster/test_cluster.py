@@ -114,6 +114,15 @@ def test_gaps_outliers_shared_statistics_and_predictions(cluster, by):
     close(pl.read_parquet("back")["power"], pl.read_parquet("in")["power"], 1e-9)
 
 
+@pytest.mark.parametrize("by", [(), "shop"])
+def test_weights(cluster, by):
+    make_files("parquet")
+    options = {"weights": "counts", "method": {"power": "mad", "skewed": "log"}, "by": by}
+    remote = normcli.fit("in", **options, cluster=cluster.scheduler_address)
+    expected = normcli.fit("in", **options).apply("in", warn=len)
+    close(remote.apply("in", warn=len).drop("shop"), expected.drop("shop"))
+
+
 def die_once(marker):
     """A plugin that kills the first worker that has run a task and starts on another."""
 

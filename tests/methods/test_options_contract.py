@@ -48,6 +48,7 @@ OPTIONS = {
     "knots": ({"method": "quantile", "knots": np.int64(10)}, "-m quantile --knots 10"),
     "gamma-beta": ({"gamma": 2, "beta": {"bell": 1}}, "--gamma 2 --beta bell=1"),
     "for-activation": ({"for_activation": "sigmoid"}, "--for-activation sigmoid"),
+    "weights": ({"weights": "counts"}, "--weights counts"),
     "target": ({"target": "skewed", "clip": True}, "--target skewed --clip"),
 }
 # The pairs that are refused, each with words of its reason. All others work.
