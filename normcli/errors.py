@@ -25,7 +25,7 @@ _FLAGS = {
 }
 _READ_OPTIONS = (
     "format", "separator", "decimal_comma", "thousands", "skip_rows", "header", "encoding", "na",
-    "on_invalid", "keep_empty_rows", "skip_after_header", "skip_footer",
+    "on_invalid", "keep_empty_rows", "skip_after_header", "skip_footer", "sheet",
 )  # fmt: skip
 
 Mend = Mapping[str, Any]  # options by keyword, with values as `option` takes them

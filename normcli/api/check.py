@@ -8,11 +8,10 @@ from normcli.checking.check import check
 from normcli.checking.results import Check
 from normcli.errors import needs_extra
 from normcli.findings import Ignore
-from normcli.formats.frames.conversion import as_paths, to_polars
+from normcli.formats.frames.conversion import as_sources, to_polars
 from normcli.options import ReadOptions
 from normcli.options.applying import CheckOptions
 from normcli.stats.model import StatsFile
-from normcli.storage.sources import find_sources
 from normcli.tables.table import Progress
 
 if TYPE_CHECKING:
@@ -78,7 +77,7 @@ def check_source(
 ) -> CheckResult:
     """Read paths or a frame once, and compare them with the training data."""
     stats.require_statistics("check for drift")
-    paths, used = as_paths(source), [*stats.by, *stats.numeric]
-    data = find_sources(paths) if paths else to_polars(source, used, stats.by)
+    used = [*stats.by, *stats.numeric]
+    data = as_sources(source) or to_polars(source, used, stats.by)
     with open_table(stats, data, read, progress) as table:
         return CheckResult(stats, check(stats, table, options, ignore))

@@ -14,7 +14,7 @@ from normcli.api.rewriting import OutputOptions, Start, rewrite_source, warner, 
 from normcli.api.stats import Path, Paths, Stats
 from normcli.errors import NormError, option
 from normcli.fitting.fit import fit
-from normcli.formats.frames.conversion import as_paths, label_levels, lazily, to_polars
+from normcli.formats.frames.conversion import as_paths, as_sources, label_levels, lazily, to_polars
 from normcli.methods.registry import UNSCALED
 from normcli.norms import rows
 from normcli.norms.batches import BatchNorm
@@ -27,7 +27,6 @@ from normcli.stats.file import read_stats
 from normcli.stats.model import StatsFile
 from normcli.storage.extensions import format_of
 from normcli.storage.output import refuse_overwriting
-from normcli.storage.sources import find_sources
 from normcli.tables.rewrite import Rewrite
 from normcli.tables.runner import changed_frames
 from normcli.tables.table import Data, Progress, Table
@@ -149,8 +148,8 @@ def _style(style: Any, read: ReadOptions) -> tuple[StatsFile, str]:
     if isinstance(style, Stats):
         return style._file, "the style"
     data: Data
-    if paths := as_paths(style):
-        data, label = [source.rereadable() for source in find_sources(paths)], paths[0]
+    if sources := as_sources(style):
+        data, label = [source.rereadable() for source in sources], sources[0].label
         with data[0].open() as file:
             is_json = file.read(64).lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{")
         if is_json and not format_of(data[0].path):

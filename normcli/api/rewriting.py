@@ -16,7 +16,7 @@ from normcli.api.preview import Preview
 from normcli.errors import Finding, NormWarning, Warn, option
 from normcli.findings import Ignore
 from normcli.formats.frames.conversion import (
-    as_paths,
+    as_sources,
     put_back,
     read_parquet,
     rows_of,
@@ -24,7 +24,6 @@ from normcli.formats.frames.conversion import (
     with_only,
 )
 from normcli.options import Dtype, ReadOptions, WriteOptions, require
-from normcli.storage.sources import find_sources
 from normcli.tables.rewrite import Rewrite
 from normcli.tables.runner import changed_frames, write_table
 from normcli.tables.table import Data, Progress
@@ -90,7 +89,7 @@ def rewrite_source(
     Of a frame, only the `used` columns need to be read, and the group `keys` may be in its index.
     """
     write, warn = write_options(options), warner(options)
-    if (paths := as_paths(source)) is None:
+    if (sources := as_sources(source)) is None:
         require(output is None, f"{option('output')} goes with paths, not frames")
         frame = to_polars(source, used, keys)
         with start(frame) as rewrite:
@@ -102,8 +101,8 @@ def rewrite_source(
             return result
         return with_only(result, list(rewrite.output_names().values()))
     if isinstance(output, Preview):
-        return output.fill(lambda: start(find_sources(paths)), write, warn)
-    with start(find_sources(paths)) as rewrite:
+        return output.fill(lambda: start(sources), write, warn)
+    with start(sources) as rewrite:
         if output is not None:
             write_table(rewrite, os.fspath(output), write, warn)
             return output

@@ -23,14 +23,15 @@ from normcli.storage.streams import OpenSource
 
 # Under one of these names, another format would mislead whatever opens it next.
 _NOT_WRITTEN = (
-    ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".arrow", ".feather", ".ipc", ".orc",
-    ".avro", ".npy", ".npz", ".pkl", ".h5", ".zip", ".bz2", ".xz", ".lz4", ".7z",
+    ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".orc", ".avro", ".npy", ".npz", ".pkl", ".h5",
+    ".zip", ".bz2", ".xz", ".lz4", ".7z",
 )  # fmt: skip
 
 
 def open_reader(source: Source | Frame, options: ReadOptions, live: bool) -> Reader:
     """The reader for a source's format. A `live` one delivers rows early."""
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        require(options.sheet is None, f"{option('sheet')} goes with a workbook, not a frame")
         frames = FrameReader(source)
         require_usable(frames.names, frames.label)
         return frames
@@ -39,6 +40,10 @@ def open_reader(source: Source | Frame, options: ReadOptions, live: bool) -> Rea
         if not opened.start:
             raise DataError(f"{PLACE}: the file is empty", place=Place(source.label))
         name = options.format or _sniffed(opened.start) or format_of(source.path) or DEFAULT_FORMAT
+        suits_sheet = name == "xlsx" or options.sheet is None
+        require(
+            suits_sheet, f"{option('sheet')} goes with a workbook, and {source.label} is {name}"
+        )
         reader: Reader = import_class(FORMATS[name].reader)(opened, options, live)
         reader.format = name
         if not reader.is_text:

@@ -12,9 +12,12 @@ class Format(NamedTuple):
     writer: str | None = None
     magic: tuple[bytes, ...] = ()  # how such a file starts, in up to eight bytes
     binary: bool = True  # so it is never shown on a terminal, nor packed as .gz or .zst
+    # Beside files of a usual format, a folder's files of this one are rarely part of its table.
+    is_usual: bool = True
 
 
 _CSV = "normcli.formats.csv.reader.CsvReader", "normcli.formats.csv.writer.CsvWriter"
+_IPC = "normcli.formats.arrow.ipc.Ipc"
 
 FORMATS = {
     "csv": Format((".csv",), *_CSV, binary=False),
@@ -24,6 +27,19 @@ FORMATS = {
         "normcli.formats.parquet.reader.ParquetReader",
         "normcli.formats.parquet.writer.ParquetWriter",
         magic=(b"PAR1\x15",),
+    ),
+    "arrow": Format(
+        (".arrow", ".feather", ".ipc"),
+        f"{_IPC}Reader",
+        f"{_IPC}FileWriter",
+        magic=(b"ARROW1\0\0",),
+        is_usual=False,
+    ),
+    "arrow-stream": Format(
+        (".arrows",), f"{_IPC}Reader", f"{_IPC}StreamWriter", magic=(b"\xff" * 4,), is_usual=False
+    ),
+    "xlsx": Format(
+        (".xlsx", ".xlsm"), "normcli.formats.excel.ExcelReader", magic=(b"PK\3\4",), is_usual=False
     ),
 }
 DEFAULT_FORMAT = "csv"  # of an input that nothing else identifies, and of output to a terminal

@@ -32,6 +32,9 @@ class ReadOptions(Options):
     format: str | None = declare(
         TEXT, None, "The input's format. Default: by content and extension.", choices=FORMATS
     )
+    sheet: str | None = declare(
+        TEXT, None, "The sheet of an Excel workbook. Default: the only one with data.", "NAME"
+    )
     separator: str | None = declare(
         TEXT._replace(parse=lambda text: "\t" if text == "\\t" else text),
         None,

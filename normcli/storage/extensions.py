@@ -31,8 +31,13 @@ def format_of(path: str) -> str | None:
 
 
 def is_unread_data(path: str) -> bool:
-    """Whether a file is a table in a format that normcli does not read."""
+    """Whether a file is a table in a format that a folder may leave out."""
     return bool(_UNREAD.fullmatch(_COMPRESSED.sub("", os.path.basename(path).lower())))
+
+
+def has_usual_format(path: str) -> bool | None:
+    """Whether a file's format is a usual one for a folder's table, or None if it has no format."""
+    return FORMATS[name].is_usual if (name := format_of(path)) else None
 
 
 def may_hold_rows(path: str, size: int) -> bool:

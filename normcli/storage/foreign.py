@@ -4,7 +4,7 @@ import re
 import shlex
 
 from normcli.errors import DataError, printable
-from normcli.storage.extensions import extension_of
+from normcli.storage.extensions import extension_of, format_of
 from normcli.storage.sources import Source
 
 _ARCHIVES = {
@@ -12,15 +12,13 @@ _ARCHIVES = {
     rb"\xfd7zXZ\x00": "an xz archive; pipe it through xzcat",
 }
 _ZIP = b"PK\x03\x04"
-_SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SPREADSHEETS = (".xlsb", ".xls", ".ods")
 _EXCEL = "import sys, pandas; pandas.read_excel(sys.argv[1]).to_csv(sys.argv[2], index=False)"
 _POLARS = "import sys, polars; polars.read_%s.write_parquet(sys.argv[2])"
 _ALL_ROWS = "(sys.argv[1], infer_schema_length=None)"
 # Each with its name, and a Python program that converts it to a file with this extension.
 _TABLES = {
-    rb"\xd0\xcf\x11\xe0": ("an Excel workbook", _EXCEL, ".csv"),
-    rb"ARROW1\x00\x00": ("a Feather (Arrow IPC) file", _POLARS % "ipc(sys.argv[1])", ".parquet"),
-    rb"\xff{4}": ("an Arrow IPC stream", _POLARS % "ipc_stream(sys.argv[1])", ".parquet"),
+    rb"\xd0\xcf\x11\xe0": ("an old or encrypted Excel workbook", _EXCEL, ".csv"),
     rb"FEA1\x00": (
         "a Feather file of version 1",
         "import sys, pandas; pandas.read_feather(sys.argv[1]).to_parquet(sys.argv[2])",
@@ -37,13 +35,10 @@ def refuse_foreign(source: Source, start: bytes) -> None:
     for magic, what in _ARCHIVES.items():
         if re.match(magic, start):
             raise DataError(f"{source.label}: this is {what}")
-    if start.startswith(_ZIP):
-        extension = extension_of(source.path)
-        if extension in _SPREADSHEETS:
-            what = "a spreadsheet" if extension == ".ods" else "an Excel spreadsheet"
-            raise _refusal(source, f"{what} ({extension})", _EXCEL, ".csv")
-        what = "a zip archive (pipe it through unzip -p) or a spreadsheet such as .xlsx"
-        raise _refusal(source, what, _EXCEL, ".csv")
+    if start.startswith(_ZIP) and format_of(source.path) != "xlsx":
+        if (extension := extension_of(source.path)) in _SPREADSHEETS:
+            raise _refusal(source, f"a spreadsheet ({extension})", _EXCEL, ".csv")
+        raise DataError(f"{source.label}: this is a zip archive; pipe it through unzip -p")
     for magic, conversion in _TABLES.items():
         if re.match(magic, start):
             raise _refusal(source, *conversion)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from normcli.errors import DataError, UsageError
 from normcli.formats.registry import FORMATS, usual_extensions
 from normcli.storage import s3
-from normcli.storage.extensions import format_of, is_unread_data, may_hold_rows
+from normcli.storage.extensions import format_of, has_usual_format, is_unread_data, may_hold_rows
 
 # What tells one content of a file from the next. It starts with the size.
 Version = tuple[Any, ...]
@@ -82,7 +82,7 @@ def expand(given: str) -> Listing:
             matches = _match_files(pattern)
         files = [file for file in matches if not _hidden(file.path, folder)]
         problem = "no file has this name or matches this pattern"
-    if not (found := {file.path: file.version for file in files if file.is_wanted}):
+    if not (found := {file.path: file.version for file in _table_files(files)}):
         raise denied or DataError(f"{given}: {problem}")
     skipped = sorted(filter(is_unread_data, {file.path for file in files} - found.keys()))
     return Listing(
@@ -91,6 +91,14 @@ def expand(given: str) -> Listing:
         [path.removeprefix(folder) for path in skipped],
         [file.path for file in listed if file.path not in found],
     )
+
+
+def _table_files(files: Sequence[_File]) -> list[_File]:
+    """The wanted files, without a workbook or the like that a folder holds beside its table."""
+    wanted = [file for file in files if file.is_wanted]
+    if not any(has_usual_format(file.path) for file in wanted):
+        return wanted
+    return [file for file in wanted if file.matched or has_usual_format(file.path) is not False]
 
 
 def aliases(files: Mapping[str, Version | None]) -> set[str]:
@@ -207,8 +215,8 @@ def _matches(names: Sequence[str], wanted: Sequence[str], or_folder: bool) -> bo
 
 
 def _hidden(path: str, base: str) -> bool:
-    """Whether a path below `base` is a marker such as _SUCCESS, or in a writer's work folder."""
+    """Whether a path below `base` is a marker, a lock file or in a writer's work folder."""
     parts = path.removeprefix(base).split("/")
     marked = parts[:-1] if format_of(path) else parts  # _2020.csv is a table like any other
     working = any(part.startswith("_") and "=" not in part for part in marked)
-    return working or any(part.startswith(".") for part in parts)
+    return working or any(part.startswith((".", "~$")) for part in parts)

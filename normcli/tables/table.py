@@ -227,7 +227,7 @@ class Table:
         ]
         skipped = [name for source in self.sources for name in source.skipped]
         message = (
-            f"skipped-files ({counted(len(skipped), 'file')} in a format that normcli does not "
-            f"read: {listed(skipped)}); convert to CSV or Parquet what belongs to the table"
+            f"skipped-files ({counted(len(skipped), 'file')} in another format: "
+            f"{listed(skipped)}); convert to CSV or Parquet what belongs to the table"
         )
         return [Finding("skipped-files", message)] * bool(skipped) + log.findings + blanked

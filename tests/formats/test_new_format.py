@@ -16,7 +16,7 @@ LINES = {
     "toy": Format(
         (".toy",), "tests.formats.toy.ToyReader", "tests.formats.toy.ToyWriter", (toy.MAGIC,)
     ),
-    "sheet": Format((".xlsx",), "tests.formats.toy.SheetReader"),
+    "sheet": Format((".sheet",), "tests.formats.toy.SheetReader"),
 }
 SCALED = {"x": [-1, 1], "k": ["a", "b"]}
 
@@ -84,12 +84,12 @@ def test_the_flags_take_it():
 
 
 def test_a_format_without_a_writer_is_only_read():
-    stats = normcli.fit(Path(write("sheets/t.xlsx", '{"x": [2, 6], "k": ["a", "b"]}')).parent)
+    stats = normcli.fit(Path(write("sheets/t.sheet", '{"x": [2, 6], "k": ["a", "b"]}')).parent)
     assert stats.apply("sheets").to_dict(as_series=False) == SCALED
     assert "skipped-files" not in [finding.code for finding in stats.warnings]
     with pytest.raises(normcli.UsageError, match=r"does not write sheet.*to='csv'"):
         stats.apply("sheets", "out")
     with pytest.raises(normcli.UsageError, match=r"writes \.csv, \.tsv, \.parquet or \.toy"):
-        stats.apply("sheets", "out.xlsx")
-    with pytest.raises(normcli.UsageError, match="'sheet' is not one of csv, tsv, parquet, toy"):
+        stats.apply("sheets", "out.sheet")
+    with pytest.raises(normcli.UsageError, match=r"'sheet' is not one of csv, tsv, parquet, .*toy"):
         stats.apply("sheets", "out", to="sheet")

@@ -19,7 +19,7 @@ FRAME = pl.DataFrame({"x": [1.0, 3.0], "k": ["a", "b"]})
     [
         ("my data.jsonl", FRAME.write_ndjson, "JSON lines"),
         ("t.json", FRAME.write_json, "a JSON array"),
-        ("t.feather", FRAME.write_ipc, "Feather"),
+        ("t.avro", FRAME.write_avro, "Avro"),
     ],
 )
 def test_the_command_in_the_message_converts_it(path, save, name):
@@ -31,8 +31,8 @@ def test_the_command_in_the_message_converts_it(path, save, name):
     close(normcli.fit(converted).apply(converted)["x"], [-1, 1])
 
 
-def test_a_spreadsheet():
-    with zipfile.ZipFile("t.xlsx", "w") as book:
-        book.writestr("xl/workbook.xml", "<workbook/>")
-    message = run("fit", "t.xlsx", code=1).stderr
-    assert "Excel spreadsheet (.xlsx)" in message and "read_excel" in message
+@pytest.mark.parametrize(("name", "advice"), [("t.ods", "read_excel"), ("t.csv.zip", "unzip -p")])
+def test_a_zip_archive_that_is_no_workbook(name, advice):
+    with zipfile.ZipFile(name, "w") as archive:
+        archive.writestr("content.xml", "<document/>")
+    assert advice in run("fit", name, code=1).stderr

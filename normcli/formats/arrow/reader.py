@@ -1,18 +1,21 @@
 """A source of Arrow record batches as a `Reader`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
 import polars as pl
 import pyarrow as pa
 
-from normcli.errors import Place
+from normcli.errors import DataError, Place, option
 from normcli.formats.arrow.types import decoded_bytes, kind_of, leaf_types, polars_type, to_polars
 from normcli.formats.batch import Batch, slot
 from normcli.formats.reader import Loader, Reader
 from normcli.limits import SIZES
+from normcli.storage.s3 import is_s3
+from normcli.storage.sources import spool
+from normcli.storage.streams import OpenSource
 
 # Polars takes any number of these in one call.
 _PLAIN_ARRAYS = {
@@ -22,9 +25,19 @@ _PLAIN_ARRAYS = {
 }  # fmt: skip
 
 
+def seekable(opened: OpenSource) -> Any:
+    """A file for PyArrow, in a format whose footer comes last. A pipe is copied to disk."""
+    if opened.is_pipe:
+        with spool(opened.file, opened.start) as copy:
+            return pa.OSFile(f"/dev/fd/{copy.fileno()}")
+    source = opened.source
+    return opened.file if source.copy or is_s3(source.path) else pa.OSFile(source.path)
+
+
 class ArrowReader(Reader):
     """A format with Arrow types gives its schema, and defines `record_batches`."""
 
+    format_title = "Arrow"
     first_row = 0  # its number in the file, of which a reader may have only a share
     bytes_per_row = 0.0  # in the file, to show progress
 
@@ -37,9 +50,19 @@ class ArrowReader(Reader):
         """These columns from the first row on, in batches of up to about `batch_bytes`."""
         raise NotImplementedError
 
-    def reporting_damage(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def reporting_damage(self) -> Iterator[None]:
         """A context that turns PyArrow's errors into one that names the file."""
-        return nullcontext()
+        try:
+            yield
+        except DataError:
+            raise
+        except (OSError, ValueError, EOFError, pa.ArrowException) as error:
+            reason = str(error).partition("\n")[0]
+            raise DataError(
+                f"{self.label}: damaged, cut off or not {self.format_title} ({reason}); "
+                f"if it is text, pass {option('format', 'csv')}"
+            ) from None
 
     def schema_to_write(self, later: Iterable[Reader]) -> Any:
         """A schema that holds the values of this file, and of the `later` ones of its table."""

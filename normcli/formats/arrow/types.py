@@ -136,6 +136,8 @@ def to_polars(name: str, array: Any, numeric: bool) -> pl.Series:
             return times
         local = pl.Series(array.cast(pa.large_string()))
         return as_text(times).zip_with(beyond_calendar(times), local)
+    if _is.is_dictionary(dtype) and _is.is_string_view(dtype.value_type):  # as Polars writes them
+        array = array.cast(pa.dictionary(dtype.index_type, pa.large_string()))
     if isinstance(dtype, pa.UuidType):
         return pl.Series(name, [value and str(value) for value in array.to_pylist()], pl.String)
     if not _is.is_duration(dtype):

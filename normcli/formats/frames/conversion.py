@@ -15,6 +15,7 @@ from polars.io.plugins import register_io_source
 from normcli.columns.names import match
 from normcli.errors import DataError, listed
 from normcli.formats.frames.cells import as_rows, matrix_columns
+from normcli.storage.sources import Source, find_sources
 
 
 def as_paths(source: Any) -> list[str] | None:
@@ -22,6 +23,22 @@ def as_paths(source: Any) -> list[str] | None:
     if items and all(isinstance(item, str | os.PathLike) for item in items):
         return [os.fspath(item) for item in items]
     return None
+
+
+def as_sources(source: Any) -> list[Source] | None:
+    """The files of some paths, or an object's Arrow stream. None for a table held in memory."""
+    if paths := as_paths(source):
+        return find_sources(paths)
+    is_held = (
+        isinstance(source, pl.DataFrame | pl.LazyFrame)
+        or _is(source, "pandas", "DataFrame")
+        or _is(source, "pyarrow", "Table", "RecordBatch")
+    )
+    if is_held or not hasattr(source, "__arrow_c_stream__"):
+        return None
+    from normcli.formats.arrow.c_stream import StreamSource
+
+    return [StreamSource(producer=source)]
 
 
 def _is(source: Any, module: str, *kinds: str) -> bool:
@@ -37,7 +54,7 @@ def _names(source: Any) -> list[str]:
         names = source.column_names
     else:
         raise TypeError(
-            "expected a path, a list of paths, a Polars or pandas frame or an Arrow table, "
+            "expected a path, a list of paths, a Polars or pandas frame, an Arrow table or stream, "
             f"not {type(source).__name__}; fit, apply and inverse also take a NumPy array"
             ", and the last two a dict or a list of dicts"
         )

@@ -1,7 +1,6 @@
 """One Parquet file, read by PyArrow: it streams inside a row group and knows every type."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -9,14 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from normcli.errors import DataError, option, quoted
-from normcli.formats.arrow.reader import ArrowReader
+from normcli.errors import DataError, quoted
+from normcli.formats.arrow.reader import ArrowReader, seekable
 from normcli.formats.arrow.types import leaf_arrays, longest
 from normcli.formats.parquet.logical_types import KEPT_TYPES, require_types
 from normcli.formats.parquet.row_groups import Column, read_row_group
 from normcli.formats.reader import Reader
-from normcli.storage.s3 import is_s3
-from normcli.storage.sources import spool
 from normcli.storage.streams import OpenSource
 
 ARROW_SCHEMA = b"ARROW:schema"  # the key under which a footer holds the Arrow types
@@ -24,16 +21,12 @@ _INT96_ROWS = 1 << 16
 
 
 class ParquetReader(ArrowReader):
+    format_title = "Parquet"
+
     def __init__(self, opened: OpenSource, *_: object) -> None:
         source = opened.source
         self.label, self._opened = source.label, opened
-        if opened.is_pipe:  # the footer comes last
-            with spool(opened.file, opened.start) as copy:
-                self._handle = pa.OSFile(f"/dev/fd/{copy.fileno()}")
-        elif source.copy or is_s3(source.path):
-            self._handle = opened.file
-        else:
-            self._handle = pa.OSFile(source.path)
+        self._handle = seekable(opened)
         with self.reporting_damage():
             self._file = self._open("ns", None)
             footer, schema = self._file.metadata, self._file.schema_arrow
@@ -58,19 +51,6 @@ class ParquetReader(ArrowReader):
             page_checksum_verification=True,
             **more,
         )
-
-    @contextmanager
-    def reporting_damage(self) -> Iterator[None]:
-        try:
-            yield
-        except DataError:
-            raise
-        except (OSError, ValueError, pa.ArrowException) as error:
-            reason = str(error).partition("\n")[0]
-            raise DataError(
-                f"{self.label}: damaged, cut off or not Parquet ({reason}); "
-                f"if it is text, pass {option('format', 'csv')}"
-            ) from None
 
     def require_writable(self) -> None:
         require_types(self.parquet_schema, self.label, {*KEPT_TYPES, "ENUM"})
