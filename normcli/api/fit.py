@@ -8,7 +8,7 @@ from normcli.api.stats import Path, Stats
 from normcli.errors import needs_extra
 from normcli.findings import Ignore
 from normcli.fitting.fit import fit as fit_table
-from normcli.formats.frames.conversion import as_paths, to_polars
+from normcli.formats.frames.conversion import as_paths, as_sources, to_polars
 from normcli.options import FillWith, PerColumn, ReadOptions, Request, SquashKind, require
 from normcli.options.declaration import given
 from normcli.options.fitting import FIT_OPTIONS
@@ -70,7 +70,7 @@ def fit_request(
             from normcli.cluster.fit import fit_on_cluster
         return Stats(fit_on_cluster(cluster, find_sources(paths or []), request, request.read))
     keys = request.by or (request.recipe.by if request.recipe else ())
-    data = find_sources(paths) if paths else to_polars(source, keys=keys)
+    data = as_sources(source) or to_polars(source, keys=keys)
     with Table(data, request.read, progress=progress) as table:
         return Stats(fit_table(table, request))
 

@@ -89,7 +89,7 @@ def test_a_format_without_a_writer_is_only_read():
     assert "skipped-files" not in [finding.code for finding in stats.warnings]
     with pytest.raises(normcli.UsageError, match=r"does not write sheet.*to='csv'"):
         stats.apply("sheets", "out")
-    with pytest.raises(normcli.UsageError, match=r"writes \.csv, \.tsv, \.parquet or \.toy"):
+    with pytest.raises(normcli.UsageError, match=r"writes \.csv, \.tsv, \.parquet.* or \.toy"):
         stats.apply("sheets", "out.sheet")
     with pytest.raises(normcli.UsageError, match=r"'sheet' is not one of csv, tsv, parquet, .*toy"):
         stats.apply("sheets", "out", to="sheet")
