@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
 import polars as pl
 
 from normcli.arrays import Columns
@@ -35,11 +36,16 @@ def blocks_of(
     def runs() -> Iterator[tuple[Columns, int, Any]]:
         file, row = 0, start[1]
         for batch in batches:
-            if batch.file_number != file:
-                file, row = batch.file_number, 0
             groups = group_numbers(batch).to_numpy() if group_numbers else None
-            yield batch.floats(columns), (start[0] + file) * _ROWS_PER_FILE + row, groups
-            row += batch.frame.height
+            values, runs = batch.floats(columns), batch.file_runs()
+            matrix = np.stack(values) if len(runs) > 1 else None  # which is quicker to cut
+            for number, rows in runs:
+                if number != file:
+                    file, row = number, 0
+                own = values if matrix is None else matrix[:, rows]
+                first = (start[0] + file) * _ROWS_PER_FILE + row
+                yield own, first, None if groups is None else groups[rows]
+                row += rows.stop - rows.start
 
     blocks = into_blocks(runs(), length)
     return blocks if weights is None else map(Block.weighted_by_last, blocks)

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from normcli.arrays import Columns
+from normcli.arrays import Columns, Indices
 from normcli.columns.cell_text import as_text
 from normcli.columns.marks import MarkEvidence
 from normcli.columns.numbers import PLAIN, NumberStyle
@@ -56,6 +57,7 @@ class Batch:
     size: int = 0  # the share of the file that it stands for, in bytes
     arrow: dict[str, Any] = field(default_factory=dict)  # Parquet's own arrays, by slot
     file_number: int = 0  # in the table
+    file_offsets: Indices | None = None  # where files were joined, what to add to it for each row
     style: NumberStyle = PLAIN
     text: pl.DataFrame = field(default_factory=pl.DataFrame)  # before numbers were parsed
     invalid: list[Invalid] = field(default_factory=list)
@@ -63,6 +65,20 @@ class Batch:
     units: dict[int, str] = field(default_factory=dict)  # of the columns that held amounts
     empty_rows: EmptyRows | None = None
     output: Any = None  # free for whoever writes the batch
+
+    def file_numbers(self) -> Indices:
+        """The number of each row's file."""
+        if self.file_offsets is None:
+            return np.full(self.frame.height, self.file_number)
+        return self.file_number + self.file_offsets
+
+    def file_runs(self) -> list[tuple[int, slice]]:
+        """The number of each file that has rows here, and which rows those are."""
+        if self.file_offsets is None:
+            return [(self.file_number, slice(0, self.frame.height))]
+        numbers, starts = np.unique(self.file_numbers(), return_index=True)
+        ends = pairwise([*starts.tolist(), self.frame.height])
+        return [(number, slice(*rows)) for number, rows in zip(numbers.tolist(), ends)]
 
     def values(self, column: int) -> NDArray[np.float64]:
         """A numeric column, with NaN for what is missing."""
@@ -90,6 +106,7 @@ class Batch:
             place=lambda row: place(start + row),
             arrow={name: array[start:stop] for name, array in self.arrow.items()},
             text=self.text[start:stop],
+            file_offsets=None if self.file_offsets is None else self.file_offsets[start:stop],
         )
 
     def filter(self, mask: pl.Series) -> "Batch":

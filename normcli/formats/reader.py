@@ -9,8 +9,7 @@ from normcli.columns.marks import MarkCounts
 from normcli.errors import Finding, Hint, Place
 from normcli.formats.batch import Batch, Kind
 from normcli.limits import SIZES
-
-HEAD_ROWS = SIZES.head_rows
+from normcli.storage.sources import Source
 
 
 def batch_bytes(columns: int) -> int:
@@ -61,6 +60,10 @@ class Reader(Protocol):
 
         Those in `numeric` come as a Polars number type or as text.
         """
+
+    def joined(self, sources: Sequence[Source]) -> "Reader | None":
+        """One reader for some small files, if each would surely be read just as this one is."""
+        return None
 
     def fill_null_types(self, others: Iterable["Reader"]) -> None:
         """Before reading, let the table's other files type each column that has the Null type."""

@@ -88,6 +88,11 @@ class Source:
                 return _BlockingFile(0, closefd=False)
             return _BlockingFile(self.path)
 
+    def read_whole(self) -> bytes:
+        """A small local file. The caller must then `require_unchanged`."""
+        with os_errors_as_data_errors(self.label), io.FileIO(self.path) as file:
+            return file.readall()
+
     def require_unchanged(self) -> None:
         """Fail if the file is no longer the one that this run began with."""
         if self.version is None or s3.is_s3(self.path):  # S3 checks the version at every read

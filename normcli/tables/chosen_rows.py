@@ -45,6 +45,8 @@ class ChosenRows(Table):
     Unless `first` is a count and stands alone, the sources must be such as can be opened twice.
     """
 
+    joins_files = False
+
     def __init__(
         self,
         sources: Data,

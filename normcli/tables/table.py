@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing
+from itertools import groupby
 from typing import NamedTuple, Self
 
 import polars as pl
 
+from normcli.batching import gather
 from normcli.columns.marks import MarkEvidence
 from normcli.columns.names import Names, compare
-from normcli.columns.numbers import NumberStyle
+from normcli.columns.numbers import PLAIN, NumberStyle
 from normcli.errors import (
     MEND,
     PLACE,
@@ -24,6 +26,7 @@ from normcli.errors import (
 from normcli.formats.batch import Batch, Invalid, Kind
 from normcli.formats.opening import open_reader
 from normcli.formats.reader import Reader
+from normcli.limits import SIZES
 from normcli.options import ReadOptions
 from normcli.storage.sources import Source
 from normcli.tables.file_style import FileStyle, file_style
@@ -36,8 +39,9 @@ Progress = Callable[[int, int | None], None]
 
 
 class TableFile(NamedTuple):
-    """One open file of a table."""
+    """One open file of a table, or several small ones from this `number` on."""
 
+    number: int
     reader: Reader
     style: FileStyle
     positions: list[int]  # of the table's columns, among its own and those from its folders
@@ -47,6 +51,7 @@ class TableFile(NamedTuple):
 class Table:
     """One or more inputs with the same columns. `first` is the reader of the first."""
 
+    joins_files = True
     fixed: Collection[int] = ()  # columns that have one value in all the rows that are read
 
     def __init__(
@@ -105,7 +110,8 @@ class Table:
         folders = self._folder_columns(number, reader)
         at = self._positions([*reader.names, *folders], reader.label)
         amounts = [at[column] for column in self.parser.units if at[column] < len(reader.names)]
-        return TableFile(reader, file_style(reader, amounts, self.options, usual), at, folders)
+        style = file_style(reader, amounts, self.options, usual)
+        return TableFile(number, reader, style, at, folders)
 
     def __enter__(self) -> Self:
         return self
@@ -148,9 +154,30 @@ class Table:
     def files(self) -> Iterator[TableFile]:
         """Each file in turn. The later ones are open only until the next is asked for."""
         yield self._first_file
-        for number, source in enumerate(self.sources[1:], 1):
-            with closing(self._open_later(source)) as reader:
-                yield self._file(reader, number, self.style)
+        for numbers in self._runs_of_files():
+            run = [self.sources[number] for number in numbers]
+            if len(run) > 1 and (reader := self.first.joined(run)):
+                folders = self._folder_columns(numbers[0], reader)
+                at = self._positions([*reader.names, *folders], reader.label)
+                yield TableFile(numbers[0], reader, self._first_file.style, at, folders)
+                continue
+            for number, source in zip(numbers, run):
+                with closing(self._open_later(source)) as reader:
+                    yield self._file(reader, number, self.style)
+
+    def _runs_of_files(self) -> Iterator[list[int]]:
+        """The numbers of the later files. Small neighbours come together, and may be joined."""
+        # Decimal commas and amounts are settled for each file by itself.
+        has_points = {self.first_style.decimal, (self.style or PLAIN).decimal} == {"."}
+        may_join = self.joins_files and has_points and not self.parser.units
+
+        def kind(number: int) -> object:
+            source = self.sources[number]
+            is_small = may_join and 0 < (source.size or 0) < SIZES.batch_bytes >> 6
+            return source.partitions if is_small else number
+
+        for _, alike in groupby(range(1, len(self.sources)), kind):
+            yield from gather(alike, lambda at: self.sources[at].size or 0, SIZES.batch_bytes >> 3)
 
     def _positions(self, names: list[str], label: str) -> list[int]:
         """Where each of the table's columns stands in one of its files."""

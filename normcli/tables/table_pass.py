@@ -101,7 +101,7 @@ class TablePass:
         log.marks.require_agreement()
 
     def _jobs(self) -> Iterator[_Job]:
-        for number, (reader, style, at, folders) in enumerate(self._table.files()):
+        for number, reader, style, at, folders in self._table.files():
             if self._prepare:
                 self._prepare(reader, at)
             slots = {at[column]: name for column, name in self._slots.items()}

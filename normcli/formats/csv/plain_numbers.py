@@ -18,17 +18,25 @@ def has_marks(rows: bytes, dialect: Dialect) -> bool:
     return b"." in rows or (b"," in rows and (dialect.separator != "," or b'"' in rows))
 
 
+def has_other_marks(rows: bytes, dialect: Dialect) -> bool:
+    """Whether any cell may be a number with a comma, a space or an apostrophe in it."""
+    for mark, pattern in _OTHER_MARKS.items():
+        is_separator = mark == ord(dialect.separator)
+        cells = b'"'.join(rows.split(b'"')[1::2]) if is_separator else rows
+        if mark in cells and pattern.search(cells):
+            return True
+    return False
+
+
 def plain_marks(rows: bytes, dialect: Dialect) -> MarkCounts | None:
     """What `count_marks` would conclude, or None where that takes a look at every cell."""
-    pieces, separator = rows.split(b'"') if b'"' in rows else [rows], dialect.separator.encode()
-    for mark, pattern in _OTHER_MARKS.items():
-        cells = b'"'.join(pieces[1::2]) if mark in separator else rows
-        if mark in cells and pattern.search(cells):
-            return None
+    if has_other_marks(rows, dialect):
+        return None
+    separator = dialect.separator.encode()
     has_units = b"$" in rows or b"%" in rows or not rows.isascii()
     if not _FRACTION.search(rows):
         return MarkCounts(may_hold_amounts=has_units)
-    bare, eol = b'"'.join(pieces[::2]), dialect.eol.encode()  # with quoted text left out
+    bare, eol = b'"'.join(rows.split(b'"')[::2]), dialect.eol.encode()  # with quoted text left out
     for line in bare.split(eol, _LINES_SEARCHED)[:-1]:
         for column, cell in enumerate(line.split(separator)):
             if _SURE_POINT.fullmatch(cell):

@@ -12,6 +12,7 @@ from normcli.errors import Hint, Place, option
 from normcli.formats.batch import Batch, slot
 from normcli.formats.csv.header import header_is_data
 from normcli.formats.csv.hints import layout_hint
+from normcli.formats.csv.joined_files import JoinedFiles
 from normcli.formats.csv.layout import LAYOUT_LINES, Layout, find_layout, lines_needed
 from normcli.formats.csv.lines import Block, Lines
 from normcli.formats.csv.parser import Parser, Schema
@@ -22,6 +23,7 @@ from normcli.formats.csv.rows import is_word
 from normcli.formats.reader import Loader, Reader
 from normcli.limits import SIZES
 from normcli.options import WHITESPACE, ReadOptions
+from normcli.storage.sources import Source
 from normcli.storage.streams import OpenSource
 
 
@@ -37,7 +39,7 @@ class CsvReader(Reader):
         self.names, self.kinds = layout.names, ["text"] * len(layout.names)
         self.separator = None if layout.separator == WHITESPACE else layout.separator
         self._dialect = Dialect(self.separator or "\t", lines.eol, aligned=not self.separator)
-        header = self._pass_header()
+        header = self._header = self._pass_header()
         self._parser = Parser(self.label, layout, self._dialect, header, options, self._hint_at)
         self._head, self.marks = self._read_head(live)
         place = Place(self.label, layout.header.line if layout.header else None)
@@ -123,6 +125,18 @@ class CsvReader(Reader):
 
         for block in self._lines.blocks(self._dialect, self._layout.width, self._hint_at):
             yield Loader(partial(load, block), block.memory)
+
+    def joined(self, sources: Sequence[Source]) -> Reader | None:
+        layout, options, dialect = self._layout, self._options, self._dialect
+        is_plain = layout.header and layout.header.cells == layout.names and layout.body_line == 2
+        if not (is_plain and layout.names[-1].strip() and layout.width == len(layout.names) > 1):
+            return None
+        if options.skip_footer or options.encoding != "utf-8" or dialect.aligned:
+            return None
+        return JoinedFiles.of(sources, self, self._header, dialect, self._parser, self._open_alone)
+
+    def _open_alone(self, source: Source) -> Reader:
+        return CsvReader(OpenSource(source), self._options, live=False)
 
     def review(self) -> CsvReview:
         return CsvReview(self.label, self._layout, self._options, self._lines.excerpt)

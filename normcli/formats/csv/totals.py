@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 import numpy as np
+from numpy.typing import NDArray
 
+from normcli.arrays import Floats, Indices
 from normcli.formats.batch import Batch
 
 _TOTAL = r"(sub)?total\w*|sum|summe|\w*gesamt\w*|totaal|all|overall|合計|合计|итого|всего"
@@ -23,7 +25,7 @@ class _Sum:
         self.total, self.last = 0.0, math.nan
         self.first: list[float] = []
 
-    def add(self, values: np.ndarray) -> None:
+    def add(self, values: Floats) -> None:
         total = float(values.sum())
         self.total += float(np.nansum(values)) if math.isnan(total) else total
         self.last = float(values[-1])
@@ -55,6 +57,21 @@ def _rounding(total: float, rows: int) -> float:
     return max(min(last_place * math.sqrt(rows), abs(total) / 50), abs(total) * 1e-4)
 
 
+def summed_columns(numeric: Sequence[int]) -> set[int]:
+    return {*numeric[:_COLUMNS], *numeric[-_COLUMNS:]}
+
+
+def may_end_in_sum(values: Floats, starts: Indices) -> NDArray[np.bool_]:
+    """For runs of values that begin at `starts`, a quick test that no totals row fails."""
+    with np.errstate(all="ignore"):
+        last = values[np.append(starts[1:], len(values)) - 1]
+        error = np.abs(np.add.reduceat(np.nan_to_num(values), starts) - last - last)
+        lengths = np.diff(starts, append=len(values))
+        last_place = np.where(np.round(last, 3) == last, 1.0, 1e-3)
+        rounding = np.minimum(last_place * np.sqrt(lengths), np.abs(last) / 50)
+        return (error <= 1.01 * np.maximum(rounding, np.abs(last) * 1e-4)) & (last != 0)
+
+
 class Totals:
     """Sums a few columns over the batches of one file."""
 
@@ -65,7 +82,7 @@ class Totals:
     def add(self, batch: Batch, numeric: Sequence[int]) -> None:
         self._rows += batch.frame.height
         with np.errstate(all="ignore"):
-            for column in {*numeric[:_COLUMNS], *numeric[-_COLUMNS:]}:
+            for column in summed_columns(numeric):
                 self._sums.setdefault(column, _Sum()).add(batch.values(column))
 
     def has_sum(self, value: float) -> bool:

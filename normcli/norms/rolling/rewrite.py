@@ -193,7 +193,7 @@ def _with_origins(batches: Iterator[Batch]) -> Iterator[Batch]:
     for batch in batches:
         rows = top + np.arange(batch.frame.height)
         top += len(rows)
-        batch.put([pl.Series(FILE, np.full_like(rows, batch.file_number)), pl.Series(ROW, rows)])
+        batch.put([pl.Series(FILE, batch.file_numbers()), pl.Series(ROW, rows)])
         yield batch
 
 
