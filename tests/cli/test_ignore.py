@@ -22,7 +22,7 @@ def test_the_codes_are_those_of_the_docs_and_of_the_source():
     assert set(CODES) == used
     assert set(re.findall(r'Finding\(\s*"([a-z-]+)"', source)) - {"drift"} <= used
     assert table_codes((ROOT / "docs/warnings.md").read_text()) == used
-    kinds = (ROOT / "docs/drift.md").read_text().partition("### Kinds of drift")[2].split("###")[0]
+    kinds = (ROOT / "docs/drift.md").read_text().partition("## Kinds of drift")[2].split("##")[0]
     assert table_codes(kinds) == set(DRIFT_KINDS)
 
 
