@@ -93,7 +93,7 @@ def _write_part(
     with open_table(stats, [source], read, scaled=how.inverse) as table:
         form = FORMATS[write.to or format_of(source.path) or table.first.format]
         stem = os.path.basename(source.path).partition(".")[0][:100]
-        name = f"part-{number:05d}-{stem}{form.extensions[0]}"
+        name = f"part-{number:05d}-{stem}{form.extensions[0] if form.writer else ''}"
         scaler = Scaler(stats, table, how)
         write_table(scaler, f"{folder}/{name}", write, findings.extend)
     of_input = set(input_findings(scaler))

@@ -11,7 +11,7 @@ import polars as pl
 
 from normcli.columns.marks import count_marks, find_style
 from normcli.columns.names import nearest
-from normcli.errors import PLACE, DataError, Place, listed, needs_extra, option, quoted
+from normcli.errors import PLACE, DataError, Hint, Place, listed, needs_extra, option, quoted
 from normcli.formats.csv.reader import CsvReader
 from normcli.options import ReadOptions, require
 from normcli.storage.foreign import refuse_foreign
@@ -54,6 +54,10 @@ class ExcelReader(CsvReader):
         found = self.marks and find_style(self.marks, options, None)
         if has_points and not (found and found.decimal == "."):  # so 1.234 is never a thousand
             self.marks = count_marks(pl.DataFrame({"cell": ["0.5"]}))
+
+    def _hint_at(self, line: int | None) -> Hint | None:
+        hint = super()._hint_at(line)
+        return None if hint and "separator" in hint.mend else hint
 
 
 @dataclass(frozen=True)

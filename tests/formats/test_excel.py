@@ -149,3 +149,9 @@ def test_damage_is_named():
     for content in (Path(workbook(data=ROWS)).read_bytes()[:-50], b"x\n1\n"):
         with pytest.raises(normcli.DataError, match=r"^t.xlsx: damaged, cut off or not an .xlsx"):
             normcli.fit(write("t.xlsx", content))
+
+
+def test_no_separator_is_suggested():
+    with pytest.raises(normcli.DataError, match="no numeric column") as caught:
+        normcli.fit(workbook(data=[["a;b"], ["1.5;2"], ["2.5;4"]]))
+    assert "separator" not in str(caught.value)
