@@ -151,7 +151,13 @@ def test_damage_is_named():
             normcli.fit(write("t.xlsx", content))
 
 
-def test_no_separator_is_suggested():
+def test_a_hint_names_rows_to_skip_and_never_a_separator():
     with pytest.raises(normcli.DataError, match="no numeric column") as caught:
         normcli.fit(workbook(data=[["a;b"], ["1.5;2"], ["2.5;4"]]))
-    assert "separator" not in str(caught.value)
+    assert not caught.value.mend
+    rows = [[f"shop {n}", n + 0.5, n * 2.5] for n in range(20)]
+    workbook(data=[["Source", "us"], ["Year", "last"], [], ["k", "x", "y"], *rows])
+    with pytest.raises(normcli.DataError) as caught:
+        normcli.fit("t.xlsx")
+    assert caught.value.mend == {"skip_rows": 3}
+    assert normcli.fit("t.xlsx", read=ReadOptions(skip_rows=3)).rows == 20
