@@ -48,6 +48,8 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         together: str | Sequence[str] | Sequence[Sequence[str]] | None = None,
         target: str | Sequence[str] | None = None,
         weights: str | None = None,
+        where: str | Sequence[str] | None = None,
+        first: int | str | None = None,
         fill: PerColumn[FillWith | None] = None,
         indicator: bool | None = None,
         winsorize: PerColumn[tuple[float, float] | None] = None,

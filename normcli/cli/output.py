@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -56,18 +56,29 @@ def table_output(output: str | None, console: Console, verb: str) -> Iterator[di
         say("note", "nothing was saved; add -o FILE to save every row, or -o - to print them")
 
 
-def save_stats(stats: "normcli.Stats", output: str | None, console: Console) -> None:
-    """Save statistics and report on them, so that the report is the last thing on the screen."""
+def save_stats(
+    stats: "normcli.Stats",
+    output: str | None,
+    console: Console,
+    save: Callable[[str | None], None] | None = None,
+) -> None:
+    """Save statistics and report on them, so that the report is the last thing on the screen.
+
+    `save` takes the place of `stats.save`. It gets None where the statistics are only shown.
+    """
     warnings = Ignore(stats.ignored).remaining(console.ignore.remaining(stats.warnings))
+    may_write = not (console.strict and warnings)
     if _is_preview(output):
+        if save and may_write:
+            save(None)
         room = _screen_room()
         for_warnings = max(room // 2, room - 4 - len(stats.columns))
         _print_within(stats, room - len(console.worded(warnings, for_warnings)))
         console.warn(warnings, for_warnings)
         say("note", "nothing was saved; add -o stats.json to save these statistics")
         return
-    if not (console.strict and warnings):
-        stats.save(or_stdout(output))
+    if may_write:
+        (save or stats.save)(or_stdout(output))
     if console.watched:
         from rich.console import Console as Screen
 

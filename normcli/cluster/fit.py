@@ -10,6 +10,7 @@ from typing import Any
 from normcli.arrays import Indices
 from normcli.batching import gather
 from normcli.cluster.client import Workers, connect, shareable
+from normcli.errors import option
 from normcli.fitting.fit import fit
 from normcli.fitting.group_spill import GroupJob
 from normcli.fitting.passes import FirstPass, LocalPasses
@@ -17,10 +18,11 @@ from normcli.fitting.plan import Plan
 from normcli.limits import SIZES
 from normcli.methods.fits import Fits
 from normcli.methods.method import Method
-from normcli.options import ReadOptions, Request
+from normcli.options import ReadOptions, Request, require
 from normcli.stats.model import StatsFile
 from normcli.storage.sources import Source
 from normcli.summaries.blocks import Block
+from normcli.tables.chosen_rows import open_chosen
 from normcli.tables.table import Table
 
 
@@ -36,8 +38,14 @@ class Shard:
 def fit_on_cluster(
     address: str, sources: Sequence[Source], request: Request, read: ReadOptions
 ) -> StatsFile:
-    with Table(shareable(sources), read) as table, connect(address) as workers:
-        return fit(table, request, partial(ClusterPasses, workers))
+    require(
+        request.first is None,
+        f"{option('first')} counts rows in their order, which the workers of {option('cluster')} "
+        f"do not share; choose the rows with {option('where')}",
+    )
+    opener = partial(open_chosen, where=request.where)
+    with opener(shareable(sources), read) as table, connect(address) as workers:
+        return fit(table, request, partial(ClusterPasses, workers, opener))
 
 
 def _shards(table: Table) -> Iterator[Shard]:
@@ -63,10 +71,12 @@ def _work(
 class ClusterPasses:
     """Runs each pass as a task for each shard, and merges the results in order."""
 
-    def __init__(self, workers: Workers, table: Table, plan: Plan) -> None:
+    def __init__(
+        self, workers: Workers, opener: Callable[..., Table], table: Table, plan: Plan
+    ) -> None:
         self._workers, self._sources, self._shards = workers, table.sources, list(_shards(table))
         opener = partial(
-            Table, options=table.options, style=table.style, like=(table.label, table.names)
+            opener, options=table.options, style=table.style, like=(table.label, table.names)
         )
         self._work = partial(_work, opener, plan)
 

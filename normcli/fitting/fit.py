@@ -37,8 +37,9 @@ def fit(
     with closing(make_passes(table, plan)) as passes:
         first = passes.first()
         if not (rows := first.summaries.rows):
-            weighted = " whose weight is above zero" * (plan.weights is not None)
-            raise DataError(f"{table.label}: there are no rows to fit{weighted}")
+            if plan.weights is None:
+                raise table.no_rows()
+            raise DataError(f"{table.label}: there are no rows to fit whose weight is above zero")
         first.log.marks.require_agreement()
         log = plan.choice.conclude(table, first.log, first.evidence)
         plan.choice.require_numbers(table)
@@ -76,6 +77,8 @@ def fit(
         warnings=notes([f for f in findings if f.column is None] + small_groups(groups)),
         groups=groups,
         left_alone={table.names[at]: kind for at, kind in sorted(plan.choice.left_alone.items())},
+        where=list(request.where),
+        first=request.first,
         ignore=list(request.ignore),
     )
     ignore.enforce(stats.findings())

@@ -68,6 +68,8 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
         rows=rows,
         options=first.options,
         reading=_merge_reading(files, labels, _merge_types(files, columns)),
+        where=first.where,
+        first=first.first,
         together=first.together,
         weights=first.weights,
         excluded=list(dict.fromkeys(name for file in files for name in file.excluded)),
@@ -96,6 +98,8 @@ def _aligned(first: StatsFile, other: StatsFile, first_label: str, label: str) -
         same(option(keyword), value, getattr(other.options, keyword))
     same(option("na"), first.reading.na, other.reading.na)
     same(option("weights"), first.weights, other.weights)
+    same(option("where"), sorted(first.where), sorted(other.where))
+    same(option("first"), first.first, other.first)
     same(option("by"), first.by, other.by)
     mine, theirs = list(first.numeric), list(other.numeric)
     positions, absent, extra = compare(mine, theirs)

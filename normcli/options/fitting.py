@@ -21,6 +21,7 @@ from normcli.options.declaration import (
     given,
 )
 from normcli.options.reading import ReadOptions
+from normcli.options.rows import CONDITIONS, FIRST, is_usable_first
 
 T = TypeVar("T")
 QUARTILES = (25.0, 75.0)
@@ -178,6 +179,18 @@ class Request(Options):
     weights: str | None = declare(
         TEXT, None, "Count each row as often as this column says.", "COLUMN", can_be_off=True
     )
+    where: Sequence[str] = declare(
+        CONDITIONS, (), "Learn only from such rows, as in 'split = train'.", "'COLUMN OP VALUE'"
+    )
+    first: int | str | None = declare(
+        FIRST,
+        None,
+        "Learn only from the opening rows.",
+        "N|P%",
+        check=is_usable_first,
+        rule="takes at least one row, or a share above 0% and up to 100%",
+        can_be_off=True,
+    )
     for_activation: str | None = declare(
         TEXT,
         None,
@@ -208,6 +221,7 @@ class Request(Options):
         settings = {key: values.pop(key) for key in declared(MethodSettings) if key in values}
         read = values.pop("read", ReadOptions()).overruling(earlier.read)
         values.setdefault("weights", earlier.weights)
+        values = {"where": earlier.where, "first": earlier.first} | values
         own = cls(**values, per_column=per_column, recipe=recipe, read=read)
         ignore = sorted({*own.ignore, *earlier.ignore})
         return replace(own, settings=replace(earlier.settings, **settings), ignore=ignore)

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from normcli.errors import DataError, counted, option
 from normcli.options.declaration import INTEGER, SELECTORS, Kind
 
-_OPERATOR = re.compile(r"!=|<=|>=|==?|<|>")
+_OPERATOR = re.compile(r"(?<![!=<>])(!=|<=|>=|==?|<|>)(?![!=<>])")
+_SECOND_CONDITION = re.compile(r"[=<>].*\s(and|or|&&?|\|\|?)\s.*[=<>]", re.IGNORECASE)
 _SHARE = re.compile(r"([0-9]*\.?[0-9]+) *%")
 
 
@@ -26,7 +27,6 @@ class Condition(NamedTuple):
         return [
             cls(_bare(text[: at.start()]), at[0].replace("==", "="), _bare(text[at.end() :]), text)
             for at in _OPERATOR.finditer(text)
-            if text[at.end() : at.end() + 1] not in ("<", ">", "=") or text[at.start() - 1] == " "
         ]
 
 
@@ -39,7 +39,7 @@ def _bare(text: str) -> str:
 def _conditions(value: Any) -> list[str]:
     """The conditions that are not empty. An empty one only takes back those of a recipe."""
     texts = [text for text in SELECTORS.convert(value) if text.strip()]
-    if not all(map(Condition.splits, texts)):
+    if not all(map(Condition.splits, texts)) or any(map(_SECOND_CONDITION.search, texts)):
         raise ValueError
     return texts
 
@@ -65,5 +65,7 @@ def count_first(first: int | str, count_rows: Callable[[], int]) -> int | None:
     return count or None
 
 
-CONDITIONS = Kind("COLUMN OP VALUE, with one of = != < <= > >=", _conditions, repeats=True)
+CONDITIONS = Kind(
+    "one COLUMN OP VALUE at a time, with = != < <= > or >=", _conditions, repeats=True
+)
 FIRST = Kind("a number of rows, or a share such as 70%", _first)

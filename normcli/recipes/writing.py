@@ -35,6 +35,8 @@ def to_toml(stats: StatsFile) -> str:
     top = {
         "by": stats.by,
         "target": [name for name, column in columns.items() if column.target],
+        "where": stats.where,
+        "first": stats.first,
         "together": stats.together,
         "weights": stats.weights,
         "exclude": stats.excluded,

@@ -40,11 +40,18 @@ def share(part: float, whole: float) -> str:
     return "<1%" if part < whole / 100 else f"{min(part / whole, 0.99):.0%}"
 
 
+def chosen_rows(stats: StatsFile) -> str:
+    """The rows of the fit, and how they were chosen if they are not all."""
+    where = [f"where {printable(' and '.join(stats.where))}"] * bool(stats.where)
+    how = ", ".join([f"the first {stats.first}"] * bool(stats.first) + where)
+    return counted(stats.rows, "row") + (f" ({how})" if how else "")
+
+
 def stats_title(stats: StatsFile) -> str:
     if stats.imported:
         columns = counted(len(stats.numeric), "column")
         return f"{columns} from {printable(stats.imported)}, without the training data's statistics"
-    title = f"{counted(stats.rows, 'row')}, {counted(len(stats.numeric), 'column')}"
+    title = f"{chosen_rows(stats)}, {counted(len(stats.numeric), 'column')}"
     if not (groups := stats.groups):
         return title
     by = f"{counted(len(groups.keys), 'group')} by {listed(groups.by)}"

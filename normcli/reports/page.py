@@ -15,6 +15,7 @@ from normcli.reports.figures import (
     POOLED_FIGURES,
     bin_edges,
     check_cells,
+    chosen_rows,
     number,
     option_notes,
     result_edges,
@@ -102,7 +103,7 @@ def stats_page(stats: StatsFile) -> str:
     warned, groups = sum(bool(entry.tags) for entry in entries), stats.groups
     by = f", in {counted(len(groups.keys), 'group')} by {listed(groups.by)}" if groups else ""
     verdict = f"{warned} of {counted(len(entries), 'column')} with warnings"
-    subtitle = f"Fitted on {counted(stats.rows, 'row')}{by}."
+    subtitle = f"Fitted on {chosen_rows(stats)}{by}."
     if stats.imported:
         subtitle = f"{stats_title(stats)}, which the pictures and the warnings need."
     return _render(

@@ -30,7 +30,7 @@ _USUAL: dict[str, Any] = {
     "approximate": False, "reshaped": None, "groups": None, "separator": None,
     "target": False, "before": vars(Before()), "indicator": None, "together": [], "excluded": [],
     "doubtful_points": False, "imported": None, "units": {}, "flags": {}, "ignore": [],
-    "left_alone": {}, "asked": None, "center": True, "outputs": None,
+    "left_alone": {}, "where": [], "first": None, "asked": None, "center": True, "outputs": None,
 }  # fmt: skip
 _NESTED = (dict, list, tuple)
 

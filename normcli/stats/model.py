@@ -339,6 +339,8 @@ class StatsFile(Model):
     rows: NonNegativeInt = 0
     options: Settings = Settings()
     reading: Reading
+    where: list[str] = Field(default=[])  # the conditions that the rows met
+    first: int | str | None = None  # how many of those were taken, or what share
     together: list[list[str]] = Field(default=[])  # columns that share statistics
     weights: str | None = _only_if_given()  # the column that held them
     excluded: list[str] = Field(default=[])  # for a recipe to know them

@@ -58,9 +58,12 @@ class RowTest:
 
     def _on_text(self, cells: pl.Series, batch: Batch) -> Mask:
         value = self.condition.value
-        if self._is_ordering and (cells.dtype.is_numeric() or cells.dtype.is_temporal()):
-            self._refuse(batch, cells.is_not_null().arg_true(), "text")
         texts = as_text(cells).str.strip_chars()
+        if self._is_ordering:
+            # Among numbers or times, a value that is neither has been mistyped.
+            row = (texts.fill_null("") != "").arg_true()[:1]
+            if len(row) and read_times(texts.gather(row))[True].kind[0] >= 0:
+                self._refuse(batch, row, "text")
         if cells.dtype == pl.Boolean:
             value = {"1": "true", "0": "false"}.get(value, value)
         if value.lower() in ("true", "false"):

@@ -48,6 +48,7 @@ OPTIONS = {
     "knots": ({"method": "quantile", "knots": np.int64(10)}, "-m quantile --knots 10"),
     "gamma-beta": ({"gamma": 2, "beta": {"bell": 1}}, "--gamma 2 --beta bell=1"),
     "for-activation": ({"for_activation": "sigmoid"}, "--for-activation sigmoid"),
+    "where": ({"where": "counts<11"}, "--where counts<11"),
     "weights": ({"weights": "counts"}, "--weights counts"),
     "target": ({"target": "skewed", "clip": True}, "--target skewed --clip"),
 }
@@ -116,7 +117,7 @@ def test_no_keyword_is_ignored(name):
         others = {key: value for key, value in options.items() if key != keyword}
         assert not normcli.fit(TRAIN, **others).apply(wider, **QUIET).equals(scaled), keyword
     tried = {keyword for options, _ in OPTIONS.values() for keyword in options}
-    assert FIT_OPTIONS.keys() - tried == {"by", "ignore"}  # each has tests of its own
+    assert FIT_OPTIONS.keys() - tried == {"by", "first", "ignore"}  # each has tests of its own
 
 
 def test_inverse(name):

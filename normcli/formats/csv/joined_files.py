@@ -26,7 +26,7 @@ from normcli.storage.sources import Source
 
 @dataclass(eq=False)
 class JoinedFiles(Reader):
-    """The `rows` of some files, in which each line is a row. Those of a file begin at its `starts`."""
+    """The `rows` of some files, one on each line. Those of a file begin at its `starts`."""
 
     label: str
     names: list[str]
