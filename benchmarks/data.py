@@ -56,6 +56,13 @@ def embeddings(rows, length):
     return chunk(0, rows, 0, 10).with_columns(vector=pl.Series(vectors)).lazy()
 
 
+def positions(rows, length):
+    """The values of `embeddings`, as plain columns."""
+    names = [f"vector[{at}]" for at in range(length)]
+    frame = embeddings(rows, length).collect()
+    return frame.drop("vector").hstack(pl.DataFrame(frame["vector"].to_numpy(), names)).lazy()
+
+
 def text(rows, cell_bytes):
     """Four numeric columns beside long cells of words, no two of which are alike."""
     words = np.random.default_rng(0).zipf(1.3, cell_bytes + rows * 50) % 50_000

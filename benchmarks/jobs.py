@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from measure import NORMCLI, once, script
 
-ROWS = 20_000_000
+ROWS = 10_000_000
 FORMATS = ("csv", "parquet")
 SKLEARN = "pandas, scikit-learn"
 
@@ -106,7 +106,7 @@ def applying(scale):
 
 
 def pandas(scale):
-    rows = round(ROWS / 10 * scale)
+    rows = round(ROWS / 5 * scale)
     source = long_table("csv", rows)
     both = f"{fit(source, output='stats.json')} && {apply(source)}"
     peers = {SKLEARN: peer("sklearn_fit_apply", source, "OUT")}
@@ -114,7 +114,7 @@ def pandas(scale):
 
 
 def duckdb(scale):
-    rows = round(ROWS / 10 * scale)
+    rows = round(ROWS / 5 * scale)
     source, what = long_table("parquet", rows), f"{rows:,} rows, parquet"
     peers = {"DuckDB": peer("duckdb_robust", source, "OUT")}
     yield Job(f"`fit -m robust`, {what}", "json", fit(source, "-m robust"), peers)
@@ -122,7 +122,7 @@ def duckdb(scale):
 
 
 def reshaping(scale):
-    rows = round(ROWS / 40 * scale)
+    rows = round(ROWS / 20 * scale)
     source, what = long_table("parquet", rows), f"{rows:,} rows, parquet"
     peers = {SKLEARN: peer("sklearn_power", source, "OUT")}
     # normcli's power comes from a sample, so the two agree only to sampling error.
@@ -134,15 +134,33 @@ def reshaping(scale):
 
 
 def rolling(scale):
-    rows = round(ROWS / 4 * scale)
+    rows = round(ROWS / 2 * scale)
     source = long_table("parquet", rows, count := round(1000 * scale))
     what, ours = f"{count:,} groups, {rows:,} rows, parquet", f"{source} -x id --by shop -q -o OUT"
     for window in (20, 10_000):
         command = f"{NORMCLI} norm rolling {ours} --window {window}"
         peers = {"Polars": peer("polars_rolling", source, window, "OUT")}
         yield Job(f"`norm rolling --window {window}`, {what}", "parquet", command, peers)
-    peers = {"Polars": peer("polars_rank", source, "OUT")}
-    yield Job(f"`norm rank`, {what}", "parquet", f"{NORMCLI} norm rank {ours}", peers)
+
+
+def rank(scale):
+    rows = round(ROWS / 5 * scale)
+    source = long_table("parquet", rows, count := round(1000 * scale))
+    name = f"`norm rank --by`, {count:,} groups, {rows:,} rows, parquet"
+    ours = f"{NORMCLI} norm rank {source} -x id --by shop -q -o OUT"
+    yield Job(name, "parquet", ours, {"Polars": peer("polars_rank", source, "OUT")})
+
+
+def chosen_rows(scale):
+    rows = round(ROWS * scale)
+    source = long_table("parquet", rows)
+    for options in (
+        f"--where 'id < {rows * 4 // 5}'",
+        "--where 'shop != shop1'",
+        "--weights counts0",
+    ):
+        name = f"`fit {options}`, {rows:,} rows, parquet"
+        yield Job(name, "json", fit(source, options), {"a plain `fit`": fit(source)}, None)
 
 
 def skewed(scale):
@@ -169,6 +187,12 @@ def embeddings(scale):
     ours = f"{NORMCLI} norm unit {source} -c vector -q -o OUT"
     peers = {"Polars": peer("polars_unit", source, "OUT")}
     yield Job(f"`norm unit`, {rows:,} embeddings of 768 floats", "parquet", ours, peers, 1e-5)
+    plain, what = data("parquet", "positions", rows, 768), f"{rows:,} lists of 768 floats"
+    peers = {"normcli on plain columns": fit(plain)}
+    yield Job(f"`fit`, {what}", "json", fit(source, "-c vector"), peers)
+    once(fit(source, "-c vector", "stats.json"))
+    peers = {"normcli on plain columns": apply(plain)}
+    yield Job(f"`apply`, {what}", "parquet", apply(source), peers, None)
 
 
 def text(scale):
@@ -189,7 +213,7 @@ def pipe(scale):
 
 
 def files(scale):
-    count = round(10_000 * scale)
+    count = round(5000 * scale)
     source, what = data("csv", "files", count, 20), f"{count:,} files of 20 rows, csv"
     yield fit_job(what, source)
     yield apply_job(what, source)
@@ -204,9 +228,9 @@ def names(scale):
 
 
 def startup(_):
-    source = long_table("csv", 1000)
-    yield fit_job("1,000 rows, csv", source, more_runs=5)
-    yield apply_job("1,000 rows, csv", source, more_runs=5)
+    source = long_table("csv", 20)
+    yield fit_job("20 rows, csv", source, more_runs=5)
+    yield apply_job("20 rows, csv", source, more_runs=5)
 
 
 def memory_commands(rows):
@@ -232,11 +256,13 @@ TABLES = {
         robust,
         outliers,
         groups,
+        chosen_rows,
         applying,
         pandas,
         duckdb,
         reshaping,
         rolling,
+        rank,
     ],
     "Other shapes": [skewed, wide, embeddings, text, pipe, files, names, startup],
 }

@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 import pandas as pd
+import polars as pl
 from sklearn import preprocessing
 
 import normcli
@@ -49,6 +50,20 @@ def compare(method, peer, train, new):
     return microseconds([(peer.transform, arrays), (stats.apply, arrays), (stats.apply, records)])
 
 
+def compare_vector(length):
+    """The times of the NumPy formula and of normcli, for a dict with one Float32 vector."""
+    train = np.random.default_rng(0).normal(5, 2, (1000, length)).astype(np.float32)
+    stats = normcli.fit(pl.DataFrame({"v": train}), columns="v")
+    center, scale = (np.float32(stats.to_dict()["v"][key]) for key in ("center", "scale"))
+
+    def formula(record):
+        return {"v": (record["v"] - center) / scale}
+
+    records = [{"v": vector} for vector in train[:REQUESTS]]
+    np.testing.assert_allclose(stats.apply(records[0])["v"], formula(records[0])["v"], atol=1e-5)
+    return microseconds([(formula, records), (stats.apply, records)])
+
+
 def main():
     values = np.random.default_rng(0).lognormal(0, 0.8, (TRAINING_ROWS + REQUESTS, COLUMNS))
     print("\n## One row\n")
@@ -58,6 +73,11 @@ def main():
         theirs, *ours = compare(method, peer, values[REQUESTS:], values[:REQUESTS])
         cells = " | ".join(f"{one:.0f} µs | {one / theirs:.2f}" for one in ours)
         print(f"| `{method}` | {theirs:.0f} µs | {cells} |", flush=True)
+    print("\n| Values in one vector | NumPy formula | normcli, dict |")
+    print("| --- " * 3 + "|")
+    for length in (7, 768):
+        formula, ours = compare_vector(length)
+        print(f"| {length} | {formula:.1f} µs | {ours:.0f} µs |", flush=True)
 
 
 if __name__ == "__main__":

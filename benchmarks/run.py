@@ -43,7 +43,7 @@ def compare(job, repeats):
 
 
 def memory(scale):
-    small, large = round(ROWS / 10 * scale), round(ROWS * scale)
+    small, large = round(ROWS / 5 * scale), round(ROWS * scale)
     heading("Memory", "Command", f"{small:,} rows", f"{large:,} rows", "Ratio")
     for (name, few), many in zip(memory_commands(small).items(), memory_commands(large).values()):
         low, high = once(few).megabytes, once(many).megabytes

@@ -22,6 +22,7 @@ CODES = (
     "imprecise",
     "infinite",
     "invalid",
+    "list-column",
     "lossy",
     "mixed",
     "mixed-marks",

@@ -1,6 +1,5 @@
 """Work on several cores, with results in order and a bounded amount in memory."""
 
-import gc
 import os
 import queue
 import threading
@@ -73,13 +72,13 @@ def mapped(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     return in_order(work, items) if len(items) > 1 else map(work, items)
 
 
-def ahead(items: Iterable[T]) -> Iterator[T]:
+def prefetch(items: Iterable[T]) -> Iterator[T]:
     """The same items. A thread makes the next one while the caller works on this one."""
     return in_order(lambda item: item, items, lambda _: SIZES.bytes_in_flight)
 
 
 @contextmanager
-def behind(work: Callable[[T], object]) -> Iterator[Callable[[T], None]]:
+def background_writer(work: Callable[[T], object]) -> Iterator[Callable[[T], None]]:
     """A function that hands an item to a thread, once that has finished the one before."""
     with ThreadPoolExecutor(1) as pool:
         last: Future[object] = pool.submit(lambda: None)
@@ -91,15 +90,3 @@ def behind(work: Callable[[T], object]) -> Iterator[Callable[[T], None]]:
 
         yield hand_over
         last.result()
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """While a million small objects are made, none garbage: looking for some doubles the time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()

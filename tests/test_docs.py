@@ -49,7 +49,7 @@ def test_the_python_examples():
 
 
 def test_the_guide_from_a_raw_table_to_predictions():
-    *before, after = blocks("docs/modelling.md", "sh")
+    *before, after, one_file = blocks("docs/modelling.md", "sh")
     for commands in before:
         done = shell(f"set -e\n{commands}")
         assert (done.returncode, done.stdout) == (0, "")
@@ -59,6 +59,8 @@ def test_the_guide_from_a_raw_table_to_predictions():
     assert predicted["id"].equals(true["id"])
     assert (predicted["prediction"] - true["basket"]).abs().median() < 8
     assert 'basket = "asinh"' in Path("recipe.toml").read_text()
+    assert shell(f"set -e\n{one_file}").returncode == 0
+    assert abs(pl.read_parquet("all.parquet")["age"][:600].mean()) < 1e-12
 
 
 def test_the_guide_to_time_series():
@@ -66,7 +68,7 @@ def test_the_guide_to_time_series():
     for command in (backtest, daily, ranks):
         done = shell(command)
         assert (done.returncode, done.stdout) == (0, "")
-    assert "already done" in shell(daily).stdout
+    assert "already done" in shell(daily.replace("--skip-done", "")).stdout
     pieces = pl.concat(pl.read_csv(name) for name in ("backtest.csv", "today.csv"))
     assert pieces["close"].null_count() == 30
     assert set(pl.read_csv("ranks.csv")["close"]) == {None, 1 / 6, 3 / 6, 5 / 6}

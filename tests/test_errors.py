@@ -73,5 +73,5 @@ def test_no_error_outside_the_commands_spells_a_flag_itself():
     package = Path(normcli.__file__).parent
     found = {str(p.relative_to(package)): literal_flags(p) for p in package.rglob("*.py")}
     assert found["cli/flags.py"]
-    exempt = ("cli/", "errors.py", "diagnostics/")  # diagnostics/ makes only warnings
+    exempt = ("cli/", "errors.py")
     assert {name: f for name, f in found.items() if f and not name.startswith(exempt)} == {}

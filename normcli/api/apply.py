@@ -72,7 +72,7 @@ def _apply(
             )
             yield Scaler(stats, table, how, in_place=in_place)
 
-    used = [*stats.by, *stats.numeric, *stats.indicators.values()]
+    used = [*stats.by, *stats.lists, *stats.numeric, *stats.indicators.values()]
     needs_all = how.as_ or how.keep or how.suffix or (stats.outputs and how.inverse)
     return rewrite_source(start, source, output, options, stats.by, None if needs_all else used)
 
@@ -81,7 +81,7 @@ def _opened(
     stats: StatsFile, data: Data, how: ApplyOptions, options: OutputOptions
 ) -> AbstractContextManager[Table]:
     read, progress = options.get("read", ReadOptions()), options.get("progress")
-    return open_table(stats, data, read, progress, scaled=how.inverse)
+    return open_table(stats, data, read, progress, scaled=how.inverse, as_=how.as_)
 
 
 def _apply_lazily(
@@ -99,10 +99,7 @@ def _apply_lazily(
             return
         with _opened(stats, query, how, options) as table:
             scaler = Scaler(stats, table, how, only=needed)
-            changed = {*scaler.columns} - {*scaler.beside}
-            untouched = {at for at in scaler.output_names() if at < len(table.names)} - changed
-            write, warn = write_options(options), options["warn"]
-            frames = changed_frames(scaler, write, warn, sorted(untouched))
+            frames = changed_frames(scaler, write_options(options), options["warn"], whole=True)
             # A query that has its rows asks no further, and the findings come after the last.
             yield from frames if rows is None else list(frames)
 

@@ -8,8 +8,10 @@ import numpy as np
 from normcli.api.apply import ApplyKeywords
 from normcli.api.rewriting import warner
 from normcli.api.rows import Rows
+from normcli.applying.predictions import lists_for
 from normcli.applying.rows import RowScaler
 from normcli.arrays import STRIP_CELLS
+from normcli.columns.names import position_names
 from normcli.errors import DataError, Finding, counted, listed, option
 from normcli.formats.frames.cells import as_number_type, as_rows, masked_like, matrix_columns
 from normcli.options import require
@@ -24,7 +26,8 @@ class Arrays(Rows[RowScaler]):
 
     def apply(self, array: Any, options: ApplyKeywords) -> Any:
         """A new array of scaled rows. Float32 stays so, and a mask marks what is missing."""
-        rows = as_rows(array, len(options.get("as_") or self._layouts[0]) == 1)
+        fitted = [*(options.get("as_") or {}).values()] or self._layouts[0]
+        rows = as_rows(array, len(fitted) == 1 and fitted[0] not in self._stats.lists)
         scaler = self._prepare(rows.shape[1], rows.shape[1], options)
         dtype = result_type(options.get("dtype"), rows.dtype == _FLOAT32)
         whole, results = len(scaler.columns) == rows.shape[1], None
@@ -55,7 +58,11 @@ class Arrays(Rows[RowScaler]):
             )
         rule = f"{option('keep')} and {option('suffix')} go by names, which an array lacks"
         require(not (how.keep or how.suffix), f"{rule}; pass a dict or a frame")
-        layouts = [[name for name, _ in how.as_]] if how.as_ else self._layouts
+        layouts = self._layouts
+        if how.as_:
+            lists = lists_for(self._stats, how.as_)
+            runs = (position_names(n, lists[n]) if n in lists else [n] for n, _ in how.as_)
+            layouts = [[name for run in runs for name in run]]
         return self._scaler(_names(layouts, width), how)
 
     @cached_property

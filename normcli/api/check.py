@@ -77,7 +77,7 @@ def check_source(
 ) -> CheckResult:
     """Read paths or a frame once, and compare them with the training data."""
     stats.require_statistics("check for drift")
-    used = [*stats.by, *stats.numeric, *filter(None, [stats.weights])]
+    used = [*stats.by, *stats.lists, *stats.numeric, *filter(None, [stats.weights])]
     data = as_sources(source) or to_polars(source, used, stats.by)
     with open_table(stats, data, read, progress) as table:
         return CheckResult(stats, check(stats, table, options, ignore))

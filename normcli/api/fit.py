@@ -97,7 +97,7 @@ class Fitted(NamedTuple):
             return
         file = self.stats._file
         said = {(finding.code, finding.column) for finding in self.stats.warnings}
-        report = warner({"ignore": file.ignore} | ({"warn": warn} if warn else {}))
+        report = warner({"ignore": file.ignore, "warn": warn} if warn else {"ignore": file.ignore})
 
         def judge(findings: list[Finding]) -> None:
             # `fit` has no option for groups that only the other rows have, so they are a stop.
@@ -129,7 +129,7 @@ def fitting(
     require(paths or not cluster, f"{option('cluster')} goes with paths, not frames")
     require(paths or not scaled, f"{option('scaled')} goes with paths; for a frame, use apply")
     keys = request.by or (request.recipe.by if request.recipe else ())
-    data = as_sources(source) or to_polars(source, keys=keys)
+    data: Data = as_sources(source) or to_polars(source, keys=keys)
     if scaled and isinstance(data, Sequence):
         refuse_overwriting(scaled, [one.path for one in data], "the training data")
     if cluster and isinstance(data, Sequence):
@@ -149,7 +149,9 @@ def fitting(
     )
     with rereadable(data) if is_read_twice else nullcontext(data) as data:
         rows = request.where, request.first
-        with open_chosen(data, request.read, *rows, progress=progress) as table:
+        with open_chosen(
+            data, request.read, *rows, progress=progress, lists=dict.fromkeys(request.selectors)
+        ) as table:
             stats = Stats(fit_table(table, request))
         yield Fitted(stats, data, request.read, scaled)
 

@@ -166,8 +166,7 @@ def _norm_lazily(start: Start, source: pl.LazyFrame, options: NormOptions) -> pl
 
     def frames() -> Iterator[pl.DataFrame]:
         with start(source) as rewrite:
-            untouched = sorted(set(range(len(rewrite.table.names))) - {*rewrite.columns})
-            yield from changed_frames(rewrite, write_options(options), options["warn"], untouched)
+            yield from changed_frames(rewrite, write_options(options), options["warn"], whole=True)
 
     @cache
     def schema() -> pl.Schema:

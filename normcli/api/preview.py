@@ -40,12 +40,12 @@ class Preview:
     ) -> None:
         with suppress(_Abandoned), start() as rewrite:
             table, names = rewrite.table, rewrite.output_names()
-            untouched = names.keys() & {*range(len(table.names))} - {*rewrite.columns}
             # More rows may be a long time coming down a pipe.
             is_piped = any(source.is_pipe for source in table.sources)
             enough = _ROWS if is_piped else max(_ROWS, _MOST_CELLS // len(names))
-            self.changed = [names[at] for at in names.keys() - (untouched - {*rewrite.lists})]
-            self._keep(changed_frames(rewrite, write, warn, sorted(untouched)), enough)
+            own = {*map(table.lists.source, rewrite.columns), *rewrite.lists}
+            self.changed = [names[at] for at in names if at in own or at >= len(table.names)]
+            self._keep(changed_frames(rewrite, write, warn, whole=True), enough)
             raise _Abandoned
 
     def _keep(self, frames: Iterator[pl.DataFrame], enough: int) -> None:

@@ -11,8 +11,9 @@ from normcli.api.apply import ApplyKeywords
 from normcli.api.rewriting import warner
 from normcli.api.rows import Rows
 from normcli.api.vectors import Vector
+from normcli.applying.predictions import lists_for
 from normcli.applying.rows import RowScaler
-from normcli.columns.names import match
+from normcli.columns.names import match, position_names
 from normcli.errors import DataError, Finding, listed, message_of, option, quoted
 from normcli.formats.frames.cells import DOUBLES, cell_column, is_missing, number_column
 from normcli.options.applying import ApplyOptions
@@ -57,11 +58,11 @@ class Records(Rows[_Plan]):
     label, has_rows = "the dict", False
 
     def _plan(self, record: Record, how: ApplyOptions) -> _Plan:
-        given, lists = list(record), {} if how.as_ else self._stats.lists
+        given, lists = list(record), lists_for(self._stats, how.as_)
         list_at = dict(zip(match(list(lists), list(map(str, given))), lists))
         keys, names, vectors = list[Any](), list[str](), []
         for at, key in enumerate(given):
-            own = self._stats.positions(list_at[at]) if at in list_at else [str(key)]
+            own = position_names(list_at[at], lists[list_at[at]]) if at in list_at else [str(key)]
             if at in list_at:
                 vectors.append(Vector(key, len(keys), len(own)))
             keys += [key] * len(own)

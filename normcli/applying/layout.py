@@ -101,6 +101,7 @@ class Layout(Rewrite):
     def _place_indicators(self) -> None:
         """Number each column's indicator, which is added, or on the way back read and dropped."""
         names = {at: column.indicator for at, column in self.fitted.items() if column.indicator}
+        self.table.lists.require_one_per_row(names, "indicator")
         if self.how.inverse:
             places = zip(names, match(list(names.values()), self.table.names))
             self.indicators = {at: place for at, place in places if place is not None}
@@ -122,7 +123,12 @@ class Layout(Rewrite):
         """The columns that are written, or None for all in the order of their numbers."""
         how, outputs = self.how, self.stats.outputs
         if outputs and (how.only_fitted or not how.inverse):
-            results = [self.beside.get(at, at) for at in self._outputs(outputs)]
+            source = self.table.lists.source
+            copied = set(map(source, self.beside))  # their results hold the unscaled positions too
+            own = (
+                at for at in self._outputs(outputs) if at in self.beside or source(at) not in copied
+            )
+            results = [self.beside.get(at, at) for at in own]
             taken = {*results, *self.dropped}
             kept = select(how.keep, self.table.names, option("keep"))
             return [*(at for at in kept if at not in taken), *results]
@@ -130,7 +136,8 @@ class Layout(Rewrite):
         if not (outputs or self.beside):
             return None
         added = set(self.beside.values())
-        order = [at for at in self.output_names() if at not in added]
+        order = [at for at in self.written_columns() if at not in added]
+        order.sort(key=self.table.lists.source)  # a list's positions take its place
         if outputs:  # the fitted columns go back to the order that training had
             fitted = iter(self.fitted)
             order = [next(fitted) if at in self.fitted else at for at in order]
@@ -147,7 +154,8 @@ class Layout(Rewrite):
         return [at for name in names if (at := places[name]) is not None]
 
     def _cut_to(self, names: Collection[str]) -> None:
-        self.selected = [at for at, name in self.output_names().items() if name in names]
+        columns = self.written_columns().items()
+        self.selected = [at for at, n in columns if self.folded_into.get(at, (at, n))[1] in names]
         written = set(self.selected)
         self.fitted = {
             at: column

@@ -1,14 +1,16 @@
 """Opening new data so that it is read as the training data was."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
+from normcli.applying.predictions import lists_for
 from normcli.columns.marks import TRAINING, MarkEvidence
 from normcli.columns.names import match
 from normcli.options import ReadOptions
 from normcli.stats.model import Reading, StatsFile
 from normcli.tables.forgotten_flags import recalling_layout
+from normcli.tables.list_columns import NO_LISTS, WantedLists
 from normcli.tables.table import Data, Progress, Table
 
 
@@ -19,10 +21,12 @@ def open_table(
     progress: Progress | None = None,
     *,
     scaled: bool = False,
+    as_: Sequence[tuple[str, str]] = (),
 ) -> AbstractContextManager[Table]:
-    """New data, read with the training data's missing markers, number style and units."""
+    """New data, read with the training data's missing markers, number style, units and lists."""
     names = [*stats.by, *stats.numeric] if stats.reading.units else []
-    return open_like_training(stats.reading, names, data, options, progress, scaled=scaled)
+    lists = lists_for(stats, as_)
+    return open_like_training(stats.reading, names, data, options, progress, scaled, lists)
 
 
 @contextmanager
@@ -32,8 +36,8 @@ def open_like_training(
     data: Data,
     options: ReadOptions,
     progress: Progress | None,
-    *,
     scaled: bool = False,
+    lists: WantedLists = NO_LISTS,
 ) -> Iterator[Table]:
     """`names` are the columns that will be looked for. Those with a unit may hold amounts."""
     if not scaled:  # among scaled values, a marker such as -1 is an ordinary number
@@ -42,7 +46,13 @@ def open_like_training(
     with (
         recalling_layout(reading.flags, data, options, scaled),
         Table(
-            data, options, style=reading.style, marks=marks, live=True, progress=progress
+            data,
+            options,
+            style=reading.style,
+            marks=marks,
+            live=True,
+            progress=progress,
+            lists=lists,
         ) as table,
     ):
         units = {} if scaled else reading.units

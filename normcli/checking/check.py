@@ -10,7 +10,7 @@ from normcli.checking.refusals import missing_code, refusal
 from normcli.checking.results import Check, ColumnCheck, GroupDrift, UnseenGroups
 from normcli.checking.scan import Scan
 from normcli.checking.verdicts import Verdicts, judge_groups, judge_whole
-from normcli.columns.names import select
+from normcli.columns.names import list_name, select
 from normcli.errors import Finding, counted, listed, option
 from normcli.findings import DRIFT_KINDS, Ignore
 from normcli.options import require
@@ -24,7 +24,7 @@ def check(stats: StatsFile, table: Table, options: CheckOptions, ignore: Ignore)
     located, keys = locate(stats, table)
     if not located:
         refuse_absent(stats, table, located, allowed=True)
-    matched = set(located.values())
+    matched = {*located.values(), *table.lists.by_column}
     names = [*stats.numeric, *(name for at, name in enumerate(table.names) if at not in matched)]
     ignore.require_columns(names)
     chosen = _chosen(names, len(stats.numeric), options)
@@ -42,7 +42,7 @@ def check(stats: StatsFile, table: Table, options: CheckOptions, ignore: Ignore)
         grouped = np.array([column.groups is not None for column in fitted])
         verdicts = judge_groups(scan, stats.groups.rows.astype(float), grouped, judge)
     else:
-        verdicts = judge_whole(scan, stats.rows, judge)
+        verdicts = judge_whole(scan, judge)
 
     needed = () if options.allow_missing else stats.required
     absent = [name for name in chosen if name not in found]
@@ -75,8 +75,9 @@ def check(stats: StatsFile, table: Table, options: CheckOptions, ignore: Ignore)
     unseen, refused = None, options.unseen == "error"
     if stats.groups:
         unseen = UnseenGroups(False, int(scan.new_groups.rows[-1]), scan.unseen_keys)
-    if unseen and unseen.rows:
-        before, now = np.array([[[stats.rows, 0.0]], [[scan.rows - unseen.rows, unseen.rows]]])
+    if stats.groups and unseen and unseen.rows:
+        known, trained = scan.new_groups.rows[:-1].sum(), stats.groups.rows.sum()
+        before, now = np.array([[[trained, 0.0]], [[known, unseen.rows]]])
         many = bool(judge.differ(before, now)[0]) and "unseen" not in ignored[None]
         unseen.drift = many or (refused and "refused" not in ignored[None])
         if not unseen.drift:
@@ -99,7 +100,8 @@ def check(stats: StatsFile, table: Table, options: CheckOptions, ignore: Ignore)
 def _chosen(names: Sequence[str], fitted: int, options: CheckOptions) -> list[str]:
     """The columns to check. The first `fitted` names were fitted, and the rest are the table's."""
     picked = select(options.columns, names, option("columns"))
-    unfitted = [names[at] for at, named in picked.items() if named and at >= fitted]
+    lists = {list_name(name) for name in names[:fitted]}
+    unfitted = [names[at] for at in picked if picked[at] and list_name(names[at]) not in lists]
     require(not unfitted, f"{option('columns')}: the stats file has no fit of {listed(unfitted)}")
     left_out = select(options.exclude, names, option("exclude"))
     chosen = [
@@ -123,10 +125,11 @@ def _records(scan: Scan, verdicts: Verdicts, stats: StatsFile) -> list[ColumnChe
             "ks": scan.ranks.ks(new.weight),
             "outside_range": scan.ranks.outside_range(new.weight),
         }
+    present, trained = new.count / scan.cells.clip(1), train.count / scan.train_cells.clip(1)
     figures = {
         **{k: np.where(train.count * new.count > 0, v, np.nan) for k, v in compared.items()},
-        "missing_rate": 1 - new.count / scan.rows,
-        "missing_change": train.count / stats.rows - new.count / scan.rows,
+        "missing_rate": 1 - present,
+        "missing_change": trained - present,
         "min": new.low,
         "max": new.high,
         "training_min": train.low,
@@ -146,6 +149,8 @@ def _worst_groups(
     scan: Scan, verdicts: Verdicts, groups: Groups, column: int
 ) -> Iterator[tuple[str, GroupDrift]]:
     """Each kind of drift that single groups of a column show, with the worst of them."""
+    new_rows = scan.new_groups.rows * (scan.cells[column] / scan.new_groups.rows.sum())
+    train_rows = groups.rows * (scan.train_cells[column] / groups.rows.sum())
     for kind, sizes in verdicts.groups.items():
         if drifted := np.count_nonzero(sizes[column]):
             at = int(sizes[column].argmax())
@@ -157,8 +162,8 @@ def _worst_groups(
                 training_mean=float(train.mean) if train.count else None,
                 std=finite_or_none(new.std()) if new.count else None,
                 training_std=finite_or_none(train.std()) if train.count else None,
-                missing_rate=float(1 - new.count / scan.new_groups.rows[at]),
-                training_missing_rate=float(1 - train.count / groups.rows[at]),
+                missing_rate=float(1 - new.count / new_rows[at]),
+                training_missing_rate=float(1 - train.count / train_rows[at]),
                 far_count=scan.far_in_groups.count_at(column, at),
                 training_min=finite_or_none(train.low),
                 training_max=finite_or_none(train.high),

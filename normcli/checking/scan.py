@@ -50,6 +50,7 @@ class Scan:
             return (moments.with_weights() if weighted else moments).data
 
         self.train = Moments(np.column_stack([rows_of(c.summary.moments) for c in columns]))
+        self.train_cells = np.array([column.summary.cells for column in columns], float)
         shape = len(columns), len(groups.keys) + 1 if groups else 1
         self.train_groups = Moments.empty(*shape, weighted=weighted)
         for at, column in enumerate(columns):
@@ -72,27 +73,29 @@ class Scan:
         """
         # A column that was empty in training may well be one of text.
         lenient = [at for at, column in zip(positions, self._columns) if not column.summary.count]
-        extra = [] if weights is None else [weights]
-        lenient += extra
-        width, reading = len(positions), table.read([*positions, *extra], keys, lenient=lenient)
+        lenient += [] if weights is None else [weights]
+        reading = table.read(positions, keys, lenient=lenient, weights=weights)
+        width, padding = len(positions), np.zeros(len(positions) + 1, np.intp)
 
         def batches() -> Iterator[Batch]:
             for number, batch in enumerate(reading):
                 if not number:
                     types = batch.text.schema
                     self.float32 = [types[slot(at)] == pl.Float32 for at in positions]
+                padding[:] += table.lists.count_padding(batch.frame, positions)
                 yield batch
 
         numbers = (lambda batch: self._group_numbers(batch.keys(keys))) if keys else None
         blocks = blocks_of(
             batches(), positions, block_rows(width, bool(keys)), numbers, weights=weights
         )
-        blocks = map(_with_usable_weights, blocks) if extra else blocks
+        blocks = map(_with_usable_weights, blocks) if weights is not None else blocks
         found = summarise(blocks, Sample(width, min(_PICTURE_SAMPLE, sample_size(width))), self)
         if not found.rows:
             raise DataError(f"{table.label}: there are no rows to check")
         self.log = reading.log.without(lenient)
-        self.rows, self.new = found.rows, found.moments.settled()
+        self.rows, self.new = found.rows - int(padding[-1]), found.moments.settled()
+        self.cells = (found.rows - padding[:-1]).astype(float)
         self.samples = found.sample.sorted(found.moments)
         self.new_groups = GroupMoments.empty(*self.train_groups.count.shape).merge(found.groups)
 

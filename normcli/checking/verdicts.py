@@ -32,13 +32,12 @@ class Verdicts:
     groups: dict[str, Floats] = field(default_factory=dict)
 
 
-def judge_whole(scan: Scan, train_rows: int, judge: Judge) -> Verdicts:
+def judge_whole(scan: Scan, judge: Judge) -> Verdicts:
     """The verdicts on data without groups."""
     sizes, values = scan.ranks.compare(scan.new, judge)
-    rows = np.array([train_rows, scan.rows], float)
     ratio = scan.new.count / np.maximum(scan.train.count, 1)
     far = judge.beyond_chance(scan.far.surprise(ratio[:, None])[:, 0], len(FENCES))
-    missing = judge.missing_differs(scan.train.count, rows[0], scan.new.count, rows[1])
+    missing = judge.missing_differs(scan.train.count, scan.train_cells, scan.new.count, scan.cells)
     ratios, resized = _resized(scan, values, judge)
     kinds = {"range": far, "values": values, "magnitude": resized, "missing": missing}
     return Verdicts(sizes, ratios, kinds)
@@ -73,12 +72,12 @@ def judge_groups(scan: Scan, group_rows: Floats, grouped: Flags, judge: Judge) -
 
     # A new mix adds at most its own PSI to that of the pooled values. Unseen groups are no part
     # of the mix: they get the global statistics, and so are held to those.
-    mix = float(psi(train_rows, known)) * known.sum() / scan.rows
+    mix = float(psi(train_rows, known)) * known.sum() / rows.sum()
     pooled = replace(judge, max_psi=judge.max_psi + mix if mix <= _SAME_MIX else np.inf)
-    whole = judge_whole(scan, int(train_rows.sum()), pooled)
+    whole = judge_whole(scan, pooled)
 
     # The pooled extremes may be those of the group that has grown the most.
-    growth = max(np.max(known[:-1] / group_rows), scan.rows / train_rows.sum())
+    growth = max(np.max(known[:-1] / group_rows), rows.sum() / train_rows.sum())
     far = judge.beyond_chance(scan.far.surprise(np.array(growth))[:, 0], len(FENCES))
     surprise = scan.far_in_groups.surprise(new.count / train.count)
     far_groups = surprise * judge.beyond_chance(surprise, len(FENCES) * tests)
@@ -97,6 +96,8 @@ def judge_groups(scan: Scan, group_rows: Floats, grouped: Flags, judge: Judge) -
     resized &= abs((decades * new.count).sum(1)) > new.count.sum(1)
     shrunk = (moved > 0) & shrunk_below_training(train, new)
 
+    # A group's rows count the padding beside a nested list, which is no gap.
+    grouped = grouped & (scan.train_cells == train_rows.sum()) & (scan.cells == rows.sum())
     rates = np.nan_to_num(train.count / train_rows)
     gaps = judge.missing_differs(train.count, train_rows, new.count, rows, tests) & grouped[:, None]
     # The training rate under the new mix, and the number of rows that it is as sure as.

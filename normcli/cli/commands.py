@@ -74,7 +74,7 @@ def command(app: typer.Typer, function: Callable[..., None]) -> None:
         # Imports make many objects and no garbage, so the collector starts only after them.
         import_module("normcli.api.stats")
         gc.freeze()
-        gc.set_threshold(700, 50, 50)  # a wide table's entries are many, and all stay
+        gc.set_threshold(100_000, 50, 50)  # a wide table's entries are many, and all stay
         gc.enable()
         flat(**given)
 

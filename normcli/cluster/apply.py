@@ -67,7 +67,7 @@ def apply_on_cluster(
         merged: dict[tuple[str, ...], Scaler] = {}
         for source, part in zip(sources, workers.map(tasks), strict=True):
             if part.columns not in merged:
-                with open_table(stats, [source], read, scaled=how.inverse) as table:
+                with open_table(stats, [source], read, scaled=how.inverse, as_=how.as_) as table:
                     merged[part.columns] = Scaler(stats, table, how)
             merged[part.columns].log.merge(part.log)
             merged[part.columns].tally.merge(part.tally)
@@ -90,7 +90,7 @@ def _write_part(
 ) -> _Part:
     """Scale one source into `folder`. Its findings are judged with those of the other parts."""
     findings: list[Finding] = []
-    with open_table(stats, [source], read, scaled=how.inverse) as table:
+    with open_table(stats, [source], read, scaled=how.inverse, as_=how.as_) as table:
         form = FORMATS[write.to or format_of(source.path) or table.first.format]
         stem = os.path.basename(source.path).partition(".")[0][:100]
         name = f"part-{number:05d}-{stem}{form.extensions[0] if form.writer else ''}"

@@ -44,7 +44,8 @@ def fit_on_cluster(
         f"do not share; choose the rows with {option('where')}",
     )
     opener = partial(open_chosen, where=request.where)
-    with opener(shareable(sources), read) as table, connect(address) as workers:
+    lists = dict.fromkeys(request.selectors)
+    with opener(shareable(sources), read, lists=lists) as table, connect(address) as workers:
         return fit(table, request, partial(ClusterPasses, workers, opener))
 
 
@@ -75,9 +76,7 @@ class ClusterPasses:
         self, workers: Workers, opener: Callable[..., Table], table: Table, plan: Plan
     ) -> None:
         self._workers, self._sources, self._shards = workers, table.sources, list(_shards(table))
-        opener = partial(
-            opener, options=table.options, style=table.style, like=(table.label, table.names)
-        )
+        opener = partial(opener, options=table.options, style=table.style, like=table.outline)
         self._work = partial(_work, opener, plan)
 
     def _task(self, shard: Shard, method: str, *arguments: Any) -> Callable[[], Any]:

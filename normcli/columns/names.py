@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -62,6 +62,8 @@ def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
 
 def compare(wanted: Sequence[str], names: Sequence[str]) -> tuple[list[int], list[str], list[str]]:
     """Where the wanted names that `match` stand, those that do not, and the names left over."""
+    if wanted == names:
+        return list(range(len(names))), [], []
     found = match(wanted, names)
     absent = [name for name, at in zip(wanted, found) if at is None]
     extra = [names[at] for at in sorted(set(range(len(names))) - set(found))]
@@ -78,8 +80,15 @@ def position_names(name: str, length: int) -> list[str]:
     return [f"{name}[{position}]" for position in range(length)]
 
 
+def list_name(name: str) -> str:
+    """The list of which a name such as `action[3]` is a position, or any other name itself."""
+    return position[1] if name.endswith("]") and (position := _POSITION.fullmatch(name)) else name
+
+
 class Names(list[str]):
     """A table's column names, indexed so that thousands of them can be looked up one by one."""
+
+    unfolded: Collection[int] = ()  # the list columns whose names stand for their positions
 
     @cached_property
     def _exact(self) -> dict[str, int]:
@@ -97,13 +106,13 @@ class Names(list[str]):
         """Where the positions of each list stand, such as `action[3]`, by the list's name."""
         found = defaultdict(list)
         for index, name in enumerate(self):
-            if name.endswith("]") and (position := _POSITION.fullmatch(name)):
-                found[position[1]].append(index)
+            if (owner := list_name(name)) != name:
+                found[owner].append(index)
         return dict(found)
 
     def named(self, name: str) -> list[int]:
         """The column that `find` gives for a name, or else the positions of such a list."""
-        if (index := self.find(name)) is not None:
+        if (index := self.find(name)) is not None and index not in self.unfolded:
             return [index]
         [found] = match([name], list(self.lists))
         return [] if found is None else list(self.lists.values())[found]

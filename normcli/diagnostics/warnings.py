@@ -27,7 +27,6 @@ from normcli.steps.on_numpy import evaluate
 from normcli.steps.primitives import Interpolate
 from normcli.summaries.moments import Moments, same_but_for_rounding
 from normcli.summaries.percentiles import Percentiles
-from normcli.threads import collector_paused
 
 SMALL_GROUP = 8
 _LONGEST_REPEATED = 200  # characters of a selector
@@ -71,7 +70,6 @@ class _Figures(NamedTuple):
     lopsided: bool
 
 
-@collector_paused()
 def diagnose(columns: dict[str, Column], together: Sequence[Sequence[str]] = ()) -> None:
     """Give each fitted column its warnings, and note the skew that `auto` has left."""
     varied = {n: c for n, c in columns.items() if c.summary.count and not _is_constant(c)}
@@ -171,7 +169,7 @@ def _findings(subject: _Subject, column: Column, figures: _Figures | None) -> It
         yield from _precision_findings(subject, column)
         yield from _scaling_findings(subject, column, figures)
     if summary.missing > summary.count + summary.infinite:
-        share = summary.missing / (summary.missing + summary.count + summary.infinite)
+        share = summary.missing / summary.cells
         yield subject.finding(
             "mostly-missing",
             f"({share:.1%} missing); the statistics rest on {counted(summary.count, 'value')}, "

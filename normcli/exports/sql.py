@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from normcli.columns.names import list_name
 from normcli.errors import DataError, as_flags, message_of, option, quoted
 from normcli.exports.sql_dialects import DIALECTS, Dialect
 from normcli.exports.sql_groups import join_groups, key_columns
@@ -25,10 +26,11 @@ from normcli.steps.arithmetic import Value
 
 _MOST_KNOTS = 100_000  # of one column, over all its groups
 _BRANCHES = 8  # a wide tree of CASEs stays within SQLite's depth limit
-_HEADING = """\
--- Made by normcli. A missing value, or one outside a transform's domain, gives NULL.
--- Rows may come in any order: match them to the table's by an id, exported with --keep.
-"""
+_HEADING = as_flags(
+    "-- Made by normcli. A missing value, or one outside a transform's domain, gives NULL.\n"
+    "-- Rows may come in any order: match them to the table's by an id, exported with "
+    f"{option('keep')}.\n"
+)
 _OWN_NAME = re.compile(r"\bv\d+\b")
 
 
@@ -180,6 +182,7 @@ def _check_keep(keep: Sequence[str], stats: StatsFile, signature: Signature) -> 
     known = {*stats.columns, *stats.excluded, *stats.left_alone, *stats.by}
     scaled = (name for name, column in stats.numeric.items() if column.steps)
     computed = signature.outputs.keys() & {*scaled, *stats.indicators.values()}
+    computed |= {list_name(name) for name in computed} & stats.lists.keys()
     for name in keep:
         require(
             "*" not in name or name in known,
@@ -217,7 +220,11 @@ def to_sql(
     if stats.groups:
         on.group = on.source(f"COALESCE(g.n, {len(stats.groups.keys)})").text
 
+    owners = stats.list_of_position if dialect.has_length else {}
+
     def cell(name: str) -> str:
+        if owner := owners.get(name):
+            return f"t.{name_of(owner)}[{int(name.removeprefix(owner)[1:-1]) + 1}]"
         return f"t.{name_of(name)}"  # SQLite takes a bare unknown name for a string
 
     def number(name: str) -> Symbol:
@@ -238,9 +245,20 @@ def to_sql(
             elif column.steps:  # else it is selected in its own type
                 computed[output] = y.text
     outputs = {name: computed.get(name) or on.source(cell(name)).text for name in names}
+    lists = {}
+    for owner in dict.fromkeys(owners[name] for name in signature.outputs if name in owners):
+        items = (
+            outputs[name] if name in computed else number(name).text
+            for name in stats.positions(owner)
+        )
+        is_whole = on.source(str(dialect.has_length).format(cell(owner), stats.lists[owner])).text
+        lists[owner] = f"CASE WHEN {is_whole} THEN {dialect.list_of.format(', '.join(items))} END"
+    outputs = {(own := owners.get(n, n)): lists.get(own, text) for n, text in outputs.items()}
     queries: list[str] = []
     if groups := stats.groups:
-        read = dict.fromkeys([*keep, *signature.inputs, *groups.by])
+        read = dict.fromkeys(
+            owners.get(name, name) for name in [*keep, *signature.inputs, *groups.by]
+        )
         cells = [f"{cell(name)} AS {name_of(name)}" for name in read]
         cells += key_columns(groups, dialect)
         if not keep:  # with no id to match them by, the joins must not shuffle the rows

@@ -24,6 +24,9 @@ class Dialect:
     is_float: str
     is_float32: str | None = None  # None where the engine has no such type
     is_timestamp: str | None = None
+    # Whether a list has so many items along one axis, and a list of some doubles. None: no lists.
+    has_length: str | None = None
+    list_of: str = ""
     searches_arrays: bool = False  # whether it has width_bucket, a binary search
 
     def identifier(self, name: str) -> str:
@@ -65,6 +68,8 @@ DIALECTS = {
         is_float="typeof({0}) IN ('FLOAT', 'DOUBLE')",
         is_float32="typeof({0}) = 'FLOAT'",
         is_timestamp="typeof({0}) = 'TIMESTAMP'",
+        has_length="len({0}) = {1}",
+        list_of="[{}]",
     ),
     "postgres": Dialect(
         name="postgres",
@@ -75,6 +80,8 @@ DIALECTS = {
         is_float="pg_typeof({0}) IN ('real', 'double precision')",
         is_float32="pg_typeof({0}) = CAST('real' AS regtype)",
         is_timestamp="pg_typeof({0}) = CAST('timestamp' AS regtype)",
+        has_length="array_dims({0}) = '[1:{1}]'",
+        list_of="ARRAY[{}]",
         searches_arrays=True,
     ),
     "sqlite": Dialect(

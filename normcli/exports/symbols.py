@@ -10,6 +10,7 @@ import numpy as np
 from normcli.applying.predictions import for_predictions
 from normcli.columns.numbers import PLAIN, placeholders
 from normcli.errors import DataError, listed, option
+from normcli.methods.registry import UNSCALED
 from normcli.options.applying import Direction
 from normcli.stats.model import Column, StatsFile
 from normcli.steps.arithmetic import Arithmetic, Value
@@ -107,14 +108,17 @@ class Symbolic(Arithmetic):
 def exported(stats: StatsFile, direction: Direction) -> StatsFile:
     """The part of a stats file that an export holds: its features, or the given predictions."""
     if direction.as_:
-        return for_predictions(stats, direction.as_)
+        stats = for_predictions(stats, direction.as_)
     if not stats.features:
         target = next(iter(stats.numeric))
         raise DataError(
             "the stats file has no feature to export; to bring predictions back, pass "
             f"{option('inverse', True)} {option('as_', {'prediction': target})}"
         )
-    return stats.model_copy(update={"columns": stats.features, "together": []})
+    untouched = Column(method=UNSCALED, steps=[], warnings=[])  # a position that was left out
+    features = stats.features
+    columns = {name: features.get(name, untouched) for name in stats.with_whole_lists(features)}
+    return stats.model_copy(update={"columns": columns, "together": []})
 
 
 def refuse_groups(stats: StatsFile, language: str) -> None:

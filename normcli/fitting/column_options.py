@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from normcli.columns.names import select
 from normcli.errors import option
 from normcli.methods.registry import UNSCALED
-from normcli.options import After, Before
+from normcli.options import AfterMethod, BeforeMethod
 from normcli.options.fitting import COLUMN_OPTIONS
 
 USUAL = {keyword: declared.default for keyword, declared in COLUMN_OPTIONS.items()}
@@ -19,13 +19,15 @@ class ColumnOptions(NamedTuple):
     """A column's method, and what comes before and after it."""
 
     method: str
-    before: Before
-    after: After
+    before: BeforeMethod
+    after: AfterMethod
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "ColumnOptions":
-        before, after = ({key: values[key] for key in vars(kind())} for kind in (Before, After))
-        return cls(values["method"], Before(**before), After(**after))
+        before, after = (
+            {key: values[key] for key in vars(kind())} for kind in (BeforeMethod, AfterMethod)
+        )
+        return cls(values["method"], BeforeMethod(**before), AfterMethod(**after))
 
     def values(self) -> dict[str, Any]:
         return {"method": self.method, **vars(self.before), **vars(self.after)}

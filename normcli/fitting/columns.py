@@ -12,19 +12,18 @@ from normcli.fitting.flags import blank_markers, leave_if_flag
 from normcli.fitting.group_spill import GroupJob, partition_groups
 from normcli.fitting.passes import FirstPass, Passes
 from normcli.fitting.plan import Plan
-from normcli.fitting.rounds import Series, by_method
+from normcli.fitting.rounds import SummaryBatch, by_method
 from normcli.methods.composed import Pooled, filling_method, scaling_method
 from normcli.methods.fits import Fits
 from normcli.methods.method import Method
 from normcli.methods.registry import AUTO, UNSCALED, method_named
-from normcli.options import After
+from normcli.options import AfterMethod
 from normcli.stats.file import KnotBudget
 from normcli.stats.model import Choice, Column, Distribution, Summary
 from normcli.summaries.moments import Moments
 from normcli.summaries.percentiles import Percentiles
 from normcli.summaries.weights import Sorted
 from normcli.tables.table import Table
-from normcli.threads import collector_paused
 
 
 def fit_columns(
@@ -39,9 +38,9 @@ def fit_columns(
     moments, groups = first.summaries.moments.settled(), first.summaries.groups
     groups.moments = groups.moments.settled()
     values, weights = first.summaries.sample.with_weights(moments)
-    series = Series(moments, values, passes.fold, first.guess, weights)
+    series = SummaryBatch(moments, values, passes.fold, first.guess, weights)
     del first.summaries.sample
-    columns = _summarised(plan, series, first.summaries.rows)
+    columns = _summarised(plan, series, first.summaries.rows - first.padding[:-1])
     columns = _measurements(table, plan, columns)
     _choose_methods(plan, columns, groups.moments)
     filled = {at: column for at, column in columns.items() if column.summary.count}
@@ -60,14 +59,13 @@ def fit_columns(
         budget.spend(found.steps)
     job = GroupJob(methods, plan.settings, first.keys.keys, key_groups, groups, [], budget)
     group_fits = _fit_groups(job, fits, passes) if plan.keys else {}
-    with collector_paused():
-        for at, column in filled.items():
-            parts = [filling[at], scaling[at]] if at in filling else [scaling[at]]
-            own_fits = [Fitted(fits[method], group_fits.get(method), at) for method in parts]
-            within = groups.moments[at] if plan.keys else None
-            add_steps(plan.columns[at].name, column, own_fits, within)
-            if own_fits[-1].whole.from_sample and (percentiles := column.summary.percentiles):
-                column.sampled = percentiles.source == "sample"
+    for at, column in filled.items():
+        parts = [filling[at], scaling[at]] if at in filling else [scaling[at]]
+        own_fits = [Fitted(fits[method], group_fits.get(method), at) for method in parts]
+        within = groups.moments[at] if plan.keys else None
+        add_steps(plan.columns[at].name, column, own_fits, within)
+        if own_fits[-1].whole.from_sample and (percentiles := column.summary.percentiles):
+            column.sampled = percentiles.source == "sample"
     for at, column in columns.items():
         planned = plan.columns[at]
         if at not in filled:
@@ -128,17 +126,16 @@ def _choose_methods(plan: Plan, columns: dict[int, Column], groups: Moments) -> 
         column.method = chosen
         column.auto = Choice(reason=reason, skew_before=column.summary.skew, skew_after=None)
         if chosen == UNSCALED:
-            column.after = After()
+            column.after = AfterMethod()
 
 
-@collector_paused()
-def _summarised(plan: Plan, series: Series, rows: int) -> dict[int, Column]:
+def _summarised(plan: Plan, series: SummaryBatch, cells: Indices) -> dict[int, Column]:
     """An entry without steps for each numeric column, by its place in the plan."""
     numeric, sample = set(plan.choice.candidates), series.sample
     tables = _percentiles(series, plan)
     strips = (sample[some] for some in strip_slices(*sample.shape))
     whole = np.hstack([~(abs(x - np.rint(x)) > 0).any(axis=1) for x in strips]).tolist()
-    summaries = Summary.of(series.moments, rows, plan.settings.ddof, whole, tables)
+    summaries = Summary.of(series.moments, cells, plan.settings.ddof, whole, tables)
     return {
         at: Column(
             method=c.method,
@@ -154,7 +151,7 @@ def _summarised(plan: Plan, series: Series, rows: int) -> dict[int, Column]:
     }
 
 
-def _percentiles(series: Series, plan: Plan) -> list[Distribution | None]:
+def _percentiles(series: SummaryBatch, plan: Plan) -> list[Distribution | None]:
     """The table of each column that has values."""
     tables: list[Distribution | None] = [None] * len(plan.columns)
     sample = Sorted(series.sample, series.weights)
@@ -180,7 +177,7 @@ def _fit_groups(job: GroupJob, whole: dict[Method, Fits], passes: Passes) -> dic
     if plain:
         own, every = replace(job, methods=plain), np.arange(len(job.groups.rows))
         moments = own.moments(every)
-        found += own.fit(Series(moments, np.empty((len(moments.count), 0))), every)
+        found += own.fit(SummaryBatch(moments, np.empty((len(moments.count), 0))), every)
     if deep:
         own = replace(job, methods=deep)
         partitions = partition_groups(job.groups.rows, len(own.columns))

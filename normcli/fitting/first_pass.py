@@ -38,7 +38,7 @@ def blocks_of(
         for batch in batches:
             groups = group_numbers(batch).to_numpy() if group_numbers else None
             values, runs = batch.floats(columns), batch.file_runs()
-            matrix = np.stack(values) if len(runs) > 1 else None  # which is quicker to cut
+            matrix = np.asarray(values) if len(runs) > 1 else None  # which is quicker to cut
             for number, rows in runs:
                 if number != file:
                     file, row = number, 0

@@ -36,7 +36,7 @@ def fit(
     plan, ignore = make_plan(table, request, run="fit"), Ignore(request.ignore)
     with closing(make_passes(table, plan)) as passes:
         first = passes.first()
-        if not (rows := first.summaries.rows):
+        if not (rows := first.summaries.rows - int(first.padding[-1])):
             if plan.weights is None:
                 raise table.no_rows()
             raise DataError(f"{table.label}: there are no rows to fit whose weight is above zero")
@@ -53,7 +53,7 @@ def fit(
     together = [own for some in together if len(own := [n for n in some if n in columns]) > 1]
     diagnose(columns, together)
     _refuse_taken_names(table, columns)
-    considered = {*plan.choice.considered, *plan.keys, plan.weights}
+    considered = {*plan.choice.considered, *plan.keys, plan.weights, *table.lists.by_column}
     by = [table.names[column] for column in plan.keys]
     spellings = other_spellings([*first.keys.keys, *first.keys.spellings], keys)
     sizes = first.summaries.groups.rows
@@ -66,6 +66,7 @@ def fit(
             columns[finding.column] = text_entry(notes([finding]), rows)
     scaled = {name for name, column in columns.items() if column.steps}
     types = untouched_types(table, scaled, plan.keys)
+    in_order = [table.names[at] for at in sorted(range(len(table.names)), key=table.lists.source)]
     stats = StatsFile(
         rows=rows,
         options=request.settings,
@@ -73,7 +74,8 @@ def fit(
         together=together,
         weights=None if plan.weights is None else table.names[plan.weights],
         excluded=[name for at, name in enumerate(table.names) if name and at not in considered],
-        columns={name: columns[name] for name in table.names if name in columns},
+        lists=table.lists.lengths,
+        columns={name: columns[name] for name in in_order if name in columns},
         warnings=notes([f for f in findings if f.column is None] + small_groups(groups)),
         groups=groups,
         left_alone={table.names[at]: kind for at, kind in sorted(plan.choice.left_alone.items())},

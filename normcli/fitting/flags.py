@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from normcli.methods.registry import UNSCALED
-from normcli.options import After, Before
+from normcli.options import AfterMethod, BeforeMethod
 from normcli.stats.model import Asked, Column, Summary, Sums
 from normcli.steps.on_numpy import evaluate
 from normcli.steps.primitives import Affine, Step
@@ -35,8 +35,8 @@ def leave_if_flag(column: Column, treat_gaps: bool) -> None:
         return
     column.asked = Asked(method=column.method, before=column.before, after=column.after)
     if column.summary.min != column.summary.max:
-        column.method, column.after = UNSCALED, After()
-        column.before = replace(column.before, winsorize=None) if treat_gaps else Before()
+        column.method, column.after = UNSCALED, AfterMethod()
+        column.before = replace(column.before, winsorize=None) if treat_gaps else BeforeMethod()
 
 
 def blank_markers(column: Column) -> None:

@@ -13,11 +13,11 @@ import numpy as np
 
 from normcli.arrays import Floats, Indices
 from normcli.columns.keys import Key
-from normcli.fitting.rounds import Series
+from normcli.fitting.rounds import SummaryBatch
 from normcli.limits import SIZES
 from normcli.methods.fits import Fits
 from normcli.methods.method import Method
-from normcli.options import Settings
+from normcli.options import MethodSettings
 from normcli.stats.file import KnotBudget
 from normcli.storage.scratch import Parked, ScratchFile
 from normcli.summaries.blocks import Block, block_rows, fold_blocks
@@ -35,7 +35,7 @@ class GroupJob:
     """
 
     methods: dict[Method, Indices]  # each with its columns of the plan
-    settings: Settings
+    settings: MethodSettings
     keys: list[Key]  # in the order in which the input has them
     key_groups: Indices  # the group of each
     groups: GroupMoments
@@ -51,7 +51,7 @@ class GroupJob:
         data = self.groups.moments.data[:, self.columns[:, None], groups]
         return Moments(data.reshape(len(data), -1))
 
-    def fit(self, series: Series, groups: Indices) -> list[tuple[Method, Fits]]:
+    def fit(self, series: SummaryBatch, groups: Indices) -> list[tuple[Method, Fits]]:
         """Fit those series that have values. They stand in the order of `moments`."""
         places = np.arange(len(series.moments.count)).reshape(-1, len(groups))
         filled = {}
@@ -104,7 +104,7 @@ def fit_groups(job: GroupJob, blocks: Iterable[Block]) -> list[tuple[Method, Fit
                 series = _streamed(file, partition, moments)
             else:
                 values, weights = _sorted_groups(file.read(partition), groups, weighted)
-                series = Series(moments, values, weights=weights)
+                series = SummaryBatch(moments, values, weights=weights)
             fits += job.fit(series, groups)
     return fits
 
@@ -120,7 +120,7 @@ def _sorted_groups(records: Floats, groups: Indices, weighted: bool) -> Sorted:
     return Sorted.of(values.reshape(-1, sizes.max()))
 
 
-def _streamed(file: ScratchFile, records: Parked, moments: Moments) -> Series:
+def _streamed(file: ScratchFile, records: Parked, moments: Moments) -> SummaryBatch:
     """The columns of one group that is too large for memory."""
     width, size = len(moments.count), records.shape[0]
 
@@ -137,4 +137,4 @@ def _streamed(file: ScratchFile, records: Parked, moments: Moments) -> Series:
     for block in blocks():
         sample.add(block)
     values, weights = sample.with_weights(moments)
-    return Series(moments, values, fold, weights=weights)
+    return SummaryBatch(moments, values, fold, weights=weights)

@@ -46,10 +46,12 @@ class FirstPass:
     evidence: dict[int, Evidence]
     log: ReadLog
     guess: Guess | None
+    padding: Indices  # of the rows that nested lists have added: in each column, and in a plain one
 
     def merge(self, other: "FirstPass") -> "FirstPass":
         mine, theirs = self.summaries, other.summaries
         mine.rows += theirs.rows
+        self.padding += other.padding
         mine.moments = mine.moments.merge(theirs.moments)
         mine.sample.merge(theirs.sample)
         theirs.groups.groups = self.keys.numbers(other.keys.keys)
@@ -137,8 +139,8 @@ class LocalPasses:
 
     def _blocks(
         self, columns: Indices, keys: KeyIndex | None, collector: EvidenceCollector | None = None
-    ) -> tuple[Iterator[Block], ReadLog]:
-        """A pass over the table, and the log that it fills."""
+    ) -> tuple[Iterator[Block], ReadLog, Indices]:
+        """A pass over the table, and the log and the counts of padding that it fills."""
         plan, chosen = self._plan, [self._plan.columns[column] for column in columns]
         positions = [column.position for column in chosen]
         floors = [(c, self._floors[at]) for at, c in zip(columns, chosen)]
@@ -159,8 +161,10 @@ class LocalPasses:
 
         other = [*(plan.keys if keys else []), *(plan.choice.watched if collector else [])]
         lenient = sorted(set(plan.choice.undecided).intersection(positions))
-        numeric = [*positions, *([] if plan.weights is None else [plan.weights])]
-        reading = self._table.read(numeric, other, lenient=lenient, inspect=check_domains)
+        reading = self._table.read(
+            positions, other, lenient=lenient, weights=plan.weights, inspect=check_domains
+        )
+        padding = np.zeros(len(positions) + 1, np.intp)
 
         def batches() -> Iterator[Batch]:
             rows = 0
@@ -173,6 +177,7 @@ class LocalPasses:
                 ):
                     batch = replace(batch, frame=batch.frame.filter(counted))
                 rows += batch.frame.height
+                padding[:] += self._table.lists.count_padding(batch.frame, positions)
                 yield batch
             if self._rows not in (None, rows):
                 raise DataError(f"{self._table.label}: the input changed while it was being read")
@@ -193,12 +198,14 @@ class LocalPasses:
             self._start or (0, 0),
             plan.weights,
         )
-        return blocks, reading.log
+        return blocks, reading.log, padding
 
     def first(self, limits: Hashes | None = None) -> FirstPass:
         width, keys = len(self._plan.columns), KeyIndex()
         collector, guess = EvidenceCollector(self._plan.choice), None
-        blocks, log = self._blocks(np.arange(width), keys if self._plan.keys else None, collector)
+        blocks, log, padding = self._blocks(
+            np.arange(width), keys if self._plan.keys else None, collector
+        )
         levels = {at: own for at, needs in enumerate(self._needs) if (own := _levels(needs))}
         if levels and not self._start and block_rows(width) >= _LEAST_TO_GUESS:
             head = deque(islice(blocks, 2))
@@ -208,7 +215,7 @@ class LocalPasses:
         summaries = summarise(blocks, sample, guess, self._spill.add if self._spill else None)
         if self._start:
             sample.settle()  # so that a worker sends no more than the sample
-        return FirstPass(summaries, keys, collector.evidence(), log, guess)
+        return FirstPass(summaries, keys, collector.evidence(), log, guess, padding)
 
     def _again(self, columns: Indices, keys: KeyIndex | None) -> Iterator[Block]:
         return self._spill.blocks(columns) if self._spill else self._blocks(columns, keys)[0]

@@ -8,7 +8,7 @@ from normcli.columns.names import select
 from normcli.errors import MEND, Finding, UsageError, listed, option, quoted
 from normcli.fitting.column_options import ColumnOptions, Layer, resolve
 from normcli.methods.registry import ACTIVATIONS, AUTO, METHODS, UNSCALED, method_named
-from normcli.options import After, Before, Request, Settings, require
+from normcli.options import AfterMethod, BeforeMethod, MethodSettings, Request, require
 from normcli.tables.numeric_columns import NumericColumns
 from normcli.tables.table import Table
 
@@ -23,8 +23,8 @@ class ColumnPlan(NamedTuple):
     position: int  # in the table
     name: str
     method: str
-    before: Before
-    after: After
+    before: BeforeMethod
+    after: AfterMethod
     target: bool
     own: Collection[str]  # the options that were given for it in particular
     unless_flag: bool  # it is left as it is, should it prove to be a flag
@@ -40,7 +40,7 @@ class Plan:
     lists: list[ColumnPlan]  # list columns, which only the row norms take
     keys: list[int]
     together: list[list[int]]  # sets of columns that share statistics, by place in `columns`
-    settings: Settings
+    settings: MethodSettings
     findings: list[Finding]
     weights: int | None = None  # the column of the table that holds them
 
@@ -78,6 +78,8 @@ def make_plan(
     if run != "fit":
         may_be_flags = [c for c in choice.candidates if c not in wanted and run != "by row"]
         choice.leave_by_first_rows(table, may_be_flags)
+    if run == "fit":
+        choice.notice_vectors(table)
     if not lists:
         choice.require_numbers(table)
     marked = None if recipe.indicators is None else select(recipe.indicators, names, None)
@@ -97,6 +99,11 @@ def make_plan(
     _require_zeros_kept(request, columns)
     findings = [*_unsuited_methods(request, columns), *_unused_settings(request, columns)]
     together = _together(sets, columns, bool(request.together))
+    table.lists.require_one_per_row(keys, "by")
+    table.lists.require_one_per_row(unscaled, "weights")
+    table.lists.require_one_per_row(
+        (c.position for c in columns if c.before.indicator), "indicator"
+    )
     return Plan(
         choice, columns, list(map(plan, lists)), keys, together, request.settings, findings, weights
     )

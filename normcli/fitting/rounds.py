@@ -9,7 +9,7 @@ import numpy as np
 from normcli.arrays import Floats, Indices
 from normcli.methods.fits import Fits, run_method
 from normcli.methods.method import Method, MomentsAfter, Need, SortedSample, Transform
-from normcli.options import Settings
+from normcli.options import MethodSettings
 from normcli.steps.on_numpy import evaluate
 from normcli.summaries.blocks import Block
 from normcli.summaries.moments import Moments
@@ -46,7 +46,7 @@ class _Results(NamedTuple):
         return _Results([mine.merge(theirs) for mine, theirs in zip(self.each, other.each)])
 
 
-class Series(NamedTuple):
+class SummaryBatch(NamedTuple):
     """The moments and samples of some columns, groups or batches, from which methods fit them."""
 
     moments: Moments
@@ -55,7 +55,9 @@ class Series(NamedTuple):
     guess: Guess | None = None
     weights: Floats | None = None  # of the sample's values
 
-    def fit(self, methods: Mapping[Method, Indices], settings: Settings) -> dict[Method, Fits]:
+    def fit(
+        self, methods: Mapping[Method, Indices], settings: MethodSettings
+    ) -> dict[Method, Fits]:
         """Run each method on its series. All that they ask in one round shares one pass."""
         running = {method: self._run(method, own, settings) for method, own in methods.items()}
         fits, results = {}, dict.fromkeys(running)
@@ -75,7 +77,9 @@ class Series(NamedTuple):
             done = self.fold(partial(_Results.of, list(jobs.values()), held), held)
             results = dict(zip(jobs, done.each))
 
-    def _run(self, method: Method, own: Indices, settings: Settings) -> Generator[_Job, Any, Fits]:
+    def _run(
+        self, method: Method, own: Indices, settings: MethodSettings
+    ) -> Generator[_Job, Any, Fits]:
         lines, moments = own.reshape(method.pooled, -1), self.moments[own].pooled(method.pooled)
         answer = partial(self._answer, lines, moments)
         fits = yield from run_method(method, lines[0], moments, settings, answer)

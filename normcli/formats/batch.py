@@ -64,6 +64,7 @@ class Batch:
     marks: MarkEvidence = field(default_factory=MarkEvidence)
     units: dict[int, str] = field(default_factory=dict)  # of the columns that held amounts
     empty_rows: EmptyRows | None = None
+    folded: "Batch | None" = None  # the rows as they were read, if lists have been unfolded
     output: Any = None  # free for whoever writes the batch
 
     def file_numbers(self) -> Indices:
@@ -119,6 +120,7 @@ class Batch:
             frame=frame,
             place=lambda row: place(mask.arg_true()[row]),
             arrow={},
+            folded=None,
             text=text,
             invalid=[],
         )

@@ -25,6 +25,7 @@ class OutputTable:
     path: str
     names: Mapping[str, str]
     changed: Mapping[str, pl.DataType]  # the new type of a column, or of the items of a list
+    origins: Mapping[str, str]  # of the added columns that hold results: the name of their input
     keys: Collection[str]
     trained_types: Mapping[str, ColumnType]  # what untouched columns held in training
     first: Reader  # of the input's first file

@@ -18,7 +18,7 @@ from normcli.fitting.entries import fill_empty_column, notes, small_groups, text
 from normcli.fitting.flags import as_if_reshaped, blank_markers, leave_if_flag
 from normcli.merging.refit import group_moments, mixed_percentiles, refit, total_moments
 from normcli.methods.registry import AUTO, METHODS
-from normcli.options import Before, Settings
+from normcli.options import BeforeMethod, MethodSettings
 from normcli.stats.model import (
     Asked,
     Choice,
@@ -43,7 +43,7 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
     groups, places = _merge_keys(files)
     fits = {name: [columns_of[name] for columns_of in aligned] for name in first.numeric}
     columns = {
-        name: _summarised(name, fits[name], labels, rows, first.options)
+        name: _summarised(name, fits[name], labels, first.options)
         if column.numeric
         else text_entry(column.warnings, rows)
         for name, column in first.columns.items()
@@ -74,6 +74,7 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
         weights=first.weights,
         excluded=list(dict.fromkeys(name for file in files for name in file.excluded)),
         left_alone={name: kind for file in files for name, kind in file.left_alone.items()},
+        lists=first.lists,
         columns=columns,
         warnings=notes(small_groups(groups)),
         groups=groups,
@@ -101,6 +102,7 @@ def _aligned(first: StatsFile, other: StatsFile, first_label: str, label: str) -
     same(option("where"), sorted(first.where), sorted(other.where))
     same(option("first"), first.first, other.first)
     same(option("by"), first.by, other.by)
+    same("lengths of lists", first.lists, other.lists)
     mine, theirs = list(first.numeric), list(other.numeric)
     positions, absent, extra = compare(mine, theirs)
     if odd := absent + extra:
@@ -202,7 +204,7 @@ def _merge_keys(files: Sequence[StatsFile]) -> tuple[Groups | None, list[Any]]:
 
 
 def _summarised(
-    name: str, fits: list[Column], labels: Sequence[str], rows: int, settings: Settings
+    name: str, fits: list[Column], labels: Sequence[str], settings: MethodSettings
 ) -> Column:
     """The merged entry of a column, still without steps."""
     agreed = _agreed_options(name, fits, labels)
@@ -213,11 +215,12 @@ def _summarised(
     if raw.count:
         distribution = Distribution.of_table(mixed_percentiles(fits, method, settings), "merged")
     whole = all(fit.summary.whole for fit in fits)
-    [summary] = Summary.of(raw[None], rows, settings.ddof, [whole], [distribution])
+    cells = sum(fit.summary.cells for fit in fits)
+    [summary] = Summary.of(raw[None], cells, settings.ddof, [whole], [distribution])
     options = {key: getattr(agreed, key) for key in ("method", "before", "after")}
     column = Column(**options, target=fits[0].target, steps=[], summary=summary, warnings=[])
     if all(fit.asked for fit in fits):
-        treated = any(fit.is_flag and fit.before != Before() for fit in fits)
+        treated = any(fit.is_flag and fit.before != BeforeMethod() for fit in fits)
         leave_if_flag(column, treat_gaps=treated or summary.missing > 0)
     if not column.is_flag:
         column.method, column.sampled = method, any(fit.sampled for fit in fits)

@@ -14,7 +14,7 @@ from normcli.methods.composed import filling_method, scaling_method
 from normcli.methods.fits import Fits, finished, run_method
 from normcli.methods.method import Method, MomentsAfter, Need, Quantiles, SortedSample
 from normcli.methods.registry import method_named
-from normcli.options import Settings
+from normcli.options import MethodSettings
 from normcli.stats.model import Column
 from normcli.summaries.groups import GroupMoments
 from normcli.summaries.moments import Moments
@@ -28,7 +28,7 @@ def total_moments(moments: Sequence[Moments]) -> Moments:
     return reduce(Moments.merge, moments, Moments.empty()).settled()
 
 
-def mixed_percentiles(fits: Sequence[Column], method: str, settings: Settings) -> Percentiles:
+def mixed_percentiles(fits: Sequence[Column], method: str, settings: MethodSettings) -> Percentiles:
     """One percentile table for the values of all these fits, as fine as their method needs."""
     points = method_named(method).table_points(settings)
     filled = [fit.summary for fit in fits if fit.summary.count]
@@ -51,7 +51,7 @@ def group_moments(
 def refit(
     merged: Mapping[str, Column],
     fits: Mapping[str, list[Column]],
-    settings: Settings,
+    settings: MethodSettings,
     places: list[Indices],
 ) -> None:
     """Give merged columns their steps, by running their methods on what the stats files know.
@@ -89,7 +89,7 @@ class _StoredAnswers:
     name: str
     merged: Column
     pooled: list[list[Column]]  # the columns whose values count, as each stats file has them
-    settings: Settings
+    settings: MethodSettings
     places: list[Indices]
 
     @cached_property

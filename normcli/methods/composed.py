@@ -8,7 +8,7 @@ import numpy as np
 from normcli.methods.method import Fitting, Method, Quantiles
 from normcli.methods.registry import method_named
 from normcli.methods.winsorized import Winsorized
-from normcli.options import Before, FillWith, Settings
+from normcli.options import BeforeMethod, FillWith, MethodSettings
 from normcli.steps.primitives import Fill
 from normcli.summaries.moments import Moments
 
@@ -19,7 +19,7 @@ class Filling(Method):
 
     value: FillWith
 
-    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+    def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         values = moments.mean
         if self.value == "median":
             [values] = yield Quantiles([0.5])
@@ -40,7 +40,7 @@ class Pooled(Method):
     def pooled(self) -> int:
         return self.columns
 
-    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+    def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         return self.method.fit(moments, settings)
 
     def for_constant(self) -> Method:
@@ -48,11 +48,11 @@ class Pooled(Method):
 
 
 @lru_cache(256)
-def scaling_method(name: str, before: Before) -> Method:
+def scaling_method(name: str, before: BeforeMethod) -> Method:
     """The named method, after any winsorizing."""
     method = method_named(name)
     return Winsorized(method, before.winsorize) if before.winsorize else method
 
 
-def filling_method(before: Before) -> Method | None:
+def filling_method(before: BeforeMethod) -> Method | None:
     return None if before.fill is None else Filling(before.fill)

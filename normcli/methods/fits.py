@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normcli.arrays import Indices
-from normcli.methods.method import Method, MomentsAfter, Need, SortedSample, answered
-from normcli.options import After, Settings
+from normcli.methods.method import Method, MomentsAfter, Need, SortedSample, resolve_needs
+from normcli.options import AfterMethod, MethodSettings
 from normcli.steps.on_numpy import evaluate
 from normcli.steps.primitives import Affine, Clip, Linear, Range, Squash, Step, Winsorize, join
 from normcli.summaries.moments import Moments
@@ -62,7 +62,7 @@ def run_method(
     method: Method,
     series: Indices,
     moments: Moments,
-    settings: Settings,
+    settings: MethodSettings,
     answer: Callable[[Need], Generator[T, Any, Any]],
 ) -> Generator[T, Any, Fits]:
     """Fit some series, whose `moments` these are. What `answer` yields is passed on, and back."""
@@ -78,7 +78,7 @@ def run_method(
 
     with np.errstate(over="ignore"):
         fitting = method.fit(moments, settings)
-    steps = yield from answered(fitting, noting)
+    steps = yield from resolve_needs(fitting, noting)
     # The one policy for a spread of 0: keep the centring, and divide by 1.
     flat = np.zeros(len(series), bool)
     for at, step in enumerate(steps):
@@ -94,7 +94,7 @@ def run_method(
 
 
 def followed_by(
-    steps: list[Step], after: After, raw: Moments, clips_to_range: bool = False
+    steps: list[Step], after: AfterMethod, raw: Moments, clips_to_range: bool = False
 ) -> list[Step]:
     """A method's steps, and then the clip, gamma and beta, and squash that were asked for."""
     steps = list(steps)

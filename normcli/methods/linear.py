@@ -4,18 +4,18 @@ import numpy as np
 
 from normcli.arrays import Floats
 from normcli.methods.method import Fitting, Method, centred
-from normcli.options import Settings
+from normcli.options import MethodSettings
 from normcli.steps.primitives import Range, Step
 from normcli.summaries.moments import Moments
 
 
-def standardised(moments: Moments, raw: Moments, settings: Settings) -> Step:
+def standardised(moments: Moments, raw: Moments, settings: MethodSettings) -> Step:
     """The step to mean 0 and deviation 1. `raw` are the moments before any reshaping."""
     deviation = np.where(raw.constant, 0, moments.std(settings.ddof))
     return centred(moments.mean, np.hypot(deviation, np.sqrt(settings.eps)))
 
 
-def onto_range(start: Floats, spread: Floats, settings: Settings) -> list[Step]:
+def onto_range(start: Floats, spread: Floats, settings: MethodSettings) -> list[Step]:
     """The steps that put `start`, and what lies `spread` above it, on the ends of the range."""
     steps = [centred(start, spread)]
     if settings.range != (0, 1):
@@ -30,7 +30,7 @@ class Standard(Method):
     warns_of = ("skewed", "non-normal", "outliers")
     settings = ("eps",)
 
-    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+    def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         return [standardised(moments, moments, settings)]
 
 
@@ -41,7 +41,7 @@ class MinMax(Method):
     settings = ("range",)
     can_keep_zero = False
 
-    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+    def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         spread = np.where(moments.constant, 0, moments.high - moments.low)
         return onto_range(moments.low, spread, settings)
 
@@ -51,14 +51,14 @@ class MaxAbs(Method):
 
     warns_of = ("skewed", "outliers")
 
-    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+    def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         return [centred(np.zeros_like(moments.low), np.maximum(-moments.low, moments.high))]
 
 
 class L2(Method):
     """x over the column's Euclidean length."""
 
-    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+    def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         return [centred(np.zeros_like(moments.low), moments.length())]
 
 
@@ -67,5 +67,5 @@ class Unscaled(Method):
 
     warns_of = ()
 
-    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+    def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         return []

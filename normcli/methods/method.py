@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from normcli.arrays import Floats, Indices
-from normcli.options import Settings
+from normcli.options import MethodSettings
 from normcli.steps.primitives import Affine, Step
 from normcli.summaries.moments import Moments
 
@@ -50,7 +50,7 @@ class Method:
 
     floor: ClassVar[float | None] = None  # that of its first step: values must lie above it
     warns_of: ClassVar[tuple[str, ...]] = ("skewed",)  # the shapes that it handles badly
-    settings: ClassVar[tuple[str, ...]] = ()  # those of `Settings` that change its steps
+    settings: ClassVar[tuple[str, ...]] = ()  # those of `MethodSettings` that change its steps
     can_keep_zero: ClassVar[bool] = True  # when it is asked not to centre
     clips_to_range: ClassVar[bool] = False  # a clip holds to its range, not to training's extremes
 
@@ -59,7 +59,7 @@ class Method:
         """How many columns it takes for one series."""
         return 1
 
-    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+    def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         """The steps. To learn more than the moments, yield a need: its answer is sent back."""
         raise NotImplementedError
 
@@ -71,17 +71,17 @@ class Method:
         """The method that merges fits which began with these steps, or None if there is none."""
         return self
 
-    def table_points(self, settings: Settings) -> int:
+    def table_points(self, settings: MethodSettings) -> int:
         """How many percentiles the stats file must keep, beyond the usual, for a later merge."""
         return 0
 
-    def first_need(self, settings: Settings) -> Need | None:
+    def first_need(self, settings: MethodSettings) -> Need | None:
         """What it will ask first, or None if the moments are enough."""
         fitting = self.fit(Moments.empty(1), settings)
         return None if isinstance(fitting, list) else next(fitting, None)
 
 
-def answered(
+def resolve_needs(
     fitting: Fitting, answer: Callable[[Need], Generator[T, Any, Any]]
 ) -> Generator[T, Any, list[Step]]:
     """A fitting's steps, once `answer` has met its needs. What that yields is passed on."""

@@ -9,7 +9,7 @@ from normcli.arrays import Floats, strip_slices
 from normcli.methods.linear import Standard
 from normcli.methods.method import Fitting, Method, SortedSample
 from normcli.methods.reshaping import Reshaping, standardised_after
-from normcli.options import Settings
+from normcli.options import MethodSettings
 from normcli.steps.primitives import BoxCox, Step, YeoJohnson, join
 from normcli.summaries.moments import Moments
 
@@ -28,7 +28,7 @@ class _Power(Method):
     warns_of = ("skewed", "non-normal")
     settings = ("eps",)
 
-    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+    def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         sample = yield SortedSample()
         steps = []
         for some in strip_slices(*sample.values.shape):

@@ -7,7 +7,7 @@ import numpy as np
 from normcli.arrays import Floats
 from normcli.methods.linear import Standard
 from normcli.methods.method import Fitting, Method, SortedSample
-from normcli.options import Settings
+from normcli.options import MethodSettings
 from normcli.steps.primitives import Interpolate, Probit, Step
 from normcli.summaries.moments import Moments
 from normcli.summaries.weights import Sorted
@@ -38,7 +38,7 @@ class Quantile(Method):
     can_keep_zero = False
     _then: ClassVar[list[Step]] = []
 
-    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+    def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         sample = yield SortedSample()
         lines = map(sample.lines, range(len(sample.values)))
         x, y = zip(*(_knots(line, settings.knots) for line in lines))
@@ -47,7 +47,7 @@ class Quantile(Method):
     def for_constant(self) -> Method:
         return Standard()
 
-    def table_points(self, settings: Settings) -> int:
+    def table_points(self, settings: MethodSettings) -> int:
         return settings.knots
 
 

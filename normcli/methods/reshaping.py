@@ -6,13 +6,13 @@ from typing import Any
 
 from normcli.methods.linear import standardised
 from normcli.methods.method import Fitting, Method, MomentsAfter, Need
-from normcli.options import Settings
+from normcli.options import MethodSettings
 from normcli.steps.primitives import Asinh, Log1p, Step
 from normcli.summaries.moments import Moments
 
 
 def standardised_after(
-    step: Step, moments: Moments, settings: Settings
+    step: Step, moments: Moments, settings: MethodSettings
 ) -> Generator[Need, Any, list[Step]]:
     """The step, and then the one that brings its results to mean 0 and deviation 1."""
     reshaped = yield MomentsAfter([step])
@@ -27,7 +27,7 @@ class Reshaping(Method):
     settings = ("eps",)
     step: Step = field(compare=False)
 
-    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+    def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         return standardised_after(self.step, moments, settings)
 
 

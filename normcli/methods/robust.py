@@ -4,7 +4,7 @@ import numpy as np
 
 from normcli.methods.linear import onto_range
 from normcli.methods.method import Fitting, Method, Quantiles, centred
-from normcli.options import Settings
+from normcli.options import MethodSettings
 from normcli.options.fitting import QUARTILES
 from normcli.summaries.moments import Moments, same_but_for_rounding
 
@@ -16,7 +16,7 @@ class Robust(Method):
 
     settings = ("quantile_range",)
 
-    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+    def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         first, last = settings.quantile_range or QUARTILES
         low, median, high = yield Quantiles([first / 100, 0.5, last / 100])
         return [centred(median, np.where(same_but_for_rounding(low, high), 0, high - low))]
@@ -29,7 +29,7 @@ class RobustMinMax(Method):
     can_keep_zero = False
     clips_to_range = True
 
-    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+    def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         low, high = yield Quantiles([end / 100 for end in settings.quantile_range or (1, 99)])
         return onto_range(low, np.where(same_but_for_rounding(low, high), 0, high - low), settings)
 
@@ -37,7 +37,7 @@ class RobustMinMax(Method):
 class MedianAbsoluteDeviation(Method):
     """(x - median) / MAD, with the MAD scaled to equal the deviation of a normal column."""
 
-    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+    def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         [median] = yield Quantiles([0.5])
         [mad] = yield Quantiles([0.5], of=lambda x, series: abs(x - median[series]))
         flat = same_but_for_rounding(median - mad, median + mad)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from normcli.arrays import Floats, Indices
-from normcli.methods.method import Fitting, Method, MomentsAfter, Need, Quantiles, answered
-from normcli.options import Settings
+from normcli.methods.method import Fitting, Method, MomentsAfter, Need, Quantiles, resolve_needs
+from normcli.options import MethodSettings
 from normcli.steps.primitives import Step, Winsorize
 from normcli.summaries.moments import Moments
 
@@ -20,7 +20,7 @@ class Winsorized(Method):
     method: Method
     percentiles: tuple[float, float]
 
-    def fit(self, moments: Moments, settings: Settings) -> Fitting:
+    def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         ends, first = [end / 100 for end in self.percentiles], self.method.first_need(settings)
         # Asking for the method's own quantiles at once usually saves a pass.
         early = list(first.levels) if isinstance(first, Quantiles) and not first.of else []
@@ -46,7 +46,7 @@ class Winsorized(Method):
             return (yield Quantiles(need.levels, lambda x, series: then(hold(x, series), series)))
 
         held = yield MomentsAfter([usable])
-        return [step, *(yield from answered(self.method.fit(held, settings), answer))]
+        return [step, *(yield from resolve_needs(self.method.fit(held, settings), answer))]
 
     def for_constant(self) -> Method:
         return replace(self, method=self.method.for_constant())

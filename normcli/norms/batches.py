@@ -9,12 +9,12 @@ from normcli.arrays import Floats
 from normcli.batching import RowCutter
 from normcli.errors import DataError, Finding, option, quoted
 from normcli.fitting.plan import ColumnPlan, make_plan
-from normcli.fitting.rounds import Series
+from normcli.fitting.rounds import SummaryBatch
 from normcli.formats.batch import Batch
 from normcli.methods.fits import followed_by
 from normcli.methods.registry import method_named
 from normcli.norms.whole_input import small_batch
-from normcli.options import Request, Settings
+from normcli.options import MethodSettings, Request
 from normcli.steps.on_numpy import evaluate
 from normcli.summaries.moments import Moments
 from normcli.tables.rewrite import Rewrite, Scaled
@@ -56,14 +56,16 @@ class BatchNorm(Rewrite):
         )
 
 
-def _scale_runs(x: Floats, size: int, column: ColumnPlan, settings: Settings) -> Floats:
+def _scale_runs(x: Floats, size: int, column: ColumnPlan, settings: MethodSettings) -> Floats:
     """One column's values, each scaled by the statistics of its own run of `size` rows."""
     method, size = method_named(column.method), min(size, len(x))
     runs = np.pad(x, (0, -len(x) % size), constant_values=np.nan).reshape(-1, size)
     finite = np.where(np.isinf(runs), np.nan, runs)
     finite[np.isnan(finite).all(axis=1), 0] = 0  # so that infinities alone pass through
     moments, every = Moments.of(finite).settled(), np.arange(len(runs))
-    series = Series(moments, np.sort(finite, axis=1) if method.first_need(settings) else finite)
+    series = SummaryBatch(
+        moments, np.sort(finite, axis=1) if method.first_need(settings) else finite
+    )
     try:
         steps = series.fit({method: every}, settings)[method].of(every).steps
     except ValidationError:

@@ -15,9 +15,7 @@ from normcli.options.writing import Dtype, SqlDialect, Unseen, WriteOptions
 
 __all__ = [
     "WHITESPACE",
-    "After",
     "AfterMethod",
-    "Before",
     "BeforeMethod",
     "Dtype",
     "FillWith",
@@ -25,7 +23,6 @@ __all__ = [
     "PerColumn",
     "ReadOptions",
     "Request",
-    "Settings",
     "SqlDialect",
     "SquashKind",
     "Unseen",
@@ -34,7 +31,3 @@ __all__ = [
     "require",
     "require_choice",
 ]
-
-Before = BeforeMethod
-After = AfterMethod
-Settings = MethodSettings

@@ -41,7 +41,7 @@ class Direction(Options):
     as_: Sequence[tuple[str, str]] = declare(
         _STAND_INS,
         (),
-        "With --inverse, undo a fitted column's scaling on these columns, and on no other.",
+        "In an inverse, undo a fitted column's scaling on these columns, and on no other.",
         "COLUMNS=FITTED",
     )
 
@@ -74,7 +74,7 @@ class ApplyOptions(NewDataOptions, Direction):
     keep: Sequence[str] = declare(
         SELECTORS,
         (),
-        "With --only-fitted, another column to put in front, such as an id.",
+        "Another column, such as an id, to put in front of the fitted ones alone.",
         "COLUMN",
     )
     suffix: str | None = declare(

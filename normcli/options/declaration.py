@@ -7,7 +7,7 @@ signature and record, None means that an option was not given.
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import field, fields
 from functools import cache
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, cast, get_args
 
 from normcli.errors import UsageError, option, quoted
 
@@ -161,7 +161,7 @@ class Options:
 
     def __post_init__(self) -> None:
         values = vars(self)
-        for keyword, declaration in declared(type(self)).items():
+        for keyword, declaration in declared(cast(Any, type(self))).items():
             # A switch is on or off, so that pandas' header=None means that there is none.
             value = values[keyword]
             is_off = value is None and declaration.kind is SWITCH

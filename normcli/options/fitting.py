@@ -21,7 +21,7 @@ from normcli.options.declaration import (
     given,
 )
 from normcli.options.reading import ReadOptions
-from normcli.options.rows import CONDITIONS, FIRST, is_usable_first
+from normcli.options.rows import CONDITIONS, FIRST, Condition, is_usable_first
 
 T = TypeVar("T")
 QUARTILES = (25.0, 75.0)
@@ -225,6 +225,20 @@ class Request(Options):
         own = cls(**values, per_column=per_column, recipe=recipe, read=read)
         ignore = sorted({*own.ignore, *earlier.ignore})
         return replace(own, settings=replace(earlier.settings, **settings), ignore=ignore)
+
+    @property
+    def selectors(self) -> list[str]:
+        """All that choose or name a column for some part in the fit, a recipe's too."""
+        own = [name for values in self.per_column.values() for name in values if name is not None]
+        own += [
+            name for names in (self.columns, self.by, self.target, *self.together) for name in names
+        ]
+        own += [one.column for text in self.where for one in Condition.splits(text)]
+        return [
+            *own,
+            *filter(None, [self.weights]),
+            *(self.recipe.selectors if self.recipe else []),
+        ]
 
 
 def _by_selector(keyword: str, value: Any) -> dict[str | None, Any]:

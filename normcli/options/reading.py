@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from normcli.errors import UsageError, option, quoted
 from normcli.formats.registry import FORMATS
@@ -70,7 +70,9 @@ class ReadOptions(Options):
     skip_after_header: int | None = _lines("Skip N lines, such as units, below the header.")
     skip_footer: int | None = _lines("Skip the last N lines.")
 
-    _given = ()  # the texts that overrule a recipe even where they are the default
+    _given: ClassVar[
+        Sequence[str]
+    ] = ()  # the texts that overrule a recipe even where they are the default
 
     def __post_init__(self) -> None:
         texts = [key for key, value in vars(self).items() if isinstance(value, str)]

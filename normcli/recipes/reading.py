@@ -39,7 +39,9 @@ def _recipe(document: dict[str, Any]) -> Request:
     advice = 'add a line such as age = "standard" under [columns]'
     require(columns and isinstance(columns, dict), f"it names no column; {advice}")
     require("for_activation" not in top, "it takes the activation's method, under [columns]")
-    per_column = {key: {None: top.pop(key)} if key in top else {} for key in COLUMN_OPTIONS}
+    per_column: dict[str, Any] = {
+        key: {None: top.pop(key)} if key in top else {} for key in COLUMN_OPTIONS
+    }
     for name, entry in columns.items():
         own = entry if isinstance(entry, dict) else {"method": entry}
         for key, value in _table(own, COLUMN_OPTIONS, f" for the column {quoted(name)}").items():

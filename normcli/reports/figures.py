@@ -102,14 +102,15 @@ def skew_after(column: Column) -> float | None:
     return finite_or_none(skew_and_kurtosis(result)[0]) if result else None
 
 
-def stats_cells(column: Column, rows: int) -> list[str]:
+def stats_cells(column: Column) -> list[str]:
     """A column's centre, scale, missing share and skew, as short text."""
     skew = number(column.summary.skew, "z.1f")
     if column.summary.skew is not None and bends(column):
         skew += f" → {number(skew_after(column), 'z.1f')}"
+    cells = column.summary.cells
     return [
         *map(number, center_and_scale(column)),
-        share(column.summary.missing, rows) if column.numeric and rows else "-",
+        share(column.summary.missing, cells) if column.numeric and cells else "-",
         skew,
     ]
 

@@ -96,7 +96,7 @@ def _render(entries: list[ColumnSection], checked: bool, **values: Any) -> str:
 def stats_page(stats: StatsFile) -> str:
     """The page of `show --html`, with the columns that have the worst warnings first."""
     entries = [
-        ColumnSection(name, c, stats_cells(c, stats.rows), [w.code for w in c.warnings])
+        ColumnSection(name, c, stats_cells(c), [w.code for w in c.warnings])
         for name, c in stats.columns.items()
     ]
     entries.sort(key=lambda entry: _severity(entry.column), reverse=True)

@@ -21,7 +21,7 @@ from matplotlib.ticker import MaxNLocator  # noqa: E402
 
 GREY, BLUE, ORANGE = "#8a94a3", "#2563c9", "#e0670f"
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "normcli"}
-Series = Sequence[tuple[Percentiles, str]]  # each with its colour
+ColouredTables = Sequence[tuple[Percentiles, str]]  # each with its colour
 
 
 class Plotter:
@@ -32,7 +32,7 @@ class Plotter:
         self._axes = self._figure.add_axes((0.02, 0.02, 0.96, 0.96), xlim=(0, 1), ylim=(-0.16, 1))
         self._axes.set_axis_off()
 
-    def histograms(self, series: Series, edges: Floats) -> str:
+    def histograms(self, series: ColouredTables, edges: Floats) -> str:
         shares = [histogram(table, edges) for table, _ in series]
         top = max(one.max() for one in shares)
         across = np.linspace(0.04, 0.96, len(edges))
@@ -45,7 +45,7 @@ class Plotter:
             )
         return self._finish(edges[0], edges[-1])
 
-    def quantile_plot(self, series: Series) -> str:
+    def quantile_plot(self, series: ColouredTables) -> str:
         """Standardised values against normal scores: a bell follows the diagonal."""
         points = [(*_scores(table), colour) for table, colour in series]
         reach = max(1.0, *(abs(normal).max() for normal, _, _ in points)) * 1.03

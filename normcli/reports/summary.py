@@ -33,7 +33,9 @@ def summary_frame(stats: StatsFile) -> pl.DataFrame:
             name,
             column.method,
             *center_and_scale(column),
-            column.summary.missing / stats.rows if column.numeric and stats.rows else None,
+            summary.missing / summary.cells
+            if column.numeric and (summary := column.summary).cells
+            else None,
             column.summary.skew,
             [warning.code for warning in column.warnings],
             column.sampled,

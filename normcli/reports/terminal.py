@@ -74,7 +74,7 @@ def stats_table(stats: StatsFile, most: int | None, rest: str) -> RenderableType
         method = printable(column.method) + "*" * (column.sampled or column.approximate)
         codes = Text(printable(column.warnings[0].code) if column.warnings else "", "yellow")
         codes.append("+" * (len(column.warnings) > 1))
-        cells = map(Text, [shown(name), method, *stats_cells(column, stats.rows)])
+        cells = map(Text, [shown(name), method, *stats_cells(column)])
         table.add_row(*cells, _sparkline(column), codes)
         if column.auto:
             chosen[column.method, column.auto.reason].append(name)

@@ -14,23 +14,22 @@ from pydantic_core import to_json
 
 from normcli.errors import DataError, option
 from normcli.limits import SIZES, Sizes
-from normcli.options import After, Before
+from normcli.options import AfterMethod, BeforeMethod
 from normcli.stats.model import FORMAT, VERSION, Column, Distribution, StatsFile
 from normcli.steps.fields import first_fault
 from normcli.steps.primitives import Interpolate, Step
 from normcli.storage.os_errors import os_errors_as_data_errors
 from normcli.storage.sources import Source
-from normcli.threads import collector_paused
 
 _TOO_LARGE = f"over the limit of {Sizes.stats_file_bytes >> 20} MB for a stats file"
 _REFUSAL = f"the statistics are {_TOO_LARGE}; use fewer groups, columns or {option('knots')}"
 # Keys that are left out while they say nothing.
 _USUAL: dict[str, Any] = {
-    "numeric": True, "auto": None, "after": vars(After()), "sampled": False,
-    "approximate": False, "reshaped": None, "groups": None, "separator": None,
-    "target": False, "before": vars(Before()), "indicator": None, "together": [], "excluded": [],
-    "doubtful_points": False, "imported": None, "units": {}, "flags": {}, "ignore": [],
-    "left_alone": {}, "where": [], "first": None, "asked": None, "center": True, "outputs": None,
+    "numeric": True, "auto": None, "after": vars(AfterMethod()), "before": vars(BeforeMethod()),
+    "sampled": False, "approximate": False, "reshaped": None, "groups": None, "separator": None,
+    "target": False, "indicator": None, "together": [], "excluded": [], "doubtful_points": False,
+    "imported": None, "units": {}, "flags": {}, "ignore": [], "left_alone": {}, "where": [],
+    "first": None, "asked": None, "center": True, "outputs": None,
 }  # fmt: skip
 _NESTED = (dict, list, tuple)
 
@@ -57,7 +56,6 @@ def to_bytes(stats: StatsFile) -> bytes:
     return data
 
 
-@collector_paused()
 def serialized(stats: StatsFile) -> bytes:
     """The statistics as JSON of any size, which `from_bytes` reads."""
     document = _without_usual(stats.model_dump(exclude={"columns": {"__all__"}}))
@@ -125,7 +123,6 @@ def _compacted(entry: dict[str, Any]) -> Any:
     return entry
 
 
-@collector_paused()
 def from_bytes(data: bytes | bytearray, label: str) -> StatsFile:
     try:
         document = json.loads(data, object_hook=_compacted)

@@ -19,10 +19,10 @@ from pydantic import (
 )
 
 from normcli.columns.column_types import ColumnType
-from normcli.columns.names import position_names
+from normcli.columns.names import list_name, position_names
 from normcli.columns.numbers import NumberStyle
 from normcli.errors import MEND, DataError, Finding, Level, as_flags, options, printable
-from normcli.options import After, Before, ReadOptions, Settings, given_flags
+from normcli.options import AfterMethod, BeforeMethod, MethodSettings, ReadOptions, given_flags
 from normcli.options.fitting import QUARTILES
 from normcli.steps.fields import Counts, Model, Parameter, check, floats
 from normcli.steps.primitives import Fill, Step, join
@@ -162,12 +162,12 @@ class Summary(Model):
     def of(
         cls,
         moments: Moments,
-        rows: int,
+        cells: Any,
         ddof: int,
         whole: Sequence[bool],
         percentiles: Sequence[Distribution | None],
     ) -> list["Summary"]:
-        """The summary of each of many columns."""
+        """The summary of each of many columns, which have so many `cells`, gaps included."""
         figures = {
             "mean": np.where(moments.count > 0, moments.mean, np.nan),
             "std": np.where(
@@ -180,11 +180,12 @@ class Summary(Model):
             **dict(zip(("skew", "kurtosis"), moments.shape())),
         }
         counts, shown = moments.data.T.tolist(), np.array([*figures.values()]).T.tolist()
-        each = zip(counts, shown, whole, percentiles)
+        missing = (cells - moments.count - moments.infinite).tolist()
+        each = zip(counts, missing, shown, whole, percentiles)
         return [
             cls(
                 count=int(count),
-                missing=int(rows - count - infinite),
+                missing=int(gaps),
                 infinite=int(infinite),
                 **dict(zip(figures, map(finite_or_none, own))),
                 sums=sums[:4],
@@ -192,7 +193,7 @@ class Summary(Model):
                 whole=is_whole,
                 percentiles=table,
             )
-            for (count, infinite, _, _, _, *sums), own, is_whole, table in each
+            for (count, infinite, _, _, _, *sums), gaps, own, is_whole, table in each
         ]
 
     @classmethod
@@ -204,6 +205,11 @@ class Summary(Model):
     def moments(self) -> Moments:
         data = [self.count, self.infinite, self.min, self.max, self.mean or 0.0, *self.sums]
         return Moments(np.array([*data, *(self.weights or ())], float))
+
+    @property
+    def cells(self) -> int:
+        """The number of rows, or for a position of a nested list that of the vectors."""
+        return self.count + self.missing + self.infinite
 
     @property
     def effective_count(self) -> float:
@@ -236,8 +242,12 @@ class Asked(Model):
     """The options that a column which could be a flag gets, if a merge shows that it is none."""
 
     method: str
-    before: Before = Field(default=Before(), exclude_if=lambda before: before == Before())
-    after: After = Field(default=After(), exclude_if=lambda after: after == After())
+    before: BeforeMethod = Field(
+        default=BeforeMethod(), exclude_if=lambda before: before == BeforeMethod()
+    )
+    after: AfterMethod = Field(
+        default=AfterMethod(), exclude_if=lambda after: after == AfterMethod()
+    )
 
 
 class ColumnGroups(Model):
@@ -255,8 +265,8 @@ class Column(Model):
     target: bool = False
     auto: Choice | None = None
     asked: Asked | None = None
-    before: Before = Before()
-    after: After = After()
+    before: BeforeMethod = BeforeMethod()
+    after: AfterMethod = AfterMethod()
     indicator: str | None = None  # the name of the added column that marks the gaps
     sampled: bool = False
     approximate: bool = False
@@ -337,7 +347,7 @@ class StatsFile(Model):
     version: int = VERSION
     imported: str | None = None  # the library that did the fit, of which only the steps are known
     rows: NonNegativeInt = 0
-    options: Settings = Settings()
+    options: MethodSettings = MethodSettings()
     reading: Reading
     where: list[str] = Field(default=[])  # the conditions that the rows met
     first: int | str | None = None  # how many of those were taken, or what share
@@ -374,8 +384,8 @@ class StatsFile(Model):
             check(self, whole and lengths == {len(self.groups.by)}, "bad group keys")
         for name, column in self.numeric.items():
             summary, groups = column.summary, column.groups
-            cells = summary.count + summary.missing + summary.infinite
-            check(self, cells == self.rows, f"the counts of {name!r} do not add up to the rows")
+            adds_up = summary.cells == self.rows or list_name(name) in self.lists
+            check(self, adds_up, f"the counts of {name!r} do not add up to the rows")
             grouped = keys and (column.steps or column.is_flag)
             check(self, bool(groups) == bool(grouped), f"{name!r} lacks its groups")
             if groups:

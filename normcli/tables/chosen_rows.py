@@ -18,6 +18,7 @@ from normcli.limits import SIZES
 from normcli.options import ReadOptions
 from normcli.options.rows import Condition, count_first
 from normcli.tables.conditions import RowTest
+from normcli.tables.list_columns import input_rows
 from normcli.tables.small_batches import join
 from normcli.tables.table import Data, Table
 from normcli.tables.table_pass import TablePass
@@ -61,6 +62,7 @@ class ChosenRows(Table):
         self.limit: int | None = None
         try:
             self.tests = list(map(self._test, where))
+            self.lists.require_one_per_row((test.column for test in self.tests), "where")
             self.limit = None if first is None else count_first(first, self._count)
         except BaseException:
             self.first.close()
@@ -85,7 +87,7 @@ class ChosenRows(Table):
         """A pass that leaves this table's own place in the copy of a pipe as it was."""
         copies = [source.copy.fileno() for source in self.sources if source.copy]
         places = [os.lseek(copy, 0, os.SEEK_CUR) for copy in copies]
-        table = ChosenRows(self._data, self.options, where)
+        table = ChosenRows(self._data, self.options, where, lists=self.lists.lengths)
         with table, closing(iter(_ChosenPass(table, [], columns))) as batches:
             yield batches
         for copy, place in zip(copies, places):
@@ -93,7 +95,7 @@ class ChosenRows(Table):
 
     def _count(self) -> int:
         with self._another_look([], self._where) as batches:
-            return sum(batch.frame.height for batch in batches)
+            return sum(int(input_rows(batch.frame).max(initial=-1)) + 1 for batch in batches)
 
     def mask(self, batch: Batch) -> pl.Series:
         """Which rows of a batch meet the conditions."""
@@ -110,8 +112,8 @@ class ChosenRows(Table):
         return self._heads[key]
 
     def _find_head(self, columns: Sequence[int]) -> Batch:
-        if columns[-1] < len(self.first.names):
-            head = self.first.head(columns).slice(0, SIZES.head_rows)
+        if max(map(self.lists.source, columns)) < len(self.first.names):
+            head = super().head(columns).slice(0, SIZES.head_rows)
             head.text = head.frame
             head.style = self.first_style
             head = head.filter(self.mask(head))
@@ -134,10 +136,11 @@ class ChosenRows(Table):
         other: Sequence[int] = (),
         *,
         lenient: Sequence[int] = (),
+        weights: int | None = None,
         inspect: Callable[[Batch], None] | None = None,
         prepare: Callable[[Reader, list[int]], None] | None = None,
     ) -> TablePass:
-        return _ChosenPass(self, numeric, other, lenient, inspect)
+        return _ChosenPass(self, numeric, other, lenient, weights, inspect)
 
     def no_rows(self) -> DataError:
         """The error for a choice of no rows. It shows some values that the columns have."""
@@ -168,10 +171,11 @@ class _ChosenPass(TablePass):
         numeric: Sequence[int],
         other: Sequence[int],
         lenient: Sequence[int] = (),
+        weights: int | None = None,
         inspect: Callable[[Batch], None] | None = None,
     ) -> None:
         consulted = [*other, *(test.column for test in table.tests)]
-        super().__init__(table, numeric, consulted, lenient, self._choose, None)
+        super().__init__(table, numeric, consulted, lenient, weights, self._choose, None)
         self._chosen, self._inspect_chosen = table, inspect
 
     def _choose(self, batch: Batch) -> None:
@@ -184,8 +188,8 @@ class _ChosenPass(TablePass):
         """Some rows of a batch, with notes on their invalid cells alone."""
         some = batch.filter(mask)
         if batch.invalid:
-            some.frame, some.invalid = some.text, []
-            self._parser.parse(some, self._numeric, self._table.label)
+            some.frame = some.text
+            self._parse_numbers(some, self._parser, self._table.label)
         return some
 
     def __iter__(self) -> Generator[Batch, None, None]:
@@ -196,14 +200,15 @@ class _ChosenPass(TablePass):
                 batch, is_last_chosen = whole.output
                 if whole.frame.height:
                     ends_chosen[whole.place(0).source] = is_last_chosen
-                is_beyond = table.limit is not None and rows + batch.frame.height > table.limit
-                if is_beyond:
-                    wanted = np.arange(batch.frame.height) + rows < table.limit
-                    batch = self._narrowed(batch, pl.Series(wanted))
+                is_beyond = False
+                if table.limit is not None:
+                    counts = rows + 1 + input_rows(batch.frame)
+                    rows = int(counts.max(initial=rows))
+                    if is_beyond := rows > table.limit:
+                        batch = self._narrowed(batch, pl.Series(counts <= table.limit))
                 if self._inspect_chosen:
                     self._inspect_chosen(batch)
                 self.check_invalid_cells(batch)
-                rows += batch.frame.height
                 yield batch
                 if is_beyond:
                     break

@@ -32,6 +32,7 @@ from normcli.errors import (
     shown,
 )
 from normcli.formats.batch import Batch, slot
+from normcli.tables.list_columns import holds_vectors
 from normcli.tables.mixed_columns import mixed_finding
 from normcli.tables.parsing import as_floats
 from normcli.tables.table import Table
@@ -74,6 +75,14 @@ def _not_in_recipe(name: str) -> Finding:
         f"or pass {option('exclude', [name])}"
     )
     return Finding("unknown-column", message, name, mend={"method": {name: "standard"}})
+
+
+def _vector_finding(name: str) -> Finding:
+    message = (
+        f"list-column (a list of floats), left alone; scale its positions with {MEND}, "
+        f"or pass {option('exclude', [name])}"
+    )
+    return Finding("list-column", message, name, mend={"columns": ["*", name]})
 
 
 class NumericColumns:
@@ -136,6 +145,7 @@ class NumericColumns:
             or verdicts.get(column) in ("numeric", "empty")
         ]
         self._unknown: list[int] = []
+        self._vectors: list[int] = []
         self.flags: dict[int, Floats] = {}  # their two values, by the first rows alone
         self.false_flags: dict[int, Finding] = {}
 
@@ -167,6 +177,12 @@ class NumericColumns:
         self.undecided = [column for column in self.undecided if column in known]
         self.candidates = [column for column in self.candidates if column in known]
 
+    def notice_vectors(self, table: Table) -> None:
+        """Have `findings` name the lists of floats that no option has spoken of."""
+        own = (c for c in self.considered if c < len(table.first.dtypes))
+        free = (c for c in own if c not in table.lists.by_column and c not in self._wanted)
+        self._vectors = [column for column in free if holds_vectors(table.first, column)]
+
     def conclude(self, table: Table, log: ReadLog, evidence: dict[int, Evidence]) -> ReadLog:
         """Keep the candidates that have proved numeric in a pass. Returns their part of its log."""
         add_evidence(self.evidence, evidence)
@@ -188,6 +204,7 @@ class NumericColumns:
     def findings(self) -> list[Finding]:
         """A word on each column that is left alone though it is mostly numbers."""
         found = {column: self._mixed_finding(column) for column in self._mixed()}
+        found |= {column: _vector_finding(self.names[column]) for column in self._vectors}
         for column in self._unknown:
             if column not in self.evidence or self.evidence[column].verdict == "numeric":
                 found[column] = _not_in_recipe(self.names[column])
@@ -220,6 +237,9 @@ class NumericColumns:
             amounts = [name for name, figure in zip(texts, split(cells).figures) if figure]
             finding = self._mixed_finding(mixed[0], amounts[:_NAMED_AT_ONCE])
             why, mend = finding.heading + finding.unspelled, finding.mend
+        elif self._vectors:
+            mend = {"columns": [self.names[column] for column in self._vectors]}
+            why = f"a list column is scaled only if it is named, as with {MEND}"
         elif self.left_alone:
             column, kind = min(self.left_alone.items())
             mend = {"columns": [self.names[column]]}

@@ -1,6 +1,6 @@
 """Computed values on their way to a writer: checked, rounded and given their output type."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
@@ -8,32 +8,64 @@ import polars as pl
 from normcli.arrays import Floats
 from normcli.errors import quoted
 from normcli.formats.batch import Batch, Invalid, slot
-from normcli.formats.list_cells import list_sizes, with_items
+from normcli.formats.list_cells import item_type, list_sizes, with_items
+from normcli.formats.reader import Reader
 from normcli.options import Dtype
 from normcli.steps.kernel import TOO_LARGE, Mask, find_faults, result_type
+from normcli.tables.list_columns import without_repeats
 from normcli.tables.rewrite import Rewrite, Scaled
 
 _POLARS_TYPES: dict[Dtype, pl.DataType] = {"float32": pl.Float32(), "float64": pl.Float64()}
 
 
+def float32_columns(reader: Reader) -> set[int]:
+    """The columns that hold Float32, or lists of it."""
+    return {at for at, dtype in enumerate(reader.dtypes) if item_type(dtype) == pl.Float32}
+
+
 class Results:
     """Turns the results of a rewrite into columns, and marks those that cannot be written."""
 
-    def __init__(
-        self, rewrite: Rewrite, float32: Collection[int], dtype: Dtype | None, decimals: int | None
-    ) -> None:
-        """The `float32` columns of the input stay so, unless `dtype` is given."""
-        self._rewrite, self._decimals = rewrite, decimals
-        self._added = dict(enumerate(rewrite.added, len(rewrite.table.names)))
+    def __init__(self, rewrite: Rewrite, dtype: Dtype | None, decimals: int | None) -> None:
+        """Float32 columns stay so, unless `dtype` is given."""
+        table, self._rewrite, self._decimals = rewrite.table, rewrite, decimals
+        self._added = dict(enumerate(rewrite.added, len(table.names)))
         changed = {c: c for c in (*rewrite.columns, *rewrite.lists) if c not in rewrite.beside}
         changed |= {c: new.source for c, new in self._added.items()}
-        self._dtypes = {c: result_type(dtype, source in float32) for c, source in changed.items()}
-        # Of each changed column, or of the items of a changed list.
-        self.types = {slot(c): _POLARS_TYPES[own] for c, own in self._dtypes.items()}
+        float32 = float32_columns(table.first)
+        self._dtypes = {
+            c: result_type(dtype, table.lists.source(source) in float32)
+            for c, source in changed.items()
+        }
+        types = {c: _POLARS_TYPES[own] for c, own in self._dtypes.items()}
         self._dtypes |= {c: self._dtypes[new] for c, new in rewrite.beside.items()}
-        self.types |= {slot(c): pl.Int8() for c, new in self._added.items() if new.is_flag}
-        self._casts = {name: kind for name, kind in self.types.items() if kind != pl.Float64}
+        types |= {c: pl.Int8() for c, new in self._added.items() if new.is_flag}
+        self._casts = {slot(c): kind for c, kind in types.items() if kind != pl.Float64}
+        outputs = {c: rewrite.folded_into.get(c, [c])[0] for c in types}
+        # Of each changed column, or of the items of a changed list.
+        self.types = {slot(outputs[c]): kind for c, kind in types.items()}
+        lists = table.lists.by_position
+        self._lists = {
+            slot(outputs[c]): lists[changed[c]] for c in types if c in rewrite.folded_into
+        }
         self._tally = rewrite.tally
+
+    @property
+    def positions(self) -> list[int]:
+        """All those of the changed lists, which have to be read to make the lists anew."""
+        return [at for one in self._lists.values() for at in one.positions]
+
+    def folded(self, batch: Batch, changed: dict[str, pl.Series]) -> dict[str, pl.Series]:
+        """The `changed` columns of an unfolded batch, for its rows and lists as they were read."""
+        rewrite, lists = self._rewrite, {}
+        for name, one in self._lists.items():
+            results = (changed.pop(slot(rewrite.beside.get(at, at)), None) for at in one.positions)
+            cells = [
+                batch.text[slot(at)].cast(self.types[name]) if result is None else result
+                for at, result in zip(one.positions, results)
+            ]
+            lists[name] = rewrite.table.lists.fold(one, batch, cells).alias(name)
+        return {name: without_repeats(batch.frame, own) for name, own in changed.items()} | lists
 
     def columns(self, batch: Batch, results: Iterable[Scaled]) -> dict[str, pl.Series]:
         """The changed columns of a batch by slot, with null for what is missing or invalid."""

@@ -1,6 +1,6 @@
 """What `apply` and every `norm` give the runner: a way to compute new values from a batch."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -67,19 +67,41 @@ class Rewrite:
         """What has been noticed in the input so far."""
         return Tally(len(self.table.names))
 
-    def output_names(self) -> dict[int, str]:
+    def written_columns(self) -> dict[int, str]:
         """The columns that are written, in order and by number. A taken new name is refused."""
         names = dict(enumerate(self.table.names))
-        if taken := sorted({new.name for new in self.added}.intersection(self.table.names)):
-            raise DataError(
-                f"{self.table.label} already has {listed(taken)}, which would be added; rename "
-                "that column, or see whether the table has been scaled before"
-            )
+        self._refuse_taken([new.name for new in self.added])
         names |= dict(enumerate((new.name for new in self.added), len(names)))
         if self.selected is not None:
             return {column: names[column] for column in self.selected}
         dropped = set(self.dropped)
         return {column: name for column, name in names.items() if column not in dropped}
+
+    @cached_property
+    def folded_into(self) -> dict[int, tuple[int, str]]:
+        """For each position of a list and each result beside one: the output's number and name."""
+        lists, width = self.table.lists.by_position, len(self.table.names)
+        outputs = {at: (one.column, one.name) for at, one in lists.items()}
+        beside: dict[str, int] = {}
+        for at, new in self.beside.items():
+            if at in lists:
+                suffix = self.added[new - width].name.removeprefix(self.table.names[at])
+                name = lists[at].name + suffix
+                outputs[new] = beside.setdefault(name, new), name
+        self._refuse_taken(beside)
+        return outputs
+
+    def output_names(self) -> dict[int, str]:
+        """The `written_columns`, with the positions of each list as one column again."""
+        written = self.written_columns().items()
+        return dict(self.folded_into.get(at, (at, name)) for at, name in written)
+
+    def _refuse_taken(self, new_names: Collection[str]) -> None:
+        if taken := sorted({*new_names}.intersection(self.table.names)):
+            raise DataError(
+                f"{self.table.label} already has {listed(taken)}, which would be added; rename "
+                "that column, or see whether the table has been scaled before"
+            )
 
     def scale(self, batch: Batch) -> Iterable[Scaled]:
         """The results of one batch. It is called on any thread, in any order."""

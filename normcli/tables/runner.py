@@ -16,10 +16,10 @@ from normcli.options import WriteOptions
 from normcli.storage.output import open_output, refuse_overwriting
 from normcli.tables.late_columns import LateColumns
 from normcli.tables.numeric_columns import EvidenceCollector
-from normcli.tables.results import Results
+from normcli.tables.results import Results, float32_columns
 from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.small_batches import is_small, joined
-from normcli.threads import ahead
+from normcli.threads import prefetch
 
 
 def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) -> None:
@@ -29,16 +29,17 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
     # One file may be scaled in place. Among several, the output is likely an earlier run's.
     inputs = [source.path for source in table.sources if path == "-" or not source.alone]
     refuse_overwriting(path, inputs, "an input")
-    names, own = rewrite.output_names(), {*rewrite.columns, *rewrite.lists} - {*rewrite.beside}
-    untouched = sorted(column for column in names.keys() - own if column < len(table.names))
-    float32 = set() if options.dtype else _float32_columns(table.first)
     decimals = None if writer_class.rounds else options.precision
-    results = Results(rewrite, float32, options.dtype, decimals)
+    names, results = rewrite.output_names(), Results(rewrite, options.dtype, decimals)
+    float32 = set() if options.dtype else float32_columns(table.first)
     writer = writer_class(
         OutputTable(
             path=path,
             names={slot(column): name for column, name in names.items()},
             changed=results.types,
+            origins={
+                slot(new): table.names[table.lists.source(at)] for at, new in rewrite.beside.items()
+            },
             keys={slot(column) for column in rewrite.keys},
             trained_types={slot(column): kind for column, kind in rewrite.trained_types.items()},
             first=table.first,
@@ -52,8 +53,8 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
     def prepare(file: Reader, positions: list[int]) -> None:
         file.require_writable()
         writer.admit(file)
-        narrow = _float32_columns(file)
-        for column in sorted(float32.intersection(rewrite.columns)):
+        narrow = float32_columns(file)
+        for column in sorted(float32.intersection(map(table.lists.source, rewrite.columns))):
             if positions[column] not in narrow:
                 raise DataError(
                     f"column {quoted(table.names[column])} is float in {table.first.label} (32 "
@@ -62,10 +63,10 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
                 )
 
     with open_output(path) as output:
-        pieces = _run(rewrite, results, untouched, writer.encode, prepare)
+        pieces = _run(rewrite, results, _untouched(rewrite, results), writer.encode, prepare)
         # A column that has yet to prove numeric tells the writer its type as the rows go by.
         if rewrite.ordered and not (rewrite.choice and rewrite.choice.undecided):
-            pieces = ahead(pieces)
+            pieces = prefetch(pieces)
         writer.write(pieces, output)
         warn([*input_findings(rewrite), *writer.findings()])
 
@@ -74,13 +75,13 @@ def changed_frames(
     rewrite: Rewrite,
     options: WriteOptions,
     warn: Warn,
-    untouched: Sequence[int] = (),
+    whole: bool = False,
 ) -> Iterator[pl.DataFrame]:
-    """The changed, added and `untouched` columns of a frame, batch by batch."""
-    float32 = _float32_columns(rewrite.table.first)
-    results = Results(rewrite, float32, options.dtype, options.precision)
-    wanted = {*results.types, *map(slot, untouched)}
-    names = {slot(c): name for c, name in rewrite.output_names().items() if slot(c) in wanted}
+    """The changed and added columns, or else the `whole` output, batch by batch."""
+    results = Results(rewrite, options.dtype, options.precision)
+    names = {slot(c): name for c, name in rewrite.output_names().items()}
+    names = names if whole else {key: names[key] for key in names if key in results.types}
+    untouched = _untouched(rewrite, results) if whole else []
 
     def encode(batch: Batch, changed: dict[str, pl.Series]) -> pl.DataFrame:
         columns = batch.frame.to_dict() | changed
@@ -88,6 +89,12 @@ def changed_frames(
 
     yield from _run(rewrite, results, untouched, encode)
     warn(input_findings(rewrite))
+
+
+def _untouched(rewrite: Rewrite, results: Results) -> list[int]:
+    """The columns of the input that are written as they came."""
+    own = (column for column in rewrite.output_names() if column < len(rewrite.table.names))
+    return sorted(column for column in own if slot(column) not in results.types)
 
 
 def _run(
@@ -105,8 +112,11 @@ def _run(
     def finish(batch: Batch, scaled: Iterable[Scaled], passing: Sequence[int] = ()) -> None:
         changed = results.columns(batch, scaled)
         changed |= {slot(column): batch.text[slot(column)] for column in passing}
-        written = copy(batch)  # whoever sees the batch next expects numbers
-        written.put(batch.text[slot(column)] for column in rewrite.beside)
+        if written := batch.folded:
+            changed = results.folded(batch, changed)
+        else:
+            written = copy(batch)  # whoever sees the batch next expects numbers
+            written.put(batch.text[slot(column)] for column in rewrite.beside)
         batch.output = encode(written, changed)
 
     def in_order(batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -123,13 +133,13 @@ def _run(
             yield batch
 
     def on_worker(batch: Batch) -> None:
-        if not (len(table.sources) > 1 and is_small(batch)):
+        if batch.folded or not (len(table.sources) > 1 and is_small(batch)):
             finish(batch, rewrite.scale(batch))
 
     ordered, flags = rewrite.ordered or late, choice.flags if choice else ()
     reading = table.read(
         [*rewrite.columns, *rewrite.dropped],
-        [*untouched, *rewrite.lists, *rewrite.keys, *rewrite.consulted, *flags],
+        [*untouched, *rewrite.lists, *rewrite.keys, *rewrite.consulted, *flags, *results.positions],
         lenient=late.columns if late else (),
         inspect=None if ordered else on_worker,
         prepare=prepare,
@@ -158,9 +168,3 @@ def input_findings(rewrite: Rewrite) -> list[Finding]:
     ]
     read = table.findings(rewrite.log)
     return rewrite.findings([*read, *left_alone, *infinite, *rewrite.judge_input()])
-
-
-def _float32_columns(reader: Reader) -> set[int]:
-    """The columns that hold Float32, or lists of it."""
-    items = (getattr(dtype, "inner", dtype) for dtype in reader.dtypes)
-    return {column for column, dtype in enumerate(items) if dtype == pl.Float32}

@@ -9,7 +9,7 @@ import polars as pl
 
 from normcli.batching import gather
 from normcli.columns.marks import MarkEvidence
-from normcli.columns.names import Names, compare
+from normcli.columns.names import Names, compare, require_usable
 from normcli.columns.numbers import PLAIN, NumberStyle
 from normcli.errors import (
     MEND,
@@ -30,6 +30,7 @@ from normcli.limits import SIZES
 from normcli.options import ReadOptions
 from normcli.storage.sources import Source
 from normcli.tables.file_style import FileStyle, file_style
+from normcli.tables.list_columns import NO_LISTS, ListColumns, WantedLists
 from normcli.tables.parsing import NumberParser
 from normcli.tables.table_pass import ReadLog, TablePass
 
@@ -48,6 +49,14 @@ class TableFile(NamedTuple):
     folders: dict[str, str | None]  # the columns that it gets from its Hive folders
 
 
+class Outline(NamedTuple):
+    """What a share of a table, such as a worker reads, takes from the whole."""
+
+    label: str
+    names: list[str]  # without the positions of lists
+    lists: ListColumns
+
+
 class Table:
     """One or more inputs with the same columns. `first` is the reader of the first."""
 
@@ -63,11 +72,12 @@ class Table:
         marks: MarkEvidence | None = None,
         live: bool = False,
         progress: Progress | None = None,
-        like: tuple[str, list[str]] | None = None,
+        lists: WantedLists = NO_LISTS,
+        like: Outline | None = None,
     ) -> None:
         """`style` and `marks` are what training found out on numbers; `live` delivers rows early.
 
-        `like` is the label and the columns of a larger table, of which this one is a share.
+        The `lists` are unfolded. `like` describes a larger table, of which this one is a share.
         """
         self.options, self._live, self.progress = options, live, progress
         self.trained_marks = marks or MarkEvidence()
@@ -78,9 +88,17 @@ class Table:
         self._given_style, self._is_share = style, bool(like)
         self.first.fill_null_types(self.later_readers())
         folders = self._folder_columns(0, self.first)
-        self.label, names = like or (self.first.label, [*self.first.names, *folders])
-        self.names = Names(names)
+        names = [*self.first.names, *folders]
+        self.outline = like or Outline(
+            self.first.label, names, ListColumns.of(self.first, lists, len(names))
+        )
+        self.label, names, self.lists = self.outline
+        self.names = Names([*names, *self.lists.names])
+        self.names.unfolded = self.lists.by_column.keys()
+        if self.lists.names:
+            require_usable(self.names, self.label)
         self.kinds: list[Kind] = self.first.kinds + ["other" for _ in folders]
+        self.kinds += ["number" for _ in self.lists.names]
         self.parser = NumberParser(self.names, options.na, {}, trained=False)
         self._first_file = self._file(self.first, 0, style)
 
@@ -180,17 +198,15 @@ class Table:
             yield from gather(alike, lambda at: self.sources[at].size or 0, SIZES.batch_bytes >> 3)
 
     def _positions(self, names: list[str], label: str) -> list[int]:
-        """Where each of the table's columns stands in one of its files."""
-        if names == self.names:
-            return list(range(len(names)))
-        positions, lacks, adds = compare(self.names, names)
+        """Where each of the table's columns, or the list that holds it, stands in a file."""
+        positions, lacks, adds = compare(self.outline.names, names)
         how = [f"{verb} {listed(odd)}" for verb, odd in [("lacks", lacks), ("adds", adds)] if odd]
         if how:
             raise DataError(
                 f"{PLACE} has other columns than {self.label}: it {' and '.join(how)}",
                 place=Place(label),
             )
-        return positions
+        return positions + [positions[one.column] for one in self.lists.by_position.values()]
 
     def read(
         self,
@@ -198,16 +214,18 @@ class Table:
         other: Sequence[int] = (),
         *,
         lenient: Sequence[int] = (),
+        weights: int | None = None,
         inspect: Callable[[Batch], None] | None = None,
         prepare: Callable[[Reader, list[int]], None] | None = None,
     ) -> TablePass:
         """Batches with the `numeric` columns as floats and the `other` ones as they are.
 
         A column that is both stays as it came in a batch's `text`. An invalid cell in a `lenient`
-        column is only noted. `inspect` sees each batch on a worker thread, and `prepare` each file
-        with the positions of the table's columns in it.
+        column is only noted. `weights` is one more numeric column, which holds for all the vectors
+        of a row. `inspect` sees each batch on a worker thread, and `prepare` each file with the
+        positions of the table's columns in it.
         """
-        return TablePass(self, numeric, other, lenient, inspect, prepare)
+        return TablePass(self, numeric, other, lenient, weights, inspect, prepare)
 
     def refusal(self, cells: Invalid, reader: Reader | None = None) -> DataError:
         """The error for a column's first invalid cell, which `reader` may be able to explain."""
@@ -230,7 +248,9 @@ class Table:
 
     def head(self, columns: Sequence[int]) -> Batch:
         """The first rows of some columns, by which it is told what they hold."""
-        return self.first.head(columns)
+        return self.lists.unfold(
+            self.first.head(sorted({*map(self.lists.source, columns)})), {*columns}
+        )
 
     def no_rows(self) -> DataError:
         """The error for a fit that found nothing to learn from."""

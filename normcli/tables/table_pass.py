@@ -15,6 +15,7 @@ from normcli.errors import DataError, Finding
 from normcli.formats.batch import Batch, Invalid, slot
 from normcli.formats.reader import Loader, Reader
 from normcli.tables.file_style import FileStyle
+from normcli.tables.parsing import NumberParser
 from normcli.threads import in_order
 
 if TYPE_CHECKING:
@@ -70,14 +71,18 @@ class TablePass:
         numeric: Sequence[int],
         other: Sequence[int],
         lenient: Sequence[int],
+        weights: int | None,
         inspect: Callable[[Batch], None] | None,
         prepare: Callable[[Reader, list[int]], None] | None,
     ) -> None:
+        self._measured, numeric = numeric, [*numeric, *([] if weights is None else [weights])]
         self._table, self._parser, self._numeric = table, table.parser, numeric
         self._inspect, self._prepare = inspect or (lambda batch: None), prepare
-        self._slots = {column: slot(column) for column in sorted({*numeric, *other})}
-        self._typed = {*numeric} - {*lenient} - {*other}
-        self._forgiven = {*(lenient if table.options.on_invalid == "error" else self._slots)}
+        self._columns = {*numeric, *other}
+        read = {*map(table.lists.source, self._columns), *table.lists.nested}
+        self._slots = {column: slot(column) for column in sorted(read)}
+        self._typed = {*numeric} - {*lenient} - {*other} - {*table.lists.by_position}
+        self._forgiven = {*(lenient if table.options.on_invalid == "error" else self._columns)}
         units = {table.names[column]: unit for column, unit in table.parser.units.items() if unit}
         self.log = ReadLog(marks=table.trained_marks, units=units)
 
@@ -122,11 +127,19 @@ class TablePass:
         if names and batch.frame.columns != names:
             batch.frame = batch.frame[names]  # a sink goes by position
         batch.frame = batch.frame.rechunk()
-        parser.parse(batch, self._numeric, job.reader.label)
+        batch = self._table.lists.unfold(batch, self._columns)
+        self._parse_numbers(batch, parser, job.reader.label)
         waits = any(unit and parser.units[column] is None for column, unit in batch.units.items())
         if not waits:
             self._inspect(batch)
         return _Parsed(job.reader, batch, waits)
+
+    def _parse_numbers(self, batch: Batch, parser: NumberParser, label: str) -> None:
+        """Make the numbers of the batch's frame from its cells, which become its `text`."""
+        cells, batch.invalid = batch.frame, []
+        batch.frame = self._table.lists.blank_padding(cells, self._measured)
+        parser.parse(batch, self._numeric, label)
+        batch.text = cells
 
     def _checked(self, parsed: _Parsed) -> Batch:
         """A batch whose units, marks and invalid cells have been set beside the earlier ones."""
@@ -147,8 +160,8 @@ class TablePass:
         units = {c: unit or batch.units.get(c) or unit for c, unit in self._parser.units.items()}
         self._parser = self._parser._replace(units=units)
         if any(unit and unit != units[column] for column, unit in batch.units.items()):
-            batch.frame, batch.invalid = batch.text, []
-            self._parser.parse(batch, self._numeric, label)
+            batch.frame = batch.text
+            self._parse_numbers(batch, self._parser, label)
 
     def check_invalid_cells(self, batch: Batch, reader: Reader | None = None) -> None:
         """Fail on the invalid cells noted since the last call, or count them if they may pass."""

@@ -14,7 +14,9 @@ def untouched_types(
 ) -> dict[str, ColumnType]:
     """By name, the type of each column that is not `scaled`. In text, the first rows tell it."""
     first, finder = table.first, TypeFinder({}, {slot(column) for column in keys})
-    columns = {column: name for column, name in enumerate(table.names) if name not in scaled}
+    columns = {
+        column: name for column, name in enumerate(table.outline.names) if name not in scaled
+    }
     own = [column for column in columns if column < len(first.names)]
     from_folders = {
         slot(column): [source.partitions.get(name) for source in table.sources]

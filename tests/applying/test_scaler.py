@@ -63,7 +63,7 @@ def test_infinities_pass_through_with_a_warning_and_overflow_does_not():
 def test_values_in_a_column_that_was_empty_are_warned_of():
     stats = normcli.fit(write("t.csv", "a,b\n1,\n3,\n"))
     with pytest.warns(normcli.NormWarning, match=r"b: empty.*unscaled"):
-        assert stats.apply(write("t.csv", "a,b\n2,5\n")).row(0) == (0, 5)
+        assert stats.apply(write("t.csv", "a,b\n2,5\n")).row(0) == (0, "5")
 
 
 def test_absent_columns_and_the_inverse_of_a_target_alone():

@@ -22,8 +22,8 @@ def test_every_field_of_a_bundle_has_a_flag_that_sets_it():
     command(app, probe)
     app([], standalone_mode=False)
     given = (
-        "--from tsv --separator ; --decimal-comma --thousands . --skip-rows 2 --no-header "
-        "--skip-after-header 0 --skip-footer 3 "
+        "--from tsv --sheet s --separator ; --decimal-comma --thousands . --skip-rows 2 "
+        "--no-header --skip-after-header 0 --skip-footer 3 "
         "--encoding latin-1 --na a --na b --on-invalid missing --keep-empty-rows "
         "--to csv --dtype float32 --precision 3 --strict -q --ignore skewed --cluster k"
     )

@@ -11,14 +11,16 @@ TRAIN = str(SAMPLES / "train.csv")
 
 def printed_when_fit_begins(expression):
     script = f"""
-import gc, sys, normcli
+import gc, sys
 from normcli.cli.main import main
 
-def probe(*_, **__):
-    print({expression})
-    sys.exit()
+def probe(event, arguments):
+    if event == "open" and arguments[0] == {TRAIN!r}:
+        print({expression})
+        sys.exit()
 
-normcli.fit, before = probe, gc.get_stats()
+before = gc.get_stats()
+sys.addaudithook(probe)
 main()
 """
     return subprocess.check_output([sys.executable, "-c", script, "fit", TRAIN], text=True).strip()

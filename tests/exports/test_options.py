@@ -7,6 +7,8 @@ import pytest
 
 import normcli
 from normcli.cli.export import export
+from normcli.options.applying import Direction
+from normcli.options.declaration import declared
 from tests.exports.engines import run_header, run_model
 from tests.helpers import close, run
 
@@ -25,9 +27,10 @@ FRAME = pl.DataFrame({"x": [1.5, 3.5, 5.5, 9.5], "k": ["a", "a", "b", "b"]})
 
 
 def test_the_table_has_every_option():
-    assert {*OPTIONS, "stats", "to", "output", "ignore"} == set(
-        inspect.signature(export).parameters
-    )
+    assert {*OPTIONS, "stats", "to", "output", "ignore", "direction"} == {
+        *inspect.signature(export).parameters,
+        *declared(Direction),
+    }
 
 
 @pytest.mark.parametrize("to", ["sql", "onnx", "c"])

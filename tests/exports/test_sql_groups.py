@@ -134,3 +134,9 @@ def test_sqlite_indexes_every_join():
         connection.execute("CREATE TABLE t (k, x)")
         plan = [row[3] for row in connection.execute(f"EXPLAIN QUERY PLAN {query}")]
     assert sum("AUTOMATIC" in step for step in plan) == query.count("LEFT JOIN")
+
+
+def test_every_spelling_that_training_had_finds_its_group(database):
+    frame = pl.DataFrame({"k": ["1", "1.0", "01", "01"], "x": [2.0, 4.0, 10.0, 30.0]})
+    scaled = database.scale(normcli.fit(frame, by="k"), frame, types={"k": "TEXT"})
+    assert list(scaled["x"]) == [-1, 1, -1, 1]

@@ -97,7 +97,9 @@ def test_quartiles_beside_a_held_value(rows):
     x = np.arange(rows) ** 3.0
     held = np.clip(x, *np.percentile(x, [20, 80]))
     frame = pl.DataFrame({"x": x})
-    scaled = normcli.fit(frame, method="robust", winsorize=(20, 80)).apply(frame, **QUIET)
+    scaled = normcli.fit(frame, columns="x", method="robust", winsorize=(20, 80)).apply(
+        frame, **QUIET
+    )
     close(scaled["x"], (held - np.median(held)) / scipy_stats.iqr(held))
 
 
@@ -165,7 +167,7 @@ def test_a_soft_clip_never_passes_its_limit():
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ("--fill mode", "--fill takes mean, median or a number"),
+        ("--fill mode", "--fill takes mean, median or a finite number"),
         ("--fill nan", "finite"),
         ("--fill y=0", "no column matches 'y'"),
         ("--winsorize 0.01,0.99", "such as 1,99"),

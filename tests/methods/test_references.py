@@ -128,10 +128,10 @@ def test_formulas():
 def test_clip_then_gamma_and_beta_then_squash(kind, formula):
     test = np.array([-50, -1, -0.3, 0, 0.9, 50])
     close(
-        scale([-1, 1], test, clip=True, gamma=4.0, beta=0.5, squash=kind),
+        scale([-1, 1], test, columns="x", clip=True, gamma=4.0, beta=0.5, squash=kind),
         formula(4 * test.clip(-1, 1) + 0.5),
     )
-    stats = normcli.fit(pl.DataFrame({"x": [-1.0, 1]}), squash=kind)
+    stats = normcli.fit(pl.DataFrame({"x": [-1.0, 1]}), columns="x", squash=kind)
     close(stats.inverse(pl.DataFrame({"x": formula(test[1:-1])}))["x"], test[1:-1])
 
 

@@ -133,7 +133,8 @@ def _output_schema(table: OutputTable, first: ArrowReader) -> Any:
     changed = [label for label in own if label not in written]
     fields = []
     for name, label in table.names.items():
-        field = own.get(label) or pa.field(label, pa.string())
+        origin = own.get(table.origins.get(name))
+        field = own.get(label) or pa.field(label, origin.type if origin else pa.string())
         if name in table.changed:
             field = as_floats(field, _ARROW_TYPES[str(table.changed[name])])
         if name in table.changed or label not in own:

@@ -116,7 +116,7 @@ class _JoinedReview(Review):
         columns = [batch.values(column) for column in summed_columns(numeric)]
         is_odd = np.any([may_end_in_sum(values, starts[:-1]) for values in columns], axis=0)
         is_odd |= np.all([np.isnan(values[starts[1:] - 1]) for values in columns], axis=0)
-        for at in np.flatnonzero(is_odd if columns else []):
+        for at in np.flatnonzero(is_odd if columns else []).tolist():
             with closing(self._files.open_alone(self._files.sources[at])) as reader:
                 review = reader.review()
                 review.add(batch.slice(starts[at], starts[at + 1]), numeric)

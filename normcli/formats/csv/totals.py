@@ -69,7 +69,8 @@ def may_end_in_sum(values: Floats, starts: Indices) -> NDArray[np.bool_]:
         lengths = np.diff(starts, append=len(values))
         last_place = np.where(np.round(last, 3) == last, 1.0, 1e-3)
         rounding = np.minimum(last_place * np.sqrt(lengths), np.abs(last) / 50)
-        return (error <= 1.01 * np.maximum(rounding, np.abs(last) * 1e-4)) & (last != 0)
+        is_close = error <= 1.01 * np.maximum(rounding, np.abs(last) * 1e-4)
+        return np.asarray(is_close & (last != 0))
 
 
 class Totals:

@@ -75,6 +75,8 @@ def _to_arrow(column: Any) -> Any:
     except (pa.ArrowException, OverflowError, TypeError):  # long doubles, or assorted objects
         cells = sys.modules["pandas"].Series(column)
     present = cells.dropna()
+    if all(isinstance(cell, np.ndarray) and cell.ndim > 1 for cell in present):
+        return _to_arrow(cells.map(list, na_action="ignore"))
     if all(isinstance(cell, int) and abs(cell) < 10**38 for cell in present):
         return pa.array(cells, pa.decimal128(38))  # exact, since they may be group keys
     if all(isinstance(cell, Real | Decimal) for cell in present):
@@ -224,12 +226,12 @@ def put_back(source: Any, changed: pl.DataFrame, dropped: Collection[str] = ()) 
             result = pandas.concat([result, pandas.DataFrame(new, result.index)], axis=1)
         return result.drop(columns=[source.columns[positions[name]] for name in dropped])
     from normcli.formats.arrow.metadata import updated_metadata
-    from normcli.formats.arrow.types import as_floats
+    from normcli.formats.arrow.types import as_floats, leaf_types
 
     for name, series in changed.to_dict().items():
         array = series.to_arrow()
         if name in positions:
-            field = as_floats(source.field(name), getattr(array.type, "value_type", array.type))
+            field = as_floats(source.field(name), leaf_types(array.type)[0])
             source = source.set_column(positions[name], field, array.cast(field.type))
         else:
             source = source.append_column(name, array)

@@ -20,7 +20,7 @@ from normcli.formats.reader import Reader
 from normcli.formats.writer import Chunks, OutputTable
 from normcli.limits import SIZES
 from normcli.storage.output import Output
-from normcli.threads import behind
+from normcli.threads import background_writer
 
 # A wide table gets larger row groups, since the footer grows with each column of each group.
 _BYTES_PER_COLUMN = 4 << 10
@@ -63,7 +63,7 @@ class ParquetWriter(ArrowWriter):
         group, encoded = next(groups), Chunks()
         categories = _Categories(self.declared or group.schema, group.schema)
         # PyArrow encodes on one thread only, so another does the writing.
-        with behind(output.writelines) as write:
+        with background_writer(output.writelines) as write:
             # A wide table is many small writes.
             file = pa.output_stream(encoded, buffer_size=_BUFFER_BYTES)
             with file, self._start(file, group) as writer:

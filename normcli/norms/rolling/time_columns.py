@@ -78,7 +78,7 @@ def _like_times(head: Batch, columns: Sequence[int], names: Sequence[str]) -> li
         return dated
     cells = stacked(c.cast(pl.String) for c in head.frame[:_FIRST_LOOK][list(map(slot, spelled))])
     hits = cells.str.contains(_LIKE_A_DATE).fill_null(False).to_numpy().reshape(len(spelled), -1)
-    return sorted({*dated, *named, *compress(spelled, hits.any(axis=1))})
+    return sorted({*dated, *named, *compress(spelled, np.asarray(hits.any(axis=1)))})
 
 
 def _holds_text_or_numbers(dtype: pl.DataType) -> bool:
@@ -90,7 +90,8 @@ def _steps(times: Times, groups: Indices) -> Indices:
     known = np.flatnonzero(times.kind >= 0)
     rows = known[order_by_group(groups[known])]
     whole, fraction = np.sign(np.diff([times.whole[rows], times.fraction[rows]]))
-    return np.where(whole, whole, fraction).compress(np.diff(groups[rows]) == 0)
+    signs = np.where(whole, whole, fraction)
+    return np.asarray(signs[np.diff(groups[rows]) == 0])
 
 
 def _orderliness(times: Times, groups: Indices) -> tuple[float, int]:

@@ -113,7 +113,7 @@ ROWS = "k,x\n" + "a,1\nb,3\n" * 50
         ("\n\n", "empty"),
         (gzip.compress(ROWS.encode())[:-9], "cut-off archive"),
         (b"BZh91AY&SY....", "bzcat"),
-        (b"PK\x03\x04....", "spreadsheet"),
+        (b"PK\x03\x04....", "zip archive"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 45 else "",
 )
