@@ -82,7 +82,7 @@ def shell_word(text: str) -> str:
 
 def flags_for(keyword: str, value: Any) -> list[str]:
     """An option as flags that can be pasted into a shell, each with its value."""
-    name = _FLAGS.get(keyword, f"--{'no-' * (value is False)}{keyword.replace('_', '-')}")
+    name = _FLAGS.get(keyword) or f"--{'no-' * (value is False)}{keyword.replace('_', '-')}"
     if value is None or isinstance(value, bool):
         return [name]
     if isinstance(value, dict):
@@ -93,6 +93,11 @@ def flags_for(keyword: str, value: Any) -> list[str]:
     # A value that looks like a flag needs the equals sign, and all numbers for --na look alike.
     joined = () if name[1] != "-" else tuple("-0123456789" if keyword == "na" else "-")
     return [f"{name}{'=' if x.startswith(joined) else ' '}{shell_word(x)}" for x in texts]
+
+
+def mend_flags(mend: Mend) -> str:
+    """Several options as flags that can be pasted into a shell."""
+    return " ".join([flag for option in mend.items() for flag in flags_for(*option)])
 
 
 def text_and_flags(message: str) -> list[str]:
@@ -177,8 +182,10 @@ class Finding:
 
     def __post_init__(self) -> None:
         template = self.template or self.message
-        message = as_flags(_filled(template, self.place, self.mend))
-        vars(self).update(template=template, message=message)
+        message = as_flags(template) if _MARK in template else template
+        if MEND in message:
+            message = message.replace(MEND, mend_flags(self.mend))
+        vars(self).update(template=template, message=message.replace(PLACE, str(self.place)))
 
     @property
     def heading(self) -> str:

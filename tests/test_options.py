@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import normcli
-from normcli.api.apply import ApplyKeywords
+from normcli.api.keywords import ApplyKeywords
 from normcli.options import WriteOptions
 from normcli.options.applying import ApplyOptions, CheckOptions
 from normcli.options.declaration import declared

@@ -1,44 +1,25 @@
 """What `Stats.apply` and `Stats.inverse` do with each kind of table."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import polars as pl
 
-from normcli.api.rewriting import OutputOptions, rewrite_source, warner, write_options
+from normcli.api.keywords import ApplyKeywords, OutputOptions, apply_options, warner, write_options
+from normcli.api.rewriting import rewrite_source
 from normcli.applying.reading import open_table
 from normcli.applying.scaler import Scaler
 from normcli.errors import needs_extra, option
 from normcli.formats.frames.conversion import as_paths, lazily
-from normcli.options import ReadOptions, Unseen, require
+from normcli.options import ReadOptions, require
 from normcli.options.applying import ApplyOptions
-from normcli.options.declaration import declared, given
 from normcli.stats.model import StatsFile
 from normcli.storage.output import is_same_file
 from normcli.storage.sources import find_sources
 from normcli.tables.runner import changed_frames
 from normcli.tables.table import Data, Table
-
-
-class ApplyKeywords(OutputOptions, total=False):
-    """The flags of `normcli apply`."""
-
-    allow_missing: bool
-    unseen: Unseen
-    cluster: str | None
-    as_: Mapping[str, str]
-    only_fitted: bool
-    keep: str | Sequence[str]
-    suffix: str | None
-
-
-def apply_options(options: ApplyKeywords, inverse: bool) -> ApplyOptions:
-    """Those of the keywords that decide what is computed. An unknown one is refused."""
-    if unknown := options.keys() - ApplyKeywords.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    return ApplyOptions(inverse=inverse, **given(options, declared(ApplyOptions)))
 
 
 def apply_stats(

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from normcli.api.apply import ApplyKeywords
-from normcli.api.rewriting import warner
+from normcli.api.keywords import ApplyKeywords, warner
 from normcli.api.rows import Rows
 from normcli.applying.predictions import lists_for
 from normcli.applying.rows import RowScaler

@@ -6,15 +6,12 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from normcli.api.rewriting import warner
+from normcli.api.keywords import warner
 from normcli.api.stats import Path, Stats
-from normcli.applying.reading import open_table
-from normcli.applying.scaler import Scaler
 from normcli.errors import Finding, Warn, needs_extra, option
 from normcli.findings import Ignore
 from normcli.fitting.fit import fit as fit_table
 from normcli.formats.frames.conversion import as_paths, as_sources, to_polars
-from normcli.norms.whole_input import rereadable
 from normcli.options import (
     FillWith,
     PerColumn,
@@ -31,8 +28,7 @@ from normcli.stats.file import to_bytes
 from normcli.storage.output import open_output, refuse_overwriting
 from normcli.storage.sources import Source
 from normcli.tables.chosen_rows import open_chosen
-from normcli.tables.runner import write_table
-from normcli.tables.table import Data, Progress
+from normcli.tables.table import Data, Progress, rereadable
 
 
 def fit(
@@ -95,6 +91,10 @@ class Fitted(NamedTuple):
         """Write the scaled input, if that was asked. `warn` gets what the fit has not said."""
         if self.scaled is None:
             return
+        from normcli.applying.reading import open_table
+        from normcli.applying.scaler import Scaler
+        from normcli.tables.runner import write_table
+
         file = self.stats._file
         said = {(finding.code, finding.column) for finding in self.stats.warnings}
         report = warner({"ignore": file.ignore, "warn": warn} if warn else {"ignore": file.ignore})

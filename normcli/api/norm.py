@@ -10,7 +10,8 @@ from typing import Any, TypeVar, Unpack, overload
 
 import polars as pl
 
-from normcli.api.rewriting import OutputOptions, Start, rewrite_source, warner, write_options
+from normcli.api.keywords import OutputOptions, warner, write_options
+from normcli.api.rewriting import Start, rewrite_source
 from normcli.api.stats import Path, Paths, Stats
 from normcli.errors import NormError, option
 from normcli.fitting.fit import fit

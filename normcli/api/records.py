@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from normcli.api.apply import ApplyKeywords
-from normcli.api.rewriting import warner
+from normcli.api.keywords import ApplyKeywords, warner
 from normcli.api.rows import Rows
 from normcli.api.vectors import Vector
 from normcli.applying.predictions import lists_for
@@ -21,10 +20,6 @@ from normcli.options.applying import ApplyOptions
 Record = Mapping[Any, Any]
 
 _FLOATS = DOUBLES | {np.float16, np.float32}
-
-
-def is_list_of_records(source: Any) -> bool:
-    return isinstance(source, list | tuple) and all(isinstance(one, Mapping) for one in source)
 
 
 class _Plan:

@@ -1,20 +1,18 @@
 """What `apply` and `norm` share: paths or a frame go in, and a file or the same kind comes out."""
 
-import inspect
 import os
 import tempfile
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from normcli.api.keywords import OutputOptions, warner, write_options
 from normcli.api.preview import Preview
-from normcli.errors import Finding, NormWarning, Warn, option
-from normcli.findings import Ignore
+from normcli.errors import option
 from normcli.formats.frames.conversion import (
     as_sources,
     put_back,
@@ -23,57 +21,13 @@ from normcli.formats.frames.conversion import (
     to_polars,
     with_only,
 )
-from normcli.options import Dtype, ReadOptions, WriteOptions, require
+from normcli.options import require
 from normcli.tables.rewrite import Rewrite
 from normcli.tables.runner import changed_frames, write_table
-from normcli.tables.table import Data, Progress
+from normcli.tables.table import Data
 
 # Opens the data as a table, and gives the change to make to it.
 Start = Callable[[Data], AbstractContextManager[Rewrite]]
-
-
-class OutputOptions(TypedDict, total=False):
-    """The keywords of all that writes a table. `warn` gets the findings before a file counts."""
-
-    dtype: Dtype | None
-    precision: int | None
-    to: str | None
-    read: ReadOptions
-    ignore: str | Sequence[str]
-    warn: Warn
-    progress: Progress | None
-
-
-def write_options(options: OutputOptions) -> WriteOptions:
-    return WriteOptions(
-        to=options.get("to"), dtype=options.get("dtype"), precision=options.get("precision")
-    )
-
-
-def warner(options: OutputOptions) -> Warn:
-    """A function that fails at a stop among some findings, and else reports the warnings."""
-    ignore, warn = Ignore.of(options.get("ignore", ())), options.get("warn") or _python_warnings()
-    return lambda findings: warn(ignore.enforce(findings))
-
-
-def _python_warnings() -> Warn:
-    """A function that issues a `NormWarning` for each finding, at the line now calling normcli.
-
-    That line is noted at once, since a lazy query runs later and on another thread.
-    """
-    frame = inspect.currentframe()
-    assert frame
-    # scikit-learn stands between its user and `NormScaler`.
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("normcli.", "sklearn.")):
-        frame = frame.f_back
-    file, line, scope = frame.f_code.co_filename, frame.f_lineno, frame.f_globals
-
-    def warn(findings: list[Finding]) -> None:
-        module, seen = scope.get("__name__", ""), scope.setdefault("__warningregistry__", {})
-        for finding in findings:
-            warnings.warn_explicit(str(finding), NormWarning, file, line, module, seen)
-
-    return warn
 
 
 def rewrite_source(

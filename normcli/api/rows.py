@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import polars as pl
 
-from normcli.api.apply import ApplyKeywords, apply_options, apply_stats
-from normcli.api.rewriting import warner, write_options
+from normcli.api.apply import apply_stats
+from normcli.api.keywords import ApplyKeywords, apply_options, warner, write_options
 from normcli.applying.rows import RowScaler
 from normcli.columns.names import require_usable
 from normcli.formats.frames.reader import StandInFrame

@@ -12,10 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 import numpy as np
 import polars as pl
 
-from normcli.api.apply import ApplyKeywords, apply_stats
-from normcli.api.arrays import Arrays
+from normcli.api.keywords import ApplyKeywords
 from normcli.api.pickles import as_stats_file
-from normcli.api.records import Records, is_list_of_records
 from normcli.errors import Finding, UsageError, needs_extra, option
 from normcli.findings import Ignore
 from normcli.options import Dtype, ReadOptions, SqlDialect, Unseen, require_choice
@@ -30,7 +28,9 @@ from normcli.tables.table import Progress
 if TYPE_CHECKING:
     from rich.console import Console, ConsoleOptions, RenderableType
 
+    from normcli.api.arrays import Arrays
     from normcli.api.check import CheckResult
+    from normcli.api.records import Records
 
 Path = str | os.PathLike[str]
 Paths = Path | Sequence[Path]
@@ -52,15 +52,21 @@ class Stats:
         self._file = from_bytes(data, "the pickle")
 
     @cached_property
-    def _records(self) -> dict[bool, Records]:
+    def _records(self) -> dict[bool, "Records"]:
+        from normcli.api.records import Records
+
         return {inverse: Records(self._file, inverse) for inverse in (False, True)}
 
     @cached_property
-    def _arrays(self) -> dict[bool, Arrays]:
+    def _arrays(self) -> dict[bool, "Arrays"]:
+        from normcli.api.arrays import Arrays
+
         return {inverse: Arrays(self._file, inverse) for inverse in (False, True)}
 
     def _scale(self, source: Any, output: Any, options: ApplyKeywords, inverse: bool) -> Any:
-        if not isinstance(source, (dict, np.ndarray, Mapping)) and not is_list_of_records(source):
+        if not isinstance(source, (dict, np.ndarray, Mapping)) and not _is_list_of_records(source):
+            from normcli.api.apply import apply_stats
+
             return apply_stats(self._file, source, output, options, inverse=inverse)
         if output is not None:
             raise UsageError(f"{option('output')} goes with paths, not arrays or dicts")
@@ -309,6 +315,10 @@ class Stats:
         with needs_extra("report"):
             from normcli.reports.page import stats_page
         return stats_page(self._file)
+
+
+def _is_list_of_records(source: Any) -> bool:
+    return isinstance(source, list | tuple) and all(isinstance(one, Mapping) for one in source)
 
 
 def load(path: Path) -> Stats:

@@ -16,7 +16,9 @@ from normcli.cli.console import Alarm, say
 from normcli.errors import NormError, UsageError, message_of
 from normcli.storage.cleanup import discard_unfinished
 
-_M_ARENA_MAX = -8
+# glibc's M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD. With a heap for each thread, it holds
+# on to ever more freed blocks. And a batch's buffers, once given back, would be zeroed again.
+_HEAP_SETTINGS = {-8: 1, -3: 32 << 20, -1: 64 << 20}
 
 
 def _run() -> int:
@@ -73,9 +75,12 @@ def _tune_libraries() -> None:
     """Set libraries up before they load. The Python API leaves its host process as it is."""
     # normcli uses no BLAS, whose idle threads would spin while it starts.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # With a heap for each thread, glibc holds on to more and more freed blocks as rows go by.
     with suppress(AttributeError):  # other C libraries
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        for setting, value in _HEAP_SETTINGS.items():
+            ctypes.CDLL(None).mallopt(setting, value)
+    # PyArrow then shares that heap, instead of holding freed blocks in one of its own.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1")  # and one heap for Polars' threads
     # pydantic would read the metadata of every installed package, to look for plug-ins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # After a signal, a helper process frees a local cluster's semaphores, and need not say so.

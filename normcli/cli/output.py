@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 def refuse_overwriting_inputs(output: str, inputs: Sequence[str], what: str) -> None:
     """Refuse an output that is an input, or one of the files in an input folder or pattern."""
     refuse_overwriting(output, inputs, what)
+    if not (output == "-" or is_s3(output) or os.path.exists(output)):
+        return
     if same_storage := [given for given in inputs if is_s3(given) == is_s3(output)]:
         with suppress(DataError):  # the run reports a missing input itself, after any bad option
             refuse_overwriting(output, [s.path for s in find_sources(same_storage)], what)
@@ -66,7 +68,8 @@ def save_stats(
 
     `save` takes the place of `stats.save`. It gets None where the statistics are only shown.
     """
-    warnings = Ignore(stats.ignored).remaining(console.ignore.remaining(stats.warnings))
+    found = stats.warnings if console.strict or not console.quiet else []
+    warnings = Ignore(stats.ignored).remaining(console.ignore.remaining(found))
     may_write = not (console.strict and warnings)
     if _is_preview(output):
         if save and may_write:

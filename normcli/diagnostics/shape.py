@@ -74,14 +74,14 @@ class Shape:
     def p(self) -> float:
         return math.exp(-self.k2 / 2)
 
-    @property
+    @cached_property
     def skewed(self) -> bool:
         """Whether the skew is above 1 in size, and beyond chance."""
         if self.count < _LEAST_FOR_SKEW or not abs(self.skew) > 1:
             return False
         return math.erfc(abs(self.skew_z) / math.sqrt(2)) < SIGNIFICANCE
 
-    @property
+    @cached_property
     def non_normal(self) -> bool:
         """Whether the departure from a bell is material, and beyond chance."""
         material = self.distance > 0.05 or abs(self.kurtosis) > 1

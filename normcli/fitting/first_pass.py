@@ -8,9 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from normcli.arrays import Columns
 from normcli.formats.batch import Batch
-from normcli.summaries.blocks import Block, into_blocks
+from normcli.summaries.blocks import Block, Run, into_blocks
 from normcli.summaries.groups import GroupMoments
 from normcli.summaries.moments import Moments
 from normcli.summaries.sample import Sample
@@ -33,19 +32,17 @@ def blocks_of(
     """
     columns = [*columns, *([] if weights is None else [weights])]
 
-    def runs() -> Iterator[tuple[Columns, int, Any]]:
+    def runs() -> Iterator[Run]:
         file, row = 0, start[1]
         for batch in batches:
+            if batch.file_number != file:
+                file, row = batch.file_number, 0
+            first, height = (start[0] + file) * _ROWS_PER_FILE + row, batch.frame.height
+            numbers, row = np.arange(first, first + height), row + height
+            if (offsets := batch.file_offsets) is not None:  # each joined file counts from 0
+                numbers += offsets * _ROWS_PER_FILE - offsets.searchsorted(offsets)
             groups = group_numbers(batch).to_numpy() if group_numbers else None
-            values, runs = batch.floats(columns), batch.file_runs()
-            matrix = np.asarray(values) if len(runs) > 1 else None  # which is quicker to cut
-            for number, rows in runs:
-                if number != file:
-                    file, row = number, 0
-                own = values if matrix is None else matrix[:, rows]
-                first = (start[0] + file) * _ROWS_PER_FILE + row
-                yield own, first, None if groups is None else groups[rows]
-                row += rows.stop - rows.start
+            yield Run(batch.floats(columns), numbers, groups)
 
     blocks = into_blocks(runs(), length)
     return blocks if weights is None else map(Block.weighted_by_last, blocks)

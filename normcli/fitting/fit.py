@@ -83,7 +83,7 @@ def fit(
         first=request.first,
         ignore=list(request.ignore),
     )
-    ignore.enforce(stats.findings())
+    ignore.enforce(stats.findings("stop"))
     return stats
 
 

@@ -127,7 +127,8 @@ def _streamed(file: ScratchFile, records: Parked, moments: Moments) -> SummaryBa
     def blocks() -> Iterator[Block]:
         for first in range(0, size, block_rows(width)):
             rows = range(first, min(first + block_rows(width), size))
-            block = Block([file.read(records.rows(rows.start, rows.stop))[:, :-1].T], [rows])
+            values = file.read(records.rows(rows.start, rows.stop))[:, :-1].T
+            block = Block([values], np.arange(rows.start, rows.stop))
             yield block.weighted_by_last() if moments.weighted else block
 
     def fold(job: Callable[[Block], Any], columns: Indices) -> Any:

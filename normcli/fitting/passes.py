@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, Protocol
 
@@ -171,11 +171,8 @@ class LocalPasses:
             for batch in reading:
                 if collector:
                     collector.add(batch)
-                if (
-                    plan.weights is not None
-                    and not (counted := batch.values(plan.weights) > 0).all()
-                ):
-                    batch = replace(batch, frame=batch.frame.filter(counted))
+                if plan.weights is not None:
+                    batch = batch.filter(pl.Series(batch.values(plan.weights) > 0))
                 rows += batch.frame.height
                 padding[:] += self._table.lists.count_padding(batch.frame, positions)
                 yield batch

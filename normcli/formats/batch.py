@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -73,14 +72,6 @@ class Batch:
             return np.full(self.frame.height, self.file_number)
         return self.file_number + self.file_offsets
 
-    def file_runs(self) -> list[tuple[int, slice]]:
-        """The number of each file that has rows here, and which rows those are."""
-        if self.file_offsets is None:
-            return [(self.file_number, slice(0, self.frame.height))]
-        numbers, starts = np.unique(self.file_numbers(), return_index=True)
-        ends = pairwise([*starts.tolist(), self.frame.height])
-        return [(number, slice(*rows)) for number, rows in zip(numbers.tolist(), ends)]
-
     def values(self, column: int) -> NDArray[np.float64]:
         """A numeric column, with NaN for what is missing."""
         return self.frame.get_column(slot(column)).to_numpy()
@@ -112,18 +103,27 @@ class Batch:
 
     def filter(self, mask: pl.Series) -> "Batch":
         """The rows for which `mask` holds, to be summarised. They lack Parquet's own arrays."""
-        frame = self.frame.filter(mask)
-        text = frame if self.text is self.frame else self.text.filter(mask)
-        place = self.place
+        if mask.all():
+            return replace(self, invalid=[])
+        frame, place, offsets = self.frame.filter(mask), self.place, self.file_offsets
+        # Floats were never text, and need not be filtered twice.
+        cells = (frame[c.name] if c.dtype == pl.Float64 else c.filter(mask) for c in self.text)
         return replace(
             self,
             frame=frame,
             place=lambda row: place(mask.arg_true()[row]),
             arrow={},
             folded=None,
-            text=text,
+            text=pl.DataFrame(list(cells)),
+            file_offsets=None if offsets is None else offsets[mask.to_numpy()],
             invalid=[],
         )
+
+    def take_output(self) -> Any:
+        """The `output`. The batch is emptied, since loops hold it while the next one is made."""
+        output, self.output, self.folded, self.arrow = self.output, None, None, {}
+        self.frame = self.text = pl.DataFrame()
+        return output
 
     def put(self, columns: Iterable[pl.Series]) -> None:
         """Add or replace columns, without the cost of a query."""

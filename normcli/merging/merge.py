@@ -80,7 +80,7 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
         groups=groups,
         ignore=sorted({*ignore.given, *(rule for file in files for rule in file.ignore)}),
     )
-    Ignore(merged.ignore).enforce(merged.findings())
+    Ignore(merged.ignore).enforce(merged.findings("stop"))
     return merged
 
 

@@ -20,14 +20,13 @@ from normcli.fitting.plan import Plan, make_plan
 from normcli.formats.batch import Batch, slot
 from normcli.limits import SIZES
 from normcli.norms.ranks_in_memory import group_matrices, rank_in_place
-from normcli.norms.ranks_on_disk import LARGEST_EXACT, Run, ranks_on_disk
-from normcli.norms.whole_input import rereadable
+from normcli.norms.ranks_on_disk import LARGEST_EXACT, SeriesValues, ranks_on_disk
 from normcli.options import ReadOptions, Request
 from normcli.storage.scratch import Parked, ScratchFile
-from normcli.summaries.blocks import into_blocks
+from normcli.summaries.blocks import Run, into_blocks
 from normcli.tables.numeric_columns import EvidenceCollector
 from normcli.tables.rewrite import Rewrite, Scaled
-from normcli.tables.table import Data, Progress, Table
+from normcli.tables.table import Data, Progress, Table, rereadable
 from normcli.threads import in_order
 
 _WHOLE_IN_A_FLOAT = 2.0**53  # from here on, neighbouring whole numbers share a float
@@ -157,7 +156,7 @@ class _ParkedValues:
         file, lines = self._file, np.arange(self._width)[:, None]
         series = (file.read(groups) * np.intp(self._width) + lines for groups in self._groups)
         runs = (
-            Run(own.ravel(), file.read(run).ravel(), lost)
+            SeriesValues(own.ravel(), file.read(run).ravel(), lost)
             for own, run, lost in zip(series, self.runs, remainders)
         )
         for ranks, run in zip(ranks_on_disk(runs), self.runs):
@@ -185,6 +184,6 @@ def _remainders(table: Table, columns: list[int], huge: list[int]) -> Iterator[F
             lost[columns.index(column)] = (whole - rounded).fill_null(0).cast(pl.Float64)
         return lost
 
-    batches = ((of_batch(batch), 0, None) for batch in table.read([], huge))
+    batches = (Run(of_batch(batch)) for batch in table.read([], huge))
     for block in into_blocks(batches, _run_rows(len(columns))):
         yield block.strip(slice(None)).ravel()

@@ -25,7 +25,7 @@ _LOW_PART, _HIGH_PARTS = 2.0**52, 1 << 22
 Keys = NDArray[np.complex128]
 
 
-class Run(NamedTuple):
+class SeriesValues(NamedTuple):
     """Some values, each with the number of its series."""
 
     series: Indices
@@ -39,7 +39,7 @@ class _SortedRun(NamedTuple):
     places: Parked  # of each value's key, or -1 for NaN
 
 
-def ranks_on_disk(runs: Iterable[Run]) -> Iterator[Floats]:
+def ranks_on_disk(runs: Iterable[SeriesValues]) -> Iterator[Floats]:
     """For each run, (average rank - 0.5) / n of its values within their series. NaN stays."""
     parked, sizes, fences = [], np.zeros(0), [np.zeros(0, complex)]
     with ScratchFile() as file:
@@ -82,7 +82,7 @@ def _series_of(keys: Keys) -> Indices:
     return np.rint(keys.real / _HIGH_PARTS).astype(np.intp)
 
 
-def _sorted(run: Run) -> tuple[Keys, Floats, NDArray[np.int32]]:
+def _sorted(run: SeriesValues) -> tuple[Keys, Floats, NDArray[np.int32]]:
     """The arrays that a `_SortedRun` stands for."""
     present = np.flatnonzero(~np.isnan(run.values))
     series, values, keys = run.series[present], run.values[present], np.empty(len(present), complex)

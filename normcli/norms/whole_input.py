@@ -1,10 +1,9 @@
 """Normalizations that need the whole input first. They are a fit and an apply in one."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import numpy as np
-import polars as pl
 
 from normcli.applying.reading import open_table
 from normcli.applying.scaler import Scaler
@@ -16,7 +15,7 @@ from normcli.options import ReadOptions, Request
 from normcli.options.applying import ApplyOptions
 from normcli.stats.model import StatsFile
 from normcli.steps.primitives import Linear
-from normcli.tables.table import Data, Progress, Table
+from normcli.tables.table import Data, Progress, Table, rereadable
 
 # Advice on shapes names methods that `norm` lacks, and the second pass repeats the rest.
 _RELEVANT = (
@@ -30,20 +29,6 @@ def small_batch(rows: int, remedy: str) -> list[Finding]:
     size = counted(rows, "row")
     message = f"small-batch (a batch of {size}); its statistics are mostly noise, {remedy}"
     return [Finding("small-batch", message)] if 0 < rows < SMALL_GROUP else []
-
-
-@contextmanager
-def rereadable(data: Data) -> Iterator[Data]:
-    """The data in a form that gives the same rows twice: a pipe as a file, a query as a frame."""
-    with ExitStack() as stack:
-        if isinstance(data, pl.LazyFrame):
-            data = data.collect()
-        elif not isinstance(data, pl.DataFrame):
-            data = [source.rereadable() for source in data]
-            for source in data:
-                if source.copy:
-                    stack.callback(source.copy.close)
-        yield data
 
 
 @contextmanager

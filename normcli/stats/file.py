@@ -84,7 +84,7 @@ def _without_usual(part: dict[str, Any]) -> dict[str, Any]:
 def _write(
     value: Any, newline: bytes, write: Callable[[bytes], Any], entry: Callable[[Column], Any]
 ) -> None:
-    """Indented JSON, in which a list of numbers or words stays on one line.
+    """Indented JSON, in which a mend, or a list of numbers or words, stays on one line.
 
     A column becomes its `entry` only when its turn comes, which keeps a wide table's memory low.
     """
@@ -97,11 +97,15 @@ def _write(
             write(_integers(item.tobytes()) if item.dtype == np.int64 else to_json(item.tolist()))
         elif kind is Column:
             _write(entry(item), inner, write, entry)
-        elif kind in _NESTED and item and (kind is dict or not isinstance(item[0], str | float)):
+        elif kind in _NESTED and item and _takes_lines(key, item):
             _write(item, inner, write, entry)
         else:
             write(to_json(item))
     write(newline + (b"}" if is_dict else b"]"))
+
+
+def _takes_lines(key: str | None, item: Any) -> bool:
+    return key != "mend" if type(item) is dict else not isinstance(item[0], str | float)
 
 
 @lru_cache(256)

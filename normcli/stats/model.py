@@ -21,7 +21,7 @@ from pydantic import (
 from normcli.columns.column_types import ColumnType
 from normcli.columns.names import list_name, position_names
 from normcli.columns.numbers import NumberStyle
-from normcli.errors import MEND, DataError, Finding, Level, as_flags, options, printable
+from normcli.errors import MEND, DataError, Finding, Level, mend_flags, printable
 from normcli.options import AfterMethod, BeforeMethod, MethodSettings, ReadOptions, given_flags
 from normcli.options.fitting import QUARTILES
 from normcli.steps.fields import Counts, Model, Parameter, check, floats
@@ -61,7 +61,7 @@ class Note(Model):
         return cls(code=finding.code, message=finding.message, level=finding.level, mend=mend)
 
     def finding(self, column: str | None) -> Finding:
-        flags = as_flags(options(self.mend))
+        flags = mend_flags(self.mend)
         template = MEND.join(self.message.rsplit(flags, 1)) if flags else self.message
         return Finding(self.code, template, column, level=self.level, mend=self.mend)
 
@@ -460,7 +460,7 @@ class StatsFile(Model):
         """The name of each added indicator column, by the column whose gaps it marks."""
         return {name: column.indicator for name, column in self.columns.items() if column.indicator}
 
-    def findings(self) -> list[Finding]:
-        """Every warning; of each column's, the most useful comes first."""
+    def findings(self, level: Level | None = None) -> list[Finding]:
+        """Every finding, or those of one level. Of each column's, the most useful comes first."""
         notes = [(None, self.warnings), *((n, c.warnings) for n, c in self.columns.items())]
-        return [note.finding(name) for name, some in notes for note in some]
+        return [n.finding(name) for name, some in notes for n in some if level in (None, n.level)]

@@ -6,6 +6,7 @@ import re
 from normcli.formats.registry import FORMATS
 
 _CODECS = {".gz": "gzip", ".zst": "zstd"}
+_EXTENSION = re.compile(r".(?!\.(?:gz|zst)$)(\.[^.]*)(\.gz|\.zst)?$", re.IGNORECASE)
 _COMPRESSED = re.compile(r"\.(gz|zst|bz2|xz|lz4|lzo|snappy|deflate)$")
 _UNREAD = re.compile(
     r".*\.(orc|avro|jsonl|ndjson|feather|arrows?|ipc|xls[xmb]?|ods|dta|sav|sas7bdat)|part-.*\.json"
@@ -20,14 +21,16 @@ def codec_of(path: str) -> str | None:
 
 def extension_of(path: str) -> str:
     """In lower case, and looking past .gz or .zst."""
-    stem = os.path.splitext(path)[0] if codec_of(path) else path
-    return os.path.splitext(stem)[1].lower()
+    return found[1].lower() if (found := _EXTENSION.search(path.rpartition("/")[2])) else ""
 
 
 def format_of(path: str) -> str | None:
     """The name of the format that a file's extension stands for."""
     extension = extension_of(path)
-    return next((name for name, form in FORMATS.items() if extension in form.extensions), None)
+    for name, form in FORMATS.items():
+        if extension in form.extensions:
+            return name
+    return None
 
 
 def is_unread_data(path: str) -> bool:

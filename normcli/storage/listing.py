@@ -20,6 +20,7 @@ from normcli.storage.extensions import format_of, has_usual_format, is_unread_da
 Version = tuple[Any, ...]
 
 _WILDCARD = re.compile(r"[*?\[]")
+_MAY_BE_HIDDEN = re.compile(r"(^|/)[._~]")
 _ANY_DEPTH = re.compile(r"(?<![^/])\*\*(?:/|$)")
 
 
@@ -216,7 +217,9 @@ def _matches(names: Sequence[str], wanted: Sequence[str], or_folder: bool) -> bo
 
 def _hidden(path: str, base: str) -> bool:
     """Whether a path below `base` is a marker, a lock file or in a writer's work folder."""
-    parts = path.removeprefix(base).split("/")
+    if not _MAY_BE_HIDDEN.search(below := path.removeprefix(base)):
+        return False
+    parts = below.split("/")
     marked = parts[:-1] if format_of(path) else parts  # _2020.csv is a table like any other
     working = any(part.startswith("_") and "=" not in part for part in marked)
     return working or any(part.startswith((".", "~$")) for part in parts)

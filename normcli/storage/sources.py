@@ -4,7 +4,6 @@ import io
 import os
 import re
 import select
-import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -67,8 +66,8 @@ class Source:
         if self.path == "-" or s3.is_s3(self.path):
             return None
         with os_errors_as_data_errors(self.label):
-            status = os.stat(self.path)
-        return status.st_size if stat.S_ISREG(status.st_mode) else None
+            version = self.version or version_of(self.path)
+        return version[0] if version else None
 
     @property
     def is_pipe(self) -> bool:
@@ -91,7 +90,7 @@ class Source:
     def read_whole(self) -> bytes:
         """A small local file. The caller must then `require_unchanged`."""
         with os_errors_as_data_errors(self.label), io.FileIO(self.path) as file:
-            return file.readall()
+            return file.read(self.size)
 
     def require_unchanged(self) -> None:
         """Fail if the file is no longer the one that this run began with."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Block:
     """Some rows of some numeric columns. The values stay in the arrays that they were read into."""
 
     pieces: list[Columns]  # runs of rows, one after the other
-    row_numbers: list[range] | None = None  # of each piece; they decide the sample
+    row_numbers: Any = None  # they decide the sample
     groups: Any = None  # each row's group number, where there are keys
     weights: Floats | None = None  # each row's, where the fit has them
 
@@ -54,7 +54,7 @@ class Block:
 
     def cut(self, length: int) -> list["Block"]:
         """The values in shorter blocks. Most lie within one piece, and so need no copy."""
-        return list(into_blocks(((piece, 0, None) for piece in self.pieces), length))
+        return list(into_blocks(map(Run, self.pieces), length))
 
     def by_rows(self) -> Floats:
         """A matrix with a row along each first index."""
@@ -106,21 +106,28 @@ def block_rows(columns: int, grouped: bool = False) -> int:
     return min(max((1 << 20) // columns, 64), 1 << 16) * (2 if grouped else 1)
 
 
-def into_blocks(runs: Iterable[tuple[Columns, int, Any]], length: int) -> Iterator[Block]:
-    """Blocks of `length` rows and then the rest, from values with their first row and groups."""
+class Run(NamedTuple):
+    """Some rows as they were read, perhaps with the number and the group of each."""
 
-    def height(run: tuple[Columns, int, Any]) -> int:
-        return len(run[0][0])
+    values: Columns
+    row_numbers: Any = None
+    groups: Any = None
 
-    rows = RowCutter(filter(height, runs), height)
+    def height(self) -> int:
+        return len(self.values[0])
+
+    def cut(self, rows: slice) -> "Run":
+        values = self.values
+        values = [v[rows] for v in values] if isinstance(values, list) else values[:, rows]
+        return Run(values, *(None if each is None else each[rows] for each in self[1:]))
+
+
+def into_blocks(runs: Iterable[Run], length: int) -> Iterator[Block]:
+    """Blocks of `length` rows, and then the rest."""
+    rows = RowCutter(filter(Run.height, runs), Run.height)
     while parts := rows.take(length):
-        pieces: list[Columns] = []
-        numbers, groups = [], []
-        for (values, first_row, own_groups), cut in parts:
-            pieces.append([v[cut] for v in values] if isinstance(values, list) else values[:, cut])
-            numbers.append(range(first_row + cut.start, first_row + cut.stop))
-            groups += [] if own_groups is None else [own_groups[cut]]
-        yield Block(pieces, numbers, np.concatenate(groups) if groups else None)
+        pieces, *by_row = zip(*(run.cut(share) for run, share in parts))
+        yield Block([*pieces], *(None if own[0] is None else np.concatenate(own) for own in by_row))
 
 
 def fold_blocks(job: Callable[[Block], M], blocks: Iterable[Block]) -> M | None:

@@ -49,8 +49,7 @@ class Sample:
         self._waiting: list[tuple[Hashes, Floats]] = []
 
     def add(self, block: Block) -> None:
-        numbers = [np.arange(rows.start, rows.stop) for rows in block.row_numbers or []]
-        hashes = _hash(np.concatenate(numbers))
+        hashes = _hash(block.row_numbers)
         if block.weights is not None:  # positive floats are ordered as their bits are
             hashes = (hashes * 2.0**-64 / block.weights).view(np.uint64)
         wanted = np.flatnonzero(hashes < self.limits.max(initial=0))

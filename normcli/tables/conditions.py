@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normcli.columns.cell_text import as_text
-from normcli.columns.numbers import PLAIN, is_missing, parse, placeholders
+from normcli.columns.numbers import PLAIN, NumberStyle, is_missing, parse, placeholders
 from normcli.columns.times import DATE, KINDS, NUMBER, ZONED_DATE, Times, read_times
 from normcli.errors import PLACE, DataError, UsageError, option, quoted
 from normcli.formats.batch import Batch, slot
@@ -26,6 +27,13 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     ">=": operator.ge,
 }
 _DAY = 86_400
+
+
+@lru_cache(64)
+def _as_number(text: str, style: NumberStyle) -> pl.Series:
+    """A value as a plain number, or else as one in a file's own style, or null."""
+    cell = pl.Series([text])
+    return parse(cell, PLAIN, ())[0].fill_null(parse(cell, style, ())[0])
 
 
 class RowTest:
@@ -47,7 +55,7 @@ class RowTest:
         cells = batch.text.get_column(slot(self.column))
         if cells.dtype.is_nested() or cells.dtype == pl.Binary:
             raise UsageError(f"{option('where')} cannot compare a column of type {cells.dtype}")
-        number = parse(self._value, PLAIN, ())[0].fill_null(parse(self._value, batch.style, ())[0])
+        number = _as_number(self.condition.value, batch.style)
         if number.is_not_nan().any() and cells.dtype != pl.Boolean:
             met = self._on_numbers(cells, number, batch)
         elif self._time:
@@ -58,18 +66,23 @@ class RowTest:
 
     def _on_text(self, cells: pl.Series, batch: Batch) -> Mask:
         value = self.condition.value
-        texts = as_text(cells).str.strip_chars()
+        texts = as_text(cells).fill_null("")
         if self._is_ordering:
             # Among numbers or times, a value that is neither has been mistyped.
-            row = (texts.fill_null("") != "").arg_true()[:1]
-            if len(row) and read_times(texts.gather(row))[True].kind[0] >= 0:
+            row = (texts.str.strip_chars() != "").arg_true()[:1]
+            if len(row) and read_times(texts.gather(row).str.strip_chars())[True].kind[0] >= 0:
                 self._refuse(batch, row, "text")
+        distinct = texts.unique()  # usually few, and trimming each cell would be slow
+        trimmed = distinct.str.strip_chars()
         if cells.dtype == pl.Boolean:
             value = {"1": "true", "0": "false"}.get(value, value)
         if value.lower() in ("true", "false"):
-            texts, value = texts.str.to_lowercase(), value.lower()
-        texts = texts.replace("", None) if self._is_ordering else texts.fill_null("")
-        met: Mask = self._compare(texts, value).fill_null(False).to_numpy()
+            trimmed, value = trimmed.str.to_lowercase(), value.lower()
+        trimmed = trimmed.replace("", None) if self._is_ordering else trimmed
+        wanted = distinct.filter(self._compare(trimmed, value))
+        met: Mask = (
+            texts == wanted[0] if len(wanted) == 1 else texts.is_in(wanted.implode())
+        ).to_numpy()
         return met
 
     def _on_numbers(self, cells: pl.Series, number: pl.Series, batch: Batch) -> Mask:

@@ -151,7 +151,7 @@ def _run(
         rewrite.observe(batch)
         if evidence:
             evidence.add(batch)
-        yield batch.output
+        yield batch.take_output()
     rewrite.log = reading.log.without(late.text if late else ())
     if choice and evidence:
         choice.undecided = []  # their first values have decided

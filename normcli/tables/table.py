@@ -1,7 +1,7 @@
 """Files, pipes or a frame as one table, read as checked batches."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from itertools import groupby
 from typing import NamedTuple, Self
 
@@ -278,3 +278,17 @@ class Table:
             f"{listed(skipped)}); convert to CSV or Parquet what belongs to the table"
         )
         return [Finding("skipped-files", message)] * bool(skipped) + log.findings + blanked
+
+
+@contextmanager
+def rereadable(data: Data) -> Iterator[Data]:
+    """The data in a form that gives the same rows twice: a pipe as a file, a query as a frame."""
+    with ExitStack() as stack:
+        if isinstance(data, pl.LazyFrame):
+            data = data.collect()
+        elif not isinstance(data, pl.DataFrame):
+            data = [source.rereadable() for source in data]
+            for source in data:
+                if source.copy:
+                    stack.callback(source.copy.close)
+        yield data

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 import normcli
+from normcli.api.keywords import OutputOptions
 from normcli.api.norm import NormOptions
-from normcli.api.rewriting import OutputOptions
 from normcli.errors import flags_for
 from normcli.options.norms import NORM_OPTIONS, NormKind
 from tests.helpers import run

@@ -11,7 +11,6 @@ from normcli.columns.names import require_usable
 from normcli.errors import Hint, Place, option
 from normcli.formats.batch import Batch, slot
 from normcli.formats.csv.header import header_is_data
-from normcli.formats.csv.hints import layout_hint
 from normcli.formats.csv.joined_files import JoinedFiles
 from normcli.formats.csv.layout import LAYOUT_LINES, Layout, find_layout, lines_needed
 from normcli.formats.csv.lines import Block, Lines
@@ -82,7 +81,7 @@ class CsvReader(Reader):
         return head, counts
 
     def _hint_at(self, line: int | None) -> Hint | None:
-        return layout_hint(self._lines.excerpt(), self._options, self._layout, line)
+        return _hint(self._lines, self._options, self._layout, line)
 
     def _hint_on_names(self) -> Hint | None:
         """A row of data may well hold one value twice."""
@@ -145,11 +144,19 @@ class CsvReader(Reader):
         self._opened.close()
 
 
+def _hint(
+    lines: Lines, options: ReadOptions, layout: Layout | None, line: int | None
+) -> Hint | None:
+    from normcli.formats.csv.hints import layout_hint  # which a sound file is spared
+
+    return layout_hint(lines.excerpt(), options, layout, line)
+
+
 def _read_layout(label: str, lines: Lines, options: ReadOptions) -> Layout:
     lines.skip_to((options.skip_rows or 0) + 1)
     first = lines.peek_text(count := lines_needed([], options))
     while len(first) == count and (needed := lines_needed(first, options)) > count:
         # Asking for ever more keeps a long block of comments from taking quadratic time.
         first = lines.peek_text(count := needed if needed < 1000 else 2 * needed)
-    with located(label, 0, lambda line: layout_hint(lines.excerpt(), options, None, line)):
+    with located(label, 0, partial(_hint, lines, options, None)):
         return find_layout(first, options)

@@ -8,8 +8,8 @@ import polars as pl
 from normcli.columns.numbers import PLAIN, parse
 from normcli.errors import MEND, PLACE, DataError, Finding, Place, counted, option, quoted
 from normcli.formats.batch import Batch
+from normcli.formats.csv.footer import NOTE, find_footer
 from normcli.formats.csv.header import header_is_data
-from normcli.formats.csv.hints import NOTE, find_footer
 from normcli.formats.csv.layout import Layout
 from normcli.formats.csv.lines import Excerpt
 from normcli.formats.csv.rows import SCORED_CELLS, Row, is_figure, split_lines, split_rows

@@ -36,8 +36,11 @@ class CsvWriter(Writer):
         self._other_mark: Finding | None = None
         self._header = b""
         if read.header or not first.is_text:
-            row = pl.DataFrame([[name or None for name in table.names.values()]], orient="row")
-            self._header = row.write_csv(include_header=False, separator=self._separator).encode()
+            # As one column, since Polars takes some kilobytes for each.
+            names = pl.Series([name or None for name in table.names.values()], dtype=pl.String)
+            marks: Any = dict.fromkeys(["separator", "line_terminator"], self._separator)
+            row = names.to_frame().write_csv(None, include_header=False, **marks)
+            self._header = row[:-1].encode() + b"\n"
 
     def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> _Encoded:
         names = self.table.names

@@ -16,7 +16,8 @@ from normcli.storage.scratch import ScratchFile
 _PAGE_BYTES = 1 << 20
 _READER_BYTES = 16 << 10
 _CAUTIOUS_ROWS = 1024
-_THREADED_BYTES = 1 << 20
+_SMALL_BYTES = 1 << 20
+_THREADED_BYTES = 64 << 10  # of one column in a batch; less is not worth handing to a thread
 
 
 @dataclass
@@ -55,14 +56,15 @@ def read_row_group(
                 step = min(step, _CAUTIOUS_ROWS)
             total += size
     step = max(1, min(step, -(-height // max(1, round(total / limit)))))
+    is_threaded = total * step > _THREADED_BYTES * height * len(columns)
 
     def read(some: Sequence[Column]) -> Iterator[Any]:
         names = [column.name for column in some]
-        for batch in file.iter_batches(step, [group], names, use_threads=total > _THREADED_BYTES):
+        for batch in file.iter_batches(step, [group], names, use_threads=is_threaded):
             # PyArrow takes the name a.b for a part of the column a as well.
             yield batch if batch.num_columns == len(names) else batch.select(names)
 
-    if total <= _THREADED_BYTES or sum(c.open_bytes for c in columns) <= SIZES.open_pages_bytes:
+    if total <= _SMALL_BYTES or sum(c.open_bytes for c in columns) <= SIZES.open_pages_bytes:
         batches = read(columns)
     else:
         slabs = gather(columns, lambda column: column.open_bytes, SIZES.open_pages_bytes // 5)

@@ -23,11 +23,11 @@ from normcli.storage.output import Output
 from normcli.threads import background_writer
 
 # A wide table gets larger row groups, since the footer grows with each column of each group.
-_BYTES_PER_COLUMN = 4 << 10
+_BYTES_PER_COLUMN = 8 << 10
 _ARRAY_OVERHEAD = 512  # so that tiny batches count for the memory that they hold
 _DICTIONARY_BYTES = 256 << 10
 _BUFFER_BYTES = 64 << 10
-_SAMPLE_ROWS = 1 << 14
+_SAMPLE_ROWS, _MOST_TRIED = 1 << 14, 200
 # At this level zstd passes over noise at the speed of a copy, and still shrinks later repeats.
 _QUICK_LEVEL, _WORTH_COMPRESSING = -5, 0.953
 
@@ -58,7 +58,7 @@ class ParquetWriter(ArrowWriter):
 
     def write_tables(self, tables: Iterator[Any], output: Output) -> None:
         usual = SIZES.batch_bytes
-        wanted = min(max(usual, len(self.table.names) * _BYTES_PER_COLUMN), 2 * usual)
+        wanted = min(max(usual, len(self.table.names) * _BYTES_PER_COLUMN), 5 * usual // 2)
         groups = map(pa.concat_tables, gather(tables, _held_bytes, wanted))
         group, encoded = next(groups), Chunks()
         categories = _Categories(self.declared or group.schema, group.schema)
@@ -79,14 +79,17 @@ class ParquetWriter(ArrowWriter):
     def _start(self, file: Any, first: Any) -> Any:
         """PyArrow's writer. It fixes each column's encoding at once, so the `first` rows decide."""
         columns = dict(zip(first.column_names, first))
+        repeating = [name for name, cells in columns.items() if _repeats(cells)]
+        varied = columns.keys() - repeating
+        floats = [n for n, x in columns.items() if n in varied and pa.types.is_floating(x.type)]
+        step = 1 + len(floats) // _MOST_TRIED  # in a wide table, a column stands for its neighbours
+        noise = [_is_noise(columns[name]) for name in floats[::step]]
         return pq.ParquetWriter(
             file,
             _with_text_metadata(first.schema),
             compression="zstd",
-            compression_level={
-                name: _QUICK_LEVEL for name, cells in columns.items() if _is_noise(cells)
-            },
-            use_dictionary=[name for name, cells in columns.items() if _repeats(cells)],
+            compression_level={n: _QUICK_LEVEL for at, n in enumerate(floats) if noise[at // step]},
+            use_dictionary=repeating,
             # Where later rows stop repeating, PyArrow gives up the dictionary at this size.
             dictionary_pagesize_limit=_DICTIONARY_BYTES,
             write_batch_size=1 << 14,
@@ -136,7 +139,7 @@ def _with_text_metadata(schema: Any) -> Any:
 
 
 def _held_bytes(table: Any) -> int:
-    return int(table.nbytes + sum(cells.num_chunks for cells in table) * _ARRAY_OVERHEAD)
+    return int(table.nbytes + table.num_columns * _ARRAY_OVERHEAD)
 
 
 def _repeats(cells: Any) -> bool:
@@ -149,8 +152,6 @@ def _repeats(cells: Any) -> bool:
 
 
 def _is_noise(cells: Any) -> bool:
-    """Whether a column holds floats that compression would shrink by only a few percent."""
-    if not pa.types.is_floating(cells.type):
-        return False
+    """Whether compression would shrink a column of floats by only a few percent."""
     sample = pl.Series(cells[:_SAMPLE_ROWS]).drop_nulls().to_numpy()
     return bool(len(pa.compress(sample, "zstd")) > _WORTH_COMPRESSING * sample.nbytes > 0)
