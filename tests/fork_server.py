@@ -16,7 +16,17 @@ from contextlib import suppress
 from importlib import import_module
 
 TIMEOUT = 120
-PRELOADED = ["pyarrow.compute", "pyarrow.parquet", "rich.console", "typer"]
+PRELOADED = [
+    "pyarrow.compute",
+    "normcli.api.records",
+    "normcli.formats.csv.hints",
+    "normcli.formats.csv.reader",
+    "normcli.formats.csv.writer",
+    "normcli.formats.parquet.writer",
+    "normcli.norms.rolling.resuming",
+    "normcli.reports.terminal",
+    "pydantic.networks",
+]
 
 
 def run_forked(command, stdin):
@@ -111,11 +121,14 @@ def _serve(client):
 if __name__ == "__main__":
     import normcli
     from normcli.cli.main import main
+    from normcli.stats.model import Column, StatsFile, Summary
 
     for name in PRELOADED:
         import_module(name)
     for name in normcli.__all__:
         getattr(normcli, name)
+    for model in (Column, StatsFile, Summary):
+        model.model_rebuild()
     gc.freeze()  # a collection in a fork would copy every page
     _serve(socket.socket(fileno=int(sys.argv[1])))
     main()

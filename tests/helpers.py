@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pytest
 
 import normcli
 from tests.fork_server import TIMEOUT, run_forked
@@ -68,6 +69,11 @@ def passes_over(frame, **options):
     reports = []
     normcli.fit("passes.parquet", progress=lambda done, _: reports.append(done), **options)
     return 1 + sum(later <= earlier for earlier, later in pairwise(reports))
+
+
+def seeds(count):
+    """So many seeds for a property test. All but the first quarter run in the slow tier."""
+    return [pytest.param(n, marks=[pytest.mark.slow] * (4 * n >= count)) for n in range(count)]
 
 
 def write(name, content):

@@ -176,6 +176,7 @@ def test_any_row_with_any_options_is_treated_as_in_a_frame(seed):
     stats = next(filter(None, iter(lambda: random_fit(random), False)))
     test = with_shops(TEST).drop("id").with_columns(empty=np.nan)
     scaled, known = stats.apply(test, **QUIET), {*stats.columns, *stats.columns.values()}
+    is_grouped = "by = []" not in stats.to_recipe()
     for function, records in [(stats.apply, test.to_dicts()), (stats.inverse, scaled.to_dicts())]:
         for record in records:
             options = {
@@ -186,7 +187,7 @@ def test_any_row_with_any_options_is_treated_as_in_a_frame(seed):
             }
             if random.random() < 0.7:
                 record[random.choice(list(record))] = random.choice(ODD_CELLS)
-            if not stats._file.by and not any(isinstance(c, str) for c in record.values()):
+            if not is_grouped and not any(isinstance(c, str) for c in record.values()):
                 names = [*stats.columns, *(name for name in record if name.endswith("_missing"))]
                 array = np.array([[record[name] for name in names]], float)
                 frame = pl.DataFrame(array, names, orient="row")

@@ -48,3 +48,14 @@ def test_the_command_loads_no_pydantic_plugin_and_the_library_leaves_them_on():
     script = f"import normcli; normcli.fit({TRAIN!r})"
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
     assert os.path.exists("loaded")
+
+
+def test_a_job_loads_only_what_it_uses():
+    def loaded(*arguments):
+        lines = run(*arguments, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
+        return {line.rpartition("|")[2].strip() for line in lines.splitlines()}
+
+    unused = {"pyarrow", "rich", "normcli.applying", "normcli.formats.csv.hints"}
+    assert "numpy" in (fitting := loaded("fit", TRAIN, "-o", "s.json")) and not unused & fitting
+    applying = loaded("apply", SAMPLES / "test.parquet", "-s", "s.json", "-o", "out.parquet")
+    assert "pyarrow.lib" in applying and "pandas.core" not in applying

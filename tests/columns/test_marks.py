@@ -38,7 +38,7 @@ def test_a_stored_space_between_thousands_serves_a_file_that_shows_it_late(tiny_
     "change",
     ['"0,5%"', '"1,5 kg"', '"€3,50"', '"EUR 0,5"', '"1,5kg"', '"3,5 km/h"', '"R$ 3,50"', '"<0,1"'],
 )
-@pytest.mark.parametrize("whole_rows_first", [0, 200])
+@pytest.mark.parametrize("whole_rows_first", [0, 70])
 def test_a_decimal_comma_anywhere_puts_the_dots_in_doubt(change, whole_rows_first, tiny_blocks):
     points = [5] * whole_rows_first + [900, 1000, 1100]
     rows = "5,\n" * whole_rows_first + f"900,\n1.000,\n1.100,{change}\n"

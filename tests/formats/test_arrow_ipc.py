@@ -171,6 +171,7 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 
 
 @pytest.mark.skipif(not os.path.exists("/proc/self/status"), reason="needs Linux")
+@pytest.mark.slow
 def test_an_arrow_stream_takes_flat_memory():
     small, large = (
         int(subprocess.check_output([sys.executable, "-c", PEAK, n])) for n in ("25", "125")

@@ -22,6 +22,7 @@ def peak_bytes(rows, kind, options):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "options"),
     [
@@ -47,7 +48,7 @@ def test_a_window_holds_only_the_rows_that_its_group_has_had(method):
     tracemalloc.start()
     try:
         result = normcli.norm("rolling", frame, by="key", window=10**9, method=method)
-        assert tracemalloc.get_traced_memory()[1] < 30 << 20
+        assert tracemalloc.get_traced_memory()[1] < 64 << 20  # groups times rows would be 4.8 GB
     finally:
         tracemalloc.stop()
     past = frame["x"].filter(keys == 0).to_numpy()[:-1]

@@ -79,7 +79,7 @@ def test_a_sample_is_the_same_however_it_is_gathered():
     values[1, np.arange(5000) % 10 > 0] = np.nan
 
     def block(first, last):
-        return Block([values[:, first:last]], [range(first, last)])
+        return Block([values[:, first:last]], np.arange(first, last))
 
     whole, early, moments = Sample(2, 100), Sample(2, 100), Moments.of(values)
     whole.add(block(0, 5000))

@@ -71,6 +71,7 @@ def read_slowly(path):
     return most, consumed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "form"),
     [(shape, "csv") for shape in SHAPES] + [(s, "parquet") for s in SHAPES | PARQUET_SHAPES],

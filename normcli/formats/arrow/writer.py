@@ -52,7 +52,9 @@ class ArrowWriter(Writer):
     def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> Any:
         if self._schema is None:
             return _Rows(super().encode(batch, changed), batch.style, batch.place)
-        converted = pa.table(pl.DataFrame([*changed.values()]).rechunk())
+        # `pa.table` would import pandas, only to see that this is none of its frames.
+        stream = pl.DataFrame([*changed.values()]).rechunk()
+        converted = pa.RecordBatchReader.from_stream(stream).read_all()
         new = dict(zip(changed, converted.columns))
         arrays = []
         for name, dtype in zip(self.table.names, self._schema.types):

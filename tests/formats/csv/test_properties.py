@@ -15,7 +15,7 @@ import pytest
 
 import normcli
 from normcli import ReadOptions
-from tests.helpers import close, positive_frame, write, zscore
+from tests.helpers import close, positive_frame, seeds, write, zscore
 
 WORDS = [
     "NA",
@@ -86,7 +86,7 @@ def through_pipe(data, seed, use):
         os.remove("pipe")
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(40))
 def test_cells_pass_through_and_a_pipe_equals_a_file(seed, tiny_blocks, either_parser):
     data, separator, at = generate(seed)
     stats = normcli.fit(write("t.csv", data), columns="x")
@@ -109,7 +109,7 @@ def damage(data, rng, start):
     return data[:at] if rng.random() < 0.2 else data[:at] + noise + data[at + rng.randint(0, 3) :]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", seeds(30))
 def test_damaged_text_is_refused_or_read_as_the_csv_module_reads_it(
     seed, tiny_blocks, either_parser
 ):
@@ -177,7 +177,7 @@ def written(path, read):
     return parse(Path(path).read_bytes(), "," if read.separator == "whitespace" else read.separator)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(40))
 def test_an_exported_layout_gives_the_plain_table_from_a_file_and_a_pipe(seed, tiny_blocks):
     *parts, read, plain, at = laid_out(seed)
     data = b"".join(parts)
@@ -190,7 +190,7 @@ def test_an_exported_layout_gives_the_plain_table_from_a_file_and_a_pipe(seed, t
     close([row[at] for row in after[1:]], zscore([row[at] for row in plain[1:]]))
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", seeds(25))
 def test_an_exported_layout_that_is_cut_is_refused_or_keeps_its_rows(seed, tiny_blocks):
     top, body, footer, read, plain, at = laid_out(seed)
     stats = normcli.fit(write("t.csv", top + body + footer), columns="x", read=read)

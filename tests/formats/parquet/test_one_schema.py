@@ -64,7 +64,7 @@ def test_every_day_has_the_schema_of_training(day, rows):
 )
 def test_a_cell_that_does_not_fit_widens_its_column_with_a_warning(trained, cell, written, sizes):
     stats = fit(f"x,c\n2,{trained}\n6,{trained}\n")
-    sizes(batch_bytes=1 << 10)
+    sizes(batch_bytes=1 << 15)
     frame, [finding] = apply(stats, "x,c\n" + f"4,{trained}\n" * 12_000 + f"4,{cell}\n")
     assert frame["c"][-2:].to_list() == written
     assert (finding.code, finding.column) == ("type-changed", "c")
