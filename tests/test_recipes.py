@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import normcli
 from tests.helpers import codes, positive_frame, run, write
@@ -161,3 +162,10 @@ def test_a_recipe_as_windows_saves_it_and_never_overwritten():
     write("r.toml", '\ufeff[columns]\r\nx = "minmax"\r\n')
     assert b'"minmax"' in run("fit", "--recipe", "r.toml", stdin="x\n1\n2\n").stdout
     run("fit", "--recipe", "r.toml", "-o", "r.toml", stdin="x\n1\n2\n", code=2)
+
+
+def test_a_released_recipe_gives_the_numbers_that_it_gave():
+    frozen = Path(__file__).parent / "stats" / "frozen"
+    stats = normcli.fit(frozen / "input-gaps.csv", recipe=frozen / "released-recipe.toml")
+    scaled = stats.apply(frozen / "input-gaps.csv")
+    assert_frame_equal(scaled, pl.read_csv(frozen / "released-recipe.csv"), check_dtypes=False)

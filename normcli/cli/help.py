@@ -36,7 +36,7 @@ class Command(TyperCommand):
         """The rows of the help under each heading."""
         parameters = [one for one in self.get_params(context) if not getattr(one, "hidden", False)]
         panels: dict[str, list[Row]] = {heading: [] for heading in (TOP, *_PANELS)}
-        for one in sorted(parameters, key=lambda one: one.param_type_name != "argument"):
+        for one in sorted(parameters, key=_prominence):
             is_split = len(parameters) > _MOST_IN_ONE_PANEL and not one.required
             headings = (name for name, own in _PANELS.items() if is_split and one.name in own)
             panels[next(headings, TOP)].append(_row(one))
@@ -60,6 +60,12 @@ class Group(TyperGroup):
 
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
         formatter.write(f"\n{self.epilog}\n")
+
+
+def _prominence(parameter: Any) -> tuple[bool, bool]:
+    """Sorts the arguments first, and then the options that have earned a short flag."""
+    has_short_flag = len(parameter.opts) > 1 and parameter.name != "help"
+    return parameter.param_type_name != "argument", not has_short_flag
 
 
 def _write_panel(formatter: Any, heading: str, rows: list[Row], indent: int) -> None:

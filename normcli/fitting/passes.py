@@ -28,7 +28,7 @@ from normcli.summaries.blocks import Block, block_rows, fold_blocks
 from normcli.summaries.sample import Hashes, Sample, sample_size
 from normcli.summaries.selection import Guess
 from normcli.summaries.weights import LARGEST_WEIGHT
-from normcli.tables.numeric_columns import EvidenceCollector
+from normcli.tables.evidence_collector import EvidenceCollector
 from normcli.tables.table import Table
 from normcli.tables.table_pass import ReadLog
 

@@ -24,7 +24,7 @@ from normcli.norms.ranks_on_disk import LARGEST_EXACT, SeriesValues, ranks_on_di
 from normcli.options import ReadOptions, Request
 from normcli.storage.scratch import Parked, ScratchFile
 from normcli.summaries.blocks import Run, into_blocks
-from normcli.tables.numeric_columns import EvidenceCollector
+from normcli.tables.evidence_collector import EvidenceCollector
 from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.table import Data, Progress, Table, rereadable
 from normcli.threads import in_order

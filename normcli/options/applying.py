@@ -74,7 +74,7 @@ class ApplyOptions(NewDataOptions, Direction):
     keep: Sequence[str] = declare(
         SELECTORS,
         (),
-        "Another column, such as an id, to put in front of the fitted ones alone.",
+        "A column, such as an id, to write in front where only the fitted ones are.",
         "COLUMN",
     )
     suffix: str | None = declare(

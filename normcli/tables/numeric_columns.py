@@ -20,7 +20,6 @@ from normcli.columns.non_measurements import (
 from normcli.columns.numbers import NumberStyle, parse, placeholders, stacked
 from normcli.errors import (
     MEND,
-    PLACE,
     DataError,
     Finding,
     Hint,
@@ -31,22 +30,22 @@ from normcli.errors import (
     option,
     shown,
 )
-from normcli.formats.batch import Batch, slot
+from normcli.formats.batch import slot
 from normcli.tables.list_columns import holds_vectors
 from normcli.tables.mixed_columns import mixed_finding
 from normcli.tables.parsing import as_floats
 from normcli.tables.table import Table
 from normcli.tables.table_pass import ReadLog
 
-_WATCHED_ROWS = 512
 _NAMED_AT_ONCE = 20
 
 
-def _columns(frame: pl.DataFrame, columns: Sequence[int]) -> dict[int, pl.Series]:
+def by_column(frame: pl.DataFrame, columns: Sequence[int]) -> dict[int, pl.Series]:
+    """Some columns of a batch's frame, by their numbers."""
     return {column: frame.get_column(slot(column)) for column in columns}
 
 
-def _numbers(cells: pl.Series, style: NumberStyle, na: Sequence[str]) -> Floats:
+def numbers_of(cells: pl.Series, style: NumberStyle, na: Sequence[str]) -> Floats:
     """A column of text or numbers as floats, with NaN for each cell that is no number."""
     if not cells.dtype.is_numeric():
         cells = parse(cells.cast(pl.String), style, na)[0]
@@ -59,12 +58,12 @@ def _first_numbers(table: Table, columns: Sequence[int], full: bool = False) -> 
     if not (columns := [column for column in columns if table.kinds[column] in kinds]):
         return {}
     head = table.first.full_head(columns) if full else table.head(columns)
-    cells, style = _columns(head.frame, columns), table.first_style
+    cells, style = by_column(head.frame, columns), table.first_style
     found: dict[int, Floats] = {}
     # Short columns of text are parsed as one, since a call to Polars costs more than their cells.
     for which in strip_slices(len(columns), head.frame.height if table.is_text else STRIP_CELLS):
         some = columns[which]
-        numbers = _numbers(stacked(cells[column] for column in some), style, table.options.na)
+        numbers = numbers_of(stacked(cells[column] for column in some), style, table.options.na)
         found |= zip(some, np.split(numbers, len(some)))
     return {column: values[~np.isnan(values)] for column, values in found.items()}
 
@@ -133,7 +132,7 @@ class NumericColumns:
         if unknown:
             head = table.head(unknown)
             self.head_rows = head.frame.height
-            self.evidence = examine(_columns(head.frame, unknown), self.style, self.na, head.place)
+            self.evidence = examine(by_column(head.frame, unknown), self.style, self.na, head.place)
         verdicts = {c: self.evidence[c].verdict for c in unknown} if self.is_text else {}
         self.undecided = [c for c, verdict in verdicts.items() if verdict == "empty"]
         self.watched = [c for c, verdict in verdicts.items() if verdict in ("text", "mixed")]
@@ -249,50 +248,3 @@ class NumericColumns:
         names = listed(self.names[column] for column in self.considered)
         problem = "no column to scale" if self.left_alone else "no numeric column"
         raise DataError(f"{table.label}: {problem} among {names}; {why}", mend=mend)
-
-
-class EvidenceCollector:
-    """Gathers evidence on the columns that were empty or text in the first rows."""
-
-    def __init__(self, choice: NumericColumns) -> None:
-        self._choice = choice
-        self._found: dict[int, Evidence] = {}
-        self._kept: dict[int, list[str | None]] = {column: [] for column in choice.watched}
-        self._stride, self._rows = 1, 0
-
-    def add(self, batch: Batch) -> None:
-        choice, rows = self._choice, batch.text.height
-        undecided = _columns(batch.text, choice.undecided)
-        filled = {c: cells for c, cells in undecided.items() if cells.null_count() < rows}
-        add_evidence(self._found, examine(filled, batch.style, choice.na, batch.place))
-        # Text columns are many and dull, so only an ever thinner share of their rows is kept.
-        while (self._rows + rows) // self._stride > _WATCHED_ROWS:
-            self._kept, self._stride = {c: k[::2] for c, k in self._kept.items()}, self._stride * 2
-        picked = range(-self._rows % self._stride, rows, self._stride)
-        for column, cells in _columns(batch.text, choice.watched).items():
-            self._kept[column] += [cells[row] for row in picked]
-        self._rows += rows
-        for column, cells in _columns(batch.text, list(choice.flags)).items():
-            values = _numbers(cells, batch.style, choice.na)
-            others = np.flatnonzero(~np.isin(values, choice.flags[column]) & ~np.isnan(values))
-            if len(others) and column not in choice.false_flags:
-                row, name = int(others[0]), choice.names[column]
-                message = (
-                    f"binary (its first rows were a flag's, so it was left alone, but {PLACE} "
-                    f"holds {values[row]:.15g}); scale it with {MEND}"
-                )
-                choice.false_flags[column] = Finding(
-                    "binary",
-                    message,
-                    name,
-                    level="stop",
-                    place=batch.place(row),
-                    mend={"columns": ["*", name]},
-                )
-
-    def evidence(self) -> dict[int, Evidence]:
-        choice, found = self._choice, dict(self._found)
-        if self._rows > choice.head_rows:
-            kept = {c: pl.Series(cells, dtype=pl.String) for c, cells in self._kept.items()}
-            add_evidence(found, examine(kept, choice.style, choice.na), self._stride)
-        return found

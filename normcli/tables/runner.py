@@ -14,8 +14,8 @@ from normcli.formats.reader import Reader
 from normcli.formats.writer import Encode, OutputTable
 from normcli.options import WriteOptions
 from normcli.storage.output import open_output, refuse_overwriting
+from normcli.tables.evidence_collector import EvidenceCollector
 from normcli.tables.late_columns import LateColumns
-from normcli.tables.numeric_columns import EvidenceCollector
 from normcli.tables.results import Results, float32_columns
 from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.small_batches import is_small, joined
