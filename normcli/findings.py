@@ -46,6 +46,7 @@ CODES = (
     "totals",
     "type-changed",
     "unknown-column",
+    "unread-time",
     "unseen",
     "unused-option",
     "zero-iqr",

@@ -71,20 +71,22 @@ class Arrays(Rows[RowScaler]):
 
     @cached_property
     def _layouts(self) -> list[list[str]]:
-        """The columns that an array may have: all, or all but the targets or the dropped ones."""
+        """The columns that an array may have: all, or all but the targets or the dropped ones.
+
+        If an array was fitted, it may also have those of its columns that were left out.
+        """
         stats = self._stats
         if stats.outputs:
             written = set(stats.outputs)
             kept = [name for name in stats.numeric if name in written]
             return [stats.outputs] if self._inverse else [list(stats.numeric), kept]
-        return [
-            [
-                *stats.with_whole_lists(columns),
-                *(c.indicator for c in columns.values() if c.indicator and self._inverse),
-            ]
-            for columns in (stats.numeric, stats.features)
-            if columns
-        ]
+        sets = [stats.numeric, stats.features]
+        layouts = [stats.with_whole_lists(columns) for columns in sets if columns]
+        seen = {*stats.columns, *stats.excluded, *stats.left_alone, *filter(None, [stats.weights])}
+        whole = [f"x{at}" for at in range(len(seen))]
+        layouts += [whole] * (seen == set(whole) and len(whole) > len(layouts[0]))
+        marks = stats.indicators if self._inverse else {}
+        return [[*names, *(marks[name] for name in names if name in marks)] for names in layouts]
 
 
 def _names(layouts: list[list[str]], width: int) -> list[str]:
@@ -92,9 +94,10 @@ def _names(layouts: list[list[str]], width: int) -> list[str]:
     for names in layouts:
         if len(names) == width:
             return names
-    optional = sorted({*layouts[0]} - {*layouts[-1]})
-    fewer = f" (or {len(layouts[-1])} without {listed(optional)})" * bool(optional)
+    most, least = max(layouts, key=len), min(layouts, key=len)
+    optional = sorted({*most} - {*least})
+    fewer = f" (or {len(least)} without {listed(optional)})" * bool(optional)
     raise DataError(
-        f"the array has {counted(width, 'column')}, but must have {len(layouts[0]):,}{fewer}, "
-        f"in this order: {listed(layouts[0], 8)}"
+        f"the array has {counted(width, 'column')}, but must have {len(most):,}{fewer}, "
+        f"in this order: {listed(most, 8)}"
     )

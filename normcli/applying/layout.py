@@ -37,6 +37,8 @@ def refuse_absent(
     if not absent or (allowed and found):
         return
     remedies = [] if allowed else [f"pass {option('allow_missing', True)} to skip what is absent"]
+    if flags := [name for name in absent if stats.columns[name].is_flag and not inverse]:
+        remedies.insert(0, f"if that is the label, fit with {option('target', flags[:1])}")
     if inverse:
         targets = [name for name, column in stats.numeric.items() if column.target]
         example = option("as_", {"prediction": (targets or absent)[0]})

@@ -9,12 +9,19 @@ from normcli.arrays import Floats
 ID, INDEX, DATE, FLAG = "an id", "a row index", "a date", "a flag"
 
 _ID_OWNERS = (
-    "account|case|client|cust|customer|device|doc|employee|emp|event|game|household|item|member|"
-    "movie|obs|order|passenger|patient|person|player|product|record|row|sample|session|shop|site|"
-    "station|store|student|subj|subject|team|transaction|trip|unique|user|vendor"
+    "account|building|case|client|cust|customer|device|doc|driver|employee|emp|event|game|geo|"
+    "household|invoice|item|listing|loan|location|member|movie|node|object|obs|order|parcel|"
+    "passenger|patient|person|player|post|product|record|region|row|sample|school|sensor|session|"
+    "shop|site|station|store|student|subj|subject|team|track|transaction|trip|unique|user|vehicle|"
+    "vendor|zone"
 )
 _ID_WORD = re.compile(rf"(?:{_ID_OWNERS}|u|uu|gu)?id[0-9]*")
-_QUANTITY_WORDS = {"avg", "count", "len", "length", "mean", "n", "nunique", "per", "sum", "total"}
+_QUANTITY = re.compile("avg|count|len|length|mean|n|nunique|per|since|sum|total")
+# These make a measurement of id_age_days or pipe_ID_mm, but not of rate_id.
+_MEASURE = re.compile(
+    "age|amount|cm|days|diameter|freq|hours|inch|kg|km|minutes|mm|months|pct|rate|ratio|score|"
+    "seconds|size|weeks|years"
+)
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])")
 # What pandas and readr call a saved index.
 _INDEX_NAME = re.compile(r"unnamed: 0(\.[0-9]+)*|__index_level_[0-9]+__|\.\.\.1", re.IGNORECASE)
@@ -26,8 +33,10 @@ _DATE_PARTS = [(1, 12), (1, 31), (0, 24), (0, 59), (0, 60)]
 
 
 def _names_an_id(name: str) -> bool:
-    words = {word.lower() for word in _WORD_BREAK.split(name)}
-    return any(map(_ID_WORD.fullmatch, words)) and words.isdisjoint(_QUANTITY_WORDS)
+    words = [word.lower() for word in _WORD_BREAK.split(name) if word]
+    if not any(map(_ID_WORD.fullmatch, words)) or any(map(_QUANTITY.fullmatch, words)):
+        return False
+    return bool(_ID_WORD.fullmatch(words[-1])) or not any(map(_MEASURE.fullmatch, words))
 
 
 def has_telling_name(name: str) -> bool:

@@ -24,8 +24,12 @@ _DATE_AND_CLOCK = (
     r" *(?<half>[ap]m)? *(?<utc>z|utc|gmt)?"
     r"(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
 )
-# Spellings without separators get theirs: 20240102 093000, 02jan2024 and q1 2024.
+# Other spellings become those: 20240102 093000, 02jan2024, q1 2024, 2024年1月2日 and C's ctime.
 _RESPELLINGS = {
+    r"^([0-9]{4}) ?[年년] ?([0-9]{1,2}) ?[月월] ?([0-9]{1,2}) ?[日일]": "$1-$2-$3",
+    r"^(?:[a-z]{3} )?([a-z]{3} +[0-9]{1,2}) ([0-9:]{8}(?: [a-z]{3,4})?) ([0-9]{4})$": "$1 $3 $2",
+    # A zone's initials, such as CST, stand for several offsets, so the time counts as local.
+    r"([0-9m]) (?:[a-z]{0,2}[sde]t)$": "$1",
     r"^([0-9]{4})([0-9]{2})([0-9]{2})([t _]+[0-9]{1,2}:)": "$1-$2-$3$4",
     r"^([0-9]{4})-?([0-9]{2})-?([0-9]{2})[t _]([0-9]{2})([0-9]{2})([0-9]{2})": "$1-$2-$3 $4:$5:$6",
     r"^([0-9]{1,2})([a-z]{3})([0-9])": "$1-$2-$3",

@@ -32,12 +32,23 @@ class TrainingRanges:
     ) -> list[Finding]:
         """A finding for each column whose `new` values look scaled already, or lie far away."""
         findings = []
-        for at, own in new.items():
-            trained = self.ranges[at]
+        judged = {
+            at: own
+            for at, own in new.items()
+            if own.size >= FEWEST_VALUES and self.ranges[at].low < self.ranges[at].high
+        }
+        # Results may lie inside the training range. That is no proof in one column, but where all
+        # columns could be results, it is enough to spare the only copy.
+        may_be_output = level == "stop" and all(
+            _could_be_results(own, self._columns[at]) for at, own in judged.items()
+        )
+        for at, own in judged.items():
+            trained, column = self.ranges[at], self._columns[at]
             outside = own.low < trained.low or own.high > trained.high
-            if not (outside and own.size >= FEWEST_VALUES and trained.low < trained.high):
+            misses_mean = not own.low <= (column.summary.mean or 0) <= own.high
+            if not (outside or may_be_output):
                 continue
-            if _looks_scaled(own, trained, self._columns[at]):
+            if (misses_mean or may_be_output) and _looks_scaled(own, trained, column):
                 advice = "it looks scaled already; if it is not, fit again on newer data"
             elif _is_far(own, trained):
                 advice = "see whether its unit has changed or it is scaled already, or fit again"
@@ -72,17 +83,21 @@ def _is_far(new: ValueRange, trained: ValueRange) -> bool:
     return shrunk or _distance(new, trained) > far * (trained.high - trained.low)
 
 
+def _could_be_results(new: ValueRange, column: Column) -> bool:
+    """Whether the new values lie in or near the range of the training data's results."""
+    if not column.summary.count:
+        return False
+    results = evaluate(column.steps, column.summary.table.values)
+    low, high = float(results.min()), float(results.max())
+    return low - (high - low) / 2 <= new.low <= new.high <= high + (high - low) / 2
+
+
 def _looks_scaled(new: ValueRange, trained: ValueRange, column: Column) -> bool:
     """Whether the new values lie where the training data's results do, and not where it does."""
-    mean = column.summary.mean
-    if mean is None or new.low <= mean <= new.high or new.low == new.high:
+    if new.low == new.high or not _could_be_results(new, column):
         return False
     table = column.summary.table
     results = evaluate(column.steps, table.values)
-    low, high = float(results.min()), float(results.max())
-    margin = (high - low) / 2
-    if not low - margin <= new.low <= new.high <= high + margin:
-        return False
     if _distance(new, trained) > new.high - new.low:
         return True
     # The shares of the training values, and of their results, that the new range spans.
@@ -93,4 +108,5 @@ def _looks_scaled(new: ValueRange, trained: ValueRange, column: Column) -> bool:
     before = (before * trained.size + 1) / (trained.size + 2)
     # So many values of the training data's kind span so small a share about this often.
     chance = new.size * math.pow(before, new.size - 1)
-    return after > 0.5 and chance < _CHANCE
+    is_inside = trained.low <= new.low and new.high <= trained.high
+    return after > 0.5 and chance < _CHANCE and not (is_inside and before > 0.5)

@@ -70,10 +70,13 @@ class Layer:
         return layer
 
 
-def resolve(layers: Sequence[Layer], column: int, is_target: bool) -> dict[str, Any]:
+def resolve(
+    layers: Sequence[Layer], column: int, is_target: bool, others_are_scaled: bool = False
+) -> dict[str, Any]:
     """A column's value for each key of `USUAL`. A later layer overrules an earlier one.
 
-    Some general options pass a target by, and all of them a column that is singled out as `none`.
+    Some general options pass a target by, and all of them a column that is singled out as `none`
+    where `others_are_scaled`.
     """
 
     def values(spared: Collection[str]) -> dict[str, Any]:
@@ -85,6 +88,5 @@ def resolve(layers: Sequence[Layer], column: int, is_target: bool) -> dict[str, 
 
     found = values(_SPARING_TARGETS if is_target else ())
     general = [USUAL["method"], *(la.general["method"] for la in layers if "method" in la.general)]
-    return (
-        values(USUAL.keys() - {"method"}) if found["method"] == UNSCALED != general[-1] else found
-    )
+    is_singled_out = others_are_scaled and found["method"] == UNSCALED != general[-1]
+    return values(USUAL.keys() - {"method"}) if is_singled_out else found

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from normcli.columns.names import select
-from normcli.errors import MEND, Finding, UsageError, listed, option, quoted
+from normcli.errors import MEND, Finding, listed, option, quoted
 from normcli.fitting.column_options import ColumnOptions, Layer, resolve
 from normcli.methods.registry import ACTIVATIONS, AUTO, METHODS, UNSCALED, method_named
 from normcli.options import AfterMethod, BeforeMethod, MethodSettings, Request, require
@@ -79,16 +79,18 @@ def make_plan(
         may_be_flags = [c for c in choice.candidates if c not in wanted and run != "by row"]
         choice.leave_by_first_rows(table, may_be_flags)
     if run == "fit":
-        choice.notice_vectors(table)
+        choice.notice_vectors(table, request.scale_all)
     if not lists:
         choice.require_numbers(table)
     marked = None if recipe.indicators is None else select(recipe.indicators, names, None)
+    methods = (resolve(layers, column, False)["method"] for column in (*choice.candidates, *lists))
+    scales = any(method != UNSCALED for method in methods)
 
     def plan(column: int) -> ColumnPlan:
         own = {keyword for layer in layers for keyword in layer.own.get(column, ())}
         key = column if own or column in targets else None  # most columns are alike
         if key not in resolved:
-            resolved[key] = ColumnOptions.of(resolve(layers, column, column in targets))
+            resolved[key] = ColumnOptions.of(resolve(layers, column, column in targets, scales))
         unless_flag = column not in wanted and resolved[key].method != UNSCALED
         is_marked = ("indicator" in own or None) if marked is None else column in marked
         return ColumnPlan(
@@ -173,14 +175,20 @@ def _choose(
     for column in keys:
         clash = f"{quoted(names[column])} cannot be both a {option('by')} key and scaled"
         require(column not in named and not included.get(column), clash)
-    for column in sorted(named.intersection(select(request.exclude, names, option("exclude")))):
-        raise UsageError(
+    excluded, owner = select(request.exclude, names, option("exclude")), table.lists.source
+    partly_excluded = set(map(owner, named - excluded.keys()))  # as by -m v=robust -x 'v[1]'
+    for column in sorted(named.intersection(excluded)):
+        require(
+            owner(column) in partly_excluded,
             f"{quoted(names[column])} is both excluded by {option('exclude')} and given its "
-            "own option"
+            "own option",
         )
     skipped = set(range(len(names))) - named if lists and not request.columns else set()
     if request.recipe and not request.columns:
         skipped = select(request.recipe.exclude, names, None).keys() - known.keys() - named
+    if table.lists.names:  # one may have been unfolded only for a condition, a key or weights
+        chosen = table.lists.chosen_by(request.scaling_selectors, names)
+        skipped |= {at for at in table.lists.by_position if owner(at) not in chosen}
     # What a recipe lists was numeric, so text there is a fault and no reason to skip the column.
     named |= {c for c, outright in known.items() if outright and (c in included or not included)}
     choice = NumericColumns(

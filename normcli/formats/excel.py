@@ -5,7 +5,7 @@ import re
 import zipfile
 import zlib
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -43,7 +43,7 @@ class ExcelReader(CsvReader):
         )
         with opened:
             content = _workbook_bytes(opened)
-        cells, has_points = _sheet_cells(content, options.sheet, label)
+        cells, has_points, codes = _sheet_cells(content, options.sheet, label)
         require(
             not (has_points and (options.decimal_comma or options.thousands == ".")),
             f"{label} stores numbers, and not their marks; drop {option('decimal_comma', True)} "
@@ -51,6 +51,7 @@ class ExcelReader(CsvReader):
         )
         text = _Text(label, text=cells.write_csv(include_header=False).encode())
         super().__init__(OpenSource(text), replace(options, separator=","), live=False)
+        self.kinds = ["other" if at in codes else kind for at, kind in enumerate(self.kinds)]
         found = self.marks and find_style(self.marks, options, None)
         if has_points and not (found and found.decimal == "."):  # so 1.234 is never a thousand
             self.marks = count_marks(pl.DataFrame({"cell": ["0.5"]}))
@@ -123,8 +124,15 @@ def _has_few_cells(sheet: bytes) -> bool:
     return bool(stated and fits(stated)) or fits(_FILLED_CELL.findall(sheet))
 
 
-def _sheet_cells(content: bytes, name: str | None, label: str) -> tuple[pl.DataFrame, bool]:
-    """A sheet's columns that hold anything, as text, and whether a number has a decimal point."""
+class _Sheet(NamedTuple):
+    """The columns of a sheet that hold anything."""
+
+    cells: pl.DataFrame  # as text
+    has_points: bool  # some number has a decimal point
+    codes: set[int]  # the columns that store only text, with a cell such as 007
+
+
+def _sheet_cells(content: bytes, name: str | None, label: str) -> _Sheet:
     with needs_extra("excel"):
         import fastexcel
     try:
@@ -140,13 +148,18 @@ def _sheet_cells(content: bytes, name: str | None, label: str) -> tuple[pl.DataF
             raise _refusal(label, f"the sheet {quoted(name)} is empty")
         numbers = pl.DataFrame(load("float").to_arrow())
         columns = list(map(_with_all_digits, texts, numbers))
-        if any(cells.str.contains(_MOMENT).any() for cells in columns):
+        are_codes = [cells.str.contains("^0[0-9]+$").any() for cells in columns]
+        if any(are_codes) or any(cells.str.contains(_MOMENT).any() for cells in columns):
             moments = pl.DataFrame(load("datetime").to_arrow())
             columns = list(map(_with_short_dates, columns, moments))
+            # Any stored number converts to a moment, and no such text does.
+            are_codes = [padded and not own.count() for padded, own in zip(are_codes, moments)]
     except fastexcel.FastExcelError as error:
         raise _damaged(label, error) from None
     has_points = any((cells != cells.round()).any() for cells in numbers)
-    return pl.DataFrame([cells for cells in columns if cells.count()]), has_points
+    filled = [at for at, cells in enumerate(columns) if cells.count()]
+    codes = {place for place, at in enumerate(filled) if are_codes[at]}
+    return _Sheet(pl.DataFrame([columns[at] for at in filled]), has_points, codes)
 
 
 def _chosen_sheet(book: Any, name: str | None, label: str) -> str:

@@ -31,6 +31,7 @@ class OutputTable:
     first: Reader  # of the input's first file
     style: NumberStyle  # of that file
     later: Callable[[], Iterator[Reader]] | None  # opens its other files, if it has any
+    moves_rows: bool  # they may be sorted, or some left out
     read: ReadOptions
     write: WriteOptions
 

@@ -34,8 +34,13 @@ class Kind(NamedTuple):
     repeats: bool = False  # the flag may be given several times
 
 
+def _is_truth(value: Any) -> bool:
+    """Whether a value is Python's or NumPy's True or False."""
+    return type(value).__name__ == "bool"
+
+
 def _number(value: Any) -> float:
-    if isinstance(value, bool) or not hasattr(value, "__float__"):
+    if _is_truth(value) or not hasattr(value, "__float__"):
         raise TypeError
     return float(value)
 
@@ -118,7 +123,7 @@ class Option(NamedTuple):
 
     def checked(self, keyword: str, value: Any) -> Any:
         """A given value in its plain type. Raises `UsageError` for one that cannot be used."""
-        is_off = value is False or (isinstance(value, str) and value == "none")
+        is_off = not value if _is_truth(value) else isinstance(value, str) and value == "none"
         if value is None or (self.can_be_off and is_off):
             return self.default
         try:

@@ -227,18 +227,19 @@ class Request(Options):
         return replace(own, settings=replace(earlier.settings, **settings), ignore=ignore)
 
     @property
-    def selectors(self) -> list[str]:
-        """All that choose or name a column for some part in the fit, a recipe's too."""
+    def scaling_selectors(self) -> list[str]:
+        """All that choose a column for scaling or give it an option, a recipe's too."""
         own = [name for values in self.per_column.values() for name in values if name is not None]
-        own += [
-            name for names in (self.columns, self.by, self.target, *self.together) for name in names
-        ]
-        own += [one.column for text in self.where for one in Condition.splits(text)]
-        return [
-            *own,
-            *filter(None, [self.weights]),
-            *(self.recipe.selectors if self.recipe else []),
-        ]
+        own += [name for names in (self.columns, self.target, *self.together) for name in names]
+        return own + (self.recipe.scaling_selectors if self.recipe else [])
+
+    @property
+    def selectors(self) -> list[str]:
+        """Those, and all that name a column for another part in the fit."""
+        requests = [self, *filter(None, [self.recipe])]
+        own = [name for one in requests for name in (*one.by, one.weights) if name]
+        own += [c.column for one in requests for text in one.where for c in Condition.splits(text)]
+        return self.scaling_selectors + own
 
 
 def _by_selector(keyword: str, value: Any) -> dict[str | None, Any]:

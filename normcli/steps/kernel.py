@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from normcli.arrays import Columns, Floats
 from normcli.options import Dtype
 from normcli.steps.on_numpy import OnNumpy
-from normcli.steps.primitives import Step, run
+from normcli.steps.primitives import Squash, Step, run
 
 Mask = NDArray[np.bool_]
 
@@ -40,12 +40,23 @@ def transform(
     if not inverse:
         return run(steps, x, on), None
     lost: Any = False
+    saturated: Any = False
     for step in reversed(steps):
         lost = lost | step.flat(x, on)
+        if saturated is not False and step.bends:
+            x = np.where(saturated, _within_reach(step, x, on), x)
         x = step.inverse(x, on)
+        saturated = lost if isinstance(step, Squash) and np.count_nonzero(lost) else saturated
     if lost is False or not np.count_nonzero(lost):
         return x, None
     return x, lost & np.isfinite(x)
+
+
+def _within_reach(step: Step, y: Floats, on: OnNumpy) -> Floats:
+    """The nearest values that a step can give. A power may end before a squash's bound does."""
+    least = -1e300 if step.floor is None else np.nextafter(step.floor, 1)
+    low, high = (step.forward(np.full(y.shape, end), on) * (1 - 1e-9) for end in (least, 1e300))
+    return np.where(np.isnan(step.inverse(y, on)), np.clip(y, low, high), y)
 
 
 def result_type(given: Dtype | None, is_float32: bool) -> Dtype:

@@ -19,6 +19,11 @@ class EvidenceCollector:
         self._found: dict[int, Evidence] = {}
         self._kept: dict[int, list[str | None]] = {column: [] for column in choice.watched}
         self._stride, self._rows = 1, 0
+        # The first cells with a digit, in columns that began with markers of gaps alone.
+        marked = (
+            column for column in choice.watched if _has_only_markers(choice.evidence.get(column))
+        )
+        self._rare: dict[int, list[str]] = {column: [] for column in marked}
 
     def add(self, batch: Batch) -> None:
         choice, rows = self._choice, batch.text.height
@@ -32,6 +37,9 @@ class EvidenceCollector:
         for column, cells in by_column(batch.text, choice.watched).items():
             self._kept[column] += [cells[row] for row in picked]
         self._rows += rows
+        for column, cells in by_column(batch.text, list(self._rare)).items():
+            if room := _WATCHED_ROWS - len(self._rare[column]):
+                self._rare[column] += cells.filter(cells.str.contains("[0-9]"))[:room]
         for column, cells in by_column(batch.text, list(choice.flags)).items():
             values = numbers_of(cells, batch.style, choice.na)
             others = np.flatnonzero(~np.isin(values, choice.flags[column]) & ~np.isnan(values))
@@ -55,4 +63,13 @@ class EvidenceCollector:
         if self._rows > choice.head_rows:
             kept = {c: pl.Series(cells, dtype=pl.String) for c, cells in self._kept.items()}
             add_evidence(found, examine(kept, choice.style, choice.na), self._stride)
+            for column, cells in self._rare.items():
+                if cells and _has_only_markers(found[column]):  # the thin share has missed them
+                    add_evidence(
+                        found, examine({column: pl.Series(cells)}, choice.style, choice.na)
+                    )
         return found
+
+
+def _has_only_markers(evidence: Evidence | None) -> bool:
+    return bool(evidence and not evidence.numbers and evidence.markers == evidence.text)

@@ -24,6 +24,7 @@ class LateColumns:
         self.columns = list(choice.undecided)
         self.text: set[int] = set()
         self._scaled_from: dict[int, int] = {}  # a row of the table
+        self._marked: set[int] = set()  # those that have had a marker, such as NA
 
     def decided(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         """The batches, without the numbers of text columns, and cut where scaling starts."""
@@ -44,6 +45,7 @@ class LateColumns:
         values, words = parse(cells, batch.style, na)
         filled = [*values.is_not_nan().arg_true()[:1], *words[:1]]
         if not filled:
+            self._marked |= {column} if cells.count() else set()
             return 0
         row: int = min(filled)
         if examine({column: cells[row : row + 1]}, batch.style, na)[column].verdict != "numeric":
@@ -58,6 +60,10 @@ class LateColumns:
     def passing(self, row: int) -> list[int]:
         """The columns that are written as they came, in the batch that starts at this row."""
         return [c for c in self.columns if self._scaled_from.get(c, row + 1) > row]
+
+    def only_markers(self) -> set[int]:
+        """The columns that have had text such as NA, and never a number. They stay text."""
+        return self._marked - self._scaled_from.keys()
 
     def check_invalid_cells(self, log: ReadLog) -> None:
         """Fail on an invalid cell of a column that has proved numeric."""

@@ -4,16 +4,17 @@ A nested list holds several vectors in a row. That row is then repeated, once fo
 masks in the frame tell which cells are only padding.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from normcli.arrays import Indices
-from normcli.columns.names import Names, list_name, position_names
+from normcli.columns.names import Names, list_name, position_names, select
 from normcli.errors import PLACE, DataError, Place, UsageError, counted, option, quoted
 from normcli.formats.batch import Batch, slot
 from normcli.formats.list_cells import (
@@ -29,6 +30,7 @@ from normcli.formats.reader import Reader
 # Selectors of lists, each with the length of its vectors, or None where the first rows tell it.
 WantedLists = Mapping[str, int | None]
 NO_LISTS: WantedLists = {}
+Files = Callable[[], Iterator[Reader]]  # opens each file of a table that can be opened again
 _REPEATS = "repeats"  # the mask of the rows that repeat the one before
 
 
@@ -46,12 +48,12 @@ class ListColumn(NamedTuple):
         return f"padding{self.column}" if self.is_nested else _REPEATS
 
 
-def vector_lengths(reader: Reader, column: int) -> Indices:
-    """The lengths of the vectors in the first rows of a list column."""
-    vectors = vectors_of(reader.head([column]).frame[slot(column)])[0]
+def _lengths(lists: pl.Series) -> Indices:
+    """The lengths of the vectors that are not null."""
+    vectors = vectors_of(lists)[0]
     if isinstance(vectors.dtype, pl.Array):
         return np.array([vectors.dtype.size])
-    return list_sizes(vectors.drop_nulls())
+    return list_sizes(vectors.drop_nulls()) if list_depth(vectors.dtype) else np.zeros(0, np.intp)
 
 
 def holds_vectors(reader: Reader, column: int) -> bool:
@@ -59,7 +61,7 @@ def holds_vectors(reader: Reader, column: int) -> bool:
     dtype = reader.dtypes[column]
     if not (list_depth(dtype) and item_type(dtype).is_float()):
         return False
-    lengths = vector_lengths(reader, column)
+    lengths = _lengths(reader.head([column]).frame[slot(column)])
     return bool(len(lengths)) and lengths.min() == lengths.max() > 0
 
 
@@ -75,13 +77,21 @@ def _selected(reader: Reader, selector: str) -> Iterator[int]:
             yield from (at for at in matches if holds_vectors(reader, at))
 
 
-def _first_length(reader: Reader, column: int) -> int:
-    for length in vector_lengths(reader, column)[:1]:
-        if length:
+def _first_length(reader: Reader, column: int, files: Files) -> int:
+    """The length of the first vector that has values. It may lie beyond the first rows."""
+    name = reader.names[column]
+    later = (
+        loader.load().frame[name]
+        for file in files()
+        if name in file.names
+        for loader in file.loaders({file.names.index(name): name}, set())
+    )
+    for lists in chain([reader.head([column]).frame[slot(column)]], later):
+        for length in filter(None, _lengths(lists)):
             return int(length)
     raise DataError(
-        f"{PLACE}: the first rows of the list column {quoted(reader.names[column])} are empty, so "
-        "its length is unknown; start with a file that has values",
+        f"{PLACE}: the list column {quoted(name)} is empty as far as it can be read ahead, so its "
+        "length is unknown; start with rows that have values",
         place=Place(reader.label),
     )
 
@@ -97,14 +107,15 @@ class ListColumns:
         self.names = [name for pair in self.lengths.items() for name in position_names(*pair)]
 
     @classmethod
-    def of(cls, reader: Reader, wanted: WantedLists, start: int) -> Self:
+    def of(cls, reader: Reader, wanted: WantedLists, start: int, files: Files) -> Self:
         """Those of a table's first file that are wanted, with positions numbered from `start`."""
         if not (wanted and any(map(list_depth, reader.dtypes))):
             return cls()
         lengths = {at: n for selector, n in wanted.items() for at in _selected(reader, selector)}
         lists = []
         for at in sorted(lengths):
-            positions = range(start, start := start + (lengths[at] or _first_length(reader, at)))
+            length = lengths[at] or _first_length(reader, at, files)
+            positions = range(start, start := start + length)
             lists.append(
                 ListColumn(reader.names[at], at, positions, list_depth(reader.dtypes[at]) > 1)
             )
@@ -113,6 +124,11 @@ class ListColumns:
     def source(self, column: int) -> int:
         """The list that holds a position, or any other column itself."""
         return self.by_position[column].column if column in self.by_position else column
+
+    def chosen_by(self, selectors: Iterable[str], names: Sequence[str]) -> set[int]:
+        """The lists that some selectors pick, whole or in part. A bare `*` picks none."""
+        pieces = ([p for p in selector.split(",") if p.strip() != "*"] for selector in selectors)
+        return set(map(self.source, select(map(",".join, filter(None, pieces)), names, None)))
 
     def require_one_per_row(self, columns: Iterable[int], keyword: str) -> None:
         """Refuse an option that needs one value in each row, for a position of a nested list."""

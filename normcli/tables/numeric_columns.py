@@ -176,10 +176,12 @@ class NumericColumns:
         self.undecided = [column for column in self.undecided if column in known]
         self.candidates = [column for column in self.candidates if column in known]
 
-    def notice_vectors(self, table: Table) -> None:
-        """Have `findings` name the lists of floats that no option has spoken of."""
+    def notice_vectors(self, table: Table, every: bool) -> None:
+        """Have `findings` name `every` list of floats, or those that no option speaks of."""
         own = (c for c in self.considered if c < len(table.first.dtypes))
-        free = (c for c in own if c not in table.lists.by_column and c not in self._wanted)
+        free = (
+            c for c in own if c not in table.lists.by_column and (every or c not in self._wanted)
+        )
         self._vectors = [column for column in free if holds_vectors(table.first, column)]
 
     def conclude(self, table: Table, log: ReadLog, evidence: dict[int, Evidence]) -> ReadLog:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from normcli.arrays import Floats
-from normcli.errors import quoted
+from normcli.errors import PLACE, DataError, quoted
 from normcli.formats.batch import Batch, Invalid, slot
 from normcli.formats.list_cells import item_type, list_sizes, with_items
 from normcli.formats.reader import Reader
@@ -61,11 +61,25 @@ class Results:
         for name, one in self._lists.items():
             results = (changed.pop(slot(rewrite.beside.get(at, at)), None) for at in one.positions)
             cells = [
-                batch.text[slot(at)].cast(self.types[name]) if result is None else result
+                self._unscaled(batch, at, self.types[name]) if result is None else result
                 for at, result in zip(one.positions, results)
             ]
             lists[name] = rewrite.table.lists.fold(one, batch, cells).alias(name)
         return {name: without_repeats(batch.frame, own) for name, own in changed.items()} | lists
+
+    def _unscaled(self, batch: Batch, position: int, dtype: pl.DataType) -> pl.Series:
+        """A position that is left alone, in the float type that its list takes."""
+        cells = batch.text[slot(position)]
+        floats = cells.cast(dtype)
+        if cells.dtype.is_integer():
+            changed = floats.cast(cells.dtype, strict=False).ne_missing(cells)
+            for row in changed.arg_true()[:1]:
+                raise DataError(
+                    f"{PLACE}, column {quoted(self._rewrite.table.names[position])}: {cells[row]} "
+                    f"would be rounded in a list of {dtype}; move it to a column of its own",
+                    place=batch.place(row),
+                )
+        return floats
 
     def columns(self, batch: Batch, results: Iterable[Scaled]) -> dict[str, pl.Series]:
         """The changed columns of a batch by slot, with null for what is missing or invalid."""

@@ -45,6 +45,7 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
             first=table.first,
             style=table.first_style,
             later=table.later_readers if len(table.sources) > 1 else None,
+            moves_rows=rewrite.source_rows is not None,
             read=table.options,
             write=options,
         )
@@ -58,8 +59,8 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
             if positions[column] not in narrow:
                 raise DataError(
                     f"column {quoted(table.names[column])} is float in {table.first.label} (32 "
-                    f"bits) but of another type in {file.label}; choose the output's type with "
-                    f"{option('dtype')}"
+                    f"bits) but of another type in {file.label}; give it one type, or have apply "
+                    f"or norm choose the output's with {option('dtype')}"
                 )
 
     with open_output(path) as output:
@@ -131,6 +132,8 @@ def _run(
                     results.types.pop(slot(column), None)
             row += batch.frame.height
             yield batch
+        for column in late.only_markers() if late else ():
+            results.types.pop(slot(column), None)
 
     def on_worker(batch: Batch) -> None:
         if batch.folded or not (len(table.sources) > 1 and is_small(batch)):

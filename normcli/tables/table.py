@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple, Self
 
@@ -90,7 +91,9 @@ class Table:
         folders = self._folder_columns(0, self.first)
         names = [*self.first.names, *folders]
         self.outline = like or Outline(
-            self.first.label, names, ListColumns.of(self.first, lists, len(names))
+            self.first.label,
+            names,
+            ListColumns.of(self.first, lists, len(names), partial(self.later_readers, 0)),
         )
         self.label, names, self.lists = self.outline
         self.names = Names([*names, *self.lists.names])
@@ -149,9 +152,9 @@ class Table:
         with closing(open_reader(source, self.options, self._live)) as reader:
             return list(reader.row_groups)
 
-    def later_readers(self) -> Iterator[Reader]:
-        """A look ahead at the files after the first. A pipe is left out, since it opens once."""
-        for source in self.sources[1:]:
+    def later_readers(self, start: int = 1) -> Iterator[Reader]:
+        """A look ahead at the files from this number on. A pipe is left out: it opens once."""
+        for source in self.sources[start:]:
             if not source.is_pipe:
                 with closing(self._open_later(source)) as reader:
                     yield reader

@@ -190,3 +190,14 @@ def test_the_guide():
         close(actual, expected, 1e-6)
     for actual in (names["command"], names["same"], restored):
         close(actual, actions[:16], 1e-5)
+
+
+@pytest.mark.parametrize("option", [{"exclude": "x1"}, {"columns": "x0,x2"}])
+def test_an_array_goes_through_a_fit_of_some_of_its_columns(option):
+    stats = normcli.fit(WINDOWS, **option)
+    expected = zscore(WINDOWS, (0, 1))
+    expected[..., 1] = WINDOWS[..., 1]
+    close(stats.apply(WINDOWS), expected)
+    close(stats.inverse(expected), WINDOWS)
+    with pytest.raises(normcli.DataError, match=r"must have 3 \(or 2 without 'x1'\)"):
+        stats.apply(np.ones((2, 4)))

@@ -186,3 +186,14 @@ def test_values_in_a_column_that_was_only_ever_filled_are_warned_of(form):
     close(FORMS[form](stats, with_t(np.nan)), [[0, 0]])
     close(FORMS[form](stats, with_t(5), warn=findings.extend), [[5, 0]])
     assert [(finding.code, finding.column) for finding in findings] == [("empty", "t")]
+
+
+@pytest.mark.parametrize("method", ["minmax", "maxabs", "standard"])
+def test_scaling_in_place_twice_stops_though_the_results_lie_in_the_training_range(method):
+    pl.DataFrame({"x": np.random.default_rng(1).normal(0.5, 20, 400)}).write_csv("t.csv")
+    stats = normcli.fit("t.csv", method=method)
+    stats.apply("t.csv", output="t.csv")
+    once = Path("t.csv").read_bytes()
+    with pytest.raises(normcli.DataError, match="off-scale"):
+        stats.apply("t.csv", output="t.csv")
+    assert Path("t.csv").read_bytes() == once

@@ -18,7 +18,13 @@ CLOCKS = ["", " %H:%M", "T%H:%M:%S", " %-H:%M:%S.%f", " %I:%M:%S %p", ", %-I%p",
 WHOLE = [date + clock for date in DATES for clock in (CLOCKS if "d" in date else [""])]
 
 
-@pytest.mark.parametrize("form", [*WHOLE, "%Y%m%d %H%M%S", "%Y%m%dT%H%M%S", "%Y%m%d %H:%M"])
+OTHERS = [
+    "%Y%m%d %H%M%S", "%Y%m%dT%H%M%S", "%Y%m%d %H:%M", "%Y年%-m月%-d日 %H:%M", "%a %b %d %H:%M:%S %Y",
+    "%a %b %d %H:%M:%S CEST %Y", "%Y-%m-%d %I:%M %p EST",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("form", [*WHOLE, *OTHERS])
 def test_a_spelling_of_dates(form):
     draw = random.Random(form)
     texts = [(EPOCH + timedelta(days=draw.uniform(0, 30_000))).strftime(form) for _ in range(200)]

@@ -248,3 +248,23 @@ def test_a_shard_of_nothing_but_a_code_stops_the_merge():
     with pytest.raises(normcli.DataError, match="sentinel"):
         normcli.merge(*shards)
     assert normcli.merge(*shards, ignore="sentinel").rows == 309
+
+
+@pytest.mark.parametrize(
+    ("name", "is_id"),
+    [
+        *((name, False) for name in ["days_since_id", "pipe_ID_mm", "DAYS_ID_PUBLISH"]),
+        *((name, True) for name in ["OBJECTID", "GEOID", "zoneid", "rate_id", "id_shop"]),
+    ],
+)
+def test_a_name_may_mention_an_id_and_still_be_a_measurement(name, is_id):
+    stats = normcli.fit(pd.DataFrame({name: [4, 9, 4, 30], "x": [1.5, 2, 3, 4]}))
+    assert (name not in stats.columns) == is_id
+
+
+def test_only_fitted_says_how_to_do_without_the_label():
+    train, test = passengers(1), passengers(61).drop(columns="Survived")
+    with pytest.raises(normcli.DataError, match=r"fit with target=\['Survived'\]"):
+        normcli.fit(train).apply(test, only_fitted=True)
+    scaled = normcli.fit(train, target="Survived").apply(test, only_fitted=True)
+    assert list(scaled) == ["Age", "Fare"]

@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 import pytest
 
@@ -52,3 +53,17 @@ def test_a_column_set_to_none_escapes_the_general_options():
 def test_bad_usage(options, words):
     with pytest.raises(normcli.UsageError, match=words):
         normcli.fit(FRAME, **options)
+
+
+@pytest.mark.parametrize("method", ["none", {"*": "none"}, {"a": "none"}])
+def test_general_options_hold_where_no_column_is_scaled(method):
+    frame = pl.DataFrame({"a": [2.5, None, 4]})
+    stats = normcli.fit(frame, method=method, indicator=True, fill=0)
+    assert stats.apply(frame).rows() == [(2.5, 0), (0, 1), (4, 0)]
+
+
+def test_a_numpy_truth_value_is_no_number_to_fill_with():
+    frame = pl.DataFrame({"a": [2.5, None, 4]})
+    assert normcli.fit(frame, fill=np.False_).apply(frame)["a"].null_count() == 1
+    with pytest.raises(normcli.UsageError, match="fill"):
+        normcli.fit(frame, fill=np.True_)

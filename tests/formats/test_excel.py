@@ -161,3 +161,10 @@ def test_a_hint_names_rows_to_skip_and_never_a_separator():
         normcli.fit("t.xlsx")
     assert caught.value.mend == {"skip_rows": 3}
     assert normcli.fit("t.xlsx", read=ReadOptions(skip_rows=3)).rows == 20
+
+
+def test_a_column_that_is_stored_as_text_keeps_its_one_leading_zero():
+    codes = ["007", *map(str, range(5, 500, 9))]
+    path = workbook(data=[["code", "x"], *([code, n + 0.5] for n, code in enumerate(codes))])
+    assert normcli.fit(path).apply(path)["code"].to_list() == codes
+    assert list(normcli.fit(path, columns="code").columns) == ["code"]

@@ -128,3 +128,9 @@ def test_adain():
         "-x z"
         in run("norm", "adain", write("t.csv", "z\n1\n2\n"), "--style", "style.csv", code=1).stderr
     )
+
+
+@pytest.mark.parametrize("kind", [["rolling", "--window", "2"], ["layer"], ["batch"], ["rank"]])
+def test_text_that_is_all_markers_reaches_a_typed_output(kind):
+    run("norm", *kind, "-o", "out.parquet", stdin="note,x,y\nNA,1,5\nNone,2,9\n?,4,3\n")
+    assert pl.read_parquet("out.parquet")["note"].to_list() == ["NA", "None", "?"]

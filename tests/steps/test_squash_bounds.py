@@ -35,7 +35,6 @@ def test_in_a_frame_and_an_array(kind):
 
 @pytest.mark.parametrize("kind", ENDS)
 @pytest.mark.slow
-@pytest.mark.slow
 def test_in_onnx_and_c(kind):
     stats, scaled = saturated(kind)
     close(run_model(stats.to_onnx(inverse=True), scaled)[:, 0], ENDS[kind])
@@ -46,3 +45,14 @@ def test_in_onnx_and_c(kind):
 def test_in_sql(kind, database):
     stats, scaled = saturated(kind)
     close(database.scale(stats, scaled, inverse=True)["x"], ENDS[kind])
+
+
+@pytest.mark.parametrize("method", ["box-cox", "yeo-johnson", "quantile-normal"])
+@pytest.mark.parametrize("kind", ["tanh", "sigmoid"])
+def test_after_a_curve_that_ends_before_the_bound(method, kind):
+    train = pl.DataFrame({"x": np.random.default_rng(0).normal(1, 0.15, 500) ** -3})
+    stats = normcli.fit(train, method=method, squash=kind, gamma=2)
+    scaled = stats.apply(pl.DataFrame({"x": [1e12]}), precision=2, warn=len)
+    assert scaled.item() == 1
+    with pytest.warns(normcli.NormWarning, match="lossy"):
+        assert train["x"].max() <= stats.inverse(scaled).item() < np.inf

@@ -265,3 +265,34 @@ def test_onnx_takes_whole_vectors():
     stats = normcli.fit(EPISODES, columns="action", exclude="action[1]")
     [scaled] = onnxruntime.InferenceSession(stats.to_onnx()).run(None, {"input": ACTIONS})
     close(scaled, stats.apply(EPISODES)["action"])
+
+
+@pytest.mark.parametrize("columns", [None, "*"])
+@pytest.mark.parametrize("use", [{"where": "v[0] > 0"}, {"weights": "v[0]"}, {"by": "v[0]"}])
+def test_a_position_that_is_only_consulted_scales_no_list(use, columns):
+    frame = pl.DataFrame({"v": [[2.0, 1.5 * n] for n in range(60)], "reward": REWARDS})
+    scaled = normcli.fit(frame, columns=columns, **use).apply(frame)
+    assert scaled["v"].equals(frame["v"])
+    close(scaled["reward"], zscore(REWARDS))
+
+
+@pytest.mark.parametrize(
+    "option", [{"method": {"action": "robust"}}, {"together": "action"}, {"target": "action"}]
+)
+def test_an_option_of_a_whole_list_spares_an_excluded_position(option):
+    stats = normcli.fit(EPISODES, exclude="action[1]", **option)
+    assert list(stats.columns) == ["action[0]", "action[2]", "reward"]
+    with pytest.raises(normcli.UsageError, match="both excluded"):
+        normcli.fit(EPISODES, exclude="action", **option)
+
+
+def test_the_first_values_of_a_list_may_come_late():
+    lists = pl.Series("v", [None] * 35 + ACTIONS.tolist(), pl.List(pl.Float64))
+    folder = episodes(lists.to_frame())
+    close(normcli.fit(folder, columns="v").summary()["center"], ACTIONS.mean(axis=0))
+
+
+def test_an_excluded_integer_is_never_rounded():
+    frame = pl.DataFrame({"v": [[2**60, 1], [2**60 + 1, 5]]})
+    with pytest.raises(normcli.DataError, match=r"row 2, column 'v\[0\]'.* would be rounded"):
+        normcli.fit(frame, columns="v", exclude="v[0]").apply(frame)

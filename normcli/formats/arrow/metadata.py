@@ -9,15 +9,15 @@ import pyarrow as pa
 
 from normcli.formats.arrow.types import leaf_types
 
-# Such as parquet.avro.schema, iceberg.schema and parquet.proto.descriptor.
-_OTHER_SCHEMA = re.compile(rb"schema|descriptor", re.IGNORECASE)
+# Readers believe these rather than the file, and normcli cannot correct them.
+_OTHER_SCHEMA = re.compile(rb"(avro|iceberg|proto|thrift)\.(schema|descriptor)")
 _SPARK_TYPES = {"double": "double", "float": "float", "int8": "byte", "string": "string"}
 # What Spark notes of a column's values and of its type. The other notes are the user's.
 _SPARK_NOTES = ("ml_attr", "__CHAR_VARCHAR_TYPE_STRING")
 
 
 def updated_metadata(
-    schema: Any, changed: Collection[str], joins_files: bool = False
+    schema: Any, changed: Collection[str], joins_files: bool = False, moves_rows: bool = False
 ) -> dict[bytes, bytes]:
     """The input's metadata, which `schema` carries, made true of that schema.
 
@@ -29,6 +29,7 @@ def updated_metadata(
         json.dumps(n, ensure_ascii=escape).encode() for n in new for escape in (True, False)
     }
     corrections = _CORRECTIONS | ({b"geo": _forget_extent} if joins_files else {})
+    corrections |= {b"pandas": _correct_pandas_without_range} if moves_rows else {}
     updated = {}
     for key, value in (schema.metadata or {}).items():
         if correct := corrections.get(key):
@@ -57,9 +58,16 @@ def _correct_pandas(described: Any, new: Mapping[str, Any]) -> None:
             continue
         if (dtype := new[name]) is None:
             described["columns"].remove(entry)
+            described["index_columns"] = [one for one in described["index_columns"] if one != name]
         else:
             numpy_type = "object" if pa.types.is_nested(dtype) else _numpy_name(dtype)
             entry.update(pandas_type=_numpy_name(dtype), numpy_type=numpy_type, metadata=None)
+
+
+def _correct_pandas_without_range(described: Any, new: Mapping[str, Any]) -> None:
+    """An index that is stored as a range would give its labels to other rows."""
+    _correct_pandas(described, new)
+    described["index_columns"] = [one for one in described["index_columns"] if isinstance(one, str)]
 
 
 def _correct_spark(described: Any, new: Mapping[str, Any]) -> None:

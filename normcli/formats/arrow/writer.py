@@ -142,8 +142,8 @@ def _output_schema(table: OutputTable, first: ArrowReader) -> Any:
         if name in table.changed or label not in own:
             changed.append(label)
         fields.append(field.with_nullable(True) if table.later else field)
-    metadata = updated_metadata(pa.schema(fields, given.metadata), changed, bool(table.later))
-    return pa.schema(fields, metadata)
+    schema = pa.schema(fields, given.metadata)
+    return pa.schema(fields, updated_metadata(schema, changed, bool(table.later), table.moves_rows))
 
 
 def _with_wide_indices(dtype: Any) -> Any:

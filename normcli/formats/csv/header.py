@@ -58,7 +58,7 @@ def _is_series(numbers: list[float]) -> bool:
 def _is_like(name: str, cells: Sequence[str]) -> bool:
     """Whether a figure could be one more of a column's cells, by its form and its size."""
     if is_year(name):
-        return any(map(is_year, cells))
+        return 2 * sum(map(is_year, cells)) > sum(map(is_figure, cells))
     value, values = _numbers([name]), _numbers(cells)
     if not (value and values):
         forms = {re.sub(r"[\d.,]+", "0", cell) for cell in cells}

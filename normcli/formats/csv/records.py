@@ -167,8 +167,8 @@ class Dialect:
             return
         starts = self.row_starts(rows)
         for row in np.flatnonzero(np.diff(starts) > MOST_COLUMNS):
-            bare = re.sub(rb'"[^"]*+"', b"", rows[starts[row] : starts[row + 1]])
-            if (fields := self.count(bare, self.separator) + 1) > max(width, MOST_COLUMNS):
+            fields = len(self._unquoted(rows[starts[row] : starts[row + 1]], self.separator)) + 1
+            if fields > max(width, MOST_COLUMNS):
                 what = f"{fields:,} fields are more than {MOST_COLUMNS:,} columns, the limit"
                 raise Malformed(self.line_of(rows, int(row)), what)
 

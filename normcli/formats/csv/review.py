@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 
 import polars as pl
 
@@ -13,7 +14,7 @@ from normcli.formats.csv.header import header_is_data
 from normcli.formats.csv.layout import Layout
 from normcli.formats.csv.lines import Excerpt
 from normcli.formats.csv.rows import SCORED_CELLS, Row, is_figure, split_lines, split_rows
-from normcli.formats.csv.totals import SUMMARY_LABEL, Totals
+from normcli.formats.csv.totals import LAST_ROWS, SUMMARY_LABEL, Totals
 from normcli.formats.reader import Review
 from normcli.options import ReadOptions
 
@@ -62,13 +63,12 @@ class CsvReview(Review):
         layout, line, skipped = self._layout, self._last_line, self._options.skip_footer or 0
         lines = excerpt.ending[line - excerpt.ending_line :] if line >= excerpt.ending_line else []
         cells = next((row.cells for row in split_rows(lines, layout.separator, line)), [])
-        labels = (row.cells[0].strip() for row in layout.body if row.line < line)
-        lacks_label = bool(cells and not cells[0].strip() and all(labels))
-        if self._totals.ends_in_total(cells[:SCORED_CELLS], lacks_label):
+        if found := self._totals_row(excerpt, cells):
+            total, top = found
             message = f"totals ({PLACE} is the sum of the rows above it); leave it out with {MEND}"
-            mend = {"skip_footer": skipped + excerpt.lines_from(line)}
+            mend = {"skip_footer": skipped + excerpt.lines_from(top)}
             yield Finding(
-                "totals", message, level="stop", place=Place(self._label, line), mend=mend
+                "totals", message, level="stop", place=Place(self._label, total), mend=mend
             )
         is_padded = sum(bool(cell.strip()) for cell in cells) == 1 < layout.width
         footer = find_footer(excerpt, layout) if is_padded else None
@@ -81,6 +81,34 @@ class CsvReview(Review):
             yield Finding(
                 "notes", message, place=place, mend={"skip_footer": skipped + footer.length}
             )
+
+    def _totals_row(self, excerpt: Excerpt, last_cells: list[str]) -> tuple[int, int] | None:
+        """The line of a row of totals, and that of the first row below the data.
+
+        The totals are the last row, or stand among means and notes that end the file.
+        """
+        layout, line = self._layout, self._last_line
+        end = max(0, line - excerpt.ending_line)
+        start = max(0, end - 2 * LAST_ROWS, layout.body_line - excerpt.ending_line)
+        above = split_lines(
+            excerpt.ending[start:end], layout.separator, excerpt.ending_line + start
+        )
+        rows = [*above, Row(line, line + 1, last_cells, "")][-LAST_ROWS:]
+
+        def is_aside(row: Row) -> bool:
+            cells = row.cells[:SCORED_CELLS]
+            return row.filled == 1 < layout.width or any(map(SUMMARY_LABEL.fullmatch, cells))
+
+        asides = len([*takewhile(is_aside, reversed(rows))])
+        for first_other in range(-1, -1 - min(asides + 1, len(rows)), -1):
+            top = rows[first_other].line
+            are_labelled = all(row.cells[0].strip() for row in layout.body if row.line < top)
+            for at in range(first_other, 0):
+                cells = rows[at].cells[:SCORED_CELLS]
+                lacks_label = bool(cells and not cells[0].strip() and are_labelled)
+                if self._totals.is_total(at, first_other, cells, lacks_label):
+                    return rows[at].line, top
+        return None
 
     def _skipped_data(self, excerpt: Excerpt) -> Iterator[Finding]:
         layout, options = self._layout, self._options

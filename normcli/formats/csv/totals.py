@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,42 +15,63 @@ from normcli.formats.batch import Batch
 
 _TOTAL = r"(sub)?total\w*|sum|summe|\w*gesamt\w*|totaal|all|overall|合計|合计|итого|всего"
 _TOTAL_LABEL = re.compile(rf"(.*\W)?({_TOTAL})(\W.*)?", re.IGNORECASE)
-SUMMARY_LABEL = re.compile(rf"(.*\W)?({_TOTAL}|mean|average|median|min|max)(\W.*)?", re.IGNORECASE)
-_COLUMNS = 4  # from each end: enough to tell, and cheap on a wide table
+_STATISTIC = "mean|average|median|min|max"
+SUMMARY_LABEL = re.compile(rf"(.*\W)?({_TOTAL}|{_STATISTIC})(\W.*)?", re.IGNORECASE)
+_STATISTIC_WORD = re.compile(rf"\b({_STATISTIC})\b".encode(), re.IGNORECASE)
+_COLUMNS = 12  # from each end: enough to tell, and cheap on a wide table
 _MANY_PARTS = 20  # a value is hardly ever the sum of so many others by chance
+LAST_ROWS = 8  # among which a row of totals is looked for, since means and notes may follow it
+
+
+class _Claim(NamedTuple):
+    """That a `value` is the sum of the rows of data, of which there are about `rows`."""
+
+    value: float
+    total: float
+    parts: list[float]  # the first few that are not zero
+    rows: int
+
+    @property
+    def digits(self) -> int:
+        """How many significant digits the value has."""
+        return len(Decimal(f"{self.value:.12g}").normalize().as_tuple().digits)
+
+    def holds(self, may_be_rounded: bool) -> bool:
+        error, run = abs(self.total - self.value), [*self.parts, self.value][:_MANY_PARTS]
+        # In 1, 2, 4, 8, ... each value is nearly the sum of those above.
+        doubles = all(b == 2 * a for a, b in pairwise(run))
+        if not may_be_rounded or (doubles and len(run) > 3):
+            return error <= 1e-12 * abs(self.value) and not (doubles and self.rows > _MANY_PARTS)
+        return error <= _rounding(self.value, self.rows)
+
+    @property
+    def is_telling(self) -> bool:
+        """Gains and losses cancel, so their sum is an ordinary value, which chance may hit."""
+        low, high = min(self.parts), max(self.parts)
+        stands_out = low * high > 0 or abs(self.value) > 3 * max(-low, high)
+        return stands_out or (self.digits >= 5 and self.holds(may_be_rounded=False))
 
 
 class _Sum:
-    """A column's running sum, its last value, and its first few values other than zero."""
+    """A column's running sum, its last few values, and its first few other than zero."""
 
     def __init__(self) -> None:
-        self.total, self.last = 0.0, math.nan
-        self.first: list[float] = []
+        self.total = 0.0
+        self._first: list[float] = []
+        self._last: list[float] = []
 
     def add(self, values: Floats) -> None:
         total = float(values.sum())
         self.total += float(np.nansum(values)) if math.isnan(total) else total
-        self.last = float(values[-1])
-        if len(self.first) <= _MANY_PARTS:
-            self.first += values[np.abs(values) > 0][: _MANY_PARTS + 1].tolist()
+        self._last = [*self._last, *values[-LAST_ROWS:].tolist()][-LAST_ROWS:]
+        if len(self._first) < (enough := _MANY_PARTS + LAST_ROWS):
+            self._first += values[np.abs(values) > 0][:enough].tolist()
 
-    @property
-    def parts(self) -> list[float]:
-        """Some of the values that add up to the last one, if it is their sum."""
-        return self.first[:-1]
-
-    @property
-    def digits(self) -> int:
-        """How many significant digits the last value has."""
-        return len(Decimal(f"{self.last:.12g}").normalize().as_tuple().digits)
-
-    def ends_in_sum(self, rows: int, may_be_rounded: bool) -> bool:
-        error = abs(self.total - self.last - self.last)
-        # In 1, 2, 4, 8, ... each value is nearly the sum of those above.
-        doubles = all(b == 2 * a for a, b in zip(self.first, self.first[1:]))
-        if not may_be_rounded or (doubles and len(self.first) > 3):
-            return error <= 1e-12 * abs(self.last) and not (doubles and rows > _MANY_PARTS)
-        return error <= _rounding(self.last, rows)
+    def claim(self, row: int, first_other: int, rows: int) -> _Claim:
+        """That a `row` sums those above `first_other`. Both count from the end, at -1."""
+        others = [value for value in self._last[first_other:] if abs(value) > 0]
+        parts = self._first[: len(self._first) - len(others)]
+        return _Claim(self._last[row], self.total - sum(others), parts, rows)
 
 
 def _rounding(total: float, rows: int) -> float:
@@ -59,6 +82,12 @@ def _rounding(total: float, rows: int) -> float:
 
 def summed_columns(numeric: Sequence[int]) -> set[int]:
     return {*numeric[:_COLUMNS], *numeric[-_COLUMNS:]}
+
+
+def ends_in_statistic(lines: bytes, eol: bytes) -> bool:
+    """Whether the last line begins with a label such as Average."""
+    start = lines.rfind(eol, 0, -1) + 1
+    return bool(_STATISTIC_WORD.search(lines, start, start + 40))
 
 
 def may_end_in_sum(values: Floats, starts: Indices) -> NDArray[np.bool_]:
@@ -91,20 +120,29 @@ class Totals:
         errors = (abs(abs(column.total) - value) for column in self._sums.values())
         return any(error <= _rounding(value, self._rows) for error in errors)
 
-    def ends_in_total(self, cells: Sequence[str], lacks_label: bool) -> bool:
-        """Whether the last row, which has these cells, is a sum by more than chance."""
-        usable = [s for s in self._sums.values() if s.last and math.isfinite(s.last) and s.parts]
-        if not any(column.ends_in_sum(self._rows, True) for column in usable):
+    def is_total(self, row: int, first_other: int, cells: Sequence[str], lacks_label: bool) -> bool:
+        """Whether a row, which has these cells, is a sum by more than chance.
+
+        The data ends above `first_other`. Both rows count from the end, at -1.
+        """
+        if -first_other >= self._rows:
+            return False
+        claims = (column.claim(row, first_other, self._rows) for column in self._sums.values())
+        usable = [c for c in claims if c.value and math.isfinite(c.value) and c.parts]
+        if not any(claim.holds(may_be_rounded=True) for claim in usable):
             return False
         if any(_TOTAL_LABEL.fullmatch(cell) for cell in cells if len(cell) < 40):
             return True
         least_rounded = 3 if lacks_label else 6
-        sums = [s for s in usable if s.ends_in_sum(self._rows, len(s.parts) >= least_rounded)]
-        if any(len(column.parts) >= _MANY_PARTS for column in sums):
+        sums = [c for c in usable if c.holds(len(c.parts) >= least_rounded)]
+        if not (lacks_label or len(sums) == len(usable) > 2):
+            sums = [claim for claim in sums if claim.is_telling]
+        if any(len(claim.parts) >= _MANY_PARTS for claim in sums):
             return True
         # Small and round numbers, such as 1, 2, 3, add up by chance.
-        sums = [s for s in sums if len(s.parts) > 1 and (abs(s.last) >= 10 or s.last % 1)]
-        if not sums or 2 * len(sums) < len(usable):
-            return False
-        evidence = max(len(column.parts) + min(column.digits, 3) for column in sums) + len(sums)
-        return lacks_label or evidence >= 7 or any(len(column.parts) >= 4 for column in sums)
+        sums = [c for c in sums if len(c.parts) > 1 and (abs(c.value) >= 10 or c.value % 1)]
+        if not sums or lacks_label:
+            return bool(sums)
+        evidence = max(len(claim.parts) + min(claim.digits, 3) for claim in sums) + len(sums)
+        is_sure = evidence >= 7 or any(len(claim.parts) >= 4 for claim in sums)
+        return is_sure and 2 * len(sums) >= len(usable)

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from normcli.errors import DataError, quoted
 from normcli.formats.arrow.reader import ArrowReader, seekable
-from normcli.formats.arrow.types import leaf_arrays, longest
+from normcli.formats.arrow.types import leaf_arrays, leaf_types, longest
 from normcli.formats.parquet.logical_types import KEPT_TYPES, require_types
 from normcli.formats.parquet.row_groups import Column, read_row_group
 from normcli.formats.reader import Reader
@@ -65,6 +65,9 @@ class ParquetReader(ArrowReader):
     def int96_units(self) -> set[str]:
         """Those of ns and us that hold every INT96 time. Nanoseconds wrap silently past 2262."""
         exact = {"ns", "us"}
+        if not self.int96_leaves:  # its own times may lie beyond nanoseconds
+            units = {getattr(leaf, "unit", "ns") for leaf in leaf_types(pa.struct(self.schema))}
+            return exact if units == {"ns"} else {"us"}
         files = [self._open(unit, self._file.metadata) for unit in ("ns", "us", "ms")]
         for leaf, name in self.int96_leaves.items():
             for ns, us, ms in zip(*(self._ticks(file, leaf) for file in files)):
@@ -96,7 +99,7 @@ class ParquetReader(ArrowReader):
         if not self.int96_leaves:
             return self.schema
         others = (file.int96_units for file in later if isinstance(file, ParquetReader))
-        units = self.int96_units.intersection(*others)
+        units = self.int96_units.intersection(*others) or self.int96_units
         only_int96 = all(leaf.logical_type.type != "TIMESTAMP" for leaf in self.parquet_schema)
         if units == {"ns"} or ("ns" in units and only_int96):
             return self.schema

@@ -128,7 +128,8 @@ def _resume(norm: RollingNorm, state: State, path: str) -> None:
     is_alike = shapes <= {(len(norm.keys), len(norm.time_order.cells.columns))}
     if not is_alike or len(norm.groups.keys) < len(state.groups):
         raise DataError(f"{path} has other keys or time columns than {norm.table.label}")
-    norm.time_order.resume(path, [group.time for group in state.groups], state.day_first)
+    times, ties = [group.time for group in state.groups], [group.ties for group in state.groups]
+    norm.time_order.resume(path, times, ties, state.day_first)
     norm.earlier = {norm.columns[at]: state.range(n) for n, at in places.items() if at is not None}
     rows = np.array([group.rows for group in state.groups], np.intp)
     if isinstance(norm.trailing, Expanding):
@@ -178,9 +179,12 @@ def _save(norm: RollingNorm, earlier: State | None, resumed: Indices, path: str)
     rows = norm.rows.copy()
     if earlier and earlier.groups:
         rows[: len(resumed)] += [group.rows for group in earlier.groups] - resumed
+    each = enumerate(
+        zip(norm.groups.keys, time_order.texts, time_order.ties.tolist(), rows.tolist())
+    )
     groups = (
-        {"key": key, "time": list(time), "rows": int(count), **_past(norm, number, scaled)}
-        for number, (key, time, count) in enumerate(zip(norm.groups.keys, time_order.texts, rows))
+        {"key": key, "time": list(time), "ties": ties, "rows": count, **_past(norm, number, scaled)}
+        for number, (key, time, ties, count) in each
     )
     write_state(path, state, groups)
 

@@ -36,6 +36,7 @@ class Group(Model):
 
     key: tuple[str, ...]
     time: list[str]  # of its last row, as it was written
+    ties: Annotated[int, Field(ge=0, lt=2**53)] = 0  # the rows with that time, or 0 if unknown
     rows: Annotated[int, Field(gt=0, lt=2**53)]
     values: dict[str, Annotated[Any, PlainValidator(_window)]] = Field(default={})
     summaries: dict[str, dict[str, float]] = Field(default={})

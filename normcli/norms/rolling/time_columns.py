@@ -17,6 +17,7 @@ from normcli.summaries.groups import order_by_group
 from normcli.tables.table import Table
 
 _PLAIN_NAME = re.compile(r"date|time|date ?time|time ?stamp|ts|ds|dt|day|week|month|period")
+TIME_NAME = re.compile(r"date|(date ?)?time|time ?stamp")
 _EPOCH_NAME = re.compile(r"\b(date|(date ?)?time|time ?stamp|ts|epoch|unix\w*|at)\b")
 # A date under such a name says when something else happened, or will.
 _OTHER_EVENT = re.compile(r"birth|\b(born|dob|due|expir\w*|matur\w*|deadline|hired?|founded)\b")
@@ -59,9 +60,9 @@ def evident_time_columns(table: Table, keys: Sequence[int], scaled: Collection[i
     for column in _like_times(head, free, names):
         readings = read_times(head.frame[slot(column)]).values()
         found[column] = max(((*_orderliness(t, groups), t) for t in readings), key=_fitness)
-        orderly, _, times = found[column]
-        if not _is_time(names[column], times, orderly):
-            del found[column]
+    found = {c: own for c, own in found.items() if _is_time(names[c], own[2], own[0])} or {
+        c: own for c, own in found.items() if _runs_back(names[c], own[2], groups)
+    }
     if not found:
         return []
     best = max(found, key=lambda c: (bool(_PLAIN_NAME.fullmatch(names[c])), *found[c][:2]))
@@ -118,6 +119,12 @@ def _is_time(name: str, times: Times, orderly: float) -> bool:
     # The year in which a house was built is no time of its row, and is in no order.
     is_year = name == "year" and values.min() > 1000 and values.max() < 2200 and orderly > _MOSTLY
     return bool(is_epoch or is_year or are_dates(name, values))
+
+
+def _runs_back(name: str, times: Times, groups: Indices) -> bool:
+    """Whether a `time` of day, or in any unit, only falls. One that rises may begin anew."""
+    steps = _steps(times, groups)
+    return bool(TIME_NAME.fullmatch(name) and np.count_nonzero(steps) >= 4 and steps.max() <= 0)
 
 
 def _finer_columns(

@@ -60,13 +60,23 @@ class TimeOrder:
         self._last = {first: np.zeros((0, 2 * width), np.int64) for first in FIRST}
         self._rows = np.zeros(0, np.intp)  # of each group, with a time
         self.texts = np.zeros((0, width), object)  # each group's last time, as written
+        self.ties = np.zeros(0, np.intp)  # how many of its rows have had that time
+        self._ties_to_skip: dict[int, int] = {}
         self._state, self._done = "", dict(self._last)  # the times at which the groups began
         self._backward: dict[bool, _BackwardStep] = {}  # the first, by each reading that has one
         self._has_advanced = False
         self._count = self._repeats = self._repeats_examined = 0
 
-    def resume(self, state: str, texts: Sequence[Sequence[str]], day_first: bool | None) -> None:
+    def resume(
+        self,
+        state: str,
+        texts: Sequence[Sequence[str]],
+        ties: Sequence[int],
+        day_first: bool | None,
+    ) -> None:
         """Start from the times at which the groups stand in the file `state`."""
+        self.ties = np.array(ties, np.intp)
+        self._ties_to_skip = {group: count for group, count in enumerate(ties) if count}
         self.cells.readings = list(FIRST) if day_first is None else [day_first]
         if texts:
             cells = [pl.Series(column, dtype=pl.String) for column in zip(*texts)]
@@ -74,20 +84,25 @@ class TimeOrder:
             self._last = {first: times.copy() for first, times in self._done.items()}
             self.texts, self._rows = np.array(texts, object), np.ones(len(texts), np.intp)
 
-    def _are_done(self, times: dict[bool, Integers], groups: Indices) -> NDArray[np.bool_]:
-        """For each reading, which rows are no later than their group's time in the state."""
-        done = np.zeros((len(times), len(groups)), bool)
-        for own, (first, read) in zip(done, times.items()):
+    def _against_state(self, times: dict[bool, Integers], groups: Indices) -> NDArray[np.int8]:
+        """For each reading, the sign of the step from its group's time in the state to each row."""
+        steps = np.ones((len(times), len(groups)), np.int8)
+        for own, (first, read) in zip(steps, times.items()):
             stored = np.flatnonzero(groups < len(self._done[first]))
-            own[stored] = signs(read[stored], self._done[first][groups[stored]]) <= 0
-        return done
+            own[stored] = signs(read[stored], self._done[first][groups[stored]])
+        return steps
 
     def admit(self, batch: Batch, groups: Indices, skip_done: bool) -> NDArray[np.bool_]:
         """Stop at a row that is out of order. Gives the rows that the state has not seen."""
         cells = self.cells.of(batch)
         times, known = self.cells.read(cells, batch.place)
-        done = self._are_done(times, groups)
-        new = np.asarray(~done.all(axis=0))
+        steps = self._against_state(times, groups)
+        new = np.asarray((steps > 0).any(axis=0))
+        # A download may have ended in the middle of a second, whose other rows come now.
+        for row in np.flatnonzero((steps == 0).all(axis=0) & skip_done).tolist():
+            if (group := int(groups[row])) in self._ties_to_skip:
+                self._ties_to_skip[group] -= 1
+                new[row] = self._ties_to_skip[group] < 0
         if not skip_done and not new.all():
             row = int(new.argmin())
             time, last = (_shown(t) for t in (texts_of(cells, [row])[0], self.texts[groups[row]]))
@@ -122,6 +137,7 @@ class TimeOrder:
                 found = self._backward_step(batch, grouped, steps, own, before)
                 self._backward |= {first: found} if found else {}
         self._has_advanced |= bool((steps == 1).any())
+        self._count_ties(grouped, steps)
         self._repeats += int((steps == 0).sum())
         if self._backward.keys() >= times.keys():
             self._stop(max((self._backward[first] for first in times), key=lambda step: step.row))
@@ -129,6 +145,13 @@ class TimeOrder:
             self._stop_at_several_series()
         self._rows[grouped.groups], self._count = grouped.after, self._count + len(groups)
         self.texts[grouped.groups] = texts_of(cells, grouped.order[ends])
+
+    def _count_ties(self, grouped: GroupedRows, steps: NDArray[np.int8]) -> None:
+        self.ties, ends = grown(self.ties, len(self._rows)), grouped.starts + grouped.sizes
+        changes = np.append(-1, np.flatnonzero(steps))
+        last = changes[changes.searchsorted(ends) - 1]
+        earlier = self.ties[grouped.groups] + grouped.sizes
+        self.ties[grouped.groups] = np.where(last >= grouped.starts, ends - last, earlier)
 
     def _backward_step(
         self,

@@ -264,3 +264,47 @@ def test_a_column_of_labels_that_are_mostly_digits_can_be_left_out():
 def test_a_long_column_below_settings_and_comments():
     text = "# Made in\n# 1998\nn = 200\nmean = -177.4\n\n# Data\n" + "  -213\n   564\n" * 20
     assert fitted_rows(text, **refusal(text).mend) == 40
+
+
+@pytest.mark.parametrize(
+    ("ending", "lines"),
+    [
+        ("Total,1016.25\nAverage,145.18\n", 2),
+        ("Mean,145.18\nMax,301\nSum,1016.25\n", 3),
+        ("World,1016.25\n\nSource: the ledger,\n", 3),
+    ],
+)
+@pytest.mark.parametrize("files", [1, 4])
+def test_totals_among_means_and_notes(ending, lines, files):
+    paths = [write(f"{n}.csv", table_of(SALES)) for n in range(files)]
+    write(paths[-1], table_of(SALES, ending))
+    with pytest.raises(DataError, match="totals") as raised:
+        normcli.fit(paths)
+    assert raised.value.mend == {"skip_footer": lines}
+    assert fitted_rows(table_of(SALES, ending), skip_footer=lines) == len(SALES)
+
+
+def test_a_total_without_a_label_among_averages():
+    header = ",".join(["k", *(f"rate{n}" for n in range(12))]).replace("rate6", "units")
+    rows = [[f"k{n}", *[n + 1.5] * 6, 10 * n + 7, *[n + 2.5] * 5] for n in range(5)]
+    rows.append(["", *[3.5] * 6, 135, *[4.5] * 5])
+    text = "\n".join([header, *(",".join(map(str, row)) for row in rows)])
+    assert refusal(text).mend == {"skip_footer": 1}
+
+
+@pytest.mark.parametrize("decimals", [0, 1, 2])
+def test_gains_and_losses_that_happen_to_add_up_are_data(decimals):
+    changes = np.random.default_rng(decimals).normal(0, 8, 30).round(decimals)
+    changes[0] += 11 - changes.sum()
+    assert fitted_rows(table_of([*changes.round(decimals), 11])) == 31
+    assert refusal(table_of(changes.round(decimals), "Total,11\n")).mend == {"skip_footer": 1}
+
+
+def test_years_are_names_above_values_of_which_one_is_like_a_year():
+    assert fitted_rows("2019,2020\n120,1950\n2010,340\n560,75\n80,910\n") == 4
+
+
+def test_a_few_measurements_below_very_many_markers():
+    rows = ["-,1\n-,2\n"] * 10_000
+    rows[7_001] = "1.5,3\n2.5,4\n"
+    assert refusal("a,x\n" + "".join(rows)).mend == {"na": ["-"]}

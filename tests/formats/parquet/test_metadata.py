@@ -46,7 +46,7 @@ def spark_field(name, kind, **notes):
 
 
 def test_a_mention_of_a_changed_column_is_no_description(through):
-    notes = {"geo": GEO, "source": {"joined on": "area"}, "my.schema": {"name": "label"}}
+    notes = {"geo": GEO, "source": {"joined on": "area"}, "my.schema": {"name": "area"}}
     assert notes_of(through(STATS.apply, with_notes(notes))) == notes
 
 
@@ -124,3 +124,9 @@ def test_joined_files_do_not_claim_the_bounds_of_the_first(tmp_path):
     notes = notes_of(pq.read_table(STATS.apply("parts", "out.parquet")))
     assert notes["geo"] == {"columns": {"shape": {"geometry_types": [], "crs": {"area": 1}}}}
     assert spark_field("day", "string") in notes[SPARK]["fields"]
+
+
+def test_an_index_that_is_not_written_is_forgotten():
+    pd.DataFrame({"x": [1.0, 3.0]}, pd.Index(["a", "b"], name="key")).to_parquet("t.parquet")
+    normcli.fit("t.parquet").apply("t.parquet", only_fitted=True, output="out.parquet")
+    assert pd.read_parquet("out.parquet").to_dict("list") == {"x": [-1, 1]}

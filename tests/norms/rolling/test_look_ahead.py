@@ -265,3 +265,23 @@ def test_a_stop_in_a_query_is_a_data_error():
 def test_an_output_that_is_all_missing_warns():
     with pytest.warns(normcli.NormWarning, match="all-missing .* longest group has 3 rows"):
         rolling(panel().drop("date").with_row_index("k").with_columns(pl.col("k") // 3), by="k")
+
+
+@pytest.mark.parametrize("time", ["09:{:02}:00", "45321.{:02}", "{}"])
+def test_a_time_of_day_or_in_any_unit_that_only_falls(time):
+    frame = pl.DataFrame({"Time": [time.format(n) for n in range(ROWS)], "x": WALK})
+    assert stop(as_csv(frame.reverse())).mend == {"sort": True}
+    close(rolling("in.csv", sort=True)["x"], expected(WALK))
+
+
+def test_a_date_that_cannot_be_read_is_not_trusted_in_silence():
+    frame = pl.DataFrame({"date": [f"{n % 28 + 1} févr. 2024" for n in range(ROWS)], "x": WALK})
+    with pytest.warns(normcli.NormWarning, match="date: unread-time"):
+        rolling(as_csv(frame))
+
+
+def test_a_pandas_range_index_does_not_label_rows_that_have_moved():
+    frame = pd.DataFrame({"day": DAYS[::-1], "x": WALK}, pd.RangeIndex(100, 100 + ROWS))
+    frame.to_parquet("t.parquet")
+    rolling("t.parquet", sort=True, output="out.parquet")
+    assert pd.read_parquet("out.parquet").index.tolist() == list(range(ROWS))

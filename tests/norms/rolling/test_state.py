@@ -47,7 +47,8 @@ def test_any_pieces_give_the_bits_of_one_run(look, more):
 
 def test_the_state_is_readable_and_nothing_else_is_left(state):
     first, second = json.loads(state)["groups"]
-    assert first == {"key": ["1"], "time": ["2024-01-02"], "rows": 2, "values": {"x": [1, 3]}}
+    last = {"time": ["2024-01-02"], "ties": 1}
+    assert first == {"key": ["1"], **last, "rows": 2, "values": {"x": [1, 3]}}
     assert second["values"] == {"x": [5]} and os.listdir() == ["s.json"]
 
 
@@ -250,3 +251,16 @@ def test_a_frozen_state_of_version_1_goes_on(look):
     shutil.copy(FROZEN / f"v1-{name_of(look)}.json", "s.json")
     result = normcli.norm("rolling", frame[200:], by="key", time="t", state="s.json", **look)
     close(result["b"], by_pandas(frame, "b", 10, **look)[0][200:], 1e-9)
+
+
+def test_downloads_that_end_in_the_middle_of_a_second(tiny_blocks):
+    rows = [f"{n // 6},{'ab'[n % 2]},{n * n % 17}.5\n" for n in range(60)]
+    options = {"window": 4, "by": "k", "time": "t", "warn": len}
+
+    def scaled(start, stop, **more):
+        path = write("t.csv", "t,k,x\n" + "".join(rows[start:stop]))
+        return normcli.norm("rolling", path, **options, **more)
+
+    cuts = [(0, 14), (3, 15), (10, 17), (12, 17), (0, 45), (40, 60)]
+    pieces = [scaled(*cut, state="s.json", skip_done=True) for cut in cuts]
+    assert pl.concat(piece["x"] for piece in pieces).equals(scaled(0, 60)["x"])
