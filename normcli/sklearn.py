@@ -150,27 +150,25 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         if self._takes_by_name(X, reset):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         if self.stats is not None and not reset:
-            self._require_one_order("fit was given")
+            self._require_one_order()
         array = validate_data(self, na_as_nan(X), reset=reset, **_NUMBERS)
         # Another thread's frame may be setting the names at this moment.
         return _named(array, self._array_names(array.shape[1]) if reset else self._names())
 
-    def _require_one_order(self, other: str) -> None:
-        """Refuse an array if the stats file and an earlier frame disagree on its order."""
+    def _require_one_order(self) -> None:
+        """Refuse an array if the stats file and the frame given to `fit` disagree on its order."""
         fitted = list(self.stats_.columns)
         places = [at for at in match(fitted, self._names()) if at is not None]
         if places != sorted(places):
             raise DataError(
                 f"X has no column names, and their order is in doubt: the stats file has "
-                f"{listed(fitted)}, but {other} {listed(self._names())}; pass a frame, or "
-                "keep to the file's order"
+                f"{listed(fitted)}, but fit was given {listed(self._names())}; pass a frame, or "
+                "give fit the file's order"
             )
 
     def _scaled_frame(self, X: Any) -> Any:
         """What `transform` returned, which `set_output` may have given names or taken them from."""
         if not self._takes_by_name(X, reset=False):
-            if self._skipped_fit and hasattr(self, "n_features_in_"):
-                self._require_one_order("the last frame had")
             array = check_array(na_as_nan(X), **_NUMBERS)
             return _named(array, self._output_names()) if hasattr(self, "n_features_in_") else array
         unchanged = not self._skipped_fit and self._output_names() == self._names()

@@ -167,11 +167,3 @@ def test_ids_dates_and_flags_are_scaled_like_all_else():
     )
     for given in (frame, frame.to_numpy()):
         close(NormScaler().fit_transform(given), StandardScaler().fit_transform(given), 1e-9)
-
-
-def test_the_way_back_takes_no_order_from_the_last_frame():
-    frame = pd.DataFrame({"a": [1.0, 3.0], "b": [10.0, 50.0]})
-    scaler = NormScaler(stats=normcli.fit(frame))
-    scaler.transform(frame[["b", "a"]])
-    with pytest.raises(normcli.DataError, match="order is in doubt"):
-        scaler.inverse_transform(np.zeros((1, 2)))

@@ -15,21 +15,25 @@ NUMBER, DATE, ZONED_DATE, CLOCK, PERIOD = range(len(KINDS))
 _DAY, _FRACTION_DIGITS = 86_400, 18
 _TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# The hours by which zones are ahead of UTC. The American ones are those of RFC 822.
+_ZONES = {
+    "z": 0, "utc": 0, "gmt": 0, "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6,
+    "pst": -8, "pdt": -7, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "kst": 9,
+    "aest": 10, "aedt": 11,
+}  # fmt: skip
 _PART = rf"[0-9]{{1,4}}|(?:{'|'.join(_MONTHS)})[a-z]*"
 _DATE_AND_CLOCK = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
     rf"(?:(?<a>{_PART})[-/. ]+(?<b>{_PART})(?:[-/., ]+(?<c>[0-9]{{1,4}}))?)?"
     r"(?:(?:^|[t _,:]+)(?<hour>[0-9]{1,2})"
     r"(?::(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9]|60)(?:[.,](?<fraction>[0-9]+))?)?)?"
-    r" *(?<half>[ap]m)? *(?<utc>z|utc|gmt)?"
+    rf" *(?<half>[ap]m)? *(?<zone>{'|'.join(_ZONES)})?"
     r"(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
 )
 # Other spellings become those: 20240102 093000, 02jan2024, q1 2024, 2024年1月2日 and C's ctime.
 _RESPELLINGS = {
     r"^([0-9]{4}) ?[年년] ?([0-9]{1,2}) ?[月월] ?([0-9]{1,2}) ?[日일]": "$1-$2-$3",
     r"^(?:[a-z]{3} )?([a-z]{3} +[0-9]{1,2}) ([0-9:]{8}(?: [a-z]{3,4})?) ([0-9]{4})$": "$1 $3 $2",
-    # A zone's initials, such as CST, stand for several offsets, so the time counts as local.
-    r"([0-9m]) (?:[a-z]{0,2}[sde]t)$": "$1",
     r"^([0-9]{4})([0-9]{2})([0-9]{2})([t _]+[0-9]{1,2}:)": "$1-$2-$3$4",
     r"^([0-9]{4})-?([0-9]{2})-?([0-9]{2})[t _]([0-9]{2})([0-9]{2})([0-9]{2})": "$1-$2-$3 $4:$5:$6",
     r"^([0-9]{1,2})([a-z]{3})([0-9])": "$1-$2-$3",
@@ -129,8 +133,9 @@ def _dates(text: pl.Series) -> dict[bool, Times]:
     seconds = (np.where(has["half"], hour % 12 + 12 * afternoon, hour) * 60 + minute) * 60 + second
     usable = (seconds <= _DAY) & ~(has["half"] & (hour > 12))
     seconds = seconds - np.where(west, -60, 60) * (zone_hour * 60 + zone_minute)
+    seconds -= 3600 * _integers(parts["zone"].replace_strict(_ZONES, default=0))
     digits = parts["fraction"].str.pad_end(_FRACTION_DIGITS, "0").str.head(_FRACTION_DIGITS)
-    zoned, fraction = has["utc"] | has["sign"], _integers(digits)
+    zoned, fraction = has["zone"] | has["sign"], _integers(digits)
     only_clock = usable & ~has["a"] & (has["minute"] | has["half"]) & ~has["sign"]
     readings = {}
     for day_first, (days, real) in _days(parts).items():

@@ -71,7 +71,7 @@ class Layer:
 
 
 def resolve(
-    layers: Sequence[Layer], column: int, is_target: bool, others_are_scaled: bool = False
+    layers: Sequence[Layer], column: int, is_target: bool, others_are_scaled: bool = True
 ) -> dict[str, Any]:
     """A column's value for each key of `USUAL`. A later layer overrules an earlier one.
 

@@ -71,7 +71,7 @@ def _output_format(source: Reader, path: str, options: WriteOptions) -> str:
     if name not in written and (name or extension_of(path) in _NOT_WRITTEN):
         raise UsageError(
             f"{path}: normcli writes {usual_extensions(written)}, and text also with .gz or .zst; "
-            f"choose one (apply and norm keep any name, if {option('to')} gives the format)"
+            f"choose one, or pass {option('to')} to apply or norm to keep this name"
         )
     if path == "-" and os.isatty(1) and FORMATS[name or source.format].binary:
         require(

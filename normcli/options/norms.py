@@ -31,7 +31,12 @@ _USUAL_MIN_ROWS = 10
 _SHORTEST_HALFLIFE = 0.1
 _METHOD = Option(TEXT, "standard", "The scaler.", choices=NormMethod)
 _ROWS = Option(
-    INTEGER, None, "", "N", check=lambda n: 0 < n < 2**31, rule="takes from 1 to 2,147,483,647 rows"
+    INTEGER,
+    None,
+    "",
+    "N",
+    check=lambda n: 0 < n < 2**31,
+    rule="takes 1 or more rows, and under 2^31",
 )
 
 

@@ -39,7 +39,7 @@ class EvidenceCollector:
         self._rows += rows
         for column, cells in by_column(batch.text, list(self._rare)).items():
             if room := _WATCHED_ROWS - len(self._rare[column]):
-                self._rare[column] += cells.filter(cells.str.contains("[0-9]"))[:room]
+                self._rare[column] += cells.filter(cells.str.contains("[0-9]"))[:room].to_list()
         for column, cells in by_column(batch.text, list(choice.flags)).items():
             values = numbers_of(cells, batch.style, choice.na)
             others = np.flatnonzero(~np.isin(values, choice.flags[column]) & ~np.isnan(values))

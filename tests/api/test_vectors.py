@@ -199,5 +199,5 @@ def test_an_array_goes_through_a_fit_of_some_of_its_columns(option):
     expected[..., 1] = WINDOWS[..., 1]
     close(stats.apply(WINDOWS), expected)
     close(stats.inverse(expected), WINDOWS)
-    with pytest.raises(normcli.DataError, match=r"must have 3 \(or 2 without 'x1'\)"):
+    with pytest.raises(normcli.DataError, match=r"must have 3 \(or 2 without x1\)"):
         stats.apply(np.ones((2, 4)))

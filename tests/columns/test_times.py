@@ -19,8 +19,8 @@ WHOLE = [date + clock for date in DATES for clock in (CLOCKS if "d" in date else
 
 
 OTHERS = [
-    "%Y%m%d %H%M%S", "%Y%m%dT%H%M%S", "%Y%m%d %H:%M", "%Y年%-m月%-d日 %H:%M", "%a %b %d %H:%M:%S %Y",
-    "%a %b %d %H:%M:%S CEST %Y", "%Y-%m-%d %I:%M %p EST",
+    "%Y%m%d %H%M%S", "%Y%m%dT%H%M%S", "%Y%m%d %H:%M", "%Y年%-m月%-d日 %H:%M",
+    "%a %b %d %H:%M:%S %Y",
 ]  # fmt: skip
 
 
@@ -44,6 +44,8 @@ def test_zones_and_types_give_the_same_instant():
     instant = ZONED_DATE, int(noon.timestamp()), 25 * 10**16
     for ending in ["12:00:00.25Z", "13:00:00.25+01:00", "06:30:00.25 -0530", "12:00:00.25 UTC"]:
         assert one(f"2024-03-01 {ending}") == instant
+    assert one("2024-03-01 7:00:00.25 AM EST") == instant
+    assert one("Fri Mar  1 13:00:00 CET 2024")[:2] == instant[:2]
     for unit in ("ms", "us", "ns"):
         assert one(noon, pl.Datetime(unit, "Asia/Tokyo")) == instant
     assert one(date(1969, 12, 31)) == one(" 1969-12-31 ") == one("30.12.1969 24:00")
@@ -61,7 +63,7 @@ def test_numbers_and_periods():
     "text",
     ["", None, "soon", "nan", "2023-02-29", "2024-13-01", "25:00", "13:00 pm", "12/05", "24-jan",
      "2024-01-02 10:61", "2023-02-29 10:00:00",
-     "2024-01-02 10:00 EST", "1e30", "mon"],
+     "2024-01-02 10:00 IST", "1e30", "mon"],
 )  # fmt: skip
 def test_what_is_no_time(text):
     for times in read_times(pl.Series([text], dtype=pl.String)).values():

@@ -40,7 +40,7 @@ def rows(path):
 def command(*arguments, stdin=b""):
     script = f"""
 import sys
-sys.path.append({str(ROOT)!r})
+sys.path.insert(0, {str(ROOT)!r})
 from normcli.formats.registry import FORMATS, Format
 FORMATS.update({LINES})
 from normcli.cli.main import main

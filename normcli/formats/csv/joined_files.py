@@ -19,7 +19,7 @@ from normcli.formats.batch import Batch
 from normcli.formats.csv.parser import Parser, Schema
 from normcli.formats.csv.plain_numbers import has_other_marks
 from normcli.formats.csv.records import Dialect, Malformed, require_utf8
-from normcli.formats.csv.totals import ends_in_statistic, may_end_in_sum, summed_columns
+from normcli.formats.csv.totals import ends_in_summary, may_end_in_sum, summed_columns
 from normcli.formats.reader import Loader, Reader, Review
 from normcli.storage.sources import Source
 
@@ -53,7 +53,7 @@ class JoinedFiles(Reader):
             top, _, body = source.read_whole().removeprefix(codecs.BOM_UTF8).partition(eol)
             if not (header and body) or top.rstrip(b"\r") != header:
                 return None
-            if ends_in_statistic(body, eol):  # a row of totals may stand above it
+            if ends_in_summary(body, eol):
                 return None
             bodies.append(body if body.endswith(eol) else body + eol)
         lines = b"".join(bodies)

@@ -97,7 +97,8 @@ class CsvReview(Review):
 
         def is_aside(row: Row) -> bool:
             cells = row.cells[:SCORED_CELLS]
-            return row.filled == 1 < layout.width or any(map(SUMMARY_LABEL.fullmatch, cells))
+            is_note = row.filled == 1 < layout.width and not row.numbers
+            return is_note or any(map(SUMMARY_LABEL.fullmatch, cells))
 
         asides = len([*takewhile(is_aside, reversed(rows))])
         for first_other in range(-1, -1 - min(asides + 1, len(rows)), -1):

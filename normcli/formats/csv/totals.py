@@ -15,9 +15,7 @@ from normcli.formats.batch import Batch
 
 _TOTAL = r"(sub)?total\w*|sum|summe|\w*gesamt\w*|totaal|all|overall|合計|合计|итого|всего"
 _TOTAL_LABEL = re.compile(rf"(.*\W)?({_TOTAL})(\W.*)?", re.IGNORECASE)
-_STATISTIC = "mean|average|median|min|max"
-SUMMARY_LABEL = re.compile(rf"(.*\W)?({_TOTAL}|{_STATISTIC})(\W.*)?", re.IGNORECASE)
-_STATISTIC_WORD = re.compile(rf"\b({_STATISTIC})\b".encode(), re.IGNORECASE)
+SUMMARY_LABEL = re.compile(rf"(.*\W)?({_TOTAL}|mean|average|median|min|max)(\W.*)?", re.IGNORECASE)
 _COLUMNS = 12  # from each end: enough to tell, and cheap on a wide table
 _MANY_PARTS = 20  # a value is hardly ever the sum of so many others by chance
 LAST_ROWS = 8  # among which a row of totals is looked for, since means and notes may follow it
@@ -84,10 +82,10 @@ def summed_columns(numeric: Sequence[int]) -> set[int]:
     return {*numeric[:_COLUMNS], *numeric[-_COLUMNS:]}
 
 
-def ends_in_statistic(lines: bytes, eol: bytes) -> bool:
-    """Whether the last line begins with a label such as Average."""
+def ends_in_summary(lines: bytes, eol: bytes) -> bool:
+    """Whether the last line begins with a label such as Total or Average."""
     start = lines.rfind(eol, 0, -1) + 1
-    return bool(_STATISTIC_WORD.search(lines, start, start + 40))
+    return bool(SUMMARY_LABEL.fullmatch(lines[start : start + 30].decode(errors="replace").strip()))
 
 
 def may_end_in_sum(values: Floats, starts: Indices) -> NDArray[np.bool_]:
