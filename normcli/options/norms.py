@@ -36,7 +36,7 @@ _ROWS = Option(
     "",
     "N",
     check=lambda n: 0 < n < 2**31,
-    rule="takes 1 or more rows, and under 2^31",
+    rule="takes 1 or more rows, under 2^31",
 )
 
 

@@ -182,6 +182,9 @@ def _hint_on_top(
         rows = split_lines(lines[line - 1 : line], layout.separator, line)
         if line > len(lines) or any(map(layout.shape.is_data, rows)):
             return None
+    spanning = (row for row in (layout.body if layout else ()) if row.end > row.line + 1)
+    if layout and any(row.line == line and row.width == layout.width for row in spanning):
+        return None  # it starts a whole row, whose quoted lines are no preamble
     in_use = layout.separator if layout else options.separator or ","
     for run in _likeliest_runs(lines, in_use, layout.header if layout else None):
         if not (mend := _mend(run, options)) or not (found := _tried(lines, options, mend)):

@@ -308,3 +308,7 @@ def test_a_few_measurements_below_very_many_markers():
     rows = ["-,1\n-,2\n"] * 10_000
     rows[7_001] = "1.5,3\n2.5,4\n"
     assert refusal("a,x\n" + "".join(rows)).mend == {"na": ["-"]}
+
+
+def test_the_lines_of_a_quoted_cell_are_no_preamble():
+    assert fitted_rows('a,b\n1,"so \n""so"" \nso"\n3,4\n') == 2
