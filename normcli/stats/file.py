@@ -120,10 +120,10 @@ def _integers(data: bytes) -> bytes:
 
 
 def _compacted(entry: dict[str, Any]) -> Any:
-    """A percentile table as arrays as soon as it is parsed, since lists take ten times the room."""
-    if "below" in entry:
-        with suppress(ValueError):  # validation will say what is wrong, and where
-            return Distribution.from_json(entry)
+    """A percentile table or a column as soon as it is parsed, since plain JSON takes more room."""
+    if "below" in entry or "steps" in entry:
+        with suppress(ValueError):  # validation of the whole will say what is wrong, and where
+            return Distribution.from_json(entry) if "below" in entry else Column(**entry)
     return entry
 
 
