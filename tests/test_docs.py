@@ -39,6 +39,8 @@ def test_the_readme():
     for example in examples:
         command, _, shown = example.partition("\n")
         assert shell(command).stdout == shown
+    exec(blocks("README.md", "python")[0], names := {})
+    assert names["scaled"].height == 200
 
 
 def test_the_python_examples():

@@ -221,6 +221,12 @@ def to_sql(
         on.group = on.source(f"COALESCE(g.n, {len(stats.groups.keys)})").text
 
     owners = stats.list_of_position if dialect.has_length else {}
+    for name in owners.keys() & stats.numeric.keys():
+        require(
+            stats.columns[name].summary.cells == stats.rows,
+            f"SQL takes one vector in a row, and {quoted(owners[name])} is a nested list; export "
+            f"with {option('to', 'onnx')} or {option('to', 'json')}",
+        )
 
     def cell(name: str) -> str:
         if owner := owners.get(name):

@@ -96,7 +96,10 @@ def _aligned(first: StatsFile, other: StatsFile, first_label: str, label: str) -
     """The other file's columns under the first one's names, if the two can be merged."""
     same = partial(_require_same, [first_label, label])
     for keyword, value in vars(first.options).items():
-        same(option(keyword), value, getattr(other.options, keyword))
+        theirs = getattr(other.options, keyword)
+        if keyword == "center":  # its flag turns it off
+            same(option(keyword, False), not value, not theirs)
+        same(option(keyword), value, theirs)
     same(option("na"), first.reading.na, other.reading.na)
     same(option("weights"), first.weights, other.weights)
     same(option("where"), sorted(first.where), sorted(other.where))

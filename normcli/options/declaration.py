@@ -145,6 +145,8 @@ class Option(NamedTuple):
             raise self._wrong_kind(keyword, text) from None
 
     def _wrong_kind(self, keyword: str, value: Any) -> UsageError:
+        if self.kind.repeats and isinstance(value, list) and len(value) == 1:
+            [value] = value
         return UsageError(f"{option(keyword)} takes {self.kind.noun}, not {quoted(str(value))}")
 
 

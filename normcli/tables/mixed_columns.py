@@ -33,6 +33,8 @@ def mixed_finding(
     mend: Mend = {}
     if hint:
         advice, mend = f": {hint}", hint.mend
+    elif cell.strip() == name.strip():
+        advice = ", its own name: if a header or another table starts here, cut it out"
     elif not way_out:
         advice, mend = f": if that means missing, pass {MEND}, or {blank}", {"na": [cell.strip()]}
     elif problem == Remedy().problem:

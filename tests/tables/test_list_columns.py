@@ -296,3 +296,23 @@ def test_an_excluded_integer_is_never_rounded():
     frame = pl.DataFrame({"v": [[2**60, 1], [2**60 + 1, 5]]})
     with pytest.raises(normcli.DataError, match=r"row 2, column 'v\[0\]'.* would be rounded"):
         normcli.fit(frame, columns="v", exclude="v[0]").apply(frame)
+
+
+@pytest.mark.parametrize("road", ["file", "table"])
+def test_arrow_tensors_are_nested_lists(road):
+    whole = pa.FixedShapeTensorArray.from_numpy_ndarray(CHUNKS.astype(np.float32))
+    table = pa.table({"chunk": whole.take([None, *range(60)]), "reward": [9, *REWARDS]})
+    pq.write_table(table, "t.parquet", row_group_size=25)
+    source = "t.parquet" if road == "file" else table
+    assert [finding.code for finding in normcli.fit(source).warnings] == ["list-column"]
+    stats = normcli.fit(source, columns="chunk")
+    scaled = (
+        pq.read_table(stats.apply(source, "y.parquet")) if road == "file" else stats.apply(table)
+    )
+    assert scaled.schema == table.schema and scaled["chunk"].null_count == 1
+    close(scaled["chunk"][1:].combine_chunks().to_numpy_ndarray(), chunk_scores(CHUNKS), 1e-5)
+
+
+def test_sql_refuses_a_nested_list():
+    with pytest.raises(normcli.UsageError, match="nested list"):
+        normcli.fit(EPISODES, columns="chunk").to_sql()

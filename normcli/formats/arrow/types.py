@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 
 from normcli.columns.cell_text import as_text, beyond_calendar
+from normcli.formats.arrow.tensors import as_lists, is_tensor
 from normcli.formats.batch import Kind
 
 _is = pa.types
@@ -26,6 +27,8 @@ def _is_text(dtype: Any) -> bool:
 
 
 def kind_of(dtype: Any) -> Kind:
+    if is_tensor(dtype) and len(dtype.shape) == 1:
+        return kind_of(dtype.storage_type)
     if _is.is_dictionary(dtype):
         return "text" if _is_text(dtype.value_type) else "other"
     if _is.is_integer(dtype) or _is.is_floating(dtype) or _is.is_decimal(dtype):
@@ -130,6 +133,8 @@ def to_polars(name: str, array: Any, numeric: bool) -> pl.Series:
         return pl.Series(name, array.cast(pa.large_string())).cast(pl.Float64)
     if is_native(dtype):
         return pl.Series(name, array)
+    if is_tensor(dtype):
+        return pl.Series(name, as_lists(array))
     if _is.is_timestamp(dtype):
         times = pl.Series(name, array.cast(with_known_zones(dtype)))
         if not _OFFSET.fullmatch(dtype.tz):
@@ -152,6 +157,8 @@ def as_floats(field: Any, dtype: Any) -> Any:
     """A field of numbers, or of lists of them, with items of `dtype`. It keeps its field ids."""
     if _is_list(field.type):
         dtype = list_like(field.type, as_floats(field.type.value_field, dtype))
+    elif is_tensor(field.type):
+        dtype = pa.fixed_shape_tensor(dtype, field.type.shape, field.type.dim_names)
     field_id = (field.metadata or {}).get(_FIELD_ID)
     return pa.field(field.name, dtype, metadata=field_id and {_FIELD_ID: field_id})
 

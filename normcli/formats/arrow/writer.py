@@ -12,6 +12,7 @@ from normcli.columns.numbers import NumberStyle
 from normcli.errors import PLACE, DataError, Finding, Place, quoted
 from normcli.formats.arrow.metadata import updated_metadata
 from normcli.formats.arrow.reader import ArrowReader
+from normcli.formats.arrow.tensors import shaped_for
 from normcli.formats.arrow.types import as_floats, family, map_leaves
 from normcli.formats.batch import Batch
 from normcli.formats.writer import OutputTable, Writer
@@ -59,7 +60,7 @@ class ArrowWriter(Writer):
         arrays = []
         for name, dtype in zip(self.table.names, self._schema.types):
             if name in new:
-                arrays.append(new[name])
+                arrays.append(shaped_for(new[name], dtype))
             elif name in batch.arrow:
                 arrays.append(self._in_output_type(batch, name, dtype))
             else:  # it comes from the name of a folder

@@ -226,13 +226,15 @@ def put_back(source: Any, changed: pl.DataFrame, dropped: Collection[str] = ()) 
             result = pandas.concat([result, pandas.DataFrame(new, result.index)], axis=1)
         return result.drop(columns=[source.columns[positions[name]] for name in dropped])
     from normcli.formats.arrow.metadata import updated_metadata
+    from normcli.formats.arrow.tensors import shaped_for
     from normcli.formats.arrow.types import as_floats, leaf_types
 
     for name, series in changed.to_dict().items():
         array = series.to_arrow()
         if name in positions:
             field = as_floats(source.field(name), leaf_types(array.type)[0])
-            source = source.set_column(positions[name], field, array.cast(field.type))
+            array = shaped_for(array, field.type).cast(field.type)
+            source = source.set_column(positions[name], field, array)
         else:
             source = source.append_column(name, array)
     source = source.drop_columns(list(dropped))

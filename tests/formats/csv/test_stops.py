@@ -312,3 +312,8 @@ def test_a_few_measurements_below_very_many_markers():
 
 def test_the_lines_of_a_quoted_cell_are_no_preamble():
     assert fitted_rows('a,b\n1,"so \n""so"" \nso"\n3,4\n') == 2
+
+
+def test_a_columns_own_name_among_its_numbers_is_not_sent_to_na():
+    error = refusal("Item,Amount\na,1\nb,2\nc,5\nOther,Amount\nd,4\ne,9\n")
+    assert "another table" in str(error) and not error.mend
