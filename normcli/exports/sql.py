@@ -223,7 +223,7 @@ def to_sql(
     owners = stats.list_of_position if dialect.has_length else {}
     for name in owners.keys() & stats.numeric.keys():
         require(
-            stats.columns[name].summary.cells == stats.rows,
+            stats.columns[name].summary.cells in (0, stats.rows),
             f"SQL takes one vector in a row, and {quoted(owners[name])} is a nested list; export "
             f"with {option('to', 'onnx')} or {option('to', 'json')}",
         )

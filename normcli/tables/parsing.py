@@ -42,9 +42,9 @@ class NumberParser(NamedTuple):
             elif dtype in (pl.String, pl.Categorical, pl.Enum):
                 texts[column] = cells.cast(pl.String)
             else:
-                kind = "a type" if dtype == pl.List(pl.Null) else f"the type {dtype},"
+                kind = "a type" if dtype == pl.List(pl.Null) else f"a type, {dtype},"
                 raise DataError(
-                    f"{label}: column {quoted(self.names[column])} has {kind} which cannot be scaled"
+                    f"{label}: column {quoted(self.names[column])} has {kind} that cannot be scaled"
                 )
         columns = list(texts)
         for some in strip_slices(len(columns), batch.frame.height):
