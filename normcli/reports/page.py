@@ -9,7 +9,7 @@ import numpy as np
 from jinja2 import Environment, StrictUndefined
 
 from normcli.checking.results import Check
-from normcli.errors import as_flags, counted, listed, printable, shown, text_and_flags
+from normcli.errors import counted, listed, printable, shown, text_and_flags
 from normcli.reports.figures import (
     CHECK_HEADINGS,
     POOLED_FIGURES,
@@ -126,7 +126,7 @@ def check_page(stats: StatsFile, result: Check) -> str:
     entries: list[ColumnSection] = []
     worst = sorted(result.columns.items(), key=lambda c: (-len(c[1].drift), -(c[1].psi or 0)))
     for name, found in worst:
-        alarm, new = printable(as_flags(found.describe())), None
+        alarm, new = found.describe(), None
         if found.count and len(entries) < MOST_PICTURED:
             new = Percentiles.of(result.samples[name][: found.count])
         cells = check_cells(found)

@@ -11,6 +11,7 @@ import normcli
 from tests.helpers import close
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("database", ["postgres"], indirect=True)
 @pytest.mark.parametrize("by", [(), "k"])
 def test_a_quantile_map_on_200_000_rows_in_postgres(database, by):
