@@ -206,3 +206,10 @@ def test_without_centring_a_zero_stays_a_zero(by):
         assert scaled[0] == 0
     with pytest.raises(normcli.UsageError, match="minmax moves a zero"):
         normcli.fit(frame, method="minmax", center=False)
+
+
+@pytest.mark.parametrize("ends", [(-0.3, 0.1), (0.2, 0.9), (-1.1, 0.3)])
+def test_minmax_reaches_both_ends_of_its_range_exactly(ends):
+    frame = pl.DataFrame({"x": [2.0, 3.0, 7.0]})
+    scaled = normcli.fit(frame, method="minmax", range=ends).apply(frame)["x"]
+    assert (scaled.min(), scaled.max()) == ends

@@ -316,3 +316,11 @@ def test_arrow_tensors_are_nested_lists(road):
 def test_sql_refuses_a_nested_list():
     with pytest.raises(normcli.UsageError, match="nested list"):
         normcli.fit(EPISODES, columns="chunk").to_sql()
+
+
+def test_a_shorter_list_stops_too():
+    frame = pl.DataFrame({"v": [[1.5, 2.5], [3.5], [4.5, 5.5]]})
+    with pytest.raises(
+        normcli.DataError, match="row 2, column 'v': this list has 1 value, where 2"
+    ):
+        normcli.fit(frame, columns="v")
