@@ -109,9 +109,11 @@ class ListColumns:
     @classmethod
     def of(cls, reader: Reader, wanted: WantedLists, start: int, files: Files) -> Self:
         """Those of a table's first file that are wanted, with positions numbered from `start`."""
-        if not (wanted and any(map(list_depth, reader.dtypes))):
+        if not (wanted and (pl.Null in reader.dtypes or any(map(list_depth, reader.dtypes)))):
             return cls()
         lengths = {at: n for selector, n in wanted.items() for at in _selected(reader, selector)}
+        untyped = (at for at, dtype in enumerate(reader.dtypes) if dtype == pl.Null)
+        lengths |= {at: n for at in untyped if (n := wanted.get(reader.names[at]))}
         lists = []
         for at in sorted(lengths):
             length = lengths[at] or _first_length(reader, at, files)

@@ -324,3 +324,12 @@ def test_a_shorter_list_stops_too():
         normcli.DataError, match="row 2, column 'v': this list has 1 value, where 2"
     ):
         normcli.fit(frame, columns="v")
+
+
+def test_a_day_without_any_list_has_no_list_type():
+    stats = normcli.fit(EPISODES, columns="action,reward")
+    day = pa.table({"action": pa.nulls(60), "reward": REWARDS})
+    pq.write_table(day, "t.parquet")
+    for scaled in (stats.apply("t.parquet"), pl.DataFrame(stats.apply(day))):
+        assert scaled["action"].null_count() == 60
+        close(scaled["reward"], zscore(REWARDS))

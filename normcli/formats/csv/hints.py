@@ -241,7 +241,8 @@ def _hint_on_footer(
         return Hint(f"to leave out the second table, from line {first.line} on, pass {flag}", mend)
     figures, words = layout.shape.tally(first)
     label = first.cells[0] if 0 in layout.shape.figures else ""
-    is_text = _PROSE.search(label) or SUMMARY_LABEL.fullmatch(label) or NOTE.match(first.text)
+    is_summary = SUMMARY_LABEL.fullmatch(first.cells[0]) and (label or first.width < layout.width)
+    is_text = _PROSE.search(label) or is_summary or NOTE.match(first.text)
     if footer.is_apart or len(footer.rows) > 1 or words > figures or is_text:
         cause = f"if the lines from {first.line} on are notes or totals below the data"
         return Hint(f"{cause}, pass {flag}", mend)

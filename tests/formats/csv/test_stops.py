@@ -317,3 +317,7 @@ def test_the_lines_of_a_quoted_cell_are_no_preamble():
 def test_a_columns_own_name_among_its_numbers_is_not_sent_to_na():
     error = refusal("Item,Amount\na,1\nb,2\nc,5\nOther,Amount\nd,4\ne,9\n")
     assert "another table" in str(error) and not error.mend
+
+
+def test_a_short_row_of_totals_is_not_taken_for_a_cut():
+    assert refusal("k,a,b\nx,100,5\ny,235,7\nz,400,9\nTotal,735\n").mend == {"skip_footer": 1}
