@@ -36,7 +36,7 @@ def for_predictions(
         among = names or (position_names(selector, length) if length else [selector])
         for column, outright in select([selector], among, option("as_")).items():
             name, owner = among[column], list_name(among[column])
-            if length:
+            if length and lists.get(owner) != length:
                 has_list = position_names(owner, length)[-1] in among
                 require(
                     has_list,

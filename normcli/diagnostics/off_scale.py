@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 
+from normcli.arrays import Floats
 from normcli.errors import Finding, Level
 from normcli.stats.model import Column, StatsFile
 from normcli.steps.on_numpy import evaluate
@@ -37,10 +38,11 @@ class TrainingRanges:
             for at, own in new.items()
             if own.size >= FEWEST_VALUES and self.ranges[at].low < self.ranges[at].high
         }
+        results = cache(lambda at: _training_results(self._columns[at]))
         # Results may lie inside the training range. That is no proof in one column, but where all
         # columns could be results, it is enough to spare the only copy.
         may_be_output = level == "stop" and all(
-            _could_be_results(own, self._columns[at]) for at, own in judged.items()
+            _could_be_results(own, results(at)) for at, own in judged.items()
         )
         for at, own in judged.items():
             trained, column = self.ranges[at], self._columns[at]
@@ -48,7 +50,7 @@ class TrainingRanges:
             misses_mean = not own.low <= (column.summary.mean or 0) <= own.high
             if not (outside or may_be_output):
                 continue
-            if (misses_mean or may_be_output) and _looks_scaled(own, trained, column):
+            if (misses_mean or may_be_output) and _looks_scaled(own, trained, column, results(at)):
                 advice = "it looks scaled already; if it is not, fit again on newer data"
             elif _is_far(own, trained):
                 advice = "see whether its unit has changed or it is scaled already, or fit again"
@@ -83,21 +85,25 @@ def _is_far(new: ValueRange, trained: ValueRange) -> bool:
     return shrunk or _distance(new, trained) > far * (trained.high - trained.low)
 
 
-def _could_be_results(new: ValueRange, column: Column) -> bool:
-    """Whether the new values lie in or near the range of the training data's results."""
-    if not column.summary.count:
+def _training_results(column: Column) -> Floats:
+    """The results of the training data's percentiles, if it had any values."""
+    summary = column.summary
+    return evaluate(column.steps, summary.table.values) if summary.count else np.empty(0)
+
+
+def _could_be_results(new: ValueRange, results: Floats) -> bool:
+    """Whether the new values lie in or near the range of the training data's `results`."""
+    if not len(results):
         return False
-    results = evaluate(column.steps, column.summary.table.values)
     low, high = float(results.min()), float(results.max())
     return low - (high - low) / 2 <= new.low <= new.high <= high + (high - low) / 2
 
 
-def _looks_scaled(new: ValueRange, trained: ValueRange, column: Column) -> bool:
+def _looks_scaled(new: ValueRange, trained: ValueRange, column: Column, results: Floats) -> bool:
     """Whether the new values lie where the training data's results do, and not where it does."""
-    if new.low == new.high or not _could_be_results(new, column):
+    if new.low == new.high or not _could_be_results(new, results):
         return False
     table = column.summary.table
-    results = evaluate(column.steps, table.values)
     if _distance(new, trained) > new.high - new.low:
         return True
     # The shares of the training values, and of their results, that the new range spans.

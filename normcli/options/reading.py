@@ -70,9 +70,8 @@ class ReadOptions(Options):
     skip_after_header: int | None = _lines("Skip N lines, such as units, below the header.")
     skip_footer: int | None = _lines("Skip the last N lines.")
 
-    _given: ClassVar[
-        Sequence[str]
-    ] = ()  # the texts that overrule a recipe even where they are the default
+    # The texts that overrule a recipe even where they are the default.
+    _given: ClassVar[Sequence[str]] = ()
 
     def __post_init__(self) -> None:
         texts = [key for key, value in vars(self).items() if isinstance(value, str)]

@@ -65,9 +65,8 @@ def holds_vectors(reader: Reader, column: int) -> bool:
     return bool(len(lengths)) and lengths.min() == lengths.max() > 0
 
 
-def _selected(reader: Reader, selector: str) -> Iterator[int]:
+def _selected(reader: Reader, names: Names, selector: str) -> Iterator[int]:
     """The lists that a selector names, whole or by a position, and the vectors that it matches."""
-    names = Names(reader.names)
     for piece in [selector] if names.find(selector) is not None else selector.split(","):
         named = names.find(piece)
         if (named := names.find(list_name(piece)) if named is None else named) is not None:
@@ -111,7 +110,8 @@ class ListColumns:
         """Those of a table's first file that are wanted, with positions numbered from `start`."""
         if not (wanted and (pl.Null in reader.dtypes or any(map(list_depth, reader.dtypes)))):
             return cls()
-        lengths = {at: n for selector, n in wanted.items() for at in _selected(reader, selector)}
+        names = Names(reader.names)
+        lengths = {at: n for one, n in wanted.items() for at in _selected(reader, names, one)}
         untyped = (at for at, dtype in enumerate(reader.dtypes) if dtype == pl.Null)
         lengths |= {at: n for at in untyped if (n := wanted.get(reader.names[at]))}
         lists = []

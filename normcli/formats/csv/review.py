@@ -63,15 +63,15 @@ class CsvReview(Review):
         layout, line, skipped = self._layout, self._last_line, self._options.skip_footer or 0
         lines = excerpt.ending[line - excerpt.ending_line :] if line >= excerpt.ending_line else []
         cells = next((row.cells for row in split_rows(lines, layout.separator, line)), [])
-        if found := self._totals_row(excerpt, cells):
+        last = Row(line, line + 1, cells, "")
+        if found := self._totals_row(excerpt, last):
             total, top = found
             message = f"totals ({PLACE} is the sum of the rows above it); leave it out with {MEND}"
             mend = {"skip_footer": skipped + excerpt.lines_from(top)}
             yield Finding(
                 "totals", message, level="stop", place=Place(self._label, total), mend=mend
             )
-        is_padded = sum(bool(cell.strip()) for cell in cells) == 1 < layout.width
-        footer = find_footer(excerpt, layout) if is_padded else None
+        footer = find_footer(excerpt, layout) if last.filled == 1 < layout.width else None
         if footer and NOTE.match(footer.rows[0].text):
             message = (
                 f"notes ({PLACE} looks like a note below the data and was read as a row); "
@@ -82,18 +82,17 @@ class CsvReview(Review):
                 "notes", message, place=place, mend={"skip_footer": skipped + footer.length}
             )
 
-    def _totals_row(self, excerpt: Excerpt, last_cells: list[str]) -> tuple[int, int] | None:
+    def _totals_row(self, excerpt: Excerpt, last: Row) -> tuple[int, int] | None:
         """The line of a row of totals, and that of the first row below the data.
 
         The totals are the last row, or stand among means and notes that end the file.
         """
-        layout, line = self._layout, self._last_line
-        end = max(0, line - excerpt.ending_line)
+        layout, end = self._layout, max(0, last.line - excerpt.ending_line)
         start = max(0, end - 2 * LAST_ROWS, layout.body_line - excerpt.ending_line)
         above = split_lines(
             excerpt.ending[start:end], layout.separator, excerpt.ending_line + start
         )
-        rows = [*above, Row(line, line + 1, last_cells, "")][-LAST_ROWS:]
+        rows = [*above, last][-LAST_ROWS:]
 
         def is_aside(row: Row) -> bool:
             cells = row.cells[:SCORED_CELLS]

@@ -8,8 +8,7 @@ import polars as pl
 
 from normcli.arrays import Floats, Indices, grown, strip_slices
 from normcli.columns.keys import KeyIndex, describe
-from normcli.columns.times import read_times
-from normcli.errors import Finding, counted, option, quoted
+from normcli.errors import Finding, counted, option
 from normcli.findings import Ignore
 from normcli.fitting.plan import Plan
 from normcli.formats.batch import Batch
@@ -20,7 +19,7 @@ from normcli.norms.rolling.segments import GroupedRows
 from normcli.norms.rolling.several_series import FILE, RecentRows
 from normcli.norms.rolling.sorting import ROW, sorted_by_time, take_rows
 from normcli.norms.rolling.time_cells import TimeCells
-from normcli.norms.rolling.time_columns import TIME_NAME, words_of
+from normcli.norms.rolling.time_columns import unread_times
 from normcli.norms.rolling.time_order import TimeOrder
 from normcli.norms.rolling.trailing import Expanding, Job, TrailingStatistics, Window
 from normcli.options.norms import RollingOptions
@@ -186,23 +185,9 @@ class RollingNorm(Rewrite):
                 f"has {most}); give more rows, or lower {option('min_rows')}"
             )
             own.append(Finding("all-missing", message))
-        return noticed + own + self._unread_times()
-
-    def _unread_times(self) -> list[Finding]:
-        """A warning for text with digits under a name such as `date`, if there is no other time."""
-        texts = self.choice.evidence if self.choice and not self.time_order else {}
-        return [
-            Finding(
-                "unread-time",
-                f"unread-time ({quoted(evidence.first_text[1])} was not read as a time, so the "
-                "order of the rows is unchecked); write it as in 2024-01-31 09:30",
-                self.table.names[column],
-            )
-            for column, evidence in texts.items()
-            if evidence.labels and evidence.first_text
-            if TIME_NAME.fullmatch(words_of(self.table.names[column]))
-            if read_times(pl.Series([evidence.first_text[1]]))[True].kind[0] < 0
-        ]
+        if self.choice and not self.time_order:
+            own += unread_times(self.table.names, self.choice.evidence)
+        return noticed + own
 
 
 def _with_origins(batches: Iterator[Batch]) -> Iterator[Batch]:

@@ -1,23 +1,25 @@
 """Finding the columns that evidently hold each row's time, where the user has named none."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import compress, takewhile
 
 import numpy as np
 import polars as pl
 
 from normcli.arrays import Indices
+from normcli.columns.evidence import Evidence
 from normcli.columns.keys import KeyIndex
 from normcli.columns.non_measurements import are_dates
 from normcli.columns.numbers import stacked
 from normcli.columns.times import CLOCK, DATE, NUMBER, PERIOD, ZONED_DATE, Times, read_times
+from normcli.errors import Finding, quoted
 from normcli.formats.batch import Batch, slot
 from normcli.summaries.groups import order_by_group
 from normcli.tables.table import Table
 
 _PLAIN_NAME = re.compile(r"date|time|date ?time|time ?stamp|ts|ds|dt|day|week|month|period")
-TIME_NAME = re.compile(r"date|(date ?)?time|time ?stamp")
+_TIME_NAME = re.compile(r"date|(date ?)?time|time ?stamp")
 _EPOCH_NAME = re.compile(r"\b(date|(date ?)?time|time ?stamp|ts|epoch|unix\w*|at)\b")
 # A date under such a name says when something else happened, or will.
 _OTHER_EVENT = re.compile(r"birth|\b(born|dob|due|expir\w*|matur\w*|deadline|hired?|founded)\b")
@@ -67,6 +69,20 @@ def evident_time_columns(table: Table, keys: Sequence[int], scaled: Collection[i
         return []
     best = max(found, key=lambda c: (bool(_PLAIN_NAME.fullmatch(names[c])), *found[c][:2]))
     return [best, *_finer_columns(head, best, found[best][2], groups, {c: names[c] for c in free})]
+
+
+def unread_times(names: Sequence[str], texts: Mapping[int, Evidence]) -> Iterator[Finding]:
+    """A warning for each column under a name such as `date` whose text has digits, but no time."""
+    for column, evidence in texts.items():
+        is_named = _TIME_NAME.fullmatch(words_of(names[column]))
+        if is_named and evidence.labels and evidence.first_text:
+            _, cell = evidence.first_text
+            if read_times(pl.Series([cell]))[True].kind[0] < 0:
+                message = (
+                    f"unread-time ({quoted(cell)} was not read as a time, so the order of the "
+                    "rows is unchecked); write it as in 2024-01-31 09:30"
+                )
+                yield Finding("unread-time", message, names[column])
 
 
 def _like_times(head: Batch, columns: Sequence[int], names: Sequence[str]) -> list[int]:
@@ -123,8 +139,10 @@ def _is_time(name: str, times: Times, orderly: float) -> bool:
 
 def _runs_back(name: str, times: Times, groups: Indices) -> bool:
     """Whether a `time` of day, or in any unit, only falls. One that rises may begin anew."""
+    if not _TIME_NAME.fullmatch(name):
+        return False
     steps = _steps(times, groups)
-    return bool(TIME_NAME.fullmatch(name) and np.count_nonzero(steps) >= 4 and steps.max() <= 0)
+    return bool(np.count_nonzero(steps) >= 4 and steps.max() <= 0)
 
 
 def _finer_columns(
