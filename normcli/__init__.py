@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from normcli.api.norm import norm
     from normcli.api.stats import Stats, from_sklearn, load, merge
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "CheckResult",
     "DataError",

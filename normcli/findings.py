@@ -24,6 +24,7 @@ CODES = (
     "invalid",
     "list-column",
     "lossy",
+    "maybe-codes",
     "mixed",
     "mixed-marks",
     "mostly-missing",
@@ -122,15 +123,15 @@ class Ignore:
         """The warnings that are not ignored. Raises `DataError` for a stop that is not."""
         remaining = self.remaining(findings)
         if stops := [finding for finding in remaining if finding.level == "stop"]:
-            raise _refusal([stop for stop in stops if stop.code == stops[0].code])
+            raise refusal([stop for stop in stops if stop.code == stops[0].code])
         return remaining
 
 
-def _refusal(stops: Sequence[Finding]) -> DataError:
+def refusal(stops: Sequence[Finding], kind: type[DataError] = DataError) -> DataError:
     """The error for stops of one code: the first in full, with the mend for all of them."""
     first = stops[0]
     others = dict.fromkeys(s.column for s in stops if s.column and s.column != first.column)
     likewise = f" (likewise in {listed(others)})" if others else ""
     accept = f"to go on as it is, pass {option('ignore', first.code)}"
     template = f"{first.heading}{first.template}{likewise}; {accept}"
-    return DataError(template, place=first.place, mend=joint_mend(stops), code=first.code)
+    return kind(template, place=first.place, mend=joint_mend(stops), code=first.code)

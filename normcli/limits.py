@@ -18,8 +18,9 @@ class Sizes:
     bytes_in_flight: int = 68 << 20  # read, and not yet consumed
     most_threads: int = 6
     open_pages_bytes: int = 160 << 20  # of the Parquet columns that are read side by side
-    head_rows: int = 10_000  # the first rows, which decide marks and kinds, end here
+    head_rows: int = 10_000  # the first rows, which decide the schema, end here
     head_bytes: int = 4 << 20  # or here, if that comes first
+    pipe_copy_bytes: int = 64 << 20  # of a pipe, kept in case the run has to start over
     wide_csv_columns: int = 1000  # from which text is parsed as one column
     sample_values: int = 1 << 17  # of one column
     bracket_values: int = 12_000_000  # kept in one pass for exact quantiles, over all brackets

@@ -46,7 +46,7 @@ def _apply(
     stats: StatsFile, source: Any, output: Any, how: ApplyOptions, options: OutputOptions
 ) -> Any:
     @contextmanager
-    def start(data: Data) -> Iterator[Scaler]:
+    def start(data: Data, _: bool) -> Iterator[Scaler]:
         with _opened(stats, data, how, options) as table:
             in_place = output is not None and any(
                 is_same_file(os.fspath(output), one.path) for one in table.sources

@@ -1,8 +1,9 @@
 """`fit`: a table and options in, a `Stats` out."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,8 +11,9 @@ from normcli.api.keywords import warner
 from normcli.api.stats import Path, Stats
 from normcli.errors import Finding, Warn, needs_extra, option
 from normcli.findings import Ignore
-from normcli.fitting.fit import fit as fit_table
+from normcli.fitting.fit import fit_data
 from normcli.formats.frames.conversion import as_paths, as_sources, to_polars
+from normcli.limits import SIZES
 from normcli.options import (
     FillWith,
     PerColumn,
@@ -27,7 +29,6 @@ from normcli.options.fitting import FIT_OPTIONS
 from normcli.stats.file import to_bytes
 from normcli.storage.output import open_output, refuse_overwriting
 from normcli.storage.sources import Source
-from normcli.tables.chosen_rows import open_chosen
 from normcli.tables.table import Data, Progress, rereadable
 
 
@@ -147,13 +148,9 @@ def fitting(
     is_read_twice = (
         scaled or isinstance(request.first, str) or (request.where and isinstance(data, Sequence))
     )
-    with rereadable(data) if is_read_twice else nullcontext(data) as data:
-        rows = request.where, request.first
-        with open_chosen(
-            data, request.read, *rows, progress=progress, lists=dict.fromkeys(request.selectors)
-        ) as table:
-            stats = Stats(fit_table(table, request))
-        yield Fitted(stats, data, request.read, scaled)
+    with rereadable(data, math.inf if is_read_twice else SIZES.pipe_copy_bytes) as data:
+        stats = fit_data(data, request, request.read, progress, dict.fromkeys(request.selectors))
+        yield Fitted(Stats(stats), data, request.read, scaled)
 
 
 def fit_request(source: Any, request: Request) -> Stats:

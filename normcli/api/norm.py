@@ -14,7 +14,7 @@ from normcli.api.keywords import OutputOptions, warner, write_options
 from normcli.api.rewriting import Start, rewrite_source
 from normcli.api.stats import Path, Paths, Stats
 from normcli.errors import NormError, option
-from normcli.fitting.fit import fit
+from normcli.fitting.fit import fit_data
 from normcli.formats.frames.conversion import as_paths, as_sources, label_levels, lazily, to_polars
 from normcli.methods.registry import UNSCALED
 from normcli.norms import rows
@@ -23,7 +23,14 @@ from normcli.norms.ranks import rank_norm
 from normcli.norms.whole_input import fitted_scaler, restyle
 from normcli.options import PerColumn, ReadOptions, Request, require
 from normcli.options.fitting import FIT_OPTIONS
-from normcli.options.norms import NormKind, NormMethod, Order, RollingOptions, norm_options
+from normcli.options.norms import (
+    DateOrder,
+    NormKind,
+    NormMethod,
+    Order,
+    RollingOptions,
+    norm_options,
+)
 from normcli.stats.file import read_stats
 from normcli.stats.model import StatsFile
 from normcli.storage.extensions import format_of
@@ -59,6 +66,7 @@ class NormOptions(OutputOptions, total=False):
     keep_scale: bool
     state: Path | None
     sort: bool
+    date_order: DateOrder | None
     skip_done: bool
 
 
@@ -83,7 +91,7 @@ def norm(kind: NormKind, source: Any, output: Any = None, **options: Unpack[Norm
       `Stats` (`style`, `by`, `eps`)
     - "rolling": each row, by the earlier rows of its group (`window`, `expanding`, `halflife`,
       `method`, `by`, `time`, `min_rows`, `include_current`, `together`, `keep_scale`, `sort`,
-      `state`, `skip_done`)
+      `date_order`, `state`, `skip_done`)
     - "rank": each value, to its rank within its group as a share of 1 (`by`)
 
     >>> normcli.norm("unit", pl.DataFrame({"x": [3, 0], "y": [4, 2]})).rows()
@@ -117,8 +125,8 @@ def _start(kind: str, given: dict[str, Any], read: ReadOptions, progress: Progre
     }.get(kind)
 
     @contextmanager
-    def in_one_pass(data: Data) -> Iterator[Rewrite]:
-        with Table(data, read, live=True, progress=progress) as table:
+    def in_one_pass(data: Data, is_second: bool) -> Iterator[Rewrite]:
+        with Table(data, read, live=True, progress=progress, is_second_attempt=is_second) as table:
             if formula:
                 yield rows.RowNorm(table, request, formula)
             else:
@@ -157,8 +165,8 @@ def _style(style: Any, read: ReadOptions) -> tuple[StatsFile, str]:
             return read_stats(data[0]), label
     else:
         data, label = to_polars(style), "the style"
-    with Table(data, replace(read, format=None)) as table:
-        return fit(table, Request.of(method=UNSCALED, scale_all=True)), label
+    request = Request.of(method=UNSCALED, scale_all=True)
+    return fit_data(data, request, replace(read, format=None)), label
 
 
 def _norm_lazily(start: Start, source: pl.LazyFrame, options: NormOptions) -> pl.LazyFrame:
@@ -166,7 +174,7 @@ def _norm_lazily(start: Start, source: pl.LazyFrame, options: NormOptions) -> pl
     begun: list[Iterator[pl.DataFrame]] = []
 
     def frames() -> Iterator[pl.DataFrame]:
-        with start(source) as rewrite:
+        with start(source, False) as rewrite:
             yield from changed_frames(rewrite, write_options(options), options["warn"], whole=True)
 
     @cache

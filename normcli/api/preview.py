@@ -38,6 +38,7 @@ class Preview:
     def fill(
         self, start: Callable[[], AbstractContextManager[Rewrite]], write: WriteOptions, warn: Warn
     ) -> None:
+        self.blank_rows = 0
         with suppress(_Abandoned), start() as rewrite:
             table, names = rewrite.table, rewrite.output_names()
             # More rows may be a long time coming down a pipe.

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from difflib import get_close_matches
 
 from normcli.applying.predictions import for_predictions
+from normcli.applying.reading import trained_schema
 from normcli.columns.names import match, nearest, select
 from normcli.errors import PLACE, DataError, Finding, Place, counted, listed, option, quoted
 from normcli.methods.registry import UNSCALED
@@ -37,8 +38,10 @@ def refuse_absent(
     if not absent or (allowed and found):
         return
     remedies = [] if allowed else [f"pass {option('allow_missing', True)} to skip what is absent"]
-    if flags := [name for name in absent if stats.columns[name].is_flag and not inverse]:
-        remedies.insert(0, f"if that is the label, fit with {option('target', flags[:1])}")
+    labels = [name for name in absent if stats.columns[name].label] or absent * (len(absent) == 1)
+    if labels and found and not (inverse or stats.imported):
+        target = option("target", labels[:1])
+        remedies.insert(0, f"if that is what a model predicts, fit with {target}")
     if inverse:
         targets = [name for name, column in stats.numeric.items() if column.target]
         example = option("as_", {"prediction": (targets or absent)[0]})
@@ -84,21 +87,19 @@ class Layout(Rewrite):
         if only is not None:
             self._cut_to(only)
         self.columns = sorted(at for at, column in self.fitted.items() if column.steps)
-        self._choose_watched()
-        types = stats.reading.types
-        places = zip(match(list(types), table.names), types.values())
-        self.trained_types = {at: kind for at, kind in places if at is not None}
+        self._choose_consulted()
+        self.schema = trained_schema(stats, table, self.found, scaled=how.inverse)
 
-    def _choose_watched(self) -> None:
+    def _choose_consulted(self) -> None:
         """Find the columns that pass unscaled, but whose new values are looked at all the same."""
         fitted = {} if self.how.inverse or self.stats.imported else self.fitted
         # Those that were to be scaled, but had no value in training.
         self.empty = [
             at for at, c in fitted.items() if c.method != UNSCALED and not c.summary.count
         ]
-        self.flags = [at for at, column in fitted.items() if column.is_flag and not column.steps]
+        self.labels = [at for at, column in fitted.items() if column.label and not column.steps]
         marked = () if self.how.inverse else self.indicators
-        self.consulted = sorted({*self.empty, *self.flags, *marked}.difference(self.columns))
+        self.consulted = sorted({*self.empty, *self.labels, *marked}.difference(self.columns))
 
     def _place_indicators(self) -> None:
         """Number each column's indicator, which is added, or on the way back read and dropped."""

@@ -1,16 +1,20 @@
 """Opening new data so that it is read as the training data was."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
+from typing import Any
 
 from normcli.applying.predictions import lists_for
 from normcli.columns.marks import TRAINING, MarkEvidence
 from normcli.columns.names import match
+from normcli.columns.roles import LEFT_OUT
 from normcli.options import ReadOptions
 from normcli.stats.model import Reading, StatsFile
 from normcli.tables.forgotten_flags import recalling_layout
+from normcli.tables.inference import Given, infer_schema
 from normcli.tables.list_columns import NO_LISTS, WantedLists
+from normcli.tables.schema import Field, Schema
 from normcli.tables.table import Data, Progress, Table
 
 
@@ -23,40 +27,46 @@ def open_table(
     scaled: bool = False,
     as_: Sequence[tuple[str, str]] = (),
 ) -> AbstractContextManager[Table]:
-    """New data, read with the training data's missing markers, number style, units and lists."""
-    names = [*stats.by, *stats.numeric] if stats.reading.units else []
-    lists = lists_for(stats, as_)
-    return open_like_training(stats.reading, names, data, options, progress, scaled, lists)
+    """New data, read with the training data's missing markers and lists."""
+    return open_like_training(stats.reading, data, options, progress, scaled, lists_for(stats, as_))
 
 
 @contextmanager
 def open_like_training(
     reading: Reading,
-    names: list[str],
     data: Data,
     options: ReadOptions,
     progress: Progress | None,
     scaled: bool = False,
     lists: WantedLists = NO_LISTS,
+    is_second_attempt: bool = False,
 ) -> Iterator[Table]:
-    """`names` are the columns that will be looked for. Those with a unit may hold amounts."""
+    """A table whose missing markers include those of training, unless its values are `scaled`."""
     if not scaled:  # among scaled values, a marker such as -1 is an ordinary number
         options = replace(options, na=[*reading.na, *options.na])
-    marks = MarkEvidence(doubtful=TRAINING if reading.doubtful_points else None)
+    more: Any = {"progress": progress, "lists": lists, "is_second_attempt": is_second_attempt}
     with (
         recalling_layout(reading.flags, data, options, scaled),
-        Table(
-            data,
-            options,
-            style=reading.style,
-            marks=marks,
-            live=True,
-            progress=progress,
-            lists=lists,
-        ) as table,
+        Table(data, options, live=True, **more) as table,
     ):
-        units = {} if scaled else reading.units
-        found = zip(names, match(names, table.names))
-        held = {at: units[name] for name, at in found if name in units and at is not None}
-        table.expect_amounts(held, trained=True)
         yield table
+
+
+def given_by_training(reading: Reading) -> Given:
+    """What the training data has settled about the way in which numbers are written."""
+    marks = MarkEvidence(doubtful=TRAINING if reading.doubtful_points else None)
+    return Given(style=reading.style, marks=marks)
+
+
+def trained_schema(
+    stats: StatsFile, table: Table, found: Mapping[str, int], scaled: bool
+) -> Schema:
+    """The schema that a stats file gives a table, in which its fitted columns have been `found`."""
+    reading = stats.reading
+    fields = dict.fromkeys(range(len(table.names)), Field(LEFT_OUT))
+    fields |= dict.fromkeys(found.values(), Field())
+    for name, unit in {} if scaled else reading.units.items():
+        fields |= {found[name]: Field(unit=unit, type="text")} if name in found else {}
+    for column, kind in zip(match(list(reading.types), table.names), reading.types.values()):
+        fields |= {} if column is None else {column: replace(fields[column], type=kind)}
+    return infer_schema(table, replace(given_by_training(reading), fields=fields, is_trained=True))

@@ -23,9 +23,9 @@ from normcli.formats.frames.cells import INTEGERS, cell_column
 from normcli.options import Dtype, ReadOptions
 from normcli.options.applying import ApplyOptions
 from normcli.stats.model import StatsFile
-from normcli.steps.kernel import find_faults, mark_gaps, restore_gaps, transform
+from normcli.steps.kernel import find_faults, mark_gaps, restore_gaps, restore_whole, transform
 from normcli.steps.on_numpy import OnNumpy, OnRows
-from normcli.steps.primitives import Step, join
+from normcli.steps.primitives import join
 
 _PLAIN_KEYS = INTEGERS | {str, np.str_, date}  # whose text is the same in Python and in a frame
 
@@ -45,7 +45,7 @@ class RowScaler(Layout):
         self.input_places = np.array(self.inputs, np.intp)
         marks = [new for new in self.added if new.is_flag]
         self.results = [*(table.names[at] for at in self.columns), *(new.name for new in marks)]
-        self.markers = placeholders(table.options.na, table.first_style).drop_nans().to_list()
+        self.markers = placeholders(table.options.na, self.schema.style).drop_nans().to_list()
         place = {at: number for number, at in enumerate(self.inputs)}
         self._marked = np.array([place[new.source] for new in marks], np.intp)
         # On the way back: the scaled columns that have an indicator, and those indicators.
@@ -60,6 +60,7 @@ class RowScaler(Layout):
         self._trained = TrainedKeys(keys, stats.groups.spellings) if stats.groups else None
         self._groups = {key: number for number, key in enumerate(keys)}
         self._on = OnRows()
+        self._whole = np.array([self.fitted[at].has_whole_numbers for at in self.columns])
         self._earlier = self.absent_indicators()
         self._screen = RowScreen(self, self.inputs, self._chains)
 
@@ -121,19 +122,22 @@ class RowScaler(Layout):
     def _results(self, x: Floats, group: int) -> Floats | None:
         """The results of all chains, or None if an inverse has lost what lay beyond a limit."""
         if len(self._chains) == 1:
-            return self._run(self._chains[0].steps, x, group)
+            return self._run(self._chains[0], x, group)
         y = np.empty_like(x)
-        for places, steps in self._chains:
-            if (some := self._run(steps, x.take(places, -1), group)) is None:
+        for chain in self._chains:
+            if (some := self._run(chain, x.take(chain.places, -1), group)) is None:
                 return None
-            y[..., places] = some
+            y[..., chain.places] = some
         return y
 
-    def _run(self, steps: list[Step], x: Floats, group: int) -> Floats | None:
+    def _run(self, chain: Chain, x: Floats, group: int) -> Floats | None:
+        steps = chain.steps
         on: OnNumpy = self._on
         if self._groups:
             entries = np.arange(x.shape[-1]) * (len(self._groups) + 1) + group
             steps = [step.take(entries, checked=False) for step in steps]
             on = OnNumpy() if x.ndim == 1 else OnRows()
         y, lost = transform(steps, x, on, self.how.inverse)
+        if self.how.inverse:
+            y = restore_whole(steps, y, x, on, self._whole[chain.places])
         return y if lost is None else None

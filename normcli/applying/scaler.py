@@ -15,7 +15,7 @@ from normcli.errors import DataError, Finding, Level, counted, listed, option
 from normcli.formats.batch import Batch, slot
 from normcli.options.applying import ApplyOptions
 from normcli.stats.model import StatsFile
-from normcli.steps.kernel import find_faults, mark_gaps, restore_gaps, transform
+from normcli.steps.kernel import find_faults, mark_gaps, restore_gaps, restore_whole, transform
 from normcli.steps.on_numpy import OnNumpy, evaluate
 from normcli.steps.primitives import Step, join
 from normcli.tables.rewrite import BLANK_INFINITIES, Scaled
@@ -73,6 +73,9 @@ class Scaler(Layout):
                 entries = np.arange(which.start, which.stop)[:, None] if groups is None else groups
                 with np.errstate(all="ignore"):
                     y, lost = transform(chain, x, OnNumpy(entries), self.how.inverse)
+                    if self.how.inverse:
+                        whole = np.array([[self.fitted[at].has_whole_numbers] for at in some])
+                        y = restore_whole(chain, y, x, OnNumpy(entries), whole)
                 for at, cells in () if lost is None else zip(some, lost):
                     self.tally.count((at, "lossy"), cells.sum())
                 if not self.how.inverse:

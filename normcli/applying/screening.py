@@ -40,7 +40,7 @@ class RowScreen:
         self._mean = np.array([layout.fitted[at].summary.mean for at in self._columns], float)
         groups = layout.stats.groups
         self._usual = self._usual_bounds(len(groups.keys) + 1 if groups else 1)
-        watched = {*layout.empty, *layout.flags}
+        watched = {*layout.empty, *layout.labels}
         self.watched = np.flatnonzero([at in watched for at in inputs])
         self._watched_bounds = self._training_bounds([at for at in inputs if at in watched])
 
@@ -75,7 +75,7 @@ class RowScreen:
     def has_news(self, rows: Any) -> bool:
         """Whether a flag, or a column that had no values, holds what training did not see."""
         values, (low, high) = rows.take(self.watched, -1), self._watched_bounds
-        return bool(np.count_nonzero((values < low) | (values > high)))
+        return bool(np.count_nonzero((values < low) | (values > high) | (values % 1 > 0)))
 
     def findings(self, x: Floats, y: Floats, dtype: Dtype, group: int) -> list[Finding] | None:
         """The warnings on `x`, or None if it may hold a code, or its results `y` a fault."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from normcli.applying.layout import locate, refuse_absent
+from normcli.applying.reading import trained_schema
 from normcli.checking.judge import Judge
 from normcli.checking.refusals import missing_code, refusal
 from normcli.checking.results import Check, ColumnCheck, GroupDrift, UnseenGroups
@@ -36,7 +37,13 @@ def check(stats: StatsFile, table: Table, options: CheckOptions, ignore: Ignore)
     fitted = [stats.columns[name] for name in found]
     scan = Scan(fitted, stats.groups, weighted=bool(stats.weights))
     weights = table.names.find(stats.weights) if stats.weights else None
-    scan.read(table, list(found.values()), keys, weights)
+    scan.read(
+        table,
+        trained_schema(stats, table, located, scaled=False),
+        list(found.values()),
+        keys,
+        weights,
+    )
     judge = Judge(options.max_psi, len(chosen))
     if stats.groups:
         grouped = np.array([column.groups is not None for column in fitted])

@@ -21,6 +21,8 @@ from normcli.summaries.groups import GroupMoments
 from normcli.summaries.moments import Moments
 from normcli.summaries.sample import Sample, sample_size
 from normcli.summaries.weights import LARGEST_WEIGHT
+from normcli.tables.parsing import numbers_of
+from normcli.tables.schema import Schema
 from normcli.tables.table import Table
 
 _NAMED_GROUPS = 100
@@ -65,16 +67,21 @@ class Scan:
         self.unseen_keys: list[Key] = []
 
     def read(
-        self, table: Table, positions: Sequence[int], keys: Sequence[int], weights: int | None
+        self,
+        table: Table,
+        schema: Schema,
+        positions: Sequence[int],
+        keys: Sequence[int],
+        weights: int | None,
     ) -> None:
         """Summarise the columns, which stand at `positions`, by the group `keys`.
 
         `weights` is the column that holds those, if any does.
         """
-        # A column that was empty in training may well be one of text.
-        lenient = [at for at, column in zip(positions, self._columns) if not column.summary.count]
-        lenient += [] if weights is None else [weights]
-        reading = table.read(positions, keys, lenient=lenient, weights=weights)
+        # A column that was empty in training may well be one of text, which counts as missing.
+        empty = [at for at, column in zip(positions, self._columns) if not column.summary.count]
+        loose = [*empty, *([] if weights is None else [weights])]
+        reading = table.read(schema, [at for at in positions if at not in loose], [*keys, *loose])
         width, padding = len(positions), np.zeros(len(positions) + 1, np.intp)
 
         def batches() -> Iterator[Batch]:
@@ -82,6 +89,11 @@ class Scan:
                 if not number:
                     types = batch.text.schema
                     self.float32 = [types[slot(at)] == pl.Float32 for at in positions]
+                cells = table.lists.blank_padding(batch.frame, empty)
+                batch.put(
+                    pl.Series(slot(at), numbers_of(cells[slot(at)], batch.style, table.options.na))
+                    for at in loose
+                )
                 padding[:] += table.lists.count_padding(batch.frame, positions)
                 yield batch
 
@@ -93,7 +105,7 @@ class Scan:
         found = summarise(blocks, Sample(width, min(_PICTURE_SAMPLE, sample_size(width))), self)
         if not found.rows:
             raise DataError(f"{table.label}: there are no rows to check")
-        self.log = reading.log.without(lenient)
+        self.log = reading.log
         self.rows, self.new = found.rows - int(padding[-1]), found.moments.settled()
         self.cells = (found.rows - padding[:-1]).astype(float)
         self.samples = found.sample.sorted(found.moments)

@@ -19,7 +19,7 @@ from normcli.findings import joint_mend
 _FOLD_ABOVE = 5
 _FOLD_SHAPES_ABOVE = 3
 _MOST_FLAGS = 100
-_WRONG_DATA = ("sentinel", "identifier", "mixed", "invalid", "empty-rows")
+_WRONG_DATA = ("sentinel", "identifier", "maybe-codes", "mixed", "invalid", "empty-rows")
 _SHAPES = {"skewed": "skewed", "outliers": "squeezed by outliers", "non-normal": "non-normal"}
 _ADJECTIVES = ("constant", "empty", "binary", "mixed", "mostly-missing")
 
@@ -59,6 +59,10 @@ def _count(alike: list[Finding], what: str) -> str:
 def _alike(alike: list[Finding]) -> list[str]:
     """Findings of one code, as one line if there are many."""
     code, example = alike[0].code, _in_full(alike[0])
+    if code == "maybe-codes" and len(alike) > 1:
+        mend = {"exclude": [",".join(joint_mend(alike[:_MOST_FLAGS])["exclude"])]}
+        columns = _count(alike, "scaled, though their whole numbers may be codes (maybe-codes)")
+        return [f"{columns}; leave out those that are, as with {options(mend)}"]
     if len(alike) <= _FOLD_ABOVE:
         return list(map(_in_full, alike))
     if alike[0].column is None:

@@ -23,6 +23,7 @@ from normcli.stats.model import StatsFile
 from normcli.storage.sources import Source
 from normcli.summaries.blocks import Block
 from normcli.tables.chosen_rows import open_chosen
+from normcli.tables.inference import with_second_attempt
 from normcli.tables.table import Table
 
 
@@ -45,8 +46,16 @@ def fit_on_cluster(
     )
     opener = partial(open_chosen, where=request.where)
     lists = dict.fromkeys(request.selectors)
-    with opener(shareable(sources), read, lists=lists) as table, connect(address) as workers:
-        return fit(table, request, partial(ClusterPasses, workers, opener))
+    sources = shareable(sources)
+
+    def attempt(is_second: bool) -> StatsFile:
+        with (
+            opener(sources, read, lists=lists, is_second_attempt=is_second) as table,
+            connect(address) as workers,
+        ):
+            return fit(table, request, partial(ClusterPasses, workers, opener))
+
+    return with_second_attempt(sources, attempt)
 
 
 def _shards(table: Table) -> Iterator[Shard]:
@@ -63,7 +72,6 @@ def _work(
     open_table: Callable[..., Table], plan: Plan, shard: Shard, call: Callable[..., Any]
 ) -> Any:
     with open_table(shard.sources) as table:
-        table.expect_amounts(plan.choice.amounts)
         passes = LocalPasses(table, plan, spill=False, start=shard.start, rows=shard.rows)
         with closing(passes):
             return call(passes)
@@ -76,7 +84,7 @@ class ClusterPasses:
         self, workers: Workers, opener: Callable[..., Table], table: Table, plan: Plan
     ) -> None:
         self._workers, self._sources, self._shards = workers, table.sources, list(_shards(table))
-        opener = partial(opener, options=table.options, style=table.style, like=table.outline)
+        opener = partial(opener, options=table.options, like=table.outline)
         self._work = partial(_work, opener, plan)
 
     def _task(self, shard: Shard, method: str, *arguments: Any) -> Callable[[], Any]:

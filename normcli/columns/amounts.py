@@ -68,6 +68,12 @@ def split(cells: pl.Series) -> Amounts:
     return Amounts(found["figure"], found["unit"])
 
 
+def first_unit(cells: pl.Series) -> str:
+    """The unit of the first amount that has one, or nothing."""
+    units = split(cells.filter(cells.cast(pl.Float64, strict=False).is_null())).units
+    return next(iter(units.filter(units != "")[:1]), "")
+
+
 def without_units(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame | None:
     """The cells with each amount in the named columns as its figure, or None if there is none."""
     if not names or cells.is_empty():

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from normcli.arrays import Floats
 from normcli.columns import amounts, numbers
 from normcli.errors import Place
 
@@ -43,10 +44,14 @@ class Evidence(NamedTuple):
     fractions: int = 0  # numbers that are not whole, and so no labels
     first_text: tuple[Place, str] | None = None  # its place and itself
 
-    def merge(self, other: "Evidence", weight: int = 1) -> "Evidence":
-        """The sum of both, in which each cell of `other` stands for `weight` cells."""
-        counts = (mine + weight * theirs for mine, theirs in zip(self[:-1], other[:-1]))
+    def merge(self, other: "Evidence") -> "Evidence":
+        counts = (mine + theirs for mine, theirs in zip(self[:-1], other[:-1]))
         return Evidence._make([*counts, self.first_text or other.first_text])
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether the cells say nothing of their column: all are missing, or markers of that."""
+        return not self.numbers and self.markers == self.text
 
     @property
     def verdict(self) -> Verdict:
@@ -60,6 +65,9 @@ class Evidence(NamedTuple):
             return "code"
         if self.numbers > 0.9 * cells:
             return "numeric"
+        # A spreadsheet turns some decimals into dates, and people write ranges among them.
+        if self.numbers >= 0.6 * cells and 3 * self.fractions >= self.numbers:
+            return "mixed"
         # Where most of the text is labels, the numbers beside them are labels too.
         figures = self.numbers + self.dressed
         mostly = figures > 0 and 2 * figures >= cells - self.markers
@@ -70,11 +78,12 @@ def examine(
     columns: dict[int, pl.Series],
     style: numbers.NumberStyle,
     na: Sequence[str],
-    place: Callable[[int], Place] | None = None,
-) -> dict[int, Evidence]:
-    """The evidence on each of some equally long columns. `place` names a row's file and line."""
-    if not columns:
-        return {}
+    place: Callable[[int], Place],
+) -> tuple[dict[int, Evidence], Floats]:
+    """The evidence on each of some equally long columns, and a line of numbers for each.
+
+    `place` names a row's file and line.
+    """
     cells = numbers.stacked(columns.values())
     shape = len(columns), len(cells) // len(columns)
     values, bad = numbers.parse(cells, style, na)
@@ -88,6 +97,7 @@ def examine(
     padded = digits & zero & (length > 1)
     width = length.min(axis=1, where=padded, initial=np.iinfo(length.dtype).max, keepdims=True)
     short = (length < width) & padded.any(axis=1, keepdims=True)
+    parsed = numbers.without_markers(values, na, style).to_numpy().reshape(shape)
     number = ~np.isnan(values.to_numpy()).reshape(shape)
     marks = np.zeros((6, len(cells)), bool)
     if len(bad):
@@ -110,11 +120,10 @@ def examine(
     fraction = number & (values != values.round()).fill_null(False).to_numpy().reshape(shape)
     kinds = number | doubtful, text, dressed & text, labels, marker, padded, unpadded, fraction
     counts = np.sum(kinds, axis=2).T.tolist()
-    if place:
-        for at in np.flatnonzero(text.any(axis=1)).tolist():
-            row = int(text[at].argmax())
-            counts[at].append((place(row), cells[at * shape[1] + row]))
-    return {column: Evidence(*own) for column, own in zip(columns, counts)}
+    for at in np.flatnonzero(text.any(axis=1)).tolist():
+        row = int(text[at].argmax())
+        counts[at].append((place(row), cells[at * shape[1] + row]))
+    return {column: Evidence(*own) for column, own in zip(columns, counts)}, parsed
 
 
 def _kinds_of_text(cells: pl.Series) -> NDArray[np.bool_]:
@@ -130,8 +139,3 @@ def _kinds_of_text(cells: pl.Series) -> NDArray[np.bool_]:
         marker=cell.str.contains(numbers.LIKE_MISSING),
     )
     return kinds.to_numpy().T
-
-
-def add_evidence(into: dict[int, Evidence], more: dict[int, Evidence], weight: int = 1) -> None:
-    for column, evidence in more.items():
-        into[column] = into.get(column, Evidence()).merge(evidence, weight)

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
+import numpy as np
 import polars as pl
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?")
@@ -71,9 +73,26 @@ def parse(cells: pl.Series, style: NumberStyle, na: Sequence[str]) -> tuple[pl.S
 
 def placeholders(na: Sequence[str], style: NumberStyle) -> pl.Series:
     """The missing markers that are numbers. They match by value: -200 is also -200.0."""
-    tokens = pl.Series(list(na), dtype=pl.String)
+    return _placeholders(tuple(na), style)
+
+
+@lru_cache(16)
+def _placeholders(na: tuple[str, ...], style: NumberStyle) -> pl.Series:
+    tokens = pl.Series(na, dtype=pl.String)
     plain = parse(tokens, PLAIN, ())[0]
     return plain.fill_null(parse(tokens, style, ())[0]).drop_nulls()
+
+
+def without_markers(values: pl.Series, na: Sequence[str], style: NumberStyle) -> pl.Series:
+    """Numbers as Float64, with null for the missing markers."""
+    floats = values.cast(pl.Float64)
+    if not na:
+        return floats
+    markers = placeholders(na, style)
+    if values.dtype.is_float():  # a Float32 column holds -999.9 as the nearest Float32
+        markers = markers.cast(values.dtype).cast(pl.Float64)
+    missing = np.flatnonzero(np.isin(floats.to_numpy(), markers.to_numpy()))
+    return floats.clone().scatter(missing, None) if len(missing) else floats
 
 
 def stacked(columns: Iterable[pl.Series]) -> pl.Series:

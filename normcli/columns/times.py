@@ -1,5 +1,6 @@
 """Dates, times and step numbers in their usual spellings, as integers that sort as they do."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -40,19 +41,41 @@ _RESPELLINGS = {
     r"^(q[1-4])[-/ ]?([0-9]{4})$": "$2$1",
 }
 _ISO = r"^(19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}[T ]([01][0-9]|2[0-3])(:[0-5][0-9]){2}(\.[0-9]{1,9})?$"
+_ISO_DATE = re.compile(r"\s*(1[89]|2[01])\d\d-[01]\d-[0-3]\d($|[T ])")
+# Parts with marks between them, but no version such as 1.4.0.
+_LIKE_A_DATE = re.compile(
+    r"\d\d[-/: a-z年년]+\d|[\da-df-z][-/ ,]+\d\d|[a-z]{3}[-/ ]\d\d|\d\.\d+\.\d\d|^\d{4}\.\d+\.",
+    re.IGNORECASE,
+)
+_DAY_AND_MONTH = r"^\s*(?:\p{L}{3,},? +)?[0-9]{1,2}[-/. ]+[0-9]{1,2}[-/., ]+[0-9]{2}"
 _PERIOD = r"^(?<year>[0-9]{4})[- ]?[qmwh](?<number>[0-9]{1,2})$"
 
 
 class Times(NamedTuple):
-    """One reading of a column. Times sort by their `whole` part, and then by their `fraction`."""
+    """Those of a column. Times sort by their `whole` part, and then by their `fraction`."""
 
     kind: Integers
     whole: Integers
     fraction: Integers
 
 
-def read_times(cells: pl.Series) -> dict[bool, Times]:
-    """The times if a date such as 01/02/2024 has its day first (True), and if it has not."""
+def is_date(cell: str) -> bool:
+    """Whether a text is a date, perhaps with a time, or a period such as 2024Q1."""
+    if _ISO_DATE.match(cell) or not _LIKE_A_DATE.search(cell):  # the full test takes long to start
+        return bool(_ISO_DATE.match(cell))
+    kinds = (read_times(pl.Series([cell]), day_first).kind[0] for day_first in (True, False))
+    return any(kind in (DATE, ZONED_DATE, PERIOD) for kind in kinds)
+
+
+def has_two_readings(cells: pl.Series) -> bool:
+    """Whether any cell is written as 01/02/2024 is, with its day or else its month first."""
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return False
+    return bool(cells.cast(pl.String).str.contains(_DAY_AND_MONTH).any())
+
+
+def read_times(cells: pl.Series, day_first: bool = True) -> Times:
+    """The times in a column of any type. `day_first` says how to read a date such as 01/02/2024."""
     dtype = cells.dtype
     if dtype.is_integer() or dtype.is_float() or dtype == pl.Duration:
         times = _numbers(cells.dt.total_nanoseconds() if dtype == pl.Duration else cells)
@@ -64,8 +87,8 @@ def read_times(cells: pl.Series) -> dict[bool, Times]:
         kinds = np.where(cells.is_null().to_numpy(), -1, kind)
         times = Times(kinds, whole, rest * (10**_FRACTION_DIGITS // rate))
     else:
-        return _from_text(cells.cast(pl.String).fill_null(""))
-    return {True: times, False: times}
+        times = _from_text(cells.cast(pl.String).fill_null(""), day_first)
+    return times
 
 
 def _numbers(cells: pl.Series) -> Times:
@@ -83,7 +106,7 @@ def _numbers(cells: pl.Series) -> Times:
     return Times(np.where(usable, NUMBER, -1), integers.to_numpy(), fraction)
 
 
-def _from_text(cells: pl.Series) -> dict[bool, Times]:
+def _from_text(cells: pl.Series, day_first: bool) -> Times:
     """Each distinct text is parsed once."""
     if cells.str.contains(_ISO).all():  # Polars parses these several times faster
         spaced = cells.str.replace("T", " ", literal=True)
@@ -92,17 +115,12 @@ def _from_text(cells: pl.Series) -> dict[bool, Times]:
     distinct = cells.unique()
     codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
     text = distinct.str.strip_chars().str.to_lowercase()
-    numbers = _numbers(text.str.replace(",", ".", literal=True))
-    readings = {True: numbers, False: numbers}
-    if (numbers.kind < 0).any():
+    times = _numbers(text.str.replace(",", ".", literal=True))
+    if (times.kind < 0).any():
         for spelling, respelled in _RESPELLINGS.items():
             text = text.str.replace(spelling, respelled)
-        periods = _periods(text)
-        readings = {
-            day_first: _either(numbers, _either(periods, dates))
-            for day_first, dates in _dates(text).items()
-        }
-    return {key: Times(*(part[codes] for part in times)) for key, times in readings.items()}
+        times = _either(times, _either(_periods(text), _dates(text, day_first)))
+    return Times(*(part[codes] for part in times))
 
 
 def _either(first: Times, second: Times) -> Times:
@@ -121,7 +139,7 @@ def _periods(text: pl.Series) -> Times:
     return Times(np.where(year < 0, -1, PERIOD), year * 100 + number, year * 0)
 
 
-def _dates(text: pl.Series) -> dict[bool, Times]:
+def _dates(text: pl.Series, day_first: bool) -> Times:
     parts = text.str.extract_groups(_DATE_AND_CLOCK).struct.unnest()
     has = {name: parts[name].is_not_null().to_numpy() for name in parts.columns}
     hour, minute, second, zone_hour, zone_minute = (
@@ -137,16 +155,12 @@ def _dates(text: pl.Series) -> dict[bool, Times]:
     digits = parts["fraction"].str.pad_end(_FRACTION_DIGITS, "0").str.head(_FRACTION_DIGITS)
     zoned, fraction = has["zone"] | has["sign"], _integers(digits)
     only_clock = usable & ~has["a"] & (has["minute"] | has["half"]) & ~has["sign"]
-    readings = {}
-    for day_first, (days, real) in _days(parts).items():
-        kind = np.select(
-            [only_clock, usable & real], [CLOCK, np.where(zoned, ZONED_DATE, DATE)], -1
-        )
-        readings[day_first] = Times(kind, np.where(real, days * _DAY, 0) + seconds, fraction)
-    return readings
+    days, real = _days(parts, day_first)
+    kind = np.select([only_clock, usable & real], [CLOCK, np.where(zoned, ZONED_DATE, DATE)], -1)
+    return Times(kind, np.where(real, days * _DAY, 0) + seconds, fraction)
 
 
-def _days(parts: pl.DataFrame) -> dict[bool, tuple[Integers, NDArray[np.bool_]]]:
+def _days(parts: pl.DataFrame, day_first: bool) -> tuple[Integers, NDArray[np.bool_]]:
     """The days since 1970 of dates in the parts `a`, `b` and `c`, and which of them exist."""
     numbers = {name: number for number, name in enumerate(_MONTHS, 1)}
     named_a, named_b = (
@@ -158,13 +172,10 @@ def _days(parts: pl.DataFrame) -> dict[bool, tuple[Integers, NDArray[np.bool_]]]
     year = np.select([year_first, has_c], [a, c], b)
     has_year = np.where(has_c, ~year_first | (a > 99), (year > 99) | (named_a > 0))
     year = np.where(year > 99, year, 1969 + (year - 69) % 100)  # as POSIX reads two digits
-    readings = {}
-    for day_first in (True, False):
-        month_first = ~year_first & (~has_c | (named_a > 0) | ((named_b == 0) & (not day_first)))
-        month = np.where(month_first, a, b)
-        day = np.select([year_first | ~has_c, month_first], [c, b], a)
-        months = ((year - 1970) * 12 + month - 1 + [[0], [1]]).astype("datetime64[M]")
-        start, end = months.astype("datetime64[D]").astype(np.int64)
-        real = has_year & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
-        readings[day_first] = start + day - 1, real
-    return readings
+    month_first = ~year_first & (~has_c | (named_a > 0) | ((named_b == 0) & (not day_first)))
+    month = np.where(month_first, a, b)
+    day = np.select([year_first | ~has_c, month_first], [c, b], a)
+    months = ((year - 1970) * 12 + month - 1 + [[0], [1]]).astype("datetime64[M]")
+    start, end = months.astype("datetime64[D]").astype(np.int64)
+    real = has_year & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
+    return start + day - 1, real

@@ -1,11 +1,15 @@
 """Finding codes for a missing value in the summary of a training column."""
 
 import re
+from collections import Counter
+from collections.abc import Mapping
+from itertools import chain
 
 from normcli.arrays import Floats
 from normcli.columns.missing_codes import HIGHEST_PLAIN, LOWEST_PLAIN, far_codes, is_known_code
 from normcli.stats.model import Summary
 
+_FEWEST_OTHERS = 5  # different values, to show how far a column reaches
 _NINES = re.compile(r"-?99+(\.9+)?")
 
 
@@ -37,6 +41,31 @@ def likely_codes(summary: Summary) -> list[float]:
     return []
 
 
+def shared_codes(summaries: Mapping[str, Summary]) -> dict[str, list[float]]:
+    """By column, the far values that recur in several columns, and so are no measurements.
+
+    A real floor or ceiling recurs too, but the other values come right up to it.
+    """
+    likely = {name: likely_codes(summary) for name, summary in summaries.items()}
+    apart = {name: {*likely[name], *_far_ends(summary)} for name, summary in summaries.items()}
+    surely, perhaps = (Counter(chain(*found.values())) for found in (likely, apart))
+    codes = {value for value, columns in perhaps.items() if surely[value] >= 2 or columns >= 3}
+    return {name: sorted(values & codes) for name, values in apart.items() if values & codes}
+
+
+def _far_ends(summary: Summary) -> list[float]:
+    """The repeated extremes that lie further from the other values than those spread."""
+    values, ties = summary.table.values, summary.table.equal
+    if len(values) <= _FEWEST_OTHERS or max(ties[0], ties[-1]) < 3:
+        return []
+    ends = [(values[0], ties[0], values[1:]), (values[-1], ties[-1], values[:-1])]
+    return [
+        float(value)
+        for value, repeats, rest in ends
+        if value and repeats >= 3 and max(rest[0] - value, value - rest[-1]) > rest[-1] - rest[0]
+    ]
+
+
 def _is_code(value: float, repeats: int, rest: Floats) -> bool:
     if repeats < 2 or value == 0:
         return False
@@ -44,7 +73,7 @@ def _is_code(value: float, repeats: int, rest: Floats) -> bool:
     if _NINES.fullmatch(f"{value:.7g}"):
         if gap > span:
             return True
-    elif repeats < 3 or len(rest) < 5:
+    elif repeats < 3 or len(rest) < _FEWEST_OTHERS:
         return False
     # Among values that are never negative, a negative one need not be as far.
     negative = value <= -9 and rest[0] >= 0 and gap > 3 * span / len(rest)

@@ -10,8 +10,9 @@ import numpy as np
 
 from normcli.columns.missing_codes import code_finding
 from normcli.columns.names import Names, selector_of
+from normcli.columns.roles import may_be_codes
 from normcli.diagnostics.advice import ASINH, PLAIN, advise
-from normcli.diagnostics.missing_codes import likely_codes, sure_codes
+from normcli.diagnostics.missing_codes import likely_codes, shared_codes, sure_codes
 from normcli.diagnostics.shape import (
     Shape,
     for_each,
@@ -40,6 +41,7 @@ class _Subject(NamedTuple):
     name: str
     sharing: str | None  # the selector of the columns that share statistics with it, if any do
     names: Names  # of all fitted columns
+    shared_codes: list[float]  # the far values that it has in common with other columns
 
     def finding(
         self, code: str, text: str, mend: Mend | None = None, level: Level = "warning"
@@ -88,9 +90,11 @@ def diagnose(columns: dict[str, Column], together: Sequence[Sequence[str]] = ())
         skewed = [name for name in names if name in figures and figures[name].advised != PLAIN]
         if any(figures[name].advised == ASINH for name in skewed):
             figures |= {name: figures[name]._replace(advised=ASINH) for name in skewed}
+    scaled = {name: c.summary for name, c in varied.items() if c.method != UNSCALED}
+    codes = shared_codes(scaled)
     advised_sets: set[str | None] = set()
     for name, column in columns.items():
-        subject = _Subject(name, shared.get(name), every)
+        subject = _Subject(name, shared.get(name), every, codes.get(name, []))
         findings = list(_findings(subject, column, figures.get(name)))
         if subject.sharing in advised_sets:
             findings = [finding for finding in findings if not subject.mends_a_long_set(finding)]
@@ -199,7 +203,7 @@ def _scaling_findings(
 ) -> Iterator[Finding]:
     summary = column.summary
     low, high = summary.min or 0.0, summary.max or 0.0
-    if codes := sure_codes(summary):
+    if codes := sure_codes(summary) or subject.shared_codes:
         yield code_finding(subject.name, codes)
     elif not figures and not summary.constant:
         held = _held_table(column).values[0]
@@ -216,24 +220,41 @@ def _scaling_findings(
     elif _is_like_a_label(summary):
         text = f"(only {low:g} and {high:g}); if it is a label or a flag, pass {MEND}"
         yield subject.finding("binary", text, subject.leave_out())
+    elif summary.whole and _may_hold_codes(subject.name, summary):
+        text = (
+            f"(whole numbers from {low:.0f} to {high:.0f}); scaled as a count, but if they stand "
+            f"for categories, pass {MEND}"
+        )
+        yield subject.finding("maybe-codes", text, subject.leave_out())
+        yield from _spread_findings(subject, column, figures)
     else:
         yield from _spread_findings(subject, column, figures)
         yield from _shape_findings(subject, column, figures)
 
 
 def _is_like_an_id(name: str, summary: Summary) -> bool:
-    """Whether a column has unique whole numbers, which are dense or have a counter's name."""
+    """Whether a column has unique whole numbers, dense, evenly spread or named as such."""
     table = summary.table
     unique = summary.whole and table.equal.max() <= np.ceil(summary.count / table.size)
     # Allowing for the gaps that a random split leaves.
     dense = summary.count >= 20 and table.values[-1] - table.values[0] < 1.6 * summary.count
-    return bool(unique and (dense or (summary.count >= 3 and _COUNTER_NAME.search(name))))
+    # Numbers that are handed out are spread evenly, as hardly any measurement is.
+    is_flat = summary.count >= 100 and abs((summary.kurtosis or 0) + 1.2) < 0.2
+    is_named = summary.count >= 3 and _COUNTER_NAME.search(name)
+    return bool(unique and (dense or is_named or (is_flat and table.equal.max() == 1)))
 
 
 def _is_like_a_label(summary: Summary) -> bool:
     """Whether a column holds just 1 and 2, as a label does, though a count may as well."""
     table = summary.table
     return summary.count >= 4 and not table.gaps.any() and table.values.tolist() == [1, 2]
+
+
+def _may_hold_codes(name: str, summary: Summary) -> bool:
+    levels, (low, high) = len(summary.table.values), summary.table.values[[0, -1]]
+    return summary.count >= max(10, 3 * levels) and may_be_codes(
+        name, summary.most_levels, low, high
+    )
 
 
 def _suggestion(subject: _Subject, column: Column, figures: _Figures) -> Mend:

@@ -8,8 +8,8 @@ from normcli.arrays import Indices, strip_slices
 from normcli.diagnostics.advice import ASINH, PLAIN, POWER, Advice, advise
 from normcli.errors import DataError, option, quoted
 from normcli.fitting.entries import Fitted, add_steps, fill_empty_column
-from normcli.fitting.flags import blank_markers, leave_if_flag
 from normcli.fitting.group_spill import GroupJob, partition_groups
+from normcli.fitting.labels import blank_markers, leave_if_label
 from normcli.fitting.passes import FirstPass, Passes
 from normcli.fitting.plan import Plan
 from normcli.fitting.rounds import SummaryBatch, by_method
@@ -41,7 +41,7 @@ def fit_columns(
     series = SummaryBatch(moments, values, passes.fold, first.guess, weights)
     del first.summaries.sample
     columns = _summarised(plan, series, first.summaries.rows - first.padding[:-1])
-    columns = _measurements(table, plan, columns)
+    _leave_labels(plan, columns)
     _choose_methods(plan, columns, groups.moments)
     filled = {at: column for at, column in columns.items() if column.summary.count}
     scaling = {at: scaling_method(column.method, column.before) for at, column in filled.items()}
@@ -78,28 +78,18 @@ def fit_columns(
     return {plan.columns[at].name: column for at, column in columns.items()}
 
 
-def _measurements(table: Table, plan: Plan, columns: dict[int, Column]) -> dict[int, Column]:
-    """The columns without the dates among them, and with the method `none` for each flag."""
-    whole = {at: c.summary for at, c in columns.items() if c.summary.whole and c.summary.count}
-    plan.choice.leave_dates({plan.columns[at].position: whole[at].table.values for at in whole})
-    plan.choice.require_numbers(table)
-    kept = {
-        at: c
-        for at, c in columns.items()
-        if plan.columns[at].position not in plan.choice.left_alone
-    }
-    for at, column in kept.items():
-        planned = plan.columns[at]
-        if planned.unless_flag:
+def _leave_labels(plan: Plan, columns: dict[int, Column]) -> None:
+    """Give the method `none` to each flag and class label."""
+    for planned, column in zip(plan.columns, columns.values()):
+        if planned.unless_label:
             # A flag with gaps is a feature, and a model needs those filled.
             asked = {"fill", "indicator"}.intersection(planned.own) or planned.marked
-            leave_if_flag(column, treat_gaps=bool(asked or column.summary.missing))
+            leave_if_label(planned.name, column, treat_gaps=bool(asked or column.summary.missing))
             _require_domain(planned.name, column)
-    return kept
 
 
 def _require_domain(name: str, column: Column) -> None:
-    """Refuse the 0 or -1 that the first pass let by, in a column that has proved to be no flag."""
+    """Refuse the 0 or -1 that the first pass let by, in a column that has proved to be no label."""
     low = column.summary.min
     floor = None if column.method == AUTO else scaling_method(column.method, column.before).floor
     if floor is not None and low is not None and low <= floor:
@@ -131,7 +121,7 @@ def _choose_methods(plan: Plan, columns: dict[int, Column], groups: Moments) -> 
 
 def _summarised(plan: Plan, series: SummaryBatch, cells: Indices) -> dict[int, Column]:
     """An entry without steps for each numeric column, by its place in the plan."""
-    numeric, sample = set(plan.choice.candidates), series.sample
+    sample = series.sample
     tables = _percentiles(series, plan)
     strips = (sample[some] for some in strip_slices(*sample.shape))
     whole = np.hstack([~(abs(x - np.rint(x)) > 0).any(axis=1) for x in strips]).tolist()
@@ -147,7 +137,6 @@ def _summarised(plan: Plan, series: SummaryBatch, cells: Indices) -> dict[int, C
             warnings=[],
         )
         for at, (c, summary) in enumerate(zip(plan.columns, summaries))
-        if c.position in numeric
     }
 
 

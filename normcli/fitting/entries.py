@@ -1,6 +1,6 @@
 """Building a column's entry in the stats file from its fitted steps, for `fit` and `merge`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from normcli.columns.keys import describe
+from normcli.columns.roles import Role, role_of
 from normcli.diagnostics.warnings import SMALL_GROUP
 from normcli.errors import DataError, Finding, counted, option, quoted
 from normcli.methods.fits import Fits, followed_by
@@ -37,7 +38,7 @@ def add_steps(name: str, column: Column, parts: Sequence[Fitted], groups: Moment
         column.steps = list(chain(*chains))
         column.reshaped = Sums.of(whole[-1].reshaped) if whole[-1].reshaped else None
         column.no_spread = bool(whole[-1].no_spread)
-        if groups and (column.steps or column.is_flag):
+        if groups and (column.steps or column.label):
             column.groups = _group_entry(name, column, parts, chains, groups)
     except ValidationError:
         raise DataError(
@@ -103,6 +104,15 @@ def text_entry(warnings: list[Note], rows: int) -> Column:
     """The entry of a text column, which is listed only to keep its warning."""
     [summary] = Summary.of(Moments.empty(1), rows, 0, [False], [None])
     return Column(method="none", numeric=False, steps=[], summary=summary, warnings=warnings)
+
+
+def roles_of(
+    names: Iterable[str], columns: dict[str, Column], left_alone: dict[str, str]
+) -> dict[str, Role]:
+    """The role of each of these columns that is fitted or left alone."""
+    labels = {name: column.label for name, column in columns.items() if column.numeric}
+    reasons = labels | left_alone
+    return {name: role_of(reasons[name]) for name in names if name in reasons}
 
 
 def notes(findings: list[Finding]) -> list[Note]:

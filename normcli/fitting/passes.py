@@ -10,9 +10,8 @@ import numpy as np
 import polars as pl
 
 from normcli.arrays import Floats, Indices
-from normcli.columns.evidence import Evidence, add_evidence
 from normcli.columns.keys import KeyIndex
-from normcli.columns.non_measurements import fit_a_flag
+from normcli.columns.roles import fit_a_flag, most_classes
 from normcli.diagnostics.advice import PLAIN
 from normcli.errors import PLACE, DataError, option, quoted
 from normcli.fitting.first_pass import Summaries, blocks_of, summarise
@@ -28,7 +27,7 @@ from normcli.summaries.blocks import Block, block_rows, fold_blocks
 from normcli.summaries.sample import Hashes, Sample, sample_size
 from normcli.summaries.selection import Guess
 from normcli.summaries.weights import LARGEST_WEIGHT
-from normcli.tables.evidence_collector import EvidenceCollector
+from normcli.tables.contradictions import SchemaGuard
 from normcli.tables.table import Table
 from normcli.tables.table_pass import ReadLog
 
@@ -43,7 +42,6 @@ class FirstPass:
 
     summaries: Summaries
     keys: KeyIndex
-    evidence: dict[int, Evidence]
     log: ReadLog
     guess: Guess | None
     padding: Indices  # of the rows that nested lists have added: in each column, and in a plain one
@@ -58,7 +56,6 @@ class FirstPass:
         self.keys.spellings |= other.keys.spellings
         _limit_groups(self.keys, mine.sample.width)
         mine.groups.merge(theirs.groups)
-        add_evidence(self.evidence, other.evidence)
         self.log.merge(other.log)
         return self
 
@@ -83,6 +80,12 @@ def _checked_weights(batch: Batch, column: int) -> Floats:
             place=batch.place(row),
         )
     return weights
+
+
+def _may_be_label(column: ColumnPlan, values: Floats) -> bool:
+    if most_classes(column.name, column.target):
+        return not (abs(values - np.rint(values)) > 0).any()
+    return fit_a_flag(values)
 
 
 def _methods(column: ColumnPlan) -> list[Method]:
@@ -138,7 +141,7 @@ class LocalPasses:
         self._spill = Spill(again) if spill and len(again) else None
 
     def _blocks(
-        self, columns: Indices, keys: KeyIndex | None, collector: EvidenceCollector | None = None
+        self, columns: Indices, keys: KeyIndex | None, guard: SchemaGuard | None = None
     ) -> tuple[Iterator[Block], ReadLog, Indices]:
         """A pass over the table, and the log and the counts of padding that it fills."""
         plan, chosen = self._plan, [self._plan.columns[column] for column in columns]
@@ -146,11 +149,13 @@ class LocalPasses:
         floors = [(c, self._floors[at]) for at, c in zip(columns, chosen)]
         bounded = [(column, floor) for column, floor in floors if floor is not None]
 
-        def check_domains(batch: Batch) -> None:
+        def inspect(batch: Batch) -> None:
+            if guard:
+                guard(batch)
             counted = True if plan.weights is None else _checked_weights(batch, plan.weights) > 0
             for column, floor in bounded:
                 values = batch.values(column.position)
-                if column.unless_flag and fit_a_flag(values):
+                if column.unless_label and _may_be_label(column, values):
                     continue
                 batch.reject(
                     column.position,
@@ -159,18 +164,15 @@ class LocalPasses:
                     f"use {option('method', 'yeo-johnson')}",
                 )
 
-        other = [*(plan.keys if keys else []), *(plan.choice.watched if collector else [])]
-        lenient = sorted(set(plan.choice.undecided).intersection(positions))
+        other = [*(plan.keys if keys else []), *(guard.columns if guard else [])]
         reading = self._table.read(
-            positions, other, lenient=lenient, weights=plan.weights, inspect=check_domains
+            plan.schema, positions, other, weights=plan.weights, inspect=inspect
         )
         padding = np.zeros(len(positions) + 1, np.intp)
 
         def batches() -> Iterator[Batch]:
             rows = 0
             for batch in reading:
-                if collector:
-                    collector.add(batch)
                 if plan.weights is not None:
                     batch = batch.filter(pl.Series(batch.values(plan.weights) > 0))
                 rows += batch.frame.height
@@ -199,9 +201,9 @@ class LocalPasses:
 
     def first(self, limits: Hashes | None = None) -> FirstPass:
         width, keys = len(self._plan.columns), KeyIndex()
-        collector, guess = EvidenceCollector(self._plan.choice), None
+        guard, guess = SchemaGuard(self._table, self._plan.schema, self._plan.ignore), None
         blocks, log, padding = self._blocks(
-            np.arange(width), keys if self._plan.keys else None, collector
+            np.arange(width), keys if self._plan.keys else None, guard
         )
         levels = {at: own for at, needs in enumerate(self._needs) if (own := _levels(needs))}
         if levels and not self._start and block_rows(width) >= _LEAST_TO_GUESS:
@@ -212,7 +214,7 @@ class LocalPasses:
         summaries = summarise(blocks, sample, guess, self._spill.add if self._spill else None)
         if self._start:
             sample.settle()  # so that a worker sends no more than the sample
-        return FirstPass(summaries, keys, collector.evidence(), log, guess, padding)
+        return FirstPass(summaries, keys, log, guess, padding)
 
     def _again(self, columns: Indices, keys: KeyIndex | None) -> Iterator[Block]:
         return self._spill.blocks(columns) if self._spill else self._blocks(columns, keys)[0]

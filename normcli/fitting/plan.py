@@ -1,18 +1,23 @@
 """The plan of a fit: which columns of a table are scaled, and with which method and options."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from normcli.columns import roles
 from normcli.columns.names import select
 from normcli.errors import MEND, Finding, listed, option, quoted
+from normcli.findings import Ignore
 from normcli.fitting.column_options import ColumnOptions, Layer, resolve
 from normcli.methods.registry import ACTIVATIONS, AUTO, METHODS, UNSCALED, method_named
 from normcli.options import AfterMethod, BeforeMethod, MethodSettings, Request, require
-from normcli.tables.numeric_columns import NumericColumns
+from normcli.tables.inference import Given, infer_schema
+from normcli.tables.list_columns import holds_vectors
+from normcli.tables.schema import Field, Schema
 from normcli.tables.table import Table
+from normcli.tables.unscaled_columns import list_finding, nothing_to_scale
 
-# A fit tells dates and flags by all their values. A run that reads only once must go by the first
+# A fit tells flags and classes by all their values. A run that reads only once must go by the first
 # rows, and one that scales each row as a whole counts a flag as a part of the row.
 Run = Literal["fit", "streaming", "by row"]
 
@@ -27,15 +32,16 @@ class ColumnPlan(NamedTuple):
     after: AfterMethod
     target: bool
     own: Collection[str]  # the options that were given for it in particular
-    unless_flag: bool  # it is left as it is, should it prove to be a flag
+    unless_label: bool  # it is left as it is, should it prove to be a flag or a class label
     marked: bool | None  # whether it gets the indicator that is asked for, or (None) if it has gaps
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The columns that may be numeric, each with its options, and the group keys."""
+    """The columns that are read as numbers, each with its options, and the group keys."""
 
-    choice: NumericColumns
+    schema: Schema
+    ignore: Ignore
     columns: list[ColumnPlan]
     lists: list[ColumnPlan]  # list columns, which only the row norms take
     keys: list[int]
@@ -50,11 +56,16 @@ class Plan:
 
 
 def make_plan(
-    table: Table, request: Request, lists: Sequence[int] = (), run: Run = "streaming"
+    table: Table,
+    request: Request,
+    lists: Sequence[int] = (),
+    run: Run = "streaming",
+    given: Given = Given(),
 ) -> Plan:
     """Match a request to a table's columns.
 
     Where `lists` are chosen without -c, the numbers beside them are labels, and left alone.
+    `given` has what a state file settles.
     """
     names, recipe = table.names, request.recipe or Request()
     known = select(recipe.columns, names, option("recipe"))
@@ -74,32 +85,53 @@ def make_plan(
     weights = _weights(request, names, keys, named)
     unscaled = [*keys, *([] if weights is None else [weights])]
     known = {column: outright for column, outright in known.items() if column != weights}
-    choice = _choose(table, request, unscaled, named, known, lists, wanted)
-    if run != "fit":
-        may_be_flags = [c for c in choice.candidates if c not in wanted and run != "by row"]
-        choice.leave_by_first_rows(table, may_be_flags)
-    if run == "fit":
-        choice.notice_vectors(table, request.scale_all)
-    if not lists:
-        choice.require_numbers(table)
+    fields, named = _left_by_options(table, request, keys, weights, named, known, lists)
+    given = replace(
+        given,
+        fields={**fields, **given.fields},
+        named=named - given.fields.keys(),
+        wanted=wanted,
+        targets=targets,
+        known={*known, *named} if request.recipe and not request.columns else None,
+        finds_labels=run == "streaming",
+    )
+    schema = infer_schema(table, given)
+    numeric = (
+        schema.having("measurement", "class") if run == "fit" else schema.having("measurement")
+    )
+    vectors = [
+        column
+        for column in (table.own(schema.having("vector", "other")) if run == "fit" else ())
+        if schema[column].reason not in roles.BY_OPTIONS
+        and not table.is_text
+        and (request.scale_all or column not in wanted)
+        and column not in table.lists.by_column
+        and holds_vectors(table.first, column)
+    ]
+    if not (numeric or lists):
+        raise nothing_to_scale(table, schema, vectors)
     marked = None if recipe.indicators is None else select(recipe.indicators, names, None)
-    methods = (resolve(layers, column, False)["method"] for column in (*choice.candidates, *lists))
+    methods = (resolve(layers, column, False)["method"] for column in (*numeric, *lists))
     scales = any(method != UNSCALED for method in methods)
 
     def plan(column: int) -> ColumnPlan:
         own = {keyword for layer in layers for keyword in layer.own.get(column, ())}
+        if schema[column].role == "class":
+            unscaled = ColumnOptions(UNSCALED, BeforeMethod(), AfterMethod())
+            return ColumnPlan(column, names[column], *unscaled, column in targets, own, False, None)
         key = column if own or column in targets else None  # most columns are alike
         if key not in resolved:
             resolved[key] = ColumnOptions.of(resolve(layers, column, column in targets, scales))
-        unless_flag = column not in wanted and resolved[key].method != UNSCALED
+        unless_label = column not in wanted and resolved[key].method != UNSCALED
         is_marked = ("indicator" in own or None) if marked is None else column in marked
         return ColumnPlan(
-            column, names[column], *resolved[key], column in targets, own, unless_flag, is_marked
+            column, names[column], *resolved[key], column in targets, own, unless_label, is_marked
         )
 
-    columns = list(map(plan, choice.candidates))
+    columns = list(map(plan, numeric))
     _require_zeros_kept(request, columns)
     findings = [*_unsuited_methods(request, columns), *_unused_settings(request, columns)]
+    findings += [list_finding(names[column]) for column in vectors]
     together = _together(sets, columns, bool(request.together))
     table.lists.require_one_per_row(keys, "by")
     table.lists.require_one_per_row(unscaled, "weights")
@@ -107,7 +139,15 @@ def make_plan(
         (c.position for c in columns if c.before.indicator), "indicator"
     )
     return Plan(
-        choice, columns, list(map(plan, lists)), keys, together, request.settings, findings, weights
+        schema,
+        Ignore(request.ignore),
+        columns,
+        list(map(plan, lists)),
+        keys,
+        together,
+        request.settings,
+        findings,
+        weights,
     )
 
 
@@ -160,16 +200,19 @@ def _unused_settings(request: Request, columns: Sequence[ColumnPlan]) -> Iterato
             yield Finding("unused-option", message, mend={"method": takers[0]})
 
 
-def _choose(
+def _left_by_options(
     table: Table,
     request: Request,
     keys: Sequence[int],
+    weights: int | None,
     named: set[int],
     known: dict[int, bool],
     lists: Sequence[int],
-    wanted: Collection[int],
-) -> NumericColumns:
-    """The columns to scale. The flags have `named` some, and those of a recipe are `known`."""
+) -> tuple[dict[int, Field], set[int]]:
+    """The field of each column that the options leave alone, and the columns that they name.
+
+    The flags have `named` some, and those of a recipe are `known`.
+    """
     names = table.names
     included = select(request.columns, names, option("columns"))
     for column in keys:
@@ -191,12 +234,14 @@ def _choose(
         skipped |= {at for at in table.lists.by_position if owner(at) not in chosen}
     # What a recipe lists was numeric, so text there is a fault and no reason to skip the column.
     named |= {c for c, outright in known.items() if outright and (c in included or not included)}
-    choice = NumericColumns(
-        table, request.columns, request.exclude, [*keys, *lists, *skipped], sorted(named), wanted
-    )
-    if request.recipe and not request.columns:
-        choice.leave_unknown(table, {*known, *named})
-    return choice
+    named |= {column for column, outright in included.items() if outright}
+    skipped |= set(range(len(names))) - included.keys() - named if request.columns else set()
+    reasons = dict.fromkeys(set(table.fixed) - named, roles.FIXED)
+    reasons |= dict.fromkeys([*skipped, *excluded], roles.LEFT_OUT)
+    reasons |= dict.fromkeys([*lists, *table.lists.by_column], roles.LIST)
+    reasons |= dict.fromkeys(keys, roles.KEY)
+    reasons |= {} if weights is None else {weights: roles.WEIGHTS}
+    return {column: Field(reason) for column, reason in reasons.items()}, named - reasons.keys()
 
 
 def _together(

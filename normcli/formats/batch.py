@@ -15,7 +15,7 @@ from normcli.columns.marks import MarkEvidence
 from normcli.columns.numbers import PLAIN, NumberStyle
 from normcli.errors import PLACE, DataError, Place, quoted
 
-Kind = Literal["number", "text", "vector", "other"]
+Kind = Literal["integer", "float", "text", "vector", "time", "boolean", "other"]
 _FEW_COLUMNS, _SHORT_ROWS = 64, 8192
 
 
@@ -104,14 +104,15 @@ class Batch:
     def filter(self, mask: pl.Series) -> "Batch":
         """The rows for which `mask` holds, to be summarised. They lack Parquet's own arrays."""
         if mask.all():
-            return replace(self, invalid=[])
+            return replace(self, arrow={}, invalid=[])
         frame, place, offsets = self.frame.filter(mask), self.place, self.file_offsets
+        rows = cache(mask.arg_true)
         # Floats were never text, and need not be filtered twice.
         cells = (frame[c.name] if c.dtype == pl.Float64 else c.filter(mask) for c in self.text)
         return replace(
             self,
             frame=frame,
-            place=lambda row: place(mask.arg_true()[row]),
+            place=lambda row: place(rows()[row]),
             arrow={},
             folded=None,
             text=pl.DataFrame(list(cells)),

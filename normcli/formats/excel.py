@@ -11,6 +11,7 @@ import polars as pl
 
 from normcli.columns.marks import count_marks, find_style
 from normcli.columns.names import nearest
+from normcli.columns.roles import CODE
 from normcli.errors import PLACE, DataError, Hint, Place, listed, needs_extra, option, quoted
 from normcli.formats.csv.reader import CsvReader
 from normcli.options import ReadOptions, require
@@ -51,7 +52,7 @@ class ExcelReader(CsvReader):
         )
         text = _Text(label, text=cells.write_csv(include_header=False).encode())
         super().__init__(OpenSource(text), replace(options, separator=","), live=False)
-        self.kinds = ["other" if at in codes else kind for at, kind in enumerate(self.kinds)]
+        self.declared = dict.fromkeys(codes, CODE)
         found = self.marks and find_style(self.marks, options, None)
         if has_points and not (found and found.decimal == "."):  # so 1.234 is never a thousand
             self.marks = count_marks(pl.DataFrame({"cell": ["0.5"]}))

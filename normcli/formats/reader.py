@@ -1,6 +1,6 @@
 """What the reader of each format offers to a table."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import polars as pl
@@ -42,6 +42,7 @@ class Reader(Protocol):
     names: list[str]
     kinds: list[Kind]
     format: str = ""  # a file's, by its name in the registry
+    declared: Mapping[int, str] = {}  # what it says a column is, where that is no measurement
     is_text: bool = False  # its cells have no types, so what they hold is told from their text
     dtypes: Sequence[pl.DataType] = ()  # where they have types
     separator: str | None = None  # the one character between its cells, if it has such

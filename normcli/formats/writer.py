@@ -26,6 +26,7 @@ class OutputTable:
     names: Mapping[str, str]
     changed: Mapping[str, pl.DataType]  # the new type of a column, or of the items of a list
     origins: Mapping[str, str]  # of the added columns that hold results: the name of their input
+    measurements: Collection[str]  # the columns of plain numbers that are written as they came
     keys: Collection[str]
     trained_types: Mapping[str, ColumnType]  # what untouched columns held in training
     first: Reader  # of the input's first file

@@ -10,12 +10,13 @@ from normcli.columns.amounts import add_units
 from normcli.columns.column_types import ColumnType, common_type
 from normcli.columns.keys import distinct_groups, other_spellings
 from normcli.columns.names import compare, match
+from normcli.columns.roles import FLAG
 from normcli.diagnostics.advice import PLAIN
 from normcli.diagnostics.warnings import diagnose
 from normcli.errors import DataError, listed, option, quoted
 from normcli.findings import Ignore
-from normcli.fitting.entries import fill_empty_column, notes, small_groups, text_entry
-from normcli.fitting.flags import as_if_reshaped, blank_markers, leave_if_flag
+from normcli.fitting.entries import fill_empty_column, notes, roles_of, small_groups, text_entry
+from normcli.fitting.labels import as_if_reshaped, blank_markers, leave_if_label
 from normcli.merging.refit import group_moments, mixed_percentiles, refit, total_moments
 from normcli.methods.registry import AUTO, METHODS
 from normcli.options import BeforeMethod, MethodSettings
@@ -64,6 +65,7 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
         if column.before.indicator and (has_gaps or any(fit.indicator for fit in fits[name])):
             column.indicator = f"{name}_missing"
     diagnose({name: columns[name] for name in fits}, first.together)
+    left_alone = {name: why for file in files for name, why in file.left_alone.items()}
     merged = StatsFile(
         rows=rows,
         options=first.options,
@@ -73,7 +75,8 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
         together=first.together,
         weights=first.weights,
         excluded=list(dict.fromkeys(name for file in files for name in file.excluded)),
-        left_alone={name: kind for file in files for name, kind in file.left_alone.items()},
+        left_alone=left_alone,
+        roles=roles_of((name for file in files for name in file.roles), columns, left_alone),
         lists=first.lists,
         columns=columns,
         warnings=notes(small_groups(groups)),
@@ -150,11 +153,11 @@ def _agreed_options(name: str, fits: Sequence[Column], labels: Sequence[str]) ->
 def _reshaped_alike(fits: list[Column], merged: Column) -> list[Column]:
     """The fits of a column, in which those that took it for a flag get the others' logarithm."""
     steps = next((fit.reshaping for fit in fits if fit.reshaping), [])
-    if merged.is_flag:
+    if merged.label:
         return [fit.model_copy(update={"steps": []}) for fit in fits]
     if not steps or any(step.parameters for step in steps):
         return fits
-    return [as_if_reshaped(fit, steps) if fit.is_flag else fit for fit in fits]
+    return [as_if_reshaped(fit, steps) if fit.label == FLAG else fit for fit in fits]
 
 
 def _merge_reading(
@@ -223,9 +226,9 @@ def _summarised(
     options = {key: getattr(agreed, key) for key in ("method", "before", "after")}
     column = Column(**options, target=fits[0].target, steps=[], summary=summary, warnings=[])
     if all(fit.asked for fit in fits):
-        treated = any(fit.is_flag and fit.before != BeforeMethod() for fit in fits)
-        leave_if_flag(column, treat_gaps=treated or summary.missing > 0)
-    if not column.is_flag:
+        treated = any(fit.label and fit.before != BeforeMethod() for fit in fits)
+        leave_if_label(name, column, treat_gaps=treated or summary.missing > 0)
+    if not column.label:
         column.method, column.sampled = method, any(fit.sampled for fit in fits)
         if reason := next((fit.auto.reason for fit in fits if fit.auto), None):
             column.auto = Choice(reason=reason, skew_before=summary.skew, skew_after=None)

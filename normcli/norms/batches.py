@@ -28,7 +28,8 @@ class BatchNorm(Rewrite):
 
     def __init__(self, table: Table, request: Request, size: int) -> None:
         self._plan = plan = make_plan(table, request)
-        self.table, self.columns, self.choice = table, plan.positions, plan.choice
+        self.table, self.columns = table, plan.positions
+        self.schema, self.ignore = plan.schema, plan.ignore
         self._size = size
         self._rest = 0  # the rows of the last, unfinished run
 

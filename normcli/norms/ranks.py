@@ -8,14 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from normcli.applying.reading import open_like_training
 from normcli.arrays import Floats, grown
 from normcli.batching import RowCutter
 from normcli.columns.keys import KeyIndex
 from normcli.columns.numbers import PLAIN
-from normcli.errors import Finding
 from normcli.fitting.first_pass import blocks_of
-from normcli.fitting.fit import reading_of
 from normcli.fitting.plan import Plan, make_plan
 from normcli.formats.batch import Batch, slot
 from normcli.limits import SIZES
@@ -24,8 +21,10 @@ from normcli.norms.ranks_on_disk import LARGEST_EXACT, SeriesValues, ranks_on_di
 from normcli.options import ReadOptions, Request
 from normcli.storage.scratch import Parked, ScratchFile
 from normcli.summaries.blocks import Run, into_blocks
-from normcli.tables.evidence_collector import EvidenceCollector
+from normcli.tables.contradictions import SchemaGuard
+from normcli.tables.inference import with_second_attempt
 from normcli.tables.rewrite import Rewrite, Scaled
+from normcli.tables.schema import Schema
 from normcli.tables.table import Data, Progress, Table, rereadable
 from normcli.threads import in_order
 
@@ -44,7 +43,7 @@ class RankNorm(Rewrite):
         """`ranks` are matrices with a line for each column of the plan. Only `columns` change."""
         self.table, self.columns, self.keys = table, columns, plan.keys
         self._ranks = (run[np.isin(plan.positions, columns)] for run in ranks)
-        self._findings = plan.choice.findings()
+        self.schema, self.ignore = plan.schema, plan.ignore
 
     def scale_in_order(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Iterable[Scaled]]]:
         rows = RowCutter(self._ranks, lambda run: run.shape[1])
@@ -54,33 +53,31 @@ class RankNorm(Rewrite):
             values = np.asarray(batch.floats(self.columns))
             yield batch, [Scaled(self.columns, values, ranks)] * bool(self.columns)
 
-    def findings(self, noticed: list[Finding]) -> list[Finding]:
-        return noticed + self._findings
-
 
 @contextmanager
 def rank_norm(
-    data: Data, request: Request, read: ReadOptions, progress: Progress | None
+    data: Data, _: bool, request: Request, read: ReadOptions, progress: Progress | None
 ) -> Iterator[RankNorm]:
     """Rank the data, and open it again to be written."""
     with rereadable(data) as data, ScratchFile(in_memory=SIZES.rank_memory_bytes) as file:
-        with Table(data, read, progress=progress) as table:
-            plan = make_plan(table, request)
-            values = _ParkedValues(file, table, plan)
+
+        def park(is_second: bool) -> tuple[Plan, _ParkedValues]:
+            with Table(data, read, progress=progress, is_second_attempt=is_second) as table:
+                plan = make_plan(table, request)
+                return plan, _ParkedValues(file, table, plan)
+
+        plan, values = with_second_attempt(data, park)
         if huge := [plan.positions[line] for line in np.flatnonzero(values.huge)]:
             with Table(data, read) as raw:
-                values.rank_on_disk(_remainders(raw, plan.positions, huge))
+                values.rank_on_disk(_remainders(raw, plan.schema, plan.positions, huge))
         elif values.fit_in_memory():
             values.rank_in_memory()
         else:
             values.rank_on_disk(repeat(None))
         # A column of nothing but markers such as NA may be one of text, and stays as it is.
         unproven = {plan.positions[line] for line in np.flatnonzero(~values.filled)}
-        columns = [c for c in plan.choice.candidates if not (table.is_text and c in unproven)]
-        names = [table.names[column] for column in columns]
-        with open_like_training(
-            reading_of(table, values.log), names, data, read, progress
-        ) as again:
+        with Table(data, read, live=True, progress=progress) as again:
+            columns = [c for c in plan.positions if not (again.is_text and c in unproven)]
             yield RankNorm(again, plan, columns, map(file.read, values.runs))
 
 
@@ -92,27 +89,21 @@ class _ParkedValues:
     """The plan's columns of a whole table, in `runs` of rows. Ranks then take their place."""
 
     def __init__(self, file: ScratchFile, table: Table, plan: Plan) -> None:
-        """Read the table, and let the plan's choice of columns conclude."""
-        choice, keys, width = plan.choice, KeyIndex(), len(plan.columns)
-        evidence = EvidenceCollector(choice)
+        keys, width = KeyIndex(), len(plan.columns)
         self._file, self._width, self._sizes = file, width, np.zeros(1, np.intp)
         self.runs: list[Parked] = []  # each has a line for each column
         self._groups: list[Parked] = []  # of the rows of each run
         # The columns that have a value, and those with one that may be a rounded whole number.
         self.filled, self.huge = np.zeros((2, width), bool)
 
-        other = [*plan.keys, *choice.watched, *choice.flags]
-        reading = table.read(plan.positions, other, lenient=choice.undecided)
-
-        def batches() -> Iterator[Batch]:
-            for batch in reading:
-                evidence.add(batch)
-                yield batch
+        guard = SchemaGuard(table, plan.schema, plan.ignore)
+        other = [*plan.keys, *guard.columns]
+        reading = table.read(plan.schema, plan.positions, other, inspect=guard)
 
         def groups(batch: Batch) -> pl.Series:
             return keys.find_or_add(batch.keys(plan.keys), batch.frame.height)
 
-        for block in blocks_of(batches(), plan.positions, _run_rows(width), groups):
+        for block in blocks_of(reading, plan.positions, _run_rows(width), groups):
             values = block.strip(slice(None))
             self.runs.append(file.append(values))
             self._groups.append(file.append(block.groups))
@@ -122,8 +113,6 @@ class _ParkedValues:
             self.filled |= ~np.isnan(largest)
             for line in np.flatnonzero(largest >= _WHOLE_IN_A_FLOAT):
                 self.huge[line] |= _may_be_rounded(values[line]).any()
-        self.log = choice.conclude(table, reading.log, evidence.evidence())
-        choice.require_numbers(table)
 
     def fit_in_memory(self) -> bool:
         """Whether there is room for one column, and for sorting its largest group."""
@@ -167,7 +156,9 @@ def _may_be_rounded(values: Floats) -> NDArray[np.bool_]:
     return (abs(values) >= _WHOLE_IN_A_FLOAT) & (abs(values) < LARGEST_EXACT)
 
 
-def _remainders(table: Table, columns: list[int], huge: list[int]) -> Iterator[Floats]:
+def _remainders(
+    table: Table, schema: Schema, columns: list[int], huge: list[int]
+) -> Iterator[Floats]:
     """For each run, what the whole numbers in the `huge` columns lose by becoming floats."""
 
     def of_batch(batch: Batch) -> Floats:
@@ -184,6 +175,6 @@ def _remainders(table: Table, columns: list[int], huge: list[int]) -> Iterator[F
             lost[columns.index(column)] = (whole - rounded).fill_null(0).cast(pl.Float64)
         return lost
 
-    batches = (Run(of_batch(batch)) for batch in table.read([], huge))
+    batches = (Run(of_batch(batch)) for batch in table.read(schema, [], huge))
     for block in into_blocks(batches, _run_rows(len(columns))):
         yield block.strip(slice(None)).ravel()

@@ -91,7 +91,8 @@ class RowNorm(Rewrite):
         excluded = select(request.exclude, names, option("exclude"))
         self.lists = [c for c in sorted(picked) if table.kinds[c] == "vector" and c not in excluded]
         self._plan = plan = make_plan(table, request, self.lists, "by row")
-        self.table, self.columns, self.choice = table, plan.positions, plan.choice
+        self.table, self.columns = table, plan.positions
+        self.schema, self.ignore = plan.schema, plan.ignore
         self._formula = formula
         self._moments = Moments.empty(len(self.columns))
 
@@ -122,9 +123,7 @@ class RowNorm(Rewrite):
             self._moments = self._moments.merge(Moments.of(np.asarray(batch.floats(self.columns))))
 
     def findings(self, noticed: list[Finding]) -> list[Finding]:
-        numeric = self._plan.choice.candidates
-        moments = self._moments[np.isin(self.columns, numeric)]
-        return noticed + _unlike_scales([self.table.names[c] for c in numeric], moments)
+        return noticed + _unlike_scales([self.table.names[c] for c in self.columns], self._moments)
 
 
 def _unlike_scales(names: list[str], moments: Moments) -> list[Finding]:

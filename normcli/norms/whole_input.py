@@ -10,12 +10,12 @@ from normcli.applying.scaler import Scaler
 from normcli.columns.names import compare
 from normcli.diagnostics.warnings import SMALL_GROUP
 from normcli.errors import DataError, Finding, counted, listed, option
-from normcli.fitting.fit import fit
+from normcli.fitting.fit import fit_data
 from normcli.options import ReadOptions, Request
 from normcli.options.applying import ApplyOptions
 from normcli.stats.model import StatsFile
 from normcli.steps.primitives import Linear
-from normcli.tables.table import Data, Progress, Table, rereadable
+from normcli.tables.table import Data, Progress, rereadable
 
 # Advice on shapes names methods that `norm` lacks, and the second pass repeats the rest.
 _RELEVANT = (
@@ -34,6 +34,7 @@ def small_batch(rows: int, remedy: str) -> list[Finding]:
 @contextmanager
 def fitted_scaler(
     data: Data,
+    _: bool,
     request: Request,
     read: ReadOptions,
     progress: Progress | None,
@@ -41,8 +42,7 @@ def fitted_scaler(
 ) -> Iterator[Scaler]:
     """Fit the data, let `adjust` change the steps, and open the same data to be scaled."""
     with rereadable(data) as data:
-        with Table(data, read, progress=progress) as table:
-            stats = fit(table, request, stored=False)
+        stats = fit_data(data, request, read, progress, stored=False)
         if adjust:
             adjust(stats)
         findings = [finding for finding in stats.findings() if finding.code in _RELEVANT]

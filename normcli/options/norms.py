@@ -25,6 +25,7 @@ from normcli.options.fitting import FIT_OPTIONS
 
 NormKind = Literal["batch", "instance", "layer", "unit", "softmax", "adain", "rolling", "rank"]
 NormMethod = Literal["standard", "minmax", "robust"]
+DateOrder = Literal["day-first", "month-first"]
 Order = Literal["l2", "l1", "max"]
 
 _USUAL_MIN_ROWS = 10
@@ -108,6 +109,9 @@ class RollingOptions(RollingSettings):
     """All the options of `norm rolling`. Those added here may change from one run to the next."""
 
     sort: bool = declare(SWITCH, False, "Put the rows in time order first.")
+    date_order: str | None = declare(
+        TEXT, None, "How to read a date such as 01/02/2024.", choices=DateOrder
+    )
     keep_scale: bool = declare(SWITCH, False, "Add the columns NAME_center and NAME_scale.")
     state: str | None = declare(
         Kind("a path", os.fspath),

@@ -9,7 +9,6 @@ import numpy as np
 
 from normcli.arrays import Floats
 from normcli.checking.results import ColumnCheck
-from normcli.columns.non_measurements import FLAG
 from normcli.diagnostics.shape import skew_and_kurtosis
 from normcli.errors import counted, listed, printable
 from normcli.stats.model import Column, StatsFile, finite_or_none
@@ -169,7 +168,7 @@ def option_notes(stats: StatsFile) -> list[str]:
         for note in filter(None, notes):
             having[note].append(name)
     lines = [f"{note}: {listed(names)}" for note, names in having.items()]
-    kinds = stats.left_alone | {name: FLAG for name, c in stats.numeric.items() if c.is_flag}
+    kinds = stats.left_alone | {name: c.label for name, c in stats.numeric.items() if c.label}
     for kind in dict.fromkeys(kinds.values()):
         names = [name for name in kinds if kinds[name] == kind]
         lines.append(f"left alone as {kind}: {listed(names, 20)}")

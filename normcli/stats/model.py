@@ -21,6 +21,7 @@ from pydantic import (
 from normcli.columns.column_types import ColumnType
 from normcli.columns.names import list_name, position_names
 from normcli.columns.numbers import NumberStyle
+from normcli.columns.roles import CLASSES, FLAG, Role
 from normcli.errors import MEND, DataError, Finding, Level, mend_flags, printable
 from normcli.options import AfterMethod, BeforeMethod, MethodSettings, ReadOptions, given_flags
 from normcli.options.fitting import QUARTILES
@@ -225,6 +226,24 @@ class Summary(Model):
         return close and bool(self.moments.constant)
 
     @property
+    def fits_a_flag(self) -> bool:
+        """Whether there is no value that a flag lacks. There may be only one, or none."""
+        if self.infinite or not {self.min, self.max} <= {-1, 0, 1, None}:
+            return False
+        if self.min == self.max:
+            return True
+        # The variance is this large only if no value lies between the extremes.
+        moments = self.moments
+        largest = (moments.mean - moments.low) * (moments.high - moments.mean)
+        return self.max == 1 and bool(largest - moments.std() ** 2 < 1e-12)
+
+    @property
+    def most_levels(self) -> float:
+        """How many different values a column of whole numbers has, or at most can have."""
+        values = self.table.values
+        return values[-1] - values[0] + 1 if self.table.gaps.any() else len(values)
+
+    @property
     def table(self) -> Percentiles:
         assert self.percentiles
         return self.percentiles
@@ -239,7 +258,7 @@ class Choice(Model):
 
 
 class Asked(Model):
-    """The options that a column which could be a flag gets, if a merge shows that it is none."""
+    """The options that a column which could be a label gets, if a merge shows that it is none."""
 
     method: str
     before: BeforeMethod = Field(
@@ -278,9 +297,17 @@ class Column(Model):
     no_spread: bool = Field(default=False, exclude=True)  # by the method's measure; not stored
 
     @property
-    def is_flag(self) -> bool:
-        """Whether it was left as it is for holding only 0 and 1, or -1 and 1."""
-        return self.asked is not None and self.summary.min != self.summary.max
+    def label(self) -> str | None:
+        """`FLAG` or `CLASSES`, if it was left as it is for holding the values of a label."""
+        if self.asked is None or self.method != "none" or self.auto:
+            return None
+        return (
+            FLAG if self.summary.fits_a_flag and self.summary.min != self.summary.max else CLASSES
+        )
+
+    @property
+    def has_whole_numbers(self) -> bool:
+        return self.summary.whole and self.summary.count > 0
 
     @property
     def fills(self) -> bool:
@@ -355,7 +382,8 @@ class StatsFile(Model):
     weights: str | None = _only_if_given()  # the column that held them
     excluded: list[str] = Field(default=[])  # for a recipe to know them
     ignore: list[str] = Field(default=[])  # the findings that were accepted
-    left_alone: dict[str, str] = Field(default={})  # what each id, index or date was taken for
+    left_alone: dict[str, str] = Field(default={})  # why each of these columns is not scaled
+    roles: dict[str, Role] = Field(default={}, exclude_if=lambda roles: not roles)
     # The length of each list column's last axis. Its positions are columns, such as `action[3]`.
     lists: dict[str, PositiveInt] = Field(default={}, exclude_if=lambda lists: not lists)
     outputs: list[str] | None = None  # the only columns that `apply` gives, in their order
@@ -386,7 +414,7 @@ class StatsFile(Model):
             summary, groups = column.summary, column.groups
             adds_up = summary.cells == self.rows or list_name(name) in self.lists
             check(self, adds_up, f"the counts of {name!r} do not add up to the rows")
-            grouped = keys and (column.steps or column.is_flag)
+            grouped = keys and (column.steps or column.label)
             check(self, bool(groups) == bool(grouped), f"{name!r} lacks its groups")
             if groups:
                 sums = [groups.summary, groups.reshaped or groups.summary]
@@ -403,7 +431,7 @@ class StatsFile(Model):
         return self
 
     def uses(self, method: str) -> bool:
-        """Whether any column has this method, or would have it if it were no flag."""
+        """Whether any column has this method, or would have it if it were no label."""
         return any((column.asked or column).method == method for column in self.columns.values())
 
     @property

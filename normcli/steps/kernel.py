@@ -52,6 +52,19 @@ def transform(
     return x, lost & np.isfinite(x)
 
 
+def restore_whole(steps: Sequence[Step], x: Floats, y: Floats, on: OnNumpy, whole: Any) -> Floats:
+    """The inverses `x` of `y`, with a whole number wherever one is what scales to `y`.
+
+    That is done only where `whole` says that training had whole numbers.
+    """
+    if not np.count_nonzero(whole):
+        return x
+    nearest = np.rint(x) + 0.0
+    scales_to_y = abs(run(steps, nearest, on) - y) <= 4 * np.spacing(abs(y))
+    # Where a step is level, many numbers scale alike.
+    return np.where(whole & scales_to_y & (abs(x - nearest) < 1e-4), nearest, x)
+
+
 def _within_reach(step: Step, y: Floats, on: OnNumpy) -> Floats:
     """The nearest values that a step can give. A power may end before a squash's bound does."""
     least = -1e300 if step.floor is None else np.nextafter(step.floor, 1)

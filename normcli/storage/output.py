@@ -67,6 +67,12 @@ class Output(io.RawIOBase):
         return size
 
 
+def appears_whole(path: str) -> bool:
+    """Whether an output is a file, of which a failed run leaves no trace, and no pipe or device."""
+    is_device = os.path.exists(path) and not os.path.isfile(path)
+    return not (path == "-" or _DESCRIPTOR.fullmatch(path) or is_device)
+
+
 @contextmanager
 def open_output(path: str | None) -> Iterator[Output]:
     """Standard output, a device or pipe, or a file that is replaced when all has gone well."""
@@ -77,7 +83,7 @@ def open_output(path: str | None) -> Iterator[Output]:
             yield output
     elif s3.is_s3(path):
         yield from _upload(path)
-    elif _DESCRIPTOR.fullmatch(path) or (os.path.exists(path) and not os.path.isfile(path)):
+    elif not appears_whole(path):
         with os_errors_as_data_errors(path):
             device = open(path, "ab", buffering=0)  # noqa: SIM115
         with device, Output(device.fileno(), path) as output:

@@ -1,10 +1,12 @@
 """The files, pipes and objects that a run reads."""
 
 import io
+import math
 import os
 import re
 import select
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
@@ -18,25 +20,23 @@ from normcli.storage.os_errors import os_errors_as_data_errors
 from normcli.storage.table_formats import refuse_table_formats
 
 if TYPE_CHECKING:
-    from normcli.storage.scratch import ScratchFile
+    from normcli.storage.pipe_copy import PipeCopy
 
+PIPE_BYTES = 1 << 20
 # What Spark and Hadoop leave beside the data, and so a shell's `*` passes along with it.
 _JOB_MARKER = re.compile(r"_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\w+)")
 
 
-def spool(file: Any, start: bytes = b"") -> "ScratchFile":
-    """A copy of what cannot be read twice: the `start` that has been read, and the rest."""
-    from normcli.storage.scratch import ScratchFile  # it loads NumPy, which --help does without
-
-    copy = ScratchFile()
-    copy.append(start)
-    while piece := file.read(1 << 20):
-        copy.append(piece)
-    return copy
-
-
 class _BlockingFile(io.FileIO):
     """Waits for data even where another process has made the pipe non-blocking."""
+
+    def widened(self) -> "_BlockingFile":
+        """A wider pipe is faster, where the system has such a thing and allows it."""
+        with suppress(ImportError, AttributeError, OSError):
+            import fcntl
+
+            fcntl.fcntl(self, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+        return self
 
     def read(self, size: int | None = -1) -> bytes:
         while (data := super().read(size)) is None:
@@ -51,7 +51,7 @@ class Source:
     path: str
     partitions: dict[str, str | None] = field(default_factory=dict)
     row_groups: range | None = None
-    copy: "ScratchFile | None" = None  # of a pipe, to be read in its place
+    copy: "PipeCopy | None" = None  # of a pipe, to be read in its place
     version: Version | None = None  # as the run found it
     alone: bool = True  # the run's only input, given by its own name
     skipped: Sequence[str] = ()  # on the first source: data files that the folders also hold
@@ -71,21 +71,24 @@ class Source:
 
     @property
     def is_pipe(self) -> bool:
-        return self.copy is None and self.size is None and not s3.is_s3(self.path)
+        return self.size is None and not s3.is_s3(self.path)
+
+    def keep_for_rereading(self) -> bool:
+        """See that it can be read from its start once more. Returns whether that is possible."""
+        return self.copy.keep_the_rest() if self.copy else not self.is_pipe
 
     def open(self) -> Any:
         """An unbuffered binary file, at its start."""
         self.require_unchanged()
         with os_errors_as_data_errors(self.label):
             if self.copy is not None:
-                os.lseek(self.copy.fileno(), 0, os.SEEK_SET)
-                return open(self.copy.fileno(), "rb", buffering=0, closefd=False)
+                return self.copy.open()
             if s3.is_s3(self.path):
                 version = s3.Version(*self.version or s3.version_of(self.path))
                 return s3.Reader(self.path, version)
             if self.path == "-":
-                return _BlockingFile(0, closefd=False)
-            return _BlockingFile(self.path)
+                return _BlockingFile(0, closefd=False).widened()
+            return _BlockingFile(self.path).widened() if self.is_pipe else io.FileIO(self.path)
 
     def read_whole(self) -> bytes:
         """A small local file. The caller must then `require_unchanged`."""
@@ -101,12 +104,13 @@ class Source:
         if now[: len(self.version)] != self.version:
             raise DataError(f"{self.label}: {s3.CHANGED}")
 
-    def rereadable(self) -> "Source":
-        """The source itself, or for a pipe one that reads a copy on disk."""
-        if not self.is_pipe:
+    def rereadable(self, limit: float = math.inf) -> "Source":
+        """The source itself, or for a pipe one that keeps a copy of up to `limit` bytes."""
+        from normcli.storage.pipe_copy import PipeCopy  # it loads NumPy, which --help does without
+
+        if self.copy or not self.is_pipe:
             return self
-        with self.open() as file, os_errors_as_data_errors(self.label):
-            return replace(self, copy=spool(file))
+        return replace(self, copy=PipeCopy(self.open(), limit))
 
 
 def find_sources(inputs: Sequence[str]) -> list[Source]:

@@ -5,13 +5,12 @@ import io
 import os
 import select
 import time
-from contextlib import suppress
 from typing import Any
 
 from normcli.errors import PLACE, DataError, Place, option
 from normcli.storage.foreign import refuse_foreign
 from normcli.storage.os_errors import os_errors_as_data_errors
-from normcli.storage.sources import Source
+from normcli.storage.sources import PIPE_BYTES, Source
 
 _PACKED = {
     b"\x1f\x8b": "gzip",
@@ -19,7 +18,6 @@ _PACKED = {
     # pzstd starts with a skippable frame.
     **{b"%c\x2a\x4d\x18" % first: "zstd" for first in range(0x50, 0x60)},
 }
-_PIPE_BYTES = 1 << 20
 
 
 class OpenSource(io.RawIOBase):
@@ -35,12 +33,6 @@ class OpenSource(io.RawIOBase):
             while len(self.start) < 8 and (more := self.file.read(8 - len(self.start))):
                 self.start += more
         self.unread = self.start
-        if self.is_pipe:
-            # A wider pipe is faster, where the system has such a thing and allows it.
-            with suppress(ImportError, AttributeError, OSError):
-                import fcntl
-
-                fcntl.fcntl(self.file, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
     def readable(self) -> bool:
         return True
@@ -49,7 +41,7 @@ class OpenSource(io.RawIOBase):
         if self.unread:
             data, self.unread = self.unread[:size], self.unread[size:]
         else:
-            data = self.file.read(min(size, _PIPE_BYTES) if self.is_pipe else size)
+            data = self.file.read(min(size, PIPE_BYTES) if self.is_pipe else size)
         self.consumed += len(data)
         return data
 
@@ -68,6 +60,7 @@ class TextStream:
         self._label = opened.source.label
         self._reader: Any = opened
         self._is_file = opened.source.size is not None
+        self._is_live = opened.is_pipe and not opened.source.copy
         refuse_foreign(opened.source, opened.start)
         for magic, codec in _PACKED.items():
             if opened.start.startswith(magic):
@@ -88,7 +81,7 @@ class TextStream:
     def read(self, size: int, patience: float | None = None) -> bytes:
         """The next `size` bytes, or what a pipe delivers in `patience` seconds."""
         deadline = time.monotonic() + (patience or 0)
-        may_stall = patience is not None and self.opened.is_pipe and self._reader is self.opened
+        may_stall = patience is not None and self._is_live and self._reader is self.opened
         pieces = []
         while size > 0 and not self.ended:
             if may_stall and not self.opened.unread:

@@ -1,8 +1,9 @@
 """A table of which only some rows are seen: those that meet conditions, or the first ones."""
 
-import os
+import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -11,7 +12,8 @@ import polars as pl
 
 from normcli.columns.cell_text import as_text
 from normcli.columns.names import nearest
-from normcli.errors import DataError, Finding, UsageError, option, quoted
+from normcli.columns.numbers import NumberStyle
+from normcli.errors import DataError, Finding, Place, UsageError, option, quoted
 from normcli.formats.batch import Batch, slot
 from normcli.formats.reader import Reader
 from normcli.limits import SIZES
@@ -19,6 +21,7 @@ from normcli.options import ReadOptions
 from normcli.options.rows import Condition, count_first
 from normcli.tables.conditions import RowTest
 from normcli.tables.list_columns import input_rows
+from normcli.tables.schema import Schema
 from normcli.tables.small_batches import join
 from normcli.tables.table import Data, Table
 from normcli.tables.table_pass import TablePass
@@ -46,8 +49,6 @@ class ChosenRows(Table):
     Unless `first` is a count and stands alone, the sources must be such as can be opened twice.
     """
 
-    joins_files = False
-
     def __init__(
         self,
         sources: Data,
@@ -57,8 +58,7 @@ class ChosenRows(Table):
         **more: Any,
     ) -> None:
         super().__init__(sources, options, **more)
-        self._data, self._where = sources, where
-        self._heads: dict[tuple[int, ...], Batch] = {}
+        self._where = where
         self.limit: int | None = None
         try:
             self.tests = list(map(self._test, where))
@@ -80,18 +80,21 @@ class ChosenRows(Table):
             f"{option('where')}: no column {quoted(name)}; {nearest(name, self.names)}"
         )
 
+    def reopened(self) -> "ChosenRows":
+        return ChosenRows(
+            self.data, self.options, self._where, self.limit, lists=self.lists.lengths
+        )
+
     @contextmanager
     def _another_look(
         self, columns: Sequence[int], where: Sequence[str]
     ) -> Iterator[Iterator[Batch]]:
-        """A pass that leaves this table's own place in the copy of a pipe as it was."""
-        copies = [source.copy.fileno() for source in self.sources if source.copy]
-        places = [os.lseek(copy, 0, os.SEEK_CUR) for copy in copies]
-        table = ChosenRows(self._data, self.options, where, lists=self.lists.lengths)
-        with table, closing(iter(_ChosenPass(table, [], columns))) as batches:
+        """A pass of its own over the rows that meet some conditions."""
+        with (
+            ChosenRows(self.data, self.options, where, lists=self.lists.lengths) as table,
+            closing(iter(table.read(table.plain_schema(), [], columns))) as batches,
+        ):
             yield batches
-        for copy, place in zip(copies, places):
-            os.lseek(copy, place, os.SEEK_SET)
 
     def _count(self) -> int:
         with self._another_look([], self._where) as batches:
@@ -102,45 +105,38 @@ class ChosenRows(Table):
         every = np.ones(batch.frame.height, bool)
         return pl.Series(reduce(np.logical_and, (test(batch) for test in self.tests), every))
 
-    def head(self, columns: Sequence[int]) -> Batch:
+    def head(self, columns: Sequence[int], style: NumberStyle, full: bool = False) -> Batch:
         """The first chosen rows, which may have to be looked for beyond the first file's head."""
-        if self.is_text:  # every cell of a row is read anyway
-            columns = range(len(self.first.names))
-        key = tuple(sorted({*columns, *(test.column for test in self.tests)}))
-        if key not in self._heads:
-            self._heads[key] = self._find_head(key).slice(0, self.limit or SIZES.head_rows)
-        return self._heads[key]
-
-    def _find_head(self, columns: Sequence[int]) -> Batch:
+        columns = sorted({*columns, *(test.column for test in self.tests)})
+        most = min(self.limit or SIZES.head_rows, SIZES.head_rows)
         if max(map(self.lists.source, columns)) < len(self.first.names):
-            head = super().head(columns).slice(0, SIZES.head_rows)
-            head.text = head.frame
-            head.style = self.first_style
+            head = super().head(columns, style)
+            head = replace(head, text=head.frame)
             head = head.filter(self.mask(head))
-            if head.frame.height >= min(_ENOUGH_TO_JUDGE, self.limit or np.inf) or not self.tests:
-                return head
+            if head.frame.height >= min(_ENOUGH_TO_JUDGE, most) or not self.tests:
+                return head.slice(0, most)
         found: list[Batch] = []
         with self._another_look(columns, self._where) as batches:
             for batch in batches:
                 if batch.frame.height and batch.frame.schema == (found or [batch])[0].frame.schema:
-                    found.append(batch.slice(0, SIZES.head_rows))
+                    found.append(batch.slice(0, most))
                 if sum(one.frame.height for one in found) >= _ENOUGH_TO_JUDGE:
                     break
         if not found:
             raise self.no_rows()
-        return join(found).slice(0, SIZES.head_rows)
+        return join(found).slice(0, most)
 
     def read(
         self,
+        schema: Schema,
         numeric: Sequence[int],
         other: Sequence[int] = (),
         *,
-        lenient: Sequence[int] = (),
         weights: int | None = None,
         inspect: Callable[[Batch], None] | None = None,
         prepare: Callable[[Reader, list[int]], None] | None = None,
     ) -> TablePass:
-        return _ChosenPass(self, numeric, other, lenient, weights, inspect)
+        return _ChosenPass(self, schema, numeric, other, weights, inspect)
 
     def no_rows(self) -> DataError:
         """The error for a choice of no rows. It shows some values that the columns have."""
@@ -168,57 +164,75 @@ class _ChosenPass(TablePass):
     def __init__(
         self,
         table: ChosenRows,
+        schema: Schema,
         numeric: Sequence[int],
         other: Sequence[int],
-        lenient: Sequence[int] = (),
-        weights: int | None = None,
-        inspect: Callable[[Batch], None] | None = None,
+        weights: int | None,
+        inspect: Callable[[Batch], None] | None,
     ) -> None:
         consulted = [*other, *(test.column for test in table.tests)]
-        super().__init__(table, numeric, consulted, lenient, weights, self._choose, None)
-        self._chosen, self._inspect_chosen = table, inspect
+        # Which rows lie beyond a limit is known only in order, so they are inspected then.
+        self._in_order = inspect if table.limit else None
+        on_worker = None if table.limit else inspect
+        super().__init__(table, schema, numeric, consulted, weights, on_worker, None)
+        self._rows = table
 
-    def _choose(self, batch: Batch) -> None:
-        """Runs on a worker thread. The chosen rows travel as the `output` of the whole batch."""
-        mask = self._chosen.mask(batch)
-        batch.output = self._narrowed(batch, mask), bool(len(mask) and mask[-1])
-        batch.invalid = []
+    def _select(self, batch: Batch) -> Batch:
+        return self._narrowed(batch, self._rows.mask(batch))
 
     def _narrowed(self, batch: Batch, mask: pl.Series) -> Batch:
         """Some rows of a batch, with notes on their invalid cells alone."""
         some = batch.filter(mask)
         if batch.invalid:
             some.frame = some.text
-            self._parse_numbers(some, self._parser, self._table.label)
+            self._parse_numbers(some, self._table.label)
         return some
 
     def __iter__(self) -> Generator[Batch, None, None]:
-        table, log, rows = self._chosen, self.log, 0
-        ends_chosen: dict[str, bool] = {}  # by file
-        with closing(super().__iter__()) as batches:
-            for whole in batches:
-                batch, is_last_chosen = whole.output
-                if whole.frame.height:
-                    ends_chosen[whole.place(0).source] = is_last_chosen
-                is_beyond = False
-                if table.limit is not None:
-                    counts = rows + 1 + input_rows(batch.frame)
-                    rows = int(counts.max(initial=rows))
-                    if is_beyond := rows > table.limit:
-                        batch = self._narrowed(batch, pl.Series(counts <= table.limit))
-                if self._inspect_chosen:
-                    self._inspect_chosen(batch)
-                self.check_invalid_cells(batch)
+        rows_left = self._rows.limit or math.inf
+        last_chosen: set[Place] = set()  # the last chosen row of each file in each batch
+        last_rows: dict[str, Place] = {}  # by file
+        with closing(self._reviewed()) as results:
+            for reader, whole, batch in results:
+                last_rows |= {place.source: place for place in _file_ends(whole)}
+                numbers = input_rows(batch.frame)
+                has_more = numbers.max(initial=-1) >= rows_left
+                if has_more:
+                    batch = self._narrowed(batch, pl.Series(numbers < rows_left))
+                rows_left -= numbers.max(initial=-1) + 1
+                last_chosen.update(_file_ends(batch))
+                if self._in_order:
+                    self._in_order(batch)
+                self.check_invalid_cells(batch, reader)
                 yield batch
-                if is_beyond:
+                if has_more:
+                    self._review_cut_short(reader, whole)
                     break
-        if is_beyond and not whole.file_number:  # the file's review was cut short
-            log.findings += [f for f in table.first.review().findings() if f.code == "header"]
-        log.findings = [f for f in log.findings if _concerns_chosen(f, ends_chosen)]
+        ends_chosen = {file for file, place in last_rows.items() if place in last_chosen}
+        self.log.findings = [f for f in self.log.findings if _concerns_chosen(f, ends_chosen)]
+
+    def _review_cut_short(self, reader: Reader, last: Batch) -> None:
+        """Find what can be told of files of which not all rows have been read."""
+        review = reader.review()
+        if last.file_offsets is not None:  # small files that were joined come in one batch
+            review.add(last, self._numeric)
+            self.log.findings += review.findings()
+        elif reader is self._table.first:
+            self.log.findings += [found for found in review.findings() if found.code == "header"]
 
 
-def _concerns_chosen(finding: Finding, ends_chosen: dict[str, bool]) -> bool:
+def _file_ends(batch: Batch) -> list[Place]:
+    """The place of the last row that a batch has of each file."""
+    if not batch.frame.height:
+        return []
+    ends = (
+        [] if batch.file_offsets is None else np.flatnonzero(np.diff(batch.file_offsets)).tolist()
+    )
+    return [batch.place(row) for row in [*ends, batch.frame.height - 1]]
+
+
+def _concerns_chosen(finding: Finding, ends_chosen: set[str]) -> bool:
     """Whether a finding bears on the chosen rows, given the files whose last row is among them."""
     if finding.code in ("totals", "notes") and finding.place:
-        return ends_chosen[finding.place.source]
+        return finding.place.source in ends_chosen
     return finding.code != "empty-rows"

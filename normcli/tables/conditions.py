@@ -1,21 +1,30 @@
 """Which rows of a batch meet a condition such as `day < 2024-02-01`."""
 
 import operator
+import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from normcli.columns.cell_text import as_text
-from normcli.columns.numbers import PLAIN, NumberStyle, is_missing, parse, placeholders
-from normcli.columns.times import DATE, KINDS, NUMBER, ZONED_DATE, Times, read_times
+from normcli.columns.numbers import PLAIN, NumberStyle, is_missing, parse, without_markers
+from normcli.columns.times import (
+    DATE,
+    KINDS,
+    NUMBER,
+    ZONED_DATE,
+    Times,
+    has_two_readings,
+    is_date,
+    read_times,
+)
 from normcli.errors import PLACE, DataError, UsageError, option, quoted
 from normcli.formats.batch import Batch, slot
 from normcli.options.rows import Condition
-from normcli.tables.parsing import as_floats
 
 Mask = NDArray[np.bool_]
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -26,7 +35,9 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_DAY = 86_400
+_DATE_IN_DIGITS = re.compile(r"((?:1[89]|2[01])[0-9]{2})([01][0-9])?([0-3][0-9])?")
+_PART = re.compile(r"[0-9]+|[a-zA-Z]+")
+_FIRST_CELLS = 5
 
 
 @lru_cache(64)
@@ -36,6 +47,49 @@ def _as_number(text: str, style: NumberStyle) -> pl.Series:
     return parse(cell, PLAIN, ())[0].fill_null(parse(cell, style, ())[0])
 
 
+class _Span(NamedTuple):
+    """The time in a condition. A year, a month or a day stands for all of its `seconds`."""
+
+    start: Times
+    seconds: int  # 0 for an instant
+
+    def order_of(self, times: Times) -> Any:
+        """Below 0 for each of the times that is earlier, 0 if it lies within, and else above 0."""
+        after = times.whole - self.start.whole
+        if self.seconds:
+            return after // self.seconds
+        return 2 * np.sign(after) + np.sign(times.fraction - self.start.fraction)
+
+
+def _time_span(value: str) -> _Span | None:
+    """What a condition's value means as a time, if anything."""
+    text = value
+    if digits := _DATE_IN_DIGITS.fullmatch(value):
+        text = "-".join([digits[1], digits[2] or "01", *filter(None, [digits[3]])])
+    readings = (read_times(pl.Series([text]), day_first) for day_first in (True, False))
+    times = [time for time in readings if time.kind[0] > NUMBER]
+    if not times:
+        return None
+    if times[0].whole != times[-1].whole:
+        raise UsageError(
+            f"{option('where')}: {quoted(value)} may have its day or its month first; write it as "
+            "in 2024-01-31"
+        )
+    if times[0].kind[0] != DATE or ":" in text:
+        return _Span(times[0], 0)
+    unit = "Y" if digits and not digits[2] else "M" if len(_PART.findall(text)) < 3 else "D"
+    end = times[0].whole.astype("datetime64[s]").astype(f"datetime64[{unit}]") + 1
+    return _Span(times[0], int(end.astype("datetime64[s]").astype(np.int64)[0] - times[0].whole[0]))
+
+
+def _holds_dates(cells: pl.Series) -> bool:
+    """Whether a column's type, or else its first cell, is that of a date, and no mere number."""
+    if cells.dtype.is_numeric():
+        return False
+    first = as_text(cells.drop_nulls()[:_FIRST_CELLS])
+    return cells.dtype in (pl.Date, pl.Datetime) or any(map(is_date, first))
+
+
 class RowTest:
     """A condition on one column. Its value decides whether numbers, times or text are compared."""
 
@@ -43,23 +97,18 @@ class RowTest:
         self.condition, self.column, self._na = condition, column, na
         self._compare, self._value = _OPERATORS[condition.operator], pl.Series([condition.value])
         self._is_ordering = condition.operator not in ("=", "!=")
-        readings = [times for times in read_times(self._value).values() if times.kind[0] > NUMBER]
-        self._time = readings[0] if readings else None
-        if len({int(times.whole[0]) for times in readings}) > 1:
-            raise UsageError(
-                f"{option('where')}: {quoted(condition.value)} may have its day or its month "
-                "first; write it as in 2024-01-31"
-            )
+        self._time = _time_span(condition.value)
 
     def __call__(self, batch: Batch) -> Mask:
         cells = batch.text.get_column(slot(self.column))
         if cells.dtype.is_nested() or cells.dtype == pl.Binary:
             raise UsageError(f"{option('where')} cannot compare a column of type {cells.dtype}")
         number = _as_number(self.condition.value, batch.style)
-        if number.is_not_nan().any() and cells.dtype != pl.Boolean:
-            met = self._on_numbers(cells, number, batch)
-        elif self._time:
+        is_number = number.is_not_nan().any() and cells.dtype != pl.Boolean
+        if self._time and (not is_number or _holds_dates(cells)):
             met = self._on_times(cells, self._time, batch)
+        elif is_number:
+            met = self._on_numbers(cells, number, batch)
         else:
             met = self._on_text(cells, batch)
         return ~met if self.condition.operator == "!=" else met
@@ -70,7 +119,7 @@ class RowTest:
         if self._is_ordering:
             # Among numbers or times, a value that is neither has been mistyped.
             row = (texts.str.strip_chars() != "").arg_true()[:1]
-            if len(row) and read_times(texts.gather(row).str.strip_chars())[True].kind[0] >= 0:
+            if len(row) and read_times(texts.gather(row).str.strip_chars()).kind[0] >= 0:
                 self._refuse(batch, row, "text")
         distinct = texts.unique()  # usually few, and trimming each cell would be slow
         trimmed = distinct.str.strip_chars()
@@ -93,7 +142,7 @@ class RowTest:
                 self._refuse(batch, others, "a number")
         # A Float32 column holds 0.1 as the nearest Float32.
         limit = (number.cast(values.dtype) if values.dtype.is_float() else number)[0]
-        floats = as_floats(values, placeholders(self._na, batch.style).to_list()).to_numpy()
+        floats = without_markers(values, self._na, batch.style).to_numpy()
         met: Mask = self._compare(floats, limit)
         whole = self._value.cast(pl.Int128, strict=False)
         if abs(limit) >= 2**53 and whole.count() and not cells.dtype.is_float():
@@ -101,9 +150,9 @@ class RowTest:
             met = exact.fill_null(pl.Series(met)).to_numpy()
         return met
 
-    def _on_times(self, cells: pl.Series, time: Times, batch: Batch) -> Mask:
-        is_day = time.kind[0] == DATE and ":" not in self.condition.value
-        if cells.dtype.is_integer() or (cells.dtype.is_float() and is_day):
+    def _on_times(self, cells: pl.Series, span: _Span, batch: Batch) -> Mask:
+        time = span.start
+        if cells.dtype.is_integer() or (cells.dtype.is_float() and span.seconds):
             cells = cells.cast(pl.Int64, strict=False).cast(pl.String)
         if cells.dtype == pl.String:
             gaps = cells.to_frame().select(is_missing(pl.first(), self._na)).to_series()
@@ -112,16 +161,12 @@ class RowTest:
         elif getattr(cells.dtype, "time_zone", None) and time.kind[0] != ZONED_DATE:
             cells = cells.dt.replace_time_zone(None)  # as the clocks of its own zone show it
         filled, results, faults = cells.is_not_null().to_numpy(), [], []
-        for times in read_times(cells).values():
+        for day_first in (True, False) if has_two_readings(cells) else (True,):
+            times = read_times(cells, day_first)
             faults.append(np.flatnonzero(filled & (times.kind != time.kind[0])))
             if len(faults[-1]):
                 continue
-            # A date alone stands for its whole day.
-            unit, fraction = (_DAY, 0) if is_day else (1, times.fraction - time.fraction)
-            order = np.sign(
-                2 * np.sign(times.whole // unit - time.whole // unit) + np.sign(fraction)
-            )
-            results.append(filled & self._compare(order, 0))
+            results.append(filled & self._compare(span.order_of(times), 0))
         if not results:
             self._refuse(batch, max(faults, key=lambda rows: rows[0]), KINDS[time.kind[0]])
         for row in np.flatnonzero(results[0] != results[-1])[:1].tolist():

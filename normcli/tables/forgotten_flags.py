@@ -34,4 +34,4 @@ def recalling_layout(
             raise
         stop = "" if error.template.endswith("?") else "."
         message = f"{error.template}{stop} The training file was read with {spelled(trained)}"
-        raise DataError(message, place=error.place, mend=error.mend, code=error.code) from None
+        raise type(error)(message, place=error.place, mend=error.mend, code=error.code) from None

@@ -1,16 +1,18 @@
 """Turning the numeric columns of a batch into floats, whatever type they were read in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from normcli.arrays import strip_slices
+from normcli.arrays import Floats, strip_slices
 from normcli.columns import amounts, numbers
+from normcli.columns.cell_text import as_text
 from normcli.columns.remedies import remedy, remedy_for_amount
-from normcli.errors import DataError, option, quoted
+from normcli.errors import PLACE, DataError, option, quoted
 from normcli.formats.batch import Batch, slot
+from normcli.tables.schema import Contradiction, Schema
 
 _NOT_IN_TRAINING = (
     "the fit read no amounts in this column, so write plain numbers, or fit on a file that has "
@@ -23,9 +25,7 @@ class NumberParser(NamedTuple):
 
     names: Sequence[str]
     na: Sequence[str]
-    # The columns that may hold amounts, each with its unit, or None while any unit will do.
-    units: Mapping[int, str | None]
-    trained: bool  # a stats file has chosen those columns
+    schema: Schema
 
     def parse(self, batch: Batch, numeric: Sequence[int], label: str) -> None:
         """Make the `numeric` columns Float64, with `na` missing, and note their invalid cells."""
@@ -49,9 +49,8 @@ class NumberParser(NamedTuple):
         columns = list(texts)
         for some in strip_slices(len(columns), batch.frame.height):
             parsed += self._from_text(batch, {column: texts[column] for column in columns[some]})
-        markers = numbers.placeholders(self.na, batch.style).to_list() if self.na else []
         if parsed:
-            batch.put(as_floats(values, markers) for values in parsed)
+            batch.put(numbers.without_markers(values, self.na, batch.style) for values in parsed)
 
     def _from_text(self, batch: Batch, texts: dict[int, pl.Series]) -> list[pl.Series]:
         """Short columns are parsed as one, since a call to Polars costs more than their cells."""
@@ -61,7 +60,7 @@ class NumberParser(NamedTuple):
         owners, starts = np.unique(bad.to_numpy() // max(1, height), return_index=True)
         for at, found in zip(owners, np.split(bad.to_numpy(), starts[1:])):
             column, rows = columns[at], pl.Series(found % height)
-            if column in self.units:
+            if column in self.schema.units:
                 read = self._amounts(batch, column, texts[column].gather(rows), rows)
                 each[column] = each[column].scatter(rows, read)
             else:
@@ -69,15 +68,20 @@ class NumberParser(NamedTuple):
         return list(each.values())
 
     def _note(self, batch: Batch, column: int, cell: str, rows: pl.Series) -> None:
-        way_out = _NOT_IN_TRAINING if self.trained else name_it(self.names[column])
+        way_out = _NOT_IN_TRAINING if self.schema.is_trained else name_it(self.names[column])
         batch.note(column, rows, *remedy(cell, batch.style, way_out))
 
     def _amounts(self, batch: Batch, column: int, cells: pl.Series, rows: pl.Series) -> pl.Series:
         """The values of the `cells` in these `rows`, which are no plain numbers."""
         found = amounts.split(cells)
-        values, unit = amounts.values(found, batch.style), self.units[column]
-        if unit is None:
-            unit = next(iter(found.units.filter(found.units != "")[:1]), "")
+        values, unit = amounts.values(found, batch.style), self.schema.units[column]
+        if self.schema[column].is_guess and (found.units != "").any():
+            first = (found.units != "").arg_true()[0]
+            raise Contradiction(
+                f"{PLACE}, column {quoted(self.names[column])}: {quoted(cells[first])} has a unit, "
+                "and the first rows had none; give them one, or pass the input as a file",
+                place=batch.place(rows[first]),
+            )
         if found.figures.count():
             batch.units[column] = unit
         values = values.set(~found.units.is_in(["", unit]).fill_null(False), None)
@@ -96,13 +100,8 @@ def name_it(*columns: str) -> str:
     return f"name {which} read, as with {option('columns', ['*', *columns])}"
 
 
-def as_floats(values: pl.Series, markers: Sequence[float]) -> pl.Series:
-    """Numbers as Float64, with null for the missing markers."""
-    floats = values.cast(pl.Float64)
-    if not markers:
-        return floats
-    held = pl.Series(markers)
-    if values.dtype.is_float():  # a Float32 column holds -999.9 as the nearest Float32
-        held = held.cast(values.dtype).cast(pl.Float64)
-    missing = np.flatnonzero(np.isin(floats.to_numpy(), held.to_numpy()))
-    return floats.clone().scatter(missing, None) if len(missing) else floats
+def numbers_of(cells: pl.Series, style: numbers.NumberStyle, na: Sequence[str]) -> Floats:
+    """A column of any type as floats, with NaN for each cell that is no number."""
+    if not (cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null)):
+        cells = numbers.parse(as_text(cells), style, na)[0]
+    return numbers.without_markers(cells, na, style).to_numpy()

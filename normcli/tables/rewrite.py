@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from normcli.arrays import Floats, Indices
-from normcli.columns.column_types import ColumnType
 from normcli.errors import DataError, Finding, listed, option
+from normcli.findings import Ignore
 from normcli.formats.batch import Batch
-from normcli.tables.numeric_columns import NumericColumns
+from normcli.tables.schema import Schema
 from normcli.tables.table import Table
 from normcli.tables.table_pass import ReadLog
 from normcli.tables.tally import Tally
@@ -40,6 +40,7 @@ class Rewrite:
     """A change to some columns of a table. A subclass defines `scale`, or `scale_in_order`."""
 
     table: Table
+    schema: Schema
     columns: Sequence[int]  # the numeric columns that change
     lists: Sequence[int] = ()  # the list columns that change
     keys: Sequence[int] = ()  # group keys
@@ -50,8 +51,7 @@ class Rewrite:
     beside: Mapping[int, int] = {}
     dropped: Sequence[int] = ()  # columns that are read as numbers, and not written
     selected: Sequence[int] | None = None  # the only columns that are written, in their order
-    choice: NumericColumns | None = None  # where the table's first rows have chosen `columns`
-    trained_types: Mapping[int, ColumnType] = {}  # of untouched columns, where a fit saw them
+    ignore = Ignore()  # the stops that the user has accepted
     ordered = False  # a row's result depends on other batches
     # None if the rows stay as they are. Else, of a frame, the numbers of the rows in each batch.
     source_rows: list[Indices] | None = None

@@ -1,6 +1,5 @@
 """The one runner: it reads a table, has a `Rewrite` change some columns, and writes the rows."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from typing import Any
@@ -14,11 +13,11 @@ from normcli.formats.reader import Reader
 from normcli.formats.writer import Encode, OutputTable
 from normcli.options import WriteOptions
 from normcli.storage.output import open_output, refuse_overwriting
-from normcli.tables.evidence_collector import EvidenceCollector
-from normcli.tables.late_columns import LateColumns
+from normcli.tables.contradictions import SchemaGuard
 from normcli.tables.results import Results, float32_columns
 from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.small_batches import is_small, joined
+from normcli.tables.unscaled_columns import unscaled_findings
 from normcli.threads import prefetch
 
 
@@ -40,10 +39,13 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
             origins={
                 slot(new): table.names[table.lists.source(at)] for at, new in rewrite.beside.items()
             },
+            measurements={slot(at) for at in rewrite.beside if at not in rewrite.schema.units},
             keys={slot(column) for column in rewrite.keys},
-            trained_types={slot(column): kind for column, kind in rewrite.trained_types.items()},
+            trained_types={
+                slot(at): one.type for at, one in enumerate(rewrite.schema.fields) if one.type
+            },
             first=table.first,
-            style=table.first_style,
+            style=rewrite.schema.style,
             later=table.later_readers if len(table.sources) > 1 else None,
             moves_rows=rewrite.source_rows is not None,
             read=table.options,
@@ -65,8 +67,7 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
 
     with open_output(path) as output:
         pieces = _run(rewrite, results, _untouched(rewrite, results), writer.encode, prepare)
-        # A column that has yet to prove numeric tells the writer its type as the rows go by.
-        if rewrite.ordered and not (rewrite.choice and rewrite.choice.undecided):
+        if rewrite.ordered:
             pieces = prefetch(pieces)
         writer.write(pieces, output)
         warn([*input_findings(rewrite), *writer.findings()])
@@ -106,13 +107,10 @@ def _run(
     prepare: Callable[[Reader, list[int]], None] | None = None,
 ) -> Iterator[Any]:
     """The encoded batches in order. Where order does not matter, worker threads do the work."""
-    table, choice = rewrite.table, rewrite.choice
-    late = LateColumns(table, choice) if choice and choice.undecided else None
-    evidence = EvidenceCollector(choice) if choice else None
+    table, guard = rewrite.table, SchemaGuard(rewrite.table, rewrite.schema, rewrite.ignore)
 
-    def finish(batch: Batch, scaled: Iterable[Scaled], passing: Sequence[int] = ()) -> None:
+    def finish(batch: Batch, scaled: Iterable[Scaled]) -> None:
         changed = results.columns(batch, scaled)
-        changed |= {slot(column): batch.text[slot(column)] for column in passing}
         if written := batch.folded:
             changed = results.folded(batch, changed)
         else:
@@ -121,50 +119,34 @@ def _run(
         batch.output = encode(written, changed)
 
     def in_order(batches: Iterator[Batch]) -> Iterator[Batch]:
-        # Rows that move or go cannot be counted, so a column that proves numeric is so in all.
-        row = 0 if rewrite.source_rows is None else sys.maxsize
-        for batch, scaled in rewrite.scale_in_order(late.decided(batches) if late else batches):
-            finish(batch, scaled, late.passing(row) if late else ())
+        for batch, scaled in rewrite.scale_in_order(batches):
+            finish(batch, scaled)
             reading.check_invalid_cells(batch)
-            if late:
-                late.check_invalid_cells(reading.log)
-                for column in late.text:
-                    results.types.pop(slot(column), None)
-            row += batch.frame.height
             yield batch
-        for column in late.only_markers() if late else ():
-            results.types.pop(slot(column), None)
 
     def on_worker(batch: Batch) -> None:
-        if batch.folded or not (len(table.sources) > 1 and is_small(batch)):
+        guard(batch)
+        if not rewrite.ordered and (batch.folded or len(table.sources) < 2 or not is_small(batch)):
             finish(batch, rewrite.scale(batch))
 
-    ordered, flags = rewrite.ordered or late, choice.flags if choice else ()
+    other = [*untouched, *rewrite.lists, *rewrite.keys, *rewrite.consulted, *results.positions]
+    numeric = [*rewrite.columns, *rewrite.dropped]
     reading = table.read(
-        [*rewrite.columns, *rewrite.dropped],
-        [*untouched, *rewrite.lists, *rewrite.keys, *rewrite.consulted, *flags, *results.positions],
-        lenient=late.columns if late else (),
-        inspect=None if ordered else on_worker,
-        prepare=prepare,
+        rewrite.schema, numeric, [*other, *guard.columns], inspect=on_worker, prepare=prepare
     )
-    for batch in in_order(iter(reading)) if ordered else joined(iter(reading)):
+    for batch in in_order(iter(reading)) if rewrite.ordered else joined(iter(reading)):
         if batch.output is None:
             finish(batch, rewrite.scale(batch))
             reading.check_invalid_cells(batch)
         rewrite.observe(batch)
-        if evidence:
-            evidence.add(batch)
         yield batch.take_output()
-    rewrite.log = reading.log.without(late.text if late else ())
-    if choice and evidence:
-        choice.undecided = []  # their first values have decided
-        choice.conclude(table, rewrite.log, evidence.evidence())
+    rewrite.log = reading.log
 
 
 def input_findings(rewrite: Rewrite) -> list[Finding]:
     """The findings on a rewrite's input, from its tally and its log."""
     table, note = rewrite.table, rewrite.infinite_note
-    left_alone = rewrite.choice.findings() if rewrite.choice else []
+    left_alone = unscaled_findings(table, rewrite.schema)
     infinite = [
         Finding("infinite", f"infinite ({counted(count, 'value')}{note}", table.names[at])
         for at, count in rewrite.tally.by_column("infinite").items()

@@ -1,7 +1,9 @@
 """Files, pipes or a frame as one table, read as checked batches."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple, Self
@@ -9,7 +11,6 @@ from typing import NamedTuple, Self
 import polars as pl
 
 from normcli.batching import gather
-from normcli.columns.marks import MarkEvidence
 from normcli.columns.names import Names, compare, require_usable
 from normcli.columns.numbers import PLAIN, NumberStyle
 from normcli.errors import (
@@ -32,7 +33,7 @@ from normcli.options import ReadOptions
 from normcli.storage.sources import Source
 from normcli.tables.file_style import FileStyle, file_style
 from normcli.tables.list_columns import NO_LISTS, ListColumns, WantedLists
-from normcli.tables.parsing import NumberParser
+from normcli.tables.schema import Schema
 from normcli.tables.table_pass import ReadLog, TablePass
 
 Data = Sequence[Source] | pl.DataFrame | pl.LazyFrame
@@ -61,7 +62,6 @@ class Outline(NamedTuple):
 class Table:
     """One or more inputs with the same columns. `first` is the reader of the first."""
 
-    joins_files = True
     fixed: Collection[int] = ()  # columns that have one value in all the rows that are read
 
     def __init__(
@@ -69,24 +69,22 @@ class Table:
         sources: Data,
         options: ReadOptions,
         *,
-        style: NumberStyle | None = None,
-        marks: MarkEvidence | None = None,
         live: bool = False,
         progress: Progress | None = None,
         lists: WantedLists = NO_LISTS,
         like: Outline | None = None,
+        is_second_attempt: bool = False,
     ) -> None:
-        """`style` and `marks` are what training found out on numbers; `live` delivers rows early.
+        """A `live` table delivers rows early. The `lists` are unfolded.
 
-        The `lists` are unfolded. `like` describes a larger table, of which this one is a share.
+        `like` describes a larger table, of which this one is a share.
         """
-        self.options, self._live, self.progress = options, live, progress
-        self.trained_marks = marks or MarkEvidence()
+        self.data, self.options, self.is_live, self.progress = sources, options, live, progress
+        self.is_second_attempt, self._is_share = is_second_attempt, bool(like)
         self.sources = sources if isinstance(sources, Sequence) else []
         first = sources[0] if isinstance(sources, Sequence) else sources
         self.first = open_reader(first, options, live)
-        self.is_text = self.first.is_text
-        self._given_style, self._is_share = style, bool(like)
+        self.is_text, self.declared = self.first.is_text, self.first.declared
         self.first.fill_null_types(self.later_readers())
         folders = self._folder_columns(0, self.first)
         names = [*self.first.names, *folders]
@@ -101,37 +99,27 @@ class Table:
         if self.lists.names:
             require_usable(self.names, self.label)
         self.kinds: list[Kind] = self.first.kinds + ["other" for _ in folders]
-        self.kinds += ["number" for _ in self.lists.names]
-        self.parser = NumberParser(self.names, options.na, {}, trained=False)
-        self._first_file = self._file(self.first, 0, style)
+        self.kinds += ["float" for _ in self.lists.names]
 
-    @property
-    def first_style(self) -> NumberStyle:
-        """The number style of the first file."""
-        return self._first_file.style.style
+    def reopened(self) -> "Table":
+        """Another table of the same rows, since text can be passed over only once."""
+        return Table(self.data, self.options, lists=self.lists.lengths)
 
-    @property
-    def style(self) -> NumberStyle | None:
-        """The number style that serves a file that leaves its own in doubt."""
-        given = self._given_style
-        return given if given or self._is_share else self._first_file.style.lasting
+    def own(self, columns: Iterable[int]) -> list[int]:
+        """Those of the columns that the first file itself holds."""
+        return [column for column in columns if column < len(self.first.names)]
 
-    def expect_amounts(self, units: Mapping[int, str | None], trained: bool = False) -> None:
-        """Read cells such as $1,200.00 in these columns. For None, the first unit will count.
+    def plain_schema(self) -> Schema:
+        """A schema by which cells can be read before it is known what the columns are."""
+        return Schema.of_cells(len(self.names), file_style(self.first, [], self.options, None))
 
-        This comes before any pass.
-        `trained` says that a stats file has chosen the columns. A unit that is known stays.
-        """
-        units = {column: self.parser.units.get(column) or x for column, x in units.items()}
-        self.parser = self.parser._replace(units=units, trained=trained)
-        if units:
-            self._first_file = self._file(self.first, 0, self._given_style)
-
-    def _file(self, reader: Reader, number: int, usual: NumberStyle | None) -> TableFile:
+    def _file(self, reader: Reader, number: int, schema: Schema) -> TableFile:
         folders = self._folder_columns(number, reader)
         at = self._positions([*reader.names, *folders], reader.label)
-        amounts = [at[column] for column in self.parser.units if at[column] < len(reader.names)]
-        style = file_style(reader, amounts, self.options, usual)
+        style = schema.first_file
+        if number or self._is_share:
+            amounts = [at[column] for column in schema.units if at[column] < len(reader.names)]
+            style = file_style(reader, amounts, self.options, schema.usual_style)
         return TableFile(number, reader, style, at, folders)
 
     def __enter__(self) -> Self:
@@ -149,18 +137,18 @@ class Table:
         """The sizes of the pieces in which a file can be read; none for text."""
         if not self.first.row_groups:
             return []
-        with closing(open_reader(source, self.options, self._live)) as reader:
+        with closing(open_reader(source, self.options, self.is_live)) as reader:
             return list(reader.row_groups)
 
     def later_readers(self, start: int = 1) -> Iterator[Reader]:
         """A look ahead at the files from this number on. A pipe is left out: it opens once."""
         for source in self.sources[start:]:
-            if not source.is_pipe:
+            if source.copy or not source.is_pipe:
                 with closing(self._open_later(source)) as reader:
                     yield reader
 
     def _open_later(self, source: Source) -> Reader:
-        reader = open_reader(source, self.options, self._live)
+        reader = open_reader(source, self.options, self.is_live)
         if type(reader) is not type(self.first):
             reader.close()
             raise DataError(f"{reader.label} and {self.first.label} have different formats")
@@ -172,25 +160,25 @@ class Table:
         folders = self.sources[number].partitions if self.sources else {}
         return {name: value for name, value in folders.items() if name not in reader.names}
 
-    def files(self) -> Iterator[TableFile]:
+    def files(self, schema: Schema) -> Iterator[TableFile]:
         """Each file in turn. The later ones are open only until the next is asked for."""
-        yield self._first_file
-        for numbers in self._runs_of_files():
+        yield (first := self._file(self.first, 0, schema))
+        for numbers in self._runs_of_files(schema):
             run = [self.sources[number] for number in numbers]
             if len(run) > 1 and (reader := self.first.joined(run)):
                 folders = self._folder_columns(numbers[0], reader)
                 at = self._positions([*reader.names, *folders], reader.label)
-                yield TableFile(numbers[0], reader, self._first_file.style, at, folders)
+                yield TableFile(numbers[0], reader, first.style, at, folders)
                 continue
             for number, source in zip(numbers, run):
                 with closing(self._open_later(source)) as reader:
-                    yield self._file(reader, number, self.style)
+                    yield self._file(reader, number, schema)
 
-    def _runs_of_files(self) -> Iterator[list[int]]:
+    def _runs_of_files(self, schema: Schema) -> Iterator[list[int]]:
         """The numbers of the later files. Small neighbours come together, and may be joined."""
         # Decimal commas and amounts are settled for each file by itself.
-        has_points = {self.first_style.decimal, (self.style or PLAIN).decimal} == {"."}
-        may_join = self.joins_files and has_points and not self.parser.units
+        has_points = {schema.style.decimal, (schema.usual_style or PLAIN).decimal} == {"."}
+        may_join = has_points and not schema.units
 
         def kind(number: int) -> object:
             source = self.sources[number]
@@ -213,24 +201,24 @@ class Table:
 
     def read(
         self,
+        schema: Schema,
         numeric: Sequence[int],
         other: Sequence[int] = (),
         *,
-        lenient: Sequence[int] = (),
         weights: int | None = None,
         inspect: Callable[[Batch], None] | None = None,
         prepare: Callable[[Reader, list[int]], None] | None = None,
     ) -> TablePass:
         """Batches with the `numeric` columns as floats and the `other` ones as they are.
 
-        A column that is both stays as it came in a batch's `text`. An invalid cell in a `lenient`
-        column is only noted. `weights` is one more numeric column, which holds for all the vectors
+        A column that is both stays as it came in a batch's `text`.
+        `weights` is one more numeric column, which holds for all the vectors
         of a row. `inspect` sees each batch on a worker thread, and `prepare` each file with the
         positions of the table's columns in it.
         """
-        return TablePass(self, numeric, other, lenient, weights, inspect, prepare)
+        return TablePass(self, schema, numeric, other, weights, inspect, prepare)
 
-    def refusal(self, cells: Invalid, reader: Reader | None = None) -> DataError:
+    def refusal(self, schema: Schema, cells: Invalid, reader: Reader | None = None) -> DataError:
         """The error for a column's first invalid cell, which `reader` may be able to explain."""
         cell = (cells.cell or "").strip()
         way_out, mend = cells.remedy, {}
@@ -243,17 +231,17 @@ class Table:
                 way_out, mend = f"if it marks a missing value, pass {MEND}", {"na": [cell]}
             if cells.may_blank:
                 way_out += f", or pass {option('on_invalid', 'missing')} to blank such cells"
-            if cell and not self.parser.trained and cells.column not in self.parser.units:
+            if cell and not schema.is_trained and cells.column not in schema.units:
                 leave = option("exclude", [self.names[cells.column]])
                 way_out += f", or leave the column out with {leave}"
         message = f"{PLACE}, column {quoted(self.names[cells.column])}: {cells.problem}; {way_out}"
         return DataError(message, place=cells.place, mend=mend)
 
-    def head(self, columns: Sequence[int]) -> Batch:
-        """The first rows of some columns, by which it is told what they hold."""
-        return self.lists.unfold(
-            self.first.head(sorted({*map(self.lists.source, columns)})), {*columns}
-        )
+    def head(self, columns: Sequence[int], style: NumberStyle, full: bool = False) -> Batch:
+        """The first rows of some columns. A live table waits for them all only if `full`."""
+        read = self.first.full_head if full else self.first.head
+        head = read(sorted({*map(self.lists.source, columns)}))
+        return self.lists.unfold(replace(head, style=style), {*columns})
 
     def no_rows(self) -> DataError:
         """The error for a fit that found nothing to learn from."""
@@ -284,14 +272,17 @@ class Table:
 
 
 @contextmanager
-def rereadable(data: Data) -> Iterator[Data]:
-    """The data in a form that gives the same rows twice: a pipe as a file, a query as a frame."""
+def rereadable(data: Data, limit: float = math.inf) -> Iterator[Data]:
+    """The data in a form that gives the same rows twice: a pipe with a copy, a query as a frame.
+
+    With a `limit`, a pipe is copied only for so many bytes, and a query stays one.
+    """
     with ExitStack() as stack:
-        if isinstance(data, pl.LazyFrame):
+        if isinstance(data, pl.LazyFrame) and limit == math.inf:
             data = data.collect()
-        elif not isinstance(data, pl.DataFrame):
-            data = [source.rereadable() for source in data]
-            for source in data:
-                if source.copy:
+        elif isinstance(data, Sequence):
+            given, data = data, [source.rereadable(limit) for source in data]
+            for before, source in zip(given, data):
+                if source.copy and not before.copy:
                     stack.callback(source.copy.close)
         yield data

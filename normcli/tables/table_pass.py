@@ -1,6 +1,6 @@
 """One pass over a table: its batches in order, parsed and checked, and what it met on the way."""
 
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from normcli.columns.amounts import add_units
 from normcli.columns.marks import MarkEvidence
 from normcli.errors import DataError, Finding
 from normcli.formats.batch import Batch, Invalid, slot
 from normcli.formats.reader import Loader, Reader
 from normcli.tables.file_style import FileStyle
 from normcli.tables.parsing import NumberParser
+from normcli.tables.schema import Schema
 from normcli.threads import in_order
 
 if TYPE_CHECKING:
@@ -41,11 +41,7 @@ class ReadLog:
             self.add(cells)
         self.findings += other.findings
         self.marks = self.marks.merge(other.marks)
-        add_units(self.units, other.units, "the parts of the input disagree")
-
-    def without(self, columns: Collection[int]) -> "ReadLog":
-        """The log without the invalid cells of some columns that have proved to be text."""
-        return replace(self, invalid={c: x for c, x in self.invalid.items() if c not in columns})
+        self.units |= other.units
 
 
 class _Job(NamedTuple):
@@ -56,10 +52,12 @@ class _Job(NamedTuple):
     loader: Loader
 
 
-class _Parsed(NamedTuple):
+class ReadBatch(NamedTuple):
+    """What a worker thread makes of some rows."""
+
     reader: Reader
-    batch: Batch
-    waits: bool  # it met a unit, and which one counts depends on the batches before it
+    whole: Batch  # all the rows, which the file's review sees
+    given: Batch  # those of them that the pass gives
 
 
 class TablePass:
@@ -68,25 +66,31 @@ class TablePass:
     def __init__(
         self,
         table: "Table",
+        schema: Schema,
         numeric: Sequence[int],
         other: Sequence[int],
-        lenient: Sequence[int],
         weights: int | None,
         inspect: Callable[[Batch], None] | None,
         prepare: Callable[[Reader, list[int]], None] | None,
     ) -> None:
         self._measured, numeric = numeric, [*numeric, *([] if weights is None else [weights])]
-        self._table, self._parser, self._numeric = table, table.parser, numeric
+        self._table, self._schema, self._numeric = table, schema, numeric
+        self._parser = NumberParser(table.names, table.options.na, schema)
         self._inspect, self._prepare = inspect or (lambda batch: None), prepare
         self._columns = {*numeric, *other}
         read = {*map(table.lists.source, self._columns), *table.lists.nested}
         self._slots = {column: slot(column) for column in sorted(read)}
-        self._typed = {*numeric} - {*lenient} - {*other} - {*table.lists.by_position}
-        self._forgiven = {*(lenient if table.options.on_invalid == "error" else self._columns)}
-        units = {table.names[column]: unit for column, unit in table.parser.units.items() if unit}
-        self.log = ReadLog(marks=table.trained_marks, units=units)
+        self._typed = {*numeric} - {*other} - {*table.lists.by_position}
+        self.log = ReadLog(marks=schema.marks)
 
     def __iter__(self) -> Generator[Batch, None, None]:
+        with closing(self._reviewed()) as results:
+            for reader, _, batch in results:
+                self.check_invalid_cells(batch, reader)
+                yield batch
+
+    def _reviewed(self) -> Generator[ReadBatch, None, None]:
+        """The batches in order. Each file is reviewed as a whole once its last one has gone by."""
         table, log = self._table, self.log
         sizes = [source.size for source in table.sources]
         done, total = 0, sum(size or 0 for size in sizes) if all(sizes) else None
@@ -94,19 +98,20 @@ class TablePass:
         with self._requiring_unchanged_files(), closing(results):
             for reader, of_file in groupby(results, attrgetter("reader")):
                 review = reader.review()
-                for parsed in of_file:
-                    review.add(batch := self._checked(parsed), self._numeric)
-                    done += batch.size
+                for result in of_file:
+                    self._note_style(result.whole)
+                    review.add(result.whole, self._numeric)
+                    done += result.whole.size
                     if table.progress:
                         table.progress(done, total)
-                    yield batch
+                    yield result
                 # Names that a stats file or an earlier file has are names, whatever they are like.
-                is_known = self._parser.trained or reader is not table.first
+                is_known = self._schema.is_trained or reader is not table.first
                 log.findings += [f for f in review.findings() if f.code != "header" or not is_known]
         log.marks.require_agreement()
 
     def _jobs(self) -> Iterator[_Job]:
-        for number, reader, style, at, folders in self._table.files():
+        for number, reader, style, at, folders in self._table.files(self._schema):
             if self._prepare:
                 self._prepare(reader, at)
             slots = {at[column]: name for column, name in self._slots.items()}
@@ -117,9 +122,9 @@ class TablePass:
             for loader in reader.loaders(slots or {0: "unused"}, typed):
                 yield _Job(number, reader, style, constants, loader)
 
-    def _parse(self, job: _Job) -> _Parsed:
+    def _parse(self, job: _Job) -> ReadBatch:
         """Runs on a worker thread."""
-        batch, parser, names = job.loader.load(), self._parser, [*self._slots.values()]
+        batch, names = job.loader.load(), [*self._slots.values()]
         batch.file_number, batch.style = job.number, job.style.style
         batch.marks = job.style.evidence or batch.marks
         if job.constants:
@@ -128,46 +133,34 @@ class TablePass:
             batch.frame = batch.frame[names]  # a sink goes by position
         batch.frame = batch.frame.rechunk()
         batch = self._table.lists.unfold(batch, self._columns)
-        self._parse_numbers(batch, parser, job.reader.label)
-        waits = any(unit and parser.units[column] is None for column, unit in batch.units.items())
-        if not waits:
-            self._inspect(batch)
-        return _Parsed(job.reader, batch, waits)
+        self._parse_numbers(batch, job.reader.label)
+        given = self._select(batch)
+        self._inspect(given)
+        return ReadBatch(job.reader, batch, given)
 
-    def _parse_numbers(self, batch: Batch, parser: NumberParser, label: str) -> None:
+    def _select(self, batch: Batch) -> Batch:
+        """The rows of a batch that this pass gives."""
+        return batch
+
+    def _parse_numbers(self, batch: Batch, label: str) -> None:
         """Make the numbers of the batch's frame from its cells, which become its `text`."""
         cells, batch.invalid = batch.frame, []
         batch.frame = self._table.lists.blank_padding(cells, self._measured)
-        parser.parse(batch, self._numeric, label)
+        self._parser.parse(batch, self._numeric, label)
         batch.text = cells
 
-    def _checked(self, parsed: _Parsed) -> Batch:
-        """A batch whose units, marks and invalid cells have been set beside the earlier ones."""
-        (reader, batch, waits), table, log = parsed, self._table, self.log
-        if waits:
-            self._settle_units(batch, reader.label)
-            self._inspect(batch)
-        units = {table.names[column]: unit for column, unit in batch.units.items()}
-        add_units(log.units, units, table.label)
-        log.marks = log.marks.merge(batch.marks)
+    def _note_style(self, batch: Batch) -> None:
+        """Set a batch's units and marks beside those of the earlier ones."""
+        self.log.units |= {self._table.names[column]: unit for column, unit in batch.units.items()}
+        self.log.marks = self.log.marks.merge(batch.marks)
         if batch.style.decimal == ",":
-            log.marks.require_agreement()
-        self.check_invalid_cells(batch, reader)
-        return batch
-
-    def _settle_units(self, batch: Batch, label: str) -> None:
-        """Keep the first unit of each column, and parse again a batch that took another."""
-        units = {c: unit or batch.units.get(c) or unit for c, unit in self._parser.units.items()}
-        self._parser = self._parser._replace(units=units)
-        if any(unit and unit != units[column] for column, unit in batch.units.items()):
-            batch.frame = batch.text
-            self._parse_numbers(batch, self._parser, label)
+            self.log.marks.require_agreement()
 
     def check_invalid_cells(self, batch: Batch, reader: Reader | None = None) -> None:
         """Fail on the invalid cells noted since the last call, or count them if they may pass."""
         for cells in sorted(batch.invalid, key=lambda cells: cells.row):
-            if cells.column not in self._forgiven:
-                raise self._table.refusal(cells, reader)
+            if self._table.options.on_invalid == "error":
+                raise self._table.refusal(self._schema, cells, reader)
             self.log.add(cells)
         batch.invalid.clear()
 

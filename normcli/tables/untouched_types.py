@@ -5,12 +5,13 @@ from collections.abc import Collection
 import polars as pl
 
 from normcli.columns.column_types import ColumnType, TypeFinder, type_of_dtype
+from normcli.columns.numbers import NumberStyle
 from normcli.formats.batch import slot
 from normcli.tables.table import Table
 
 
 def untouched_types(
-    table: Table, scaled: Collection[str], keys: Collection[int]
+    table: Table, style: NumberStyle, scaled: Collection[str], keys: Collection[int]
 ) -> dict[str, ColumnType]:
     """By name, the type of each column that is not `scaled`. In text, the first rows tell it."""
     first, finder = table.first, TypeFinder({}, {slot(column) for column in keys})
@@ -23,9 +24,9 @@ def untouched_types(
         for column, name in columns.items()
         if column >= len(first.names)
     }
-    finder.add(pl.DataFrame(from_folders), table.first_style, last=True)
+    finder.add(pl.DataFrame(from_folders), style, last=True)
     if first.is_text and own:
-        finder.add(first.head(own).frame[list(map(slot, own))], table.first_style, last=True)
+        finder.add(first.head(own).frame[list(map(slot, own))], style, last=True)
     declared = {slot(column): type_of_dtype(first.dtypes[column]) for column in own if first.dtypes}
     types = declared | finder.types()
     return {name: kind for column, name in columns.items() if (kind := types.get(slot(column)))}

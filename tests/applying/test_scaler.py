@@ -69,7 +69,7 @@ def test_values_in_a_column_that_was_empty_are_warned_of():
 def test_absent_columns_and_the_inverse_of_a_target_alone():
     run("fit", "-o", "s.json", "-m", "target=log", stdin="x,target\n1,5\n3,7\n")
     assert (
-        "target; pass --allow-missing"
+        "fit with --target target, or pass --allow-missing"
         in run("apply", "-s", "s.json", stdin="x\n3\n", code=1).stderr
     )
     done = run("apply", "-s", "s.json", "--inverse", "--allow-missing", stdin="target\n-1\n1\n")

@@ -28,7 +28,7 @@ OTHERS = [
 def test_a_spelling_of_dates(form):
     draw = random.Random(form)
     texts = [(EPOCH + timedelta(days=draw.uniform(0, 30_000))).strftime(form) for _ in range(200)]
-    times = read_times(pl.Series(texts))[not form.lstrip("%-").startswith("m")]
+    times = read_times(pl.Series(texts), day_first=not form.lstrip("%-").startswith("m"))
     expected = [datetime.strptime(text, form.replace("%-", "%")) - EPOCH for text in texts]
     assert set(times.kind) == {DATE}
     assert times.whole.tolist() == [span // timedelta(seconds=1) for span in expected]
@@ -36,7 +36,7 @@ def test_a_spelling_of_dates(form):
 
 
 def one(cell, dtype=None):
-    return tuple(int(part[0]) for part in read_times(pl.Series([cell], dtype=dtype))[True])
+    return tuple(int(part[0]) for part in read_times(pl.Series([cell], dtype=dtype)))
 
 
 def test_zones_and_types_give_the_same_instant():
@@ -66,5 +66,5 @@ def test_numbers_and_periods():
      "2024-01-02 10:00 IST", "1e30", "mon"],
 )  # fmt: skip
 def test_what_is_no_time(text):
-    for times in read_times(pl.Series([text], dtype=pl.String)).values():
-        assert times.kind.tolist() == [-1]
+    for day_first in (True, False):
+        assert read_times(pl.Series([text], dtype=pl.String), day_first).kind.tolist() == [-1]

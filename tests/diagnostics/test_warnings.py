@@ -25,7 +25,7 @@ SHAPES = pl.DataFrame(
         "heavy": random.standard_t(3, ROWS),
         "spiked": np.append(random.normal(size=ROWS - 3), [300, 400, 500]),
         "mostly_zero": random.exponential(size=ROWS) * (random.random(ROWS) < 0.05),
-        "ratings": random.choice(5, ROWS, p=[0.4, 0.1, 0.1, 0.1, 0.3]) + 1,
+        "ratings": random.choice(5, ROWS, p=[0.4, 0.1, 0.1, 0.1, 0.3]) * 10 + 10,
         "row": random.permutation(ROWS),
         "label": random.integers(0, 2, ROWS),
     }
@@ -93,7 +93,7 @@ def test_auto_and_the_suggestions_are_one_rule():
 
 
 def test_where_nothing_helps_nothing_is_suggested():
-    rare = pl.DataFrame({"rare": np.repeat([1, 2, 3], [950, 47, 2])})
+    rare = pl.DataFrame({"rare": np.repeat([11, 12, 13], [950, 47, 2])})
     for frame in (rare, SHAPES.select("two_humps"), SHAPES.select("ratings")):
         first, *rest = normcli.fit(frame).warnings
         assert "no other method is likely to help" in first.message
@@ -101,11 +101,11 @@ def test_where_nothing_helps_nothing_is_suggested():
 
 
 def test_a_clip_is_named_where_no_method_helps_and_ends_the_warning():
-    rare = pl.DataFrame({"rare": np.repeat([1, 2, 3], [950, 47, 2])})
+    rare = pl.DataFrame({"rare": np.repeat([11, 12, 13], [950, 47, 2])})
     assert "--squash soft-clip" in normcli.fit(rare).warnings[0].message
     assert not normcli.fit(rare, squash="soft-clip").warnings
     assert normcli.fit(SHAPES.select("two_humps"), squash="soft-clip").warnings
-    for frame, options in [(rare, {"target": "rare"}), (SHAPES.select("two_humps"), {})]:
+    for frame, options in [(rare + 0.5, {"target": "rare"}), (SHAPES.select("two_humps"), {})]:
         assert "--squash" not in normcli.fit(frame, **options).warnings[0].message
 
 
@@ -233,7 +233,9 @@ def test_auto_says_why_and_takes_any_new_value():
         assert {name for name, chosen in stats.columns.items() if chosen == method} == names
     assert {name for name, method in stats.columns.items() if method == "none"} == {"label"}
     assert set(stats.columns.values()) == {"standard", "yeo-johnson", "asinh", "none"}
-    new = stats.apply(pl.DataFrame({name: [-3.0, 0, 600, 700] for name in SHAPES.columns}))
+    new = stats.apply(
+        pl.DataFrame({name: [-3.0, 0, 600, 700] for name in SHAPES.columns}), ignore="binary"
+    )
     assert np.isfinite(new.to_numpy()).all()
     assert (np.diff(new.to_numpy(), axis=0) > 0).all()
     stats.save("s.json")

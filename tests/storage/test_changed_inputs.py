@@ -56,7 +56,7 @@ def test_a_change_during_a_pass(job, path, change):
 def test_a_change_between_the_fit_and_the_apply_of_a_norm():
     sources = find_sources([write("t.csv", "x\n1\n3\n")])
     scaling = whole_input.fitted_scaler(
-        sources, Request(), normcli.ReadOptions(), None, lambda _: write("t.csv", "")
+        sources, False, Request(), normcli.ReadOptions(), None, lambda _: write("t.csv", "")
     )
     with pytest.raises(normcli.DataError, match=r"t.csv: the file changed"), scaling as scaler:
         write_table(scaler, "out", WriteOptions(), print)

@@ -174,7 +174,7 @@ def test_two_versions_of_an_object_are_never_blended(bucket, key, change):
             bucket.put_object(Key=key, Body=body(bucket, key).replace(b"7", b"8"))
         else:
             bucket.Object(key).delete()
-        for read in (file.read, lambda: list(table.read([], [0]))):
+        for read in (file.read, lambda: list(table.read(table.plain_schema(), [], [0]))):
             with pytest.raises(normcli.DataError, match=f"^s3://data/{key}: the file changed"):
                 read()
 

@@ -61,7 +61,9 @@ def read_slowly(path):
 
     with Table(find_sources([path]), ReadOptions()) as table:
         numeric = [at for at, name in enumerate(table.names) if name.startswith("column")]
-        batches = table.read(numeric, range(len(numeric), len(table.names)), inspect=count)
+        batches = table.read(
+            table.plain_schema(), numeric, range(len(numeric), len(table.names)), inspect=count
+        )
         for number, batch in enumerate(batches):
             with arrived:
                 while number < 3 and arrived.wait(0.2):  # lets reading get as far ahead as it can
@@ -95,7 +97,7 @@ def test_a_wide_row_group_is_never_open_at_once(sizes):
     pq.write_table(given, "t.parquet")
     before, most, row = pa.total_allocated_bytes(), 0, 0
     with Table(find_sources(["t.parquet"]), ReadOptions()) as table:
-        for batch in table.read(range(500), range(500, 503)):
+        for batch in table.read(table.plain_schema(), range(500), range(500, 503)):
             most = max(most, pa.total_allocated_bytes() - before)
             read = pa.table(batch.arrow).rename_columns(given.column_names)
             assert read.equals(given.slice(row, len(read)))

@@ -59,7 +59,7 @@ LATE = "a,b,late,note,never\n" + "3,4,NA,NA,\n" * 100 + "0,3,4,x,\n3,4,NA,5,\n"
 
 
 @pytest.mark.parametrize("small_batches", [False, True])
-def test_the_first_value_decides_wherever_batches_end(small_batches, request):
+def test_a_run_that_can_start_over_judges_late_columns_by_all_rows(small_batches, request):
     if small_batches:
         request.getfixturevalue("tiny_blocks")
     path = write(
@@ -67,7 +67,7 @@ def test_the_first_value_decides_wherever_batches_end(small_batches, request):
     )
     normcli.norm("unit", path, "o.csv", warn=list)
     lines = Path("o.csv").read_text().splitlines()
-    assert set(lines[1:-2]) == {"0.6,0.8,NA,NA,"}
+    assert set(lines[1:-2]) == {"0.6,0.8,,NA,"}
     assert lines[-2:] == ["0.0,0.6,0.8,x,", "0.6,0.8,,5,"]
     typed = normcli.norm("unit", path, dtype="float32", warn=list)
     assert typed.dtypes == [*[pl.Float32] * 3, pl.String, pl.Float32]
@@ -76,13 +76,14 @@ def test_the_first_value_decides_wherever_batches_end(small_batches, request):
 
 
 @pytest.mark.parametrize("kind", ONE_PASS)
-def test_a_late_column_is_held_to_its_first_value(kind):
-    start = "a,b,c\n" + "1,2,\n" * 10_001
-    assert (
-        "line 10004, column 'c'"
-        in run("norm", *kind, stdin=f"{start}1,2,3\n1,2,x\n", code=1).stderr
-    )
-    assert "c: mixed" in run("norm", *kind, stdin=f"{start}1,2,x\n" + "1,2,3\n" * 50).stderr
+def test_a_run_that_has_written_rows_stops_at_a_late_column_and_names_the_flag(kind):
+    words = "a,b,c\n" + "1,2,\n" * 10_001 + "1,2,x\n"
+    error = run("norm", *kind, stdin=words, code=1).stderr
+    assert "line 10003 holds 'x'" in error and "-x c" in error
+    assert run("norm", *kind, "-x", "c", stdin=words).stdout.endswith(b",x\n")
+    numbers = "a,b,c\n" + "1,2,NA\n" * 10_001 + "1,2,3.5\n"
+    assert "-c '*' -c c" in run("norm", *kind, stdin=numbers, code=1).stderr
+    assert not run("norm", *kind, "-c*", "-cc", stdin=numbers).stdout.endswith(b",3.5\n")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """A source of Arrow record batches as a `Reader`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
@@ -9,12 +9,14 @@ import polars as pl
 import pyarrow as pa
 
 from normcli.errors import DataError, Place, option
+from normcli.formats.arrow.declarations import declared_reasons
 from normcli.formats.arrow.types import decoded_bytes, kind_of, leaf_types, polars_type, to_polars
 from normcli.formats.batch import Batch, slot
 from normcli.formats.reader import Loader, Reader
 from normcli.limits import SIZES
+from normcli.storage.os_errors import os_errors_as_data_errors
+from normcli.storage.pipe_copy import PipeCopy
 from normcli.storage.s3 import is_s3
-from normcli.storage.sources import spool
 from normcli.storage.streams import OpenSource
 
 # Polars takes any number of these in one call.
@@ -27,11 +29,14 @@ _PLAIN_ARRAYS = {
 
 def seekable(opened: OpenSource) -> Any:
     """A file for PyArrow, in a format whose footer comes last. A pipe is copied to disk."""
-    if opened.is_pipe:
-        with spool(opened.file, opened.start) as copy:
-            return pa.OSFile(f"/dev/fd/{copy.fileno()}")
     source = opened.source
-    return opened.file if source.copy or is_s3(source.path) else pa.OSFile(source.path)
+    with os_errors_as_data_errors(source.label):
+        if source.copy:
+            return pa.OSFile(source.copy.path())
+        if source.is_pipe:
+            with closing(PipeCopy(opened)) as copy:
+                return pa.OSFile(copy.path())
+    return opened.file if is_s3(source.path) else pa.OSFile(source.path)
 
 
 class ArrowReader(Reader):
@@ -69,9 +74,8 @@ class ArrowReader(Reader):
         return self.schema
 
     def _take_types(self, schema: Any) -> None:
-        index = (schema.pandas_metadata or {}).get("index_columns", [])
-        self.schema = schema
-        self.kinds = ["other" if field.name in index else kind_of(field.type) for field in schema]
+        self.schema, self.declared = schema, declared_reasons(schema)
+        self.kinds = list(map(kind_of, schema.types))
         self.dtypes = list(map(polars_type, schema.types))
 
     def fill_null_types(self, others: Iterable[Reader]) -> None:
@@ -116,7 +120,7 @@ class ArrowReader(Reader):
         converted = {}
         for column, name in slots.items():
             array = arrays[name]
-            if self.kinds[column] != "number":  # Polars trusts that text is UTF-8
+            if self.kinds[column] not in ("integer", "float"):  # Polars trusts that text is UTF-8
                 with self.reporting_damage():
                     array.validate(full=True)
             if type(array) not in _PLAIN_ARRAYS:

@@ -30,10 +30,12 @@ def kind_of(dtype: Any) -> Kind:
     if is_tensor(dtype) and len(dtype.shape) == 1:
         return kind_of(dtype.storage_type)
     if _is.is_dictionary(dtype):
-        return "text" if _is_text(dtype.value_type) else "other"
+        return kind_of(dtype.value_type)
     if _is.is_integer(dtype) or _is.is_floating(dtype) or _is.is_decimal(dtype):
-        return "number"
-    if _is_list(dtype) and is_native(dtype) and kind_of(dtype.value_type) == "number":
+        return "integer" if _is.is_integer(dtype) else "float"
+    if _is.is_date(dtype) or _is.is_timestamp(dtype) or _is.is_boolean(dtype):
+        return "boolean" if _is.is_boolean(dtype) else "time"
+    if _is_list(dtype) and is_native(dtype) and kind_of(dtype.value_type) in ("integer", "float"):
         return "vector"
     return "text" if _is_text(dtype) else "other"
 
@@ -127,6 +129,8 @@ def polars_type(dtype: Any) -> pl.DataType:
 
 def to_polars(name: str, array: Any, numeric: bool) -> pl.Series:
     """The array, or its text where Polars cannot hold it, or an unusable type where it has none."""
+    if _is.is_dictionary(array.type) and kind_of(array.type) in ("integer", "float"):
+        array = array.cast(array.type.value_type)
     dtype = array.type
     if numeric and _is.is_decimal(dtype):
         # Through text, a decimal becomes the nearest float, as it would from a CSV.

@@ -1,6 +1,6 @@
 """A table as Arrow tables of one schema, for any format that stores Arrow types."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from normcli.columns.column_types import TypeFinder
-from normcli.columns.numbers import NumberStyle
+from normcli.columns.numbers import NumberStyle, parse
 from normcli.errors import PLACE, DataError, Finding, Place, quoted
 from normcli.formats.arrow.metadata import updated_metadata
 from normcli.formats.arrow.reader import ArrowReader
@@ -52,6 +52,10 @@ class ArrowWriter(Writer):
 
     def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> Any:
         if self._schema is None:
+            if self.table.first.is_text:  # a measurement is a float, whatever one day's cells are
+                for name in self.table.names.keys() & self.table.measurements:
+                    values = parse(batch.frame[name], batch.style, self.table.read.na)[0]
+                    changed = changed | {name: values.fill_nan(None)}
             return _Rows(super().encode(batch, changed), batch.style, batch.place)
         # `pa.table` would import pandas, only to see that this is none of its frames.
         stream = pl.DataFrame([*changed.values()]).rechunk()
@@ -98,7 +102,7 @@ class ArrowWriter(Writer):
             for frame, style, place in pieces:
                 for name, row in self._finder.add(frame, style).items():
                     self._misfits[name] = place(row), frame[name][row]
-                if parked or self._finder.undecided or _late_columns(frame, changed):
+                if parked or self._finder.undecided:
                     parked.append(scratch.append(frame.write_ipc(None).getbuffer()))
                 else:
                     yield frame
@@ -106,8 +110,7 @@ class ArrowWriter(Writer):
             conversions = list(map(self._finder.conversion, texts))
             for rows in parked:
                 frame = pl.read_ipc(scratch.read(rows).tobytes())
-                blanks = [pl.lit(None, changed[n]).alias(n) for n in _late_columns(frame, changed)]
-                yield frame.with_columns(*conversions, *blanks)
+                yield frame.with_columns(*conversions)
 
     def findings(self) -> list[Finding]:
         trained, types = self.table.trained_types, self._finder.types()
@@ -121,12 +124,6 @@ class ArrowWriter(Writer):
             )
             for name, (place, cell) in sorted(self._misfits.items())
         ]
-
-
-def _late_columns(frame: pl.DataFrame, changed: Collection[str]) -> list[str]:
-    """The changed columns that are still text here. Before their first number, all is missing."""
-    types = zip(frame.columns, frame.dtypes)
-    return [name for name, dtype in types if name in changed and dtype == pl.String]
 
 
 def _output_schema(table: OutputTable, first: ArrowReader) -> Any:

@@ -15,6 +15,7 @@ from polars.io.plugins import register_io_source
 from normcli.columns.names import match
 from normcli.errors import DataError, listed
 from normcli.formats.frames.cells import as_rows, matrix_columns
+from normcli.formats.frames.reader import StandInFrame
 from normcli.storage.sources import Source, find_sources
 
 
@@ -138,9 +139,9 @@ def to_polars(
     import pyarrow as pa
 
     from normcli.formats.arrow import types as arrow_types
+    from normcli.formats.arrow.declarations import declared_reasons
 
-    def converted(name: str, cells: Any) -> pl.Series:
-        array = cells if is_arrow else _to_arrow(cells)
+    def converted(name: str, array: Any) -> pl.Series:
         # Decimals that Polars can hold stay exact, since they may be group keys.
         return arrow_types.to_polars(name, array, not arrow_types.is_native(array.type))
 
@@ -151,7 +152,11 @@ def to_polars(
         for at in sorted(at for at in found if at is not None)
     }
     columns |= _index_keys(source, names, keys)
-    return pl.DataFrame({name: converted(name, cells) for name, cells in columns.items()})
+    arrays = columns if is_arrow else {name: _to_arrow(cells) for name, cells in columns.items()}
+    fields = [source.field(name) if is_arrow else (name, arrays[name].type) for name in arrays]
+    declared = declared_reasons(pa.schema(fields, source.schema.metadata if is_arrow else None))
+    series = {name: converted(name, array) for name, array in arrays.items()}
+    return StandInFrame.of(series, "the frame", True, declared)
 
 
 def read_parquet(path: str) -> pl.DataFrame:

@@ -1,35 +1,45 @@
 """A Polars frame as batches."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
 import polars as pl
 
+from normcli.columns.roles import CATEGORY
 from normcli.errors import Place
 from normcli.formats.batch import Batch, Kind, slot
 from normcli.formats.reader import Loader, Reader, batch_bytes
 from normcli.limits import SIZES
 
 Frame = pl.DataFrame | pl.LazyFrame
+_KINDS: dict[type, Kind] = {
+    pl.String: "text", pl.Categorical: "text", pl.Enum: "text", pl.Boolean: "boolean",
+    pl.Date: "time", pl.Datetime: "time",
+}  # fmt: skip
 
 
 def _kind_of(dtype: pl.DataType) -> Kind:
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
         return "vector"
-    return "number" if dtype.is_numeric() else "text" if dtype == pl.String else "other"
+    if dtype.is_numeric():
+        return "integer" if dtype.is_integer() else "float"
+    return _KINDS.get(type(dtype), "other")
 
 
 class StandInFrame(pl.DataFrame):
-    """A frame made of an array or a dict, so that messages speak of what the user passed."""
+    """A frame made of another kind of table, with what that declared, and what to call it."""
 
     label: str
     has_rows: bool  # whether a message names the row too
+    declared: Mapping[int, str]
 
     @classmethod
-    def of(cls, columns: dict[str, Any], label: str, has_rows: bool) -> Self:
+    def of(
+        cls, columns: dict[str, Any], label: str, has_rows: bool, declared: Mapping[int, str] = {}
+    ) -> Self:
         frame = cls(columns)
-        frame.label, frame.has_rows = label, has_rows
+        frame.label, frame.has_rows, frame.declared = label, has_rows, declared
         return frame
 
 
@@ -38,11 +48,14 @@ class FrameReader(Reader):
 
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
+        declared: Mapping[int, str] = {}
         if isinstance(frame, StandInFrame):
-            self.label, self._has_rows = frame.label, frame.has_rows
+            self.label, self._has_rows, declared = frame.label, frame.has_rows, frame.declared
         schema = frame.collect_schema()
         self.names, self.dtypes = schema.names(), schema.dtypes()
         self.kinds = [_kind_of(dtype) for dtype in self.dtypes]
+        categories = (at for at, one in enumerate(self.dtypes) if one in (pl.Categorical, pl.Enum))
+        self.declared = dict.fromkeys(categories, CATEGORY) | dict(declared)
         self._decimals = {at for at, dtype in enumerate(self.dtypes) if dtype.is_decimal()}
 
     def _place(self, row: int) -> Place:

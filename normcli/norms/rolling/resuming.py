@@ -1,6 +1,6 @@
 """Starting `norm rolling` on a table, where the last run stopped if there is a state file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from itertools import chain
@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from normcli.applying.reading import open_like_training
+from normcli.applying.reading import given_by_training, open_like_training
 from normcli.arrays import STRIP_CELLS, Indices
+from normcli.columns import roles
 from normcli.columns.names import compare, match, select
 from normcli.errors import DataError, listed, option
 from normcli.fitting.fit import reading_of
@@ -20,30 +21,39 @@ from normcli.norms.rolling.running import KINDS
 from normcli.norms.rolling.segments import GroupedRows
 from normcli.norms.rolling.state_file import State, read_state, write_state
 from normcli.norms.rolling.time_cells import TimeCells
-from normcli.norms.rolling.time_columns import evident_time_columns
 from normcli.norms.rolling.trailing import Expanding
 from normcli.options import ReadOptions, Request, require
 from normcli.options.norms import RollingOptions, RollingSettings
 from normcli.stats.model import Reading
 from normcli.storage.locking import locked
-from normcli.tables.table import Data, Progress, Table
+from normcli.tables.inference import Given, infer_schema
+from normcli.tables.schema import Field
+from normcli.tables.table import Data, Progress, Table, rereadable
+from normcli.tables.time_columns import evident_time_columns, time_fields
 
 
 @contextmanager
 def rolling_norm(
-    data: Data, options: RollingOptions, read: ReadOptions, progress: Progress | None
+    data: Data,
+    is_second: bool,
+    options: RollingOptions,
+    read: ReadOptions,
+    progress: Progress | None,
 ) -> Iterator[RollingNorm]:
     """The state is advanced only if the block, which writes the output, ends well."""
     path = options.state
-    with locked(path) if path else nullcontext():
+    # A sort writes nothing before its last row, so it can afford to see all the dates first.
+    kept = rereadable(data) if options.sort and isinstance(data, Sequence) else nullcontext(data)
+    with locked(path) if path else nullcontext(), kept as data:
         state = read_state(path) if path else None
         if state:
             options = replace(options, time=options.time or state.options.time)
             _require_same(options, state.options, str(path))
         reading = state.reading if state else Reading(na=[])
-        scaled = state.scaled if state else []
-        with open_like_training(reading, scaled, data, read, progress) as table:
-            norm = _started(table, options, state)
+        with open_like_training(
+            reading, data, read, progress, is_second_attempt=is_second
+        ) as table:
+            norm = _started(table, options, state, given_by_training(reading))
             if state:
                 _resume(norm, state, str(path))
             resumed = norm.rows.copy()
@@ -69,52 +79,63 @@ def _require_same(given: RollingSettings, stored: RollingSettings, path: str) ->
             )
 
 
-def _time_cells(table: Table, options: RollingOptions) -> TimeCells | None:
+def _time_columns(table: Table, options: RollingOptions, given: Given) -> list[int]:
     """The columns that are named as the time, or else the evident ones."""
-    columns = list(select(options.time, table.names, option("time")))
-    needs_time = (
-        option("state") if options.state else option("sort", True) if options.sort else None
-    )
-    if not columns:
-        keys = list(select(options.by, table.names, option("by")))
-        chosen = select(chain(options.columns, *options.together), table.names, None)
-        columns = evident_time_columns(table, keys, [c for c, named in chosen.items() if named])
+    if options.time:
+        return list(select(options.time, table.names, option("time")))
+    keys = table.own(select(options.by, table.names, option("by")))
+    chosen = select(chain(options.columns, *options.together), table.names, None)
+    free = [at for at in table.own(range(len(table.names))) if not (at in keys or chosen.get(at))]
+    schema = infer_schema(table, given)
+    head = table.head([*free, *keys] or [0], schema.style)
+    columns = evident_time_columns(head, table.names, schema, free, keys)
+    needs_time = option("state") if options.state else option("sort", True)
     require(
         # A day without rows shows no time, and has nothing to sort.
-        columns or not needs_time or not (options.state or table.first.head([0]).frame.height),
+        columns or not (options.state or (options.sort and head.frame.height)),
         f"{needs_time} needs {option('time')}: no column of {table.label} is evidently the time",
     )
-    names = {column: table.names[column] for column in columns}
-    return TimeCells(names, strict=bool(options.time or needs_time)) if names else None
+    return columns
 
 
-def _started(table: Table, options: RollingOptions, state: State | None) -> RollingNorm:
+def _stored_fields(table: Table, options: RollingOptions, state: State) -> dict[int, Field]:
     """A column that has had a value stays what that made it: left alone, or scaled in its unit."""
-    cells, path = _time_cells(table, options), options.state
-    times = cells.columns if cells else {}
-    options = replace(options, time=options.time or list(times.values()))
-    scaled, absent, _ = compare(state.scaled if state else [], table.names)
+    scaled, absent, _ = compare(state.scaled, table.names)
     if absent:
-        raise DataError(f"{table.label} lacks {listed(absent)}, whose past {path} holds")
-    text = compare(state.text if state else [], table.names)[0]
-    request = Request.of(
-        columns=options.columns,
-        exclude=[*options.exclude, *(table.names[column] for column in [*times, *text])],
-        by=options.by,
-        together=options.together,
-        method={table.names[column]: "standard" for column in scaled},
-    )
-    plan = make_plan(table, request)
+        raise DataError(f"{table.label} lacks {listed(absent)}, whose past {options.state} holds")
+    fields = dict.fromkeys(compare(state.text, table.names)[0], Field(roles.TEXT))
+    for column, levels in zip(match(list(state.flags), table.names), state.flags.values()):
+        if column is not None:
+            fields[column] = Field(roles.FLAG, levels=levels, is_guess=True)
+    named = select(options.columns, table.names, None)
+    for column, unit in zip(scaled, map(state.reading.units.get, state.scaled)):
+        if unit or not named.get(column):  # a named one may yet come to hold amounts
+            fields[column] = Field(unit=unit)
+    return fields
+
+
+def _started(
+    table: Table, options: RollingOptions, state: State | None, given: Given
+) -> RollingNorm:
+    times = _time_columns(table, options, given)
+    keys = select(options.by, table.names, option("by"))
     require(
-        not {*times} & {*plan.keys}, f"a {option('time')} column cannot be a {option('by')} key"
+        keys.keys().isdisjoint(times), f"a {option('time')} column cannot be a {option('by')} key"
     )
-    if state:
-        units = dict(zip(scaled, map(state.reading.units.get, state.scaled)))
-        named = select(options.columns, table.names, None)
-        amounts = (c for c in plan.choice.amounts if units.get(c, "") is not None or named.get(c))
-        table.expect_amounts({column: units.get(column) for column in amounts})
-        flags = zip(match(list(state.flags), table.names), state.flags.values())
-        plan.choice.flags |= {at: np.array(levels) for at, levels in flags if at is not None}
+    is_strict = bool(options.time or options.state or options.sort)
+    day_first = state.day_first if state else None
+    if options.date_order:
+        day_first = options.date_order == "day-first"
+    earlier = [group.time for group in state.groups] if state else []
+    fields = _stored_fields(table, options, state) if state else {}
+    fields |= time_fields(table, times, day_first, earlier, is_strict, options.sort)
+    chosen = {
+        key: getattr(options, key) for key in ("columns", "exclude", "by", "together", "ignore")
+    }
+    given = replace(given, fields=fields, time=tuple(times))
+    plan = make_plan(table, Request.of(**chosen), given=given)
+    options = replace(options, time=options.time or [table.names[column] for column in times])
+    cells = TimeCells(plan.schema, table.names, is_strict) if times else None
     return RollingNorm(table, plan, cells, options)
 
 
@@ -129,7 +150,7 @@ def _resume(norm: RollingNorm, state: State, path: str) -> None:
     if not is_alike or len(norm.groups.keys) < len(state.groups):
         raise DataError(f"{path} has other keys or time columns than {norm.table.label}")
     times, ties = [group.time for group in state.groups], [group.ties for group in state.groups]
-    norm.time_order.resume(path, times, ties, state.day_first)
+    norm.time_order.resume(path, times, ties)
     norm.earlier = {norm.columns[at]: state.range(n) for n, at in places.items() if at is not None}
     rows = np.array([group.rows for group in state.groups], np.intp)
     if isinstance(norm.trailing, Expanding):
@@ -156,24 +177,25 @@ def _resume(norm: RollingNorm, state: State, path: str) -> None:
 
 def _save(norm: RollingNorm, earlier: State | None, resumed: Indices, path: str) -> None:
     """Write the state. `resumed` has the rows that stood for each group's `earlier` ones."""
-    table, choice, time_order = norm.table, norm.choice, norm.time_order
-    assert choice and time_order
-    numeric = set(choice.candidates)
-    scaled = {
-        table.names[column]: at
-        for at, column in enumerate(norm.columns)
-        if norm.filled[at] and column in numeric
+    table, schema, time_order = norm.table, norm.schema, norm.time_order
+    assert time_order
+    scaled = {table.names[column]: at for at, column in enumerate(norm.columns) if norm.filled[at]}
+    unsettled = (None, roles.EMPTY, *roles.BY_OPTIONS)
+    left = [at for at, one in enumerate(schema.fields) if one.reason not in unsettled]
+    text = _with_values(table, [column for column in left if column not in schema.time])
+    flags = {
+        table.names[at]: schema[at].levels for at in schema.having("flag") if schema[at].levels
     }
-    text = [column for column in choice.considered if column not in numeric]
-    reading = reading_of(table, norm.log)
+    orders = [schema[column].day_first for column in schema.time if not schema[column].is_guess]
+    reading = reading_of(table, schema, norm.log)
     reading.units |= earlier.reading.units if earlier else {}
     state = State(
         options=norm.options,
         reading=reading,
-        day_first=readings[0] if len(readings := time_order.cells.readings) == 1 else None,
+        day_first=next((order for order in orders if order is not None), None),
         scaled=list(scaled),
-        text=(earlier.text if earlier else []) + _with_values(table, text),
-        flags={table.names[column]: tuple(levels) for column, levels in choice.flags.items()},
+        text=list(dict.fromkeys([*(earlier.text if earlier else []), *text])),
+        flags={name: (levels[0], levels[-1]) for name, levels in flags.items()},
         groups=[],
     )
     rows = norm.rows.copy()

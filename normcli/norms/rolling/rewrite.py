@@ -8,8 +8,8 @@ import polars as pl
 
 from normcli.arrays import Floats, Indices, grown, strip_slices
 from normcli.columns.keys import KeyIndex, describe
-from normcli.errors import Finding, counted, option
-from normcli.findings import Ignore
+from normcli.columns.times import read_times
+from normcli.errors import Finding, counted, option, quoted
 from normcli.fitting.plan import Plan
 from normcli.formats.batch import Batch
 from normcli.norms.rolling.buffers import WindowBuffers
@@ -19,13 +19,13 @@ from normcli.norms.rolling.segments import GroupedRows
 from normcli.norms.rolling.several_series import FILE, RecentRows
 from normcli.norms.rolling.sorting import ROW, sorted_by_time, take_rows
 from normcli.norms.rolling.time_cells import TimeCells
-from normcli.norms.rolling.time_columns import unread_times
 from normcli.norms.rolling.time_order import TimeOrder
 from normcli.norms.rolling.trailing import Expanding, Job, TrailingStatistics, Window
 from normcli.options.norms import RollingOptions
 from normcli.tables.extremes import ValueRange
 from normcli.tables.rewrite import Added, Rewrite, Scaled
 from normcli.tables.table import Table
+from normcli.tables.time_columns import TIME_NAME, plain_name
 from normcli.threads import mapped
 
 
@@ -43,8 +43,9 @@ class RollingNorm(Rewrite):
     def __init__(
         self, table: Table, plan: Plan, times: TimeCells | None, options: RollingOptions
     ) -> None:
-        self.table, self.columns, self.choice = table, plan.positions, plan.choice
-        self.keys, self.options, self._ignore = plan.keys, options, Ignore.of(options.ignore)
+        self.table, self.columns = table, plan.positions
+        self.schema, self.ignore = plan.schema, plan.ignore
+        self.keys, self.options = plan.keys, options
         self.added = [
             Added(f"{column.name}_{part}", column.position)
             for column in (plan.columns if options.keep_scale else ())
@@ -67,7 +68,7 @@ class RollingNorm(Rewrite):
         recent = RecentRows(names, {*self.keys, *times.columns}, self.columns)
         self.consulted = [*times.columns, *(c for c in recent.columns if c not in self.columns)]
         by = [names[column] for column in self.keys]
-        return TimeOrder(times, recent, names, by, self._of_group, self._ignore)
+        return TimeOrder(times, recent, names, by, self._of_group, self.ignore)
 
     def _of_group(self, group: int) -> str:
         return f" of {describe(self.groups.keys[group])}" if self.keys else ""
@@ -76,7 +77,7 @@ class RollingNorm(Rewrite):
         if order := self.time_order:
             batches = _with_origins(batches)
             if self.options.sort:
-                batches = sorted_by_time(batches, order.cells, self._ignore)
+                batches = sorted_by_time(batches, order.cells, self.ignore)
         for batch in batches:
             groups = np.zeros(0, np.intp)
             if height := batch.frame.height:
@@ -185,9 +186,25 @@ class RollingNorm(Rewrite):
                 f"has {most}); give more rows, or lower {option('min_rows')}"
             )
             own.append(Finding("all-missing", message))
-        if self.choice and not self.time_order:
-            own += unread_times(self.table.names, self.choice.evidence)
-        return noticed + own
+        return noticed + own + ([] if self.time_order else list(self._unread_times()))
+
+    def _unread_times(self) -> Iterator[Finding]:
+        """A warning for each column under a name such as `date` that has digits, but no time."""
+        for name, field in zip(self.table.names, self.schema.fields):
+            cells = field.evidence
+            if (
+                cells
+                and cells.labels
+                and cells.first_text
+                and TIME_NAME.fullmatch(plain_name(name))
+            ):
+                _, cell = cells.first_text
+                if read_times(pl.Series([cell])).kind[0] < 0:
+                    message = (
+                        f"unread-time ({quoted(cell)} was not read as a time, so the order of the "
+                        "rows is unchecked); write it as in 2024-01-31 09:30"
+                    )
+                    yield Finding("unread-time", message, name)
 
 
 def _with_origins(batches: Iterator[Batch]) -> Iterator[Batch]:

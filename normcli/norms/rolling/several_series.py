@@ -12,7 +12,7 @@ from normcli.arrays import Indices
 from normcli.columns.times import Integers
 from normcli.formats.batch import slot
 from normcli.norms.rolling.time_cells import sortable
-from normcli.norms.rolling.time_columns import PARTS_OF_A_DAY, PARTS_OF_A_YEAR, words_of
+from normcli.tables.time_columns import PARTS_OF_A_DAY, PARTS_OF_A_YEAR, plain_name
 
 FILE = "file"  # a column of each batch, beside the table's own: the number of the row's file
 _RECENT_ROWS = 30_000
@@ -37,7 +37,7 @@ class RecentRows:
         self, names: Sequence[str], taken: Collection[int], scaled: Collection[int]
     ) -> None:
         """The `taken` columns are keys or times. A `scaled` one is the last to be suspected."""
-        free = [c for c, name in enumerate(names) if not _NO_KEY.fullmatch(words_of(name))]
+        free = [c for c, name in enumerate(names) if not _NO_KEY.fullmatch(plain_name(name))]
         free = sorted((c for c in free if c not in taken), key={*scaled}.__contains__)
         self.columns = free[:_MOST_CANDIDATES]
         self._scaled = {slot(column) for column in scaled}

@@ -33,7 +33,6 @@ from normcli.storage.scratch import Parked, ScratchFile
 
 ROW = "row"  # a column of each batch, beside the table's own: the row's number in the input
 _SAMPLES_IN_A_RANGE = 64
-_STEPS_THAT_TELL = 6  # so many times in a row are hardly in order by chance
 
 
 def take_rows(batch: Batch, rows: Indices) -> Batch:
@@ -66,33 +65,31 @@ def _movable(array: Any) -> Any:
 def sorted_by_time(batches: Iterator[Batch], cells: TimeCells, ignore: Ignore) -> Iterator[Batch]:
     """The rows of batches that have the column `ROW`, oldest first."""
     with ScratchFile(in_memory=4 * SIZES.batch_bytes) as file:
-        packer, survey = _Packer(), {first: _Steps(cells) for first in cells.readings}
+        packer, steps = _Packer(), _Steps(cells)
         whole, samples = [], []
         for batch in batches:
             if not batch.frame.height:
                 continue
-            keys, sample = {}, _sample(batch)
-            for first, times in cells.read(cells.of(batch), batch.place)[0].items():
-                survey[first].add(batch, times)
-                keys[first] = sortable(np.column_stack([times, batch.frame[ROW]]))
+            times = cells.read(cells.of(batch), batch.place)[0]
+            steps.add(batch, times)
+            keys = sortable(np.column_stack([times, batch.frame[ROW]]))
             packer.note_places(batch)
             whole.append(file.append(packer.pack(batch, keys)))
-            samples.append({first: own[sample] for first, own in keys.items()})
+            samples.append(keys[_sample(batch)])
         if not whole:
             yield batch
             return
-        first = _likely_reading(cells, survey)
-        ignore.enforce(survey[first].stops())
-        splits = np.sort(np.concatenate([own[first] for own in samples]))
+        ignore.enforce(steps.stops())
+        splits = np.sort(np.concatenate(samples))
         splits = splits[_SAMPLES_IN_A_RANGE::_SAMPLES_IN_A_RANGE]
 
         def cut(parked: Parked) -> tuple[Parked, Indices]:
             """A batch as pieces, one after another, and the offset of the piece of each range."""
             batch, keys = packer.unpack(file.read(parked))
-            order = np.argsort(keys[first], kind="stable")
+            order = np.argsort(keys, kind="stable")
             pieces = [
-                packer.pack(take_rows(batch, rows), keys[first][rows]) if len(rows) else b""
-                for rows in np.split(order, keys[first][order].searchsorted(splits))
+                packer.pack(take_rows(batch, rows), keys[rows]) if len(rows) else b""
+                for rows in np.split(order, keys[order].searchsorted(splits))
             ]
             return file.append(b"".join(pieces)), np.cumsum([0, *map(len, pieces)])
 
@@ -169,7 +166,7 @@ class _Packer:
 
 
 class _Steps:
-    """How the input goes from each time to the next, by one reading of its dates.
+    """How the input goes from each time to the next.
 
     The counts are of steps that go back, stay and go on.
     """
@@ -194,10 +191,6 @@ class _Steps:
             time = texts_of(self._cells.of(batch), [row])[0]
             self._at_a_change[kind] = self._cells.repeated_hour(time, batch.place(row))
 
-    @property
-    def against_the_order(self) -> int:
-        return int(min(self.counts[0], self.counts[2]))
-
     def stops(self) -> list[Finding]:
         """A stop if time stands or turns round when the clocks go back, and never else."""
         usual = 0 if self.counts[0] > self.counts[2] else 2
@@ -206,17 +199,3 @@ class _Steps:
             for kind, stop in self._at_a_change.items()
             if kind != usual and not self._short_on_other_nights[kind]
         ]
-
-
-def _likely_reading(cells: TimeCells, survey: dict[bool, _Steps]) -> bool:
-    """The reading by which the input is most nearly in order, one way or the other.
-
-    Where it is wholly so, as with the firsts of months, the other reading is ruled out.
-    """
-    best, *others = sorted(cells.readings, key=lambda first: survey[first].against_the_order)
-    is_in_order = (
-        not survey[best].against_the_order and survey[best].counts.max() >= _STEPS_THAT_TELL
-    )
-    if is_in_order and all(survey[first].against_the_order for first in others):
-        cells.readings = [best]
-    return best

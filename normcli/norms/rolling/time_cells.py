@@ -8,23 +8,24 @@ from numpy.typing import NDArray
 
 from normcli.arrays import Indices
 from normcli.columns.cell_text import as_text
-from normcli.columns.times import CLOCK, DATE, KINDS, Integers, Times, read_times
-from normcli.errors import PLACE, DataError, Finding, Place, option, quoted
+from normcli.columns.times import CLOCK, DATE, KINDS, NUMBER, Integers, read_times
+from normcli.errors import MEND, PLACE, DataError, Finding, Place, option, quoted
 from normcli.formats.batch import Batch, slot
+from normcli.tables.schema import Contradiction, Schema
 
-FIRST = {True: "day", False: "month"}  # of a date like 01/02/2024, by each reading
 _SPELLINGS = "2024-01-31 09:30:00, 31/01/2024, 9:30 or 1706693400"
 _HOUR, _DAY = 3600, 86_400
 _MONTHS_OF_A_CHANGE = (3, 4, 9, 10, 11)  # in either hemisphere
 
 
 class TimeCells:
-    """Reads times by both `readings` of a date like 01/02/2024, until a cell rules one out."""
+    """Reads the time columns of a schema, and holds each to one kind of time."""
 
-    def __init__(self, columns: dict[int, str], strict: bool) -> None:
-        """`columns` has names by position. Unless `strict`, a row may be without a time."""
-        self.columns, self.strict = columns, strict
-        self.readings = [True, False]  # whether the day comes first
+    def __init__(self, schema: Schema, names: Sequence[str], strict: bool) -> None:
+        """Unless `strict`, a row may be without a time."""
+        self.columns = {column: names[column] for column in schema.time}
+        self._schema, self.strict = schema, strict
+        self.has_guessed_order = any(schema[column].is_guess for column in schema.time)
         self._kinds: dict[int, int] = {}
 
     def of(self, batch: Batch) -> list[pl.Series]:
@@ -41,33 +42,67 @@ class TimeCells:
 
     def read(
         self, cells: list[pl.Series], place: Callable[[int], Place]
-    ) -> tuple[dict[bool, Integers], NDArray[np.bool_]]:
-        """The times by each reading that is still possible, and which rows have a time."""
+    ) -> tuple[Integers, NDArray[np.bool_]]:
+        """The time of each row, and which rows have one."""
         read, known = {}, np.ones(len(cells[0]), bool)
-        for (column, name), own in zip(self.columns.items(), cells):
-            read[column] = readings = read_times(own)
-            kinds = np.array([readings[first].kind for first in self.readings])
+        for column, column_cells in zip(self.columns, cells):
+            read[column] = times = read_times(
+                column_cells, self._schema[column].day_first is not False
+            )
+            kinds = times.kind
             if self._kinds.get(column, -1) < 0:
-                best = kinds.max(axis=0)
-                usual = best[0] if self.strict else np.bincount(best + 1, best >= 0).argmax() - 1
+                usual = kinds[0] if self.strict else np.bincount(kinds + 1, kinds >= 0).argmax() - 1
                 self._kinds[column] = int(usual)
             fits = (kinds == self._kinds[column]) & (kinds >= 0)
-            known &= self.strict | fits.any(axis=0)
-            odd = {first: ~rows & known for first, rows in zip(self.readings, fits)}
-            if all(rows.any() for rows in odd.values()):
-                row, first = max((int(rows.argmax()), first) for first, rows in odd.items())
-                text = texts_of([own], [row])[0, 0]
-                problem = _unreadable(text, readings, row, first, self._kinds[column])
-                raise DataError(f"{PLACE}, column {quoted(name)}: {problem}", place=place(row))
-            self.readings = [first for first, rows in odd.items() if not rows.any()]
+            if not fits.all():
+                self._refuse_misfits(column, column_cells, np.flatnonzero(~fits), kinds, place)
+            known &= fits
         columns = sorted(read, key=lambda column: self._kinds[column] == CLOCK)
-        parts = {first: [p for c in columns for p in read[c][first][1:]] for first in self.readings}
-        return {first: np.column_stack(own) for first, own in parts.items()}, known
+        return np.column_stack([part for column in columns for part in read[column][1:]]), known
+
+    def _refuse_misfits(
+        self,
+        column: int,
+        cells: pl.Series,
+        rows: Indices,
+        kinds: Integers,
+        place: Callable[[int], Place],
+    ) -> None:
+        """Fail on a date that has day and month the other way round, or if strict on any misfit."""
+        field, name = self._schema[column], quoted(self.columns[column])
+        is_swapped = read_times(cells.gather(rows), field.day_first is False).kind > kinds[rows]
+        if not (is_swapped.any() or self.strict):
+            return
+        row = int(rows[0 if self.strict else is_swapped.argmax()])
+        text = texts_of([cells], [row])[0, 0]
+        if is_swapped[rows.searchsorted(row)]:
+            first = "day" if field.day_first is False else "month"
+            problem = f"{quoted(text)} has its {first} first"
+            if field.is_guess or field.day_first is None:
+                mend = {"date_order": f"{first}-first"}
+                message = (
+                    f"{PLACE}, column {name}: {problem}, as no earlier date showed; pass {MEND}"
+                )
+                raise Contradiction(message, place=place(row), mend=mend)
+            problem += ", unlike an earlier date"
+        elif not text.strip():
+            problem = "the time is missing; fill it in, or drop the row"
+        elif kinds[row] >= 0:
+            usual = KINDS[self._kinds[column]]
+            problem = f"{quoted(text)} is {KINDS[kinds[row]]}, but an earlier time is {usual}"
+        else:
+            problem = f"{quoted(text)} is no date or time that normcli reads, as are {_SPELLINGS}"
+        raise DataError(f"{PLACE}, column {name}: {problem}", place=place(row))
 
     def local_seconds(self, times: Integers) -> Integers | None:
         """The seconds since 1970 of times that have a date and no zone."""
         is_local = sorted(self._kinds.values()) in ([DATE], [DATE, CLOCK])
         return times[:, ::2].sum(axis=1) if is_local else None
+
+    @property
+    def is_bare_number(self) -> bool:
+        """Whether the time is one column of numbers, which could as well be measurements."""
+        return list(self._kinds.values()) == [NUMBER]
 
     @property
     def name(self) -> str:
@@ -114,14 +149,3 @@ def texts_of(cells: list[pl.Series], rows: Sequence[int] | Indices) -> NDArray[n
     """The times in some rows as they were written, in a matrix of rows by columns."""
     texts = [as_text(column.gather(np.asarray(rows))).fill_null("").to_list() for column in cells]
     return np.array(texts, object).T
-
-
-def _unreadable(text: str, readings: dict[bool, Times], row: int, first: bool, usual: int) -> str:
-    """Why a cell is no time of the column's `usual` kind, by one reading."""
-    if not text.strip():
-        return "the time is missing; fill it in, or drop the row"
-    if (kind := readings[first].kind[row]) >= 0:
-        return f"{quoted(text)} is {KINDS[kind]}, but an earlier time is {KINDS[usual]}"
-    if readings[not first].kind[row] >= 0:
-        return f"{quoted(text)} has its {FIRST[not first]} first, unlike an earlier date"
-    return f"{quoted(text)} is no date or time that normcli reads, as are {_SPELLINGS}"

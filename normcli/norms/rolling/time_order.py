@@ -10,18 +10,19 @@ from numpy.typing import NDArray
 from normcli.arrays import Indices, grown
 from normcli.columns.times import Integers
 from normcli.errors import MEND, PLACE, DataError, Finding, Place, listed, option, quoted
-from normcli.findings import Ignore
+from normcli.findings import Ignore, refusal
 from normcli.formats.batch import Batch, slot
 from normcli.norms.rolling.segments import GroupedRows
 from normcli.norms.rolling.several_series import FILE, RecentRows, Split
 from normcli.norms.rolling.sorting import take_rows
 from normcli.norms.rolling.time_cells import (
-    FIRST,
     TimeCells,
     signs,
     texts_of,
     within_a_clock_change,
 )
+from normcli.tables.schema import Contradiction
+from normcli.tables.time_columns import DATE_ORDERS
 
 _NO_STEP = 2  # in place of a sign, for a group's first row
 
@@ -29,7 +30,6 @@ _NO_STEP = 2  # in place of a sign, for a group's first row
 class _BackwardStep(NamedTuple):
     """A row whose time is earlier than that of the row before it in its group."""
 
-    row: int  # counted over all batches
     place: Place
     group: int
     time: Sequence[str]
@@ -42,7 +42,7 @@ def _shown(time: Sequence[str]) -> str:
 
 
 class TimeOrder:
-    """Follows each group's last time, by each reading of the dates that is still possible."""
+    """Follows each group's last time."""
 
     def __init__(
         self,
@@ -57,49 +57,40 @@ class TimeOrder:
         self.cells, self._recent, self._ignore = cells, recent, ignore
         self._names, self._by, self._of_group = names, by, of_group
         self._ignored, width = ignore.codes_by_column([cells.name])[cells.name], len(cells.columns)
-        self._last = {first: np.zeros((0, 2 * width), np.int64) for first in FIRST}
+        self._last = np.zeros((0, 2 * width), np.int64)
         self._rows = np.zeros(0, np.intp)  # of each group, with a time
         self.texts = np.zeros((0, width), object)  # each group's last time, as written
         self.ties = np.zeros(0, np.intp)  # how many of its rows have had that time
         self._ties_to_skip: dict[int, int] = {}
-        self._state, self._done = "", dict(self._last)  # the times at which the groups began
-        self._backward: dict[bool, _BackwardStep] = {}  # the first, by each reading that has one
+        self._state, self._done = "", self._last  # the times at which the groups began
         self._has_advanced = False
-        self._count = self._repeats = self._repeats_examined = 0
+        self._repeats = self._repeats_examined = 0
 
     def resume(
         self,
         state: str,
         texts: Sequence[Sequence[str]],
         ties: Sequence[int],
-        day_first: bool | None,
     ) -> None:
         """Start from the times at which the groups stand in the file `state`."""
         self.ties = np.array(ties, np.intp)
         self._ties_to_skip = {group: count for group, count in enumerate(ties) if count}
-        self.cells.readings = list(FIRST) if day_first is None else [day_first]
         if texts:
             cells = [pl.Series(column, dtype=pl.String) for column in zip(*texts)]
             self._state, self._done = state, self.cells.read(cells, lambda _: Place(state))[0]
-            self._last = {first: times.copy() for first, times in self._done.items()}
+            self._last = self._done.copy()
             self.texts, self._rows = np.array(texts, object), np.ones(len(texts), np.intp)
-
-    def _against_state(self, times: dict[bool, Integers], groups: Indices) -> NDArray[np.int8]:
-        """For each reading, the sign of the step from its group's time in the state to each row."""
-        steps = np.ones((len(times), len(groups)), np.int8)
-        for own, (first, read) in zip(steps, times.items()):
-            stored = np.flatnonzero(groups < len(self._done[first]))
-            own[stored] = signs(read[stored], self._done[first][groups[stored]])
-        return steps
 
     def admit(self, batch: Batch, groups: Indices, skip_done: bool) -> NDArray[np.bool_]:
         """Stop at a row that is out of order. Gives the rows that the state has not seen."""
         cells = self.cells.of(batch)
         times, known = self.cells.read(cells, batch.place)
-        steps = self._against_state(times, groups)
-        new = np.asarray((steps > 0).any(axis=0))
+        steps = np.ones(len(groups), np.int8)  # from its group's time in the state to each row
+        stored = np.flatnonzero(groups < len(self._done))
+        steps[stored] = signs(times[stored], self._done[groups[stored]])
+        new = steps > 0
         # A download may have ended in the middle of a second, whose other rows come now.
-        for row in np.flatnonzero((steps == 0).all(axis=0) & skip_done).tolist():
+        for row in np.flatnonzero((steps == 0) & skip_done).tolist():
             if (group := int(groups[row])) in self._ties_to_skip:
                 self._ties_to_skip[group] -= 1
                 new[row] = self._ties_to_skip[group] < 0
@@ -115,35 +106,31 @@ class TimeOrder:
             )
         if len(rows := np.flatnonzero(new & known)):
             if len(rows) < len(groups):
-                batch, groups = take_rows(batch, rows), groups[rows]
-                times = {first: own[rows] for first, own in times.items()}
+                batch, groups, times = take_rows(batch, rows), groups[rows], times[rows]
             self._follow(batch, groups, times)
         return new
 
-    def _follow(self, batch: Batch, groups: Indices, times: dict[bool, Integers]) -> None:
+    def _follow(self, batch: Batch, groups: Indices, times: Integers) -> None:
         count, cells = int(groups.max()) + 1, self.cells.of(batch)
         self._rows, self.texts = grown(self._rows, count), grown(self.texts, count)
         grouped = GroupedRows(groups, self._rows)
         ends = grouped.starts + grouped.sizes - 1
-        self._recent.add(batch.frame, groups, next(iter(times.values())))
-        for first, own in times.items():
-            last = self._last[first] = grown(self._last[first], count)
-            own = own.take(grouped.order, axis=0)
-            before = np.roll(own, 1, axis=0)
-            before[grouped.starts], last[grouped.groups] = last[grouped.groups], own[ends]
-            steps = signs(own, before)
-            steps[grouped.starts[grouped.before == 0]] = _NO_STEP
-            if first not in self._backward and (steps == -1).any():
-                found = self._backward_step(batch, grouped, steps, own, before)
-                self._backward |= {first: found} if found else {}
+        self._recent.add(batch.frame, groups, times)
+        last = self._last = grown(self._last, count)
+        times = times.take(grouped.order, axis=0)
+        before = np.roll(times, 1, axis=0)
+        before[grouped.starts], last[grouped.groups] = last[grouped.groups], times[ends]
+        steps = signs(times, before)
+        steps[grouped.starts[grouped.before == 0]] = _NO_STEP
+        backward = (steps == -1).any() and self._backward_step(batch, grouped, steps, times, before)
         self._has_advanced |= bool((steps == 1).any())
         self._count_ties(grouped, steps)
         self._repeats += int((steps == 0).sum())
-        if self._backward.keys() >= times.keys():
-            self._stop(max((self._backward[first] for first in times), key=lambda step: step.row))
+        if backward:
+            self._stop(backward)
         if self._repeats > 4 * self._repeats_examined:
             self._stop_at_several_series()
-        self._rows[grouped.groups], self._count = grouped.after, self._count + len(groups)
+        self._rows[grouped.groups] = grouped.after
         self.texts[grouped.groups] = texts_of(cells, grouped.order[ends])
 
     def _count_ties(self, grouped: GroupedRows, steps: NDArray[np.int8]) -> None:
@@ -178,39 +165,37 @@ class TimeOrder:
         row, group = int(rows[at]), int(grouped.groups[member])
         time, last = texts_of(self.cells.of(batch), rows[[at, at - 1]])
         last = self.texts[group].copy() if at == grouped.starts[member] else last
-        return _BackwardStep(self._count + row, batch.place(row), group, time, last, repeated[at])
+        return _BackwardStep(batch.place(row), group, time, last, repeated[at])
 
     def conclude(self) -> None:
         """Stop for what only the whole input shows."""
         if self._repeats > self._repeats_examined:
             self._stop_at_several_series()
-        # Where the user has named no time, rows that are in order by one reading confirm it.
-        for first in self._backward.keys() & (self.cells.readings if self.cells.strict else ()):
-            self._stop(
-                self._backward[first],
-                f"that is so if the {FIRST[first]} comes first, which no date rules out; if the "
-                f"{FIRST[not first]} does, write the dates as year-month-day",
-            )
 
-    def _stop(self, step: _BackwardStep, doubt: str = "") -> None:
+    def _stop(self, step: _BackwardStep) -> None:
         if step.is_repeated_hour:
             self._ignore.enforce([self.cells.repeated_hour(step.time, step.place)])
         self._stop_at_several_series()
-        mend: dict[str, Any] = {} if doubt else {"sort": True}
-        remedy = doubt or f"pass {MEND} to put the rows in time order"
-        split = None if doubt else self._recent.split_of_restarts()
+        mend: dict[str, Any] = {"sort": True}
+        remedy = f"pass {MEND} to put the rows in time order"
+        split = self._recent.split_of_restarts()
         if split and split.keys == [FILE]:
             remedy += ", or, if each file is a series of its own, scale them one by one"
         elif split:
             [name] = self._named(split)
             mend, sort = {"by": [*self._by, name]}, option("sort", True)
             remedy = f"pass {MEND} if each {quoted(name)} is a series of its own, or else {sort}"
-        elif not (self._by or doubt):
+        elif not self._by:
             remedy += f", or name each row's series with {option('by')}"
         message = (
             f"time-order ({PLACE}: the time {_shown(step.time)}{self._of_group(step.group)} goes "
             f"backwards from {_shown(step.last)}, so rows would be scaled by their future); "
         )
+        if self.cells.is_bare_number and not self.cells.strict:
+            scale = option("columns", ["*", self.cells.name])
+            remedy += f"; if it is a measurement and no time, pass {scale}"
+        if self.cells.has_guessed_order:
+            remedy += f"; if day and month have been mistaken for each other, pass {DATE_ORDERS}"
         self._enforce("time-order", message + remedy, step.place, mend)
 
     def _stop_at_several_series(self) -> None:
@@ -239,4 +224,5 @@ class TimeOrder:
 
     def _enforce(self, code: str, message: str, place: Place | None, mend: dict[str, Any]) -> None:
         stop = Finding(code, message, self.cells.name, level="stop", place=place, mend=mend)
-        self._ignore.enforce([stop])
+        if self._ignore.remaining([stop]):
+            raise refusal([stop], Contradiction if self.cells.has_guessed_order else DataError)

@@ -221,16 +221,16 @@ def test_values_that_start_late(sizes):
     sizes(head_rows=100)
     early, late = "1,,,,pending\n" * 300, "2,{0},word,0{0},{0}\n"
     path = write(
-        "t.csv", "a,number,text,code,turns\n" + early + "".join(map(late.format, range(1, 999)))
+        "t.csv", "a,depth,text,code,turns\n" + early + "".join(map(late.format, range(1, 999)))
     )
     with pytest.raises(DataError, match=r"turns: mixed .*'pending'"):
         normcli.fit(path)
     stats = normcli.fit(path, ignore="mixed")
-    assert list(stats.columns) == ["a", "number"]
+    assert list(stats.columns) == ["a", "depth"]
     assert codes(stats, "turns") == ["mixed"]
     with open(path, "a") as file:
         file.write("3,oops,,,\n")
-    with pytest.raises(DataError, match="line 1300, column 'number'"):
+    with pytest.raises(DataError, match="line 1300, column 'depth'"):
         normcli.fit(path)
 
 

@@ -117,7 +117,7 @@ def test_dates_show_whether_the_day_or_the_month_comes_first():
     assert timed("12/01/2024", "01/02/2024", "13/02/2024") == ""
     assert timed("01/12/2024", "02/01/2024", "02/13/2024") == ""
     assert "line 3" in timed("01/02/2024", "02/01/2024", "13/02/2024", code=1)
-    assert "if the month comes first" in timed("12/01/2024", "01/02/2024", code=1)
+    assert "--date-order day-first or" in timed("12/01/2024", "01/02/2024", code=1)
     assert "has its month first" in timed("13/01/2024", "01/14/2024", code=1)
 
 

@@ -94,7 +94,7 @@ def test_an_evident_time_guards_the_order_and_sorts(times, given):
         {"time": WALK[::-1]},
         {"lap_time": [f"1:{59 - t % 50:02}" for t in range(ROWS)]},
         {"version": [f"1.{t % 9}.{t % 4}" for t in range(ROWS)]},
-        {"volume": [1_700_000_000 - t for t in range(ROWS)]},
+        {"volume": [1_700_000_000 - t + 9 * (t % 2) for t in range(ROWS)]},
         {"date": sorted(DAYS[:50] + DAYS[:50:5]), "trade_id": range(ROWS), "venue": [*"ab"] * 30},
         {"date": sorted(DAYS[:20] * 3), "size": (WALK * 1e6 % 40).astype(int)},
     ],

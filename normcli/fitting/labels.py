@@ -1,4 +1,4 @@
-"""Flags: columns of 0 and 1, or of -1 and 1, which are left as they are unless they are named.
+"""Flags and class labels, which are left as they are unless they are named.
 
 Only all of a column's values can tell, so `fit` and `merge` decide once those are summarised.
 """
@@ -7,41 +7,38 @@ from dataclasses import replace
 
 import numpy as np
 
+from normcli.columns.roles import are_classes
 from normcli.methods.registry import UNSCALED
 from normcli.options import AfterMethod, BeforeMethod
-from normcli.stats.model import Asked, Column, Summary, Sums
+from normcli.stats.model import Asked, Column, Sums
 from normcli.steps.on_numpy import evaluate
 from normcli.steps.primitives import Affine, Step
 
 
-def _could_be_flag(summary: Summary) -> bool:
-    """Whether a column has no value that a flag lacks. It may have only one, or none."""
-    if summary.infinite or not {summary.min, summary.max} <= {-1, 0, 1, None}:
+def _are_classes(name: str, column: Column) -> bool:
+    summary = column.summary
+    if not (summary.count and summary.whole) or summary.infinite:
         return False
-    if summary.min == summary.max:
-        return True
-    # The variance is this large only if no value lies between the extremes.
-    moments = summary.moments
-    largest = (moments.mean - moments.low) * (moments.high - moments.mean)
-    return summary.max == 1 and bool(largest - moments.std() ** 2 < 1e-12)
+    return are_classes(name, column.target, summary.most_levels, summary.count)
 
 
-def leave_if_flag(column: Column, treat_gaps: bool) -> None:
-    """Give a flag the method `none`, and note on whatever could be one what was asked for.
+def leave_if_label(name: str, column: Column, treat_gaps: bool) -> None:
+    """Give a label the method `none`, and note on whatever could be one what was asked for.
 
     `column` has its summary and no steps. With `treat_gaps`, it keeps its fill and indicator.
     """
-    if not _could_be_flag(column.summary):
+    has_classes = _are_classes(name, column)
+    if not (has_classes or column.summary.fits_a_flag):
         return
     column.asked = Asked(method=column.method, before=column.before, after=column.after)
-    if column.summary.min != column.summary.max:
+    if has_classes or column.summary.min != column.summary.max:
         column.method, column.after = UNSCALED, AfterMethod()
         column.before = replace(column.before, winsorize=None) if treat_gaps else BeforeMethod()
 
 
 def blank_markers(column: Column) -> None:
-    """Have a flag with gaps written anew, so that a marker such as -999 comes out as a gap."""
-    if column.is_flag and column.summary.missing and not column.steps:
+    """Have a label with gaps written anew, so that a marker such as -999 comes out as a gap."""
+    if column.label and column.summary.missing and not column.steps:
         column.steps = [Affine(center=0.0, scale=1.0)]
         if groups := column.groups:
             groups.steps = [column.steps[0].take(np.arange(len(groups.summary.count)))]
