@@ -12,6 +12,8 @@ from pathlib import Path
 from jobs import ROWS, TABLES, memory_commands
 from measure import once, race, script
 
+SCRIPTS = ["in_memory", "one_row"]  # these time calls within one process
+
 
 def row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
@@ -51,7 +53,7 @@ def memory(scale):
 
 
 def main():
-    names = [part.__name__ for parts in TABLES.values() for part in parts] + ["memory", "one_row"]
+    names = [part.__name__ for parts in TABLES.values() for part in parts] + ["memory", *SCRIPTS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=names, nargs="+", default=names)
     parser.add_argument("--quick", action="store_true", help="--scale 0.1 --repeats 1")
@@ -78,9 +80,9 @@ def main():
                     compare(job, repeats)
         if "memory" in options.only:
             memory(scale)
-        if "one_row" in options.only:
+        for name in filter(options.only.__contains__, SCRIPTS):
             sys.stdout.flush()
-            once(script("one_row.py"))
+            once(script(f"{name}.py"))
 
 
 if __name__ == "__main__":

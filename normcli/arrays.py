@@ -12,6 +12,7 @@ Indices = NDArray[np.intp]
 Columns = list[Floats] | Floats
 
 STRIP_CELLS = 1 << 16
+_LONG_ROW = 1024  # values
 
 
 def strip_slices(columns: int, rows: int) -> Iterator[slice]:
@@ -24,6 +25,36 @@ def strip(columns: Columns, which: slice) -> Floats:
     """Some of the columns as a matrix. A single column is not copied."""
     some = columns[which]
     return some[0][None] if len(some) == 1 else np.asarray(some)
+
+
+def lies_by_rows(lines: Columns) -> bool:
+    """Whether several lines lie in memory row by row, as the columns of a usual NumPy array do."""
+    return isinstance(lines, np.ndarray) and len(lines) > 1 and lines.strides[0] < lines.strides[1]
+
+
+def reduced(how: np.ufunc, lines: Floats) -> Floats:
+    """Each line reduced to one value, such as its least.
+
+    NumPy is slow over short rows, so several of those are first laid side by side.
+    """
+    width, height = lines.shape
+    side_by_side = min(_LONG_ROW // width, height // 16)
+    if side_by_side < 2 or not (lies_by_rows(lines) and lines.flags.f_contiguous):
+        return np.asarray(how.reduce(lines, axis=1))
+    whole = height - height % side_by_side
+    partial = how.reduce(lines.T[:whole].reshape(-1, side_by_side * width)).reshape(-1, width)
+    return np.asarray(how.reduce(np.concatenate([partial, lines.T[whole:]])))
+
+
+def line_extremes(lines: Floats) -> tuple[Floats, Floats, Any]:
+    """The least value, the greatest and the number of values in each line. NaN is a gap."""
+    if not lines.shape[1]:
+        return np.full(len(lines), np.inf), np.full(len(lines), -np.inf), 0
+    low = reduced(np.minimum, lines)
+    if not np.count_nonzero(low != low):
+        return low, reduced(np.maximum, lines), lines.shape[1]
+    low, high = np.fmin(reduced(np.fmin, lines), np.inf), np.fmax(reduced(np.fmax, lines), -np.inf)
+    return low, high, reduced(np.add, lines == lines)
 
 
 def grown(array: NDArray[Any], length: int) -> NDArray[Any]:

@@ -202,6 +202,8 @@ class Finding:
 
 
 Warn = Callable[[list[Finding]], None]
+# Called with the bytes read so far, and with their total where that is known.
+Progress = Callable[[int, int | None], None]
 
 
 def printable(text: str) -> str:

@@ -1,7 +1,7 @@
 """normcli as a scikit-learn transformer."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -12,7 +12,8 @@ from normcli.api.fit import fit_request, read_recipe
 from normcli.api.stats import Stats, load
 from normcli.columns.names import match
 from normcli.errors import DataError, listed, needs_extra
-from normcli.formats.frames.conversion import na_as_nan, to_polars
+from normcli.formats.frames.conversion import as_matrix, na_as_nan, to_polars
+from normcli.formats.frames.matrix import Matrix
 from normcli.options import FillWith, PerColumn, Request, SquashKind, Unseen, require
 from normcli.options.declaration import given
 from normcli.options.fitting import FIT_OPTIONS, QUARTILES
@@ -22,6 +23,7 @@ with needs_extra("sklearn"):
     from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 __all__ = ["NormScaler"]
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _NUMBERS: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
@@ -103,7 +105,7 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         self._skipped_fit = False
         if self.stats is not None:
             self.stats_ = _loaded(self.stats)
-        frame = self._frame(X, reset=True)
+        frame = self._table(X, reset=True)
         if self.stats is None:
             options = given(vars(self), FIT_OPTIONS)
             request = Request.of(read_recipe(self.recipe), scale_all=True, **options)
@@ -125,35 +127,81 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
 
     def transform(self, X: Any) -> Any:
         self._require_stats()
-        return self._run(self.stats_.apply, X, self._frame(X, reset=self._skipped_fit))
+        return self._run(X, self._table(X, reset=self._skipped_fit), inverse=False)
 
     def inverse_transform(self, X: Any) -> Any:
         self._require_stats()
-        return self._run(self.stats_.inverse, X, self._scaled_frame(X))
+        return self._run(X, self._scaled_frame(X), inverse=True)
 
     def _require_stats(self) -> None:
         if self.stats is not None and not hasattr(self, "stats_"):
             self.stats_, self._skipped_fit = _loaded(self.stats), True
-        check_is_fitted(self)
+        if not hasattr(self, "stats_"):
+            check_is_fitted(self)
 
-    def _run(self, scale: Callable[..., Any], X: Any, frame: Any) -> Any:
-        result = scale(frame, unseen=self.unseen, ignore=self.ignore or ())
+    def _run(self, X: Any, table: Any, inverse: bool) -> Any:
+        """Scale `X`, which has been checked and given names as `table`."""
+        options: Any = {"unseen": self.unseen} if self.unseen != "error" else {}
+        options |= {"ignore": self.ignore} if self.ignore else {}
+        stats = self.stats_
+        if isinstance(table, Matrix):
+            scaler = stats._arrays[inverse].named(table.label, table.names, options)
+            return scaler.scale(table.values, options)
+        result = (stats.inverse if inverse else stats.apply)(table, **options)
         if isinstance(result, np.ndarray):
             return result
-        if frame is X and not _is_numeric(result if self.stats_._file.outputs else X):
+        if table is X and not _is_numeric(result if stats._transform.outputs else X):
             return result
         floats = to_polars(result).lazy().cast({~pl.selectors.float(): pl.Float64}).collect()
         return check_array(floats.to_numpy(writable=True), **_NUMBERS)
 
-    def _frame(self, X: Any, reset: bool) -> Any:
-        """`X` as a frame with named columns, validated by scikit-learn's rules."""
+    def _table(self, X: Any, reset: bool) -> Any:
+        """`X` with named columns, validated by scikit-learn's rules."""
         if self._takes_by_name(X, reset):
-            return validate_data(self, X, reset=reset, skip_check_array=True)
+            heading = pl.DataFrame(schema=X.column_names) if _is_arrow(X) else X
+            validate_data(self, heading, reset=reset, skip_check_array=True)
+            return self._as_matrix(X) or X
         if self.stats is not None and not reset:
             self._require_one_order()
-        array = validate_data(self, na_as_nan(X), reset=reset, **_NUMBERS)
+        array = X
+        if not self._is_plain(X, reset):
+            array = validate_data(self, na_as_nan(X), reset=reset, **_NUMBERS)
+        elif reset:
+            self.n_features_in_ = X.shape[1]
         # Another thread's frame may be setting the names at this moment.
-        return _named(array, self._array_names(array.shape[1]) if reset else self._names())
+        return self._named(array, self._array_names(array.shape[1]) if reset else self._names())
+
+    def _is_plain(self, X: Any, reset: bool) -> bool:
+        """Whether `validate_data`, which takes longer than scaling a small array, has nothing to do."""
+        if type(X) is not np.ndarray or X.ndim != 2 or not X.size or X.dtype not in _FLOATS:
+            return False
+        return "feature_names_in_" not in vars(self) and (
+            reset or X.shape[1] == self.n_features_in_
+        )
+
+    def _needs_a_frame(self) -> bool:
+        """Whether keys or conditions are read, for which whole numbers must stay exact."""
+        if self.stats is None and (self.by or self.where or self.recipe):
+            return True
+        return self.stats is not None and bool(
+            self.stats_._transform.groups or self.stats_._transform.lists
+        )
+
+    def _as_matrix(self, frame: Any) -> Matrix | None:
+        if self._needs_a_frame():
+            return None
+        if isinstance(frame, pl.DataFrame) and {*frame.dtypes} in ({pl.Float64()}, {pl.Float32()}):
+            return Matrix("the frame", frame.to_numpy(), frame.columns)
+        return as_matrix(frame)
+
+    def _named(self, array: Any, names: list[str]) -> Matrix | pl.DataFrame:
+        if array.shape[1] != len(names):
+            raise DataError(
+                f"X has {array.shape[1]} columns, but {len(names)} were fitted: {listed(names)}"
+            )
+        if self._needs_a_frame() and not (self.stats and self.stats_._transform.lists):
+            return pl.DataFrame(dict(zip(names, array.T)))
+        return Matrix("the array", array, names)
 
     def _require_one_order(self) -> None:
         """Refuse an array if the stats file and the frame given to `fit` disagree on its order."""
@@ -170,31 +218,40 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         """What `transform` returned, which `set_output` may have given names or taken them from."""
         if not self._takes_by_name(X, reset=False):
             array = check_array(na_as_nan(X), **_NUMBERS)
-            return _named(array, self._output_names()) if hasattr(self, "n_features_in_") else array
+            return (
+                self._named(array, self._output_names())
+                if hasattr(self, "n_features_in_")
+                else array
+            )
         unchanged = not self._skipped_fit and self._output_names() == self._names()
-        return self._frame(X, reset=False) if unchanged else X
+        return self._table(X, reset=False) if unchanged else X
 
     def _takes_by_name(self, X: Any, reset: bool) -> bool:
-        named = all(isinstance(name, str) for name in getattr(X, "columns", [0]))
+        names = X.column_names if _is_arrow(X) else getattr(X, "columns", [0])
+        named = {*map(type, names.tolist() if hasattr(names, "tolist") else names)} <= {
+            str,
+            np.str_,
+        }
         return named and (reset or self.stats is not None or hasattr(self, "feature_names_in_"))
 
     def _names(self) -> list[str]:
         """The names of the input's columns."""
         if hasattr(self, "feature_names_in_"):
-            return list(self.feature_names_in_)
+            names: list[str] = self.feature_names_in_.tolist()
+            return names
         return self._array_names(self.n_features_in_)
 
     def _array_names(self, width: int) -> list[str]:
         """The names of an array's columns. Those of a stats file may come without its targets."""
         if self.stats is None:
             return [f"x{index}" for index in range(width)]
-        features = list(self.stats_._file.features)
+        features = self.stats_._transform.features
         return features if len(features) == width else list(self.stats_.columns)
 
     def _output_names(self) -> list[str]:
         """The output's columns in order, each of the input's under the name that it has there."""
         every = [*self._names(), *self._marked().values()]
-        if not (outputs := self.stats_._file.outputs):
+        if not (outputs := self.stats_._transform.outputs):
             return every
         return [
             name if at is None else every[at] for name, at in zip(outputs, match(outputs, every))
@@ -202,9 +259,13 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
 
     def _marked(self) -> dict[str, str]:
         """The names of the indicators, by the input's name for the column that each one marks."""
-        names, indicators = self._names(), self.stats_._file.indicators
+        names, indicators = self._names(), self.stats_._transform.indicators
         places = match(list(indicators), names)
         return {names[at]: new for at, new in zip(places, indicators.values()) if at is not None}
+
+
+def _is_arrow(X: Any) -> bool:
+    return hasattr(type(X), "column_names")
 
 
 def _loaded(stats: str | os.PathLike[str] | Stats) -> Stats:
@@ -213,6 +274,8 @@ def _loaded(stats: str | os.PathLike[str] | Stats) -> Stats:
 
 def _with_weights(frame: Any, sample_weight: Any, keys: Sequence[str]) -> tuple[pl.DataFrame, str]:
     """The frame with the weights in one more column, and that column's name."""
+    if isinstance(frame, Matrix):
+        frame = pl.DataFrame(dict(zip(frame.names, frame.values.T)))
     table, name = to_polars(frame, keys=keys).lazy().collect(), "sample_weight"
     while name in table.columns:
         name += "_"
@@ -225,11 +288,3 @@ def _with_weights(frame: Any, sample_weight: Any, keys: Sequence[str]) -> tuple[
 def _is_numeric(frame: Any) -> bool:
     dtypes = to_polars(frame).collect_schema().dtypes()
     return all(dtype.is_numeric() or dtype == pl.Null for dtype in dtypes)
-
-
-def _named(array: Any, names: list[str]) -> pl.DataFrame:
-    if array.shape[1] != len(names):
-        raise DataError(
-            f"X has {array.shape[1]} columns, but {len(names)} were fitted: {listed(names)}"
-        )
-    return pl.DataFrame(dict(zip(names, array.T)))

@@ -8,12 +8,38 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
-import polars as pl
-
 from normcli.limits import SIZES
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+def thread_count() -> int:
+    """How many threads work side by side. The variable that limits Polars limits these too."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    asked = os.environ.get("POLARS_MAX_THREADS", "")
+    return max(
+        1,
+        min(cores or 1, int(asked) if asked.isdigit() else SIZES.most_threads, SIZES.most_threads),
+    )
+
+
+def for_each(work: Callable[[T], object], items: Sequence[T]) -> None:
+    """Do some work on every item. Each thread takes one run of them, and this one the first.
+
+    Of several errors, that of the earliest item is raised.
+    """
+    threads = min(thread_count(), max(1, len(items) // 2))
+    ends = [len(items) * number // threads for number in range(threads + 1)]
+
+    def run(start: int, stop: int) -> None:
+        for item in items[start:stop]:
+            work(item)
+
+    with ThreadPoolExecutor(threads) as pool:
+        others = pool.map(run, ends[1:-1], ends[2:])
+        run(0, ends[1])
+        list(others)
 
 
 def in_order(
@@ -24,7 +50,7 @@ def in_order(
     An item is in flight from the start of its work until the caller asks for the next result.
     Their sizes add up to at most `SIZES.bytes_in_flight`, unless one alone is larger.
     """
-    threads = min(pl.thread_pool_size(), os.cpu_count() or 1, SIZES.most_threads)
+    threads = thread_count()
     results: queue.SimpleQueue[Future[R] | BaseException | None] = queue.SimpleQueue()
     in_flight: list[int] = []
     changed, abandoned = threading.Condition(), False

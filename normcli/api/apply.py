@@ -7,15 +7,22 @@ from typing import Any
 
 import polars as pl
 
+from normcli.api.arrays import Arrays
 from normcli.api.keywords import ApplyKeywords, OutputOptions, apply_options, warner, write_options
 from normcli.api.rewriting import rewrite_source
 from normcli.applying.reading import open_table
-from normcli.applying.scaler import Scaler
+from normcli.applying.table_scaler import TableScaler
 from normcli.errors import needs_extra, option
-from normcli.formats.frames.conversion import as_paths, lazily
+from normcli.formats.frames.conversion import (
+    as_matrix,
+    as_paths,
+    has_one_float_type,
+    lazily,
+    with_values,
+)
 from normcli.options import ReadOptions, require
 from normcli.options.applying import ApplyOptions
-from normcli.stats.model import StatsFile
+from normcli.stats.transform import Transform
 from normcli.storage.output import is_same_file
 from normcli.storage.sources import find_sources
 from normcli.tables.runner import changed_frames
@@ -23,7 +30,7 @@ from normcli.tables.table import Data, Table
 
 
 def apply_stats(
-    stats: StatsFile, source: Any, output: Any, options: ApplyKeywords, *, inverse: bool
+    transform: Transform, source: Any, output: Any, options: ApplyKeywords, *, inverse: bool
 ) -> Any:
     """Scale a table, or undo that. Returns `output`, or without one the resulting frame."""
     how, options = apply_options(options, inverse), {**options, "warn": warner(options)}
@@ -35,51 +42,73 @@ def apply_stats(
         read, write = options.get("read", ReadOptions()), write_options(options)
         folder = "-" if output is None else os.fspath(output)
         sources = find_sources(paths)
-        apply_on_cluster(address, stats, sources, folder, read, how, write, options["warn"])
+        apply_on_cluster(
+            address, transform.file, sources, folder, read, how, write, options["warn"]
+        )
         return output
     if isinstance(source, pl.LazyFrame) and output is None:
-        return _apply_lazily(stats, source, how, options)
-    return _apply(stats, source, output, how, options)
+        return _apply_lazily(transform, source, how, options)
+    return _apply(transform, source, output, how, options)
+
+
+def apply_to_floats(arrays: Arrays, source: Any, options: ApplyKeywords) -> Any:
+    """A pandas frame whose columns have one type of float, scaled as the matrix that it is.
+
+    None is for any other table, and for options that go by its columns.
+    """
+    transform = arrays.transform
+    if (
+        transform.groups
+        or transform.lists
+        or options.keys() & {"dtype", "keep", "suffix", "cluster"}
+    ):
+        return None
+    if not has_one_float_type(source) or (matrix := as_matrix(source)) is None:
+        return None
+    scaler = arrays.named(matrix.label, matrix.names, options)
+    if scaler.names != matrix.names:
+        return None
+    return with_values(source, scaler.scale(matrix.values, options))
 
 
 def _apply(
-    stats: StatsFile, source: Any, output: Any, how: ApplyOptions, options: OutputOptions
+    transform: Transform, source: Any, output: Any, how: ApplyOptions, options: OutputOptions
 ) -> Any:
     @contextmanager
-    def start(data: Data, _: bool) -> Iterator[Scaler]:
-        with _opened(stats, data, how, options) as table:
+    def start(data: Data, _: bool) -> Iterator[TableScaler]:
+        with _opened(transform, data, how, options) as table:
             in_place = output is not None and any(
                 is_same_file(os.fspath(output), one.path) for one in table.sources
             )
-            yield Scaler(stats, table, how, in_place=in_place)
+            yield TableScaler(transform, table, how, in_place=in_place)
 
-    used = [*stats.by, *stats.lists, *stats.numeric, *stats.indicators.values()]
-    needs_all = how.as_ or how.keep or how.suffix or (stats.outputs and how.inverse)
-    return rewrite_source(start, source, output, options, stats.by, None if needs_all else used)
+    used = [*transform.by, *transform.lists, *transform.names, *transform.indicators.values()]
+    needs_all = how.as_ or how.keep or how.suffix or (transform.outputs and how.inverse)
+    return rewrite_source(start, source, output, options, transform.by, None if needs_all else used)
 
 
 def _opened(
-    stats: StatsFile, data: Data, how: ApplyOptions, options: OutputOptions
+    transform: Transform, data: Data, how: ApplyOptions, options: OutputOptions
 ) -> AbstractContextManager[Table]:
     read, progress = options.get("read", ReadOptions()), options.get("progress")
-    return open_table(stats, data, read, progress, scaled=how.inverse, as_=how.as_)
+    return open_table(transform, data, read, progress, scaled=how.inverse, as_=how.as_)
 
 
 def _apply_lazily(
-    stats: StatsFile, source: pl.LazyFrame, how: ApplyOptions, options: OutputOptions
+    transform: Transform, source: pl.LazyFrame, how: ApplyOptions, options: OutputOptions
 ) -> pl.LazyFrame:
     """A query that reads and scales only the columns that are asked of it."""
     # A run on no rows gives the output's types, and refuses a source that lacks a column.
     empty = pl.DataFrame(schema=source.collect_schema())
-    schema = _apply(stats, empty, None, how, {**options, "warn": lambda _: None}).schema
+    schema = _apply(transform, empty, None, how, {**options, "warn": lambda _: None}).schema
 
     def read(needed: set[str], rows: int | None) -> Iterator[pl.DataFrame]:
         query = source if rows is None else source.head(rows)
         if not needed:  # dropping all keeps the number of rows, which selecting none would lose
             yield from query.drop(pl.selectors.all()).collect_batches()
             return
-        with _opened(stats, query, how, options) as table:
-            scaler = Scaler(stats, table, how, only=needed)
+        with _opened(transform, query, how, options) as table:
+            scaler = TableScaler(transform, table, how, only=needed)
             frames = changed_frames(scaler, write_options(options), options["warn"], whole=True)
             # A query that has its rows asks no further, and the findings come after the last.
             yield from frames if rows is None else list(frames)

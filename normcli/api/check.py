@@ -1,18 +1,21 @@
 """What `Stats.check` does, and the result that it returns."""
 
 import json
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from normcli.applying.reading import open_table
 from normcli.checking.check import check
 from normcli.checking.results import Check
-from normcli.errors import needs_extra
+from normcli.errors import Progress, needs_extra
 from normcli.findings import Ignore
 from normcli.formats.frames.conversion import as_sources, to_polars
+from normcli.limits import SIZES
 from normcli.options import ReadOptions
 from normcli.options.applying import CheckOptions
 from normcli.stats.model import StatsFile
-from normcli.tables.table import Progress
+from normcli.stats.transform import Transform
+from normcli.tables.table import Data, rereadable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -68,7 +71,7 @@ class CheckResult:
 
 
 def check_source(
-    stats: StatsFile,
+    transform: Transform,
     source: Any,
     options: CheckOptions,
     ignore: Ignore,
@@ -76,8 +79,11 @@ def check_source(
     progress: Progress | None,
 ) -> CheckResult:
     """Read paths or a frame once, and compare them with the training data."""
+    stats = transform.file
     stats.require_statistics("check for drift")
     used = [*stats.by, *stats.lists, *stats.numeric, *filter(None, [stats.weights])]
-    data = as_sources(source) or to_polars(source, used, stats.by)
-    with open_table(stats, data, read, progress) as table:
-        return CheckResult(stats, check(stats, table, options, ignore))
+    data: Data = as_sources(source) or to_polars(source, used, stats.by)
+    # Only nested lists, which get passes of their own, need a pipe to be read again.
+    kept = rereadable(data, SIZES.pipe_copy_bytes) if stats.lists else nullcontext(data)
+    with kept as data, open_table(transform, data, read, progress) as table:
+        return CheckResult(stats, check(transform, table, options, ignore))

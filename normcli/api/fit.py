@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from normcli.api.keywords import warner
 from normcli.api.stats import Path, Stats
-from normcli.errors import Finding, Warn, needs_extra, option
+from normcli.errors import Finding, Progress, Warn, needs_extra, option
 from normcli.findings import Ignore
 from normcli.fitting.fit import fit_data
-from normcli.formats.frames.conversion import as_paths, as_sources, to_polars
+from normcli.formats.frames.conversion import as_matrix, as_paths, as_sources, to_polars
+from normcli.formats.frames.matrix import Matrix
 from normcli.limits import SIZES
 from normcli.options import (
     FillWith,
@@ -29,7 +30,7 @@ from normcli.options.fitting import FIT_OPTIONS
 from normcli.stats.file import to_bytes
 from normcli.storage.output import open_output, refuse_overwriting
 from normcli.storage.sources import Source
-from normcli.tables.table import Data, Progress, rereadable
+from normcli.tables.table import Data, rereadable
 
 
 def fit(
@@ -93,7 +94,7 @@ class Fitted(NamedTuple):
         if self.scaled is None:
             return
         from normcli.applying.reading import open_table
-        from normcli.applying.scaler import Scaler
+        from normcli.applying.table_scaler import TableScaler
         from normcli.tables.runner import write_table
 
         file = self.stats._file
@@ -105,8 +106,8 @@ class Fitted(NamedTuple):
             findings = [replace(f, level="stop") if f.code == "unseen" else f for f in findings]
             report([f for f in findings if f.level == "stop" or (f.code, f.column) not in said])
 
-        with open_table(file, self.data, self.read, progress) as table:
-            scaler = Scaler(file, table, ApplyOptions(unseen="global"))
+        with open_table(self.stats._transform, self.data, self.read, progress) as table:
+            scaler = TableScaler(self.stats._transform, table, ApplyOptions(unseen="global"))
             write_table(scaler, self.scaled, WriteOptions(), judge)
 
     def save(self, path: str, warn: Warn, progress: Progress | None = None) -> None:
@@ -130,7 +131,15 @@ def fitting(
     require(paths or not cluster, f"{option('cluster')} goes with paths, not frames")
     require(paths or not scaled, f"{option('scaled')} goes with paths; for a frame, use apply")
     keys = request.by or (request.recipe.by if request.recipe else ())
-    data: Data = as_sources(source) or to_polars(source, keys=keys)
+    # Keys and conditions need whole numbers to stay exact, which a matrix of floats does not see to.
+    matrix = (
+        source
+        if isinstance(source, Matrix)
+        else None
+        if keys or request.where
+        else as_matrix(source)
+    )
+    data: Data = matrix or as_sources(source) or to_polars(source, keys=keys)
     if scaled and isinstance(data, Sequence):
         refuse_overwriting(scaled, [one.path for one in data], "the training data")
     if cluster and isinstance(data, Sequence):

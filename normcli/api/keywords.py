@@ -5,12 +5,11 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
-from normcli.errors import Finding, NormWarning, Warn
+from normcli.errors import Finding, NormWarning, Progress, Warn
 from normcli.findings import Ignore
 from normcli.options import Dtype, ReadOptions, Unseen, WriteOptions
 from normcli.options.applying import ApplyOptions
 from normcli.options.declaration import declared, given
-from normcli.tables.table import Progress
 
 
 class OutputOptions(TypedDict, total=False):

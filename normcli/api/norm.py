@@ -8,12 +8,14 @@ from functools import cache, partial
 from itertools import chain
 from typing import Any, TypeVar, Unpack, overload
 
+import numpy as np
 import polars as pl
 
 from normcli.api.keywords import OutputOptions, warner, write_options
 from normcli.api.rewriting import Start, rewrite_source
 from normcli.api.stats import Path, Paths, Stats
-from normcli.errors import NormError, option
+from normcli.columns.cells import as_rows, masked_like
+from normcli.errors import NormError, Progress, option
 from normcli.fitting.fit import fit_data
 from normcli.formats.frames.conversion import as_paths, as_sources, label_levels, lazily, to_polars
 from normcli.methods.registry import UNSCALED
@@ -37,7 +39,9 @@ from normcli.storage.extensions import format_of
 from normcli.storage.output import refuse_overwriting
 from normcli.tables.rewrite import Rewrite
 from normcli.tables.runner import changed_frames
-from normcli.tables.table import Data, Progress, Table
+from normcli.tables.table import Data, Table
+
+_BY_ROW = ("layer", "unit", "softmax")
 
 T = TypeVar("T")
 P = TypeVar("P", bound=Path)
@@ -104,6 +108,8 @@ def norm(kind: NormKind, source: Any, output: Any = None, **options: Unpack[Norm
     if given.get("state"):
         _require_repeatable(given["state"], source, output)
     start = _start(kind, given, options.get("read", ReadOptions()), options.get("progress"))
+    if isinstance(source, np.ndarray):
+        return _norm_array(start, source, output, options, is_by_row=kind in _BY_ROW)
     if isinstance(source, pl.LazyFrame) and output is None:
         return _norm_lazily(start, source, options)
     keys = [*given.get("by", ()), *given.get("time", ())]
@@ -166,7 +172,16 @@ def _style(style: Any, read: ReadOptions) -> tuple[StatsFile, str]:
     else:
         data, label = to_polars(style), "the style"
     request = Request.of(method=UNSCALED, scale_all=True)
-    return fit_data(data, request, replace(read, format=None)), label
+    return fit_data(data, request, replace(read, format=None)).file, label
+
+
+def _norm_array(
+    start: Start, array: Any, output: Any, options: NormOptions, is_by_row: bool
+) -> Any:
+    """An array's columns lie along its last axis. One axis is a row for a norm of rows."""
+    rows = as_rows(array, is_one_column=not is_by_row)
+    result = rewrite_source(start, to_polars(rows), output, options, ()).to_numpy(writable=True)
+    return masked_like(array, result.reshape(array.shape) if result.shape == rows.shape else result)
 
 
 def _norm_lazily(start: Start, source: pl.LazyFrame, options: NormOptions) -> pl.LazyFrame:

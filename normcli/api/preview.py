@@ -40,11 +40,11 @@ class Preview:
     ) -> None:
         self.blank_rows = 0
         with suppress(_Abandoned), start() as rewrite:
-            table, names = rewrite.table, rewrite.output_names()
+            table, names = rewrite.table, rewrite.output.names()
             # More rows may be a long time coming down a pipe.
             is_piped = any(source.is_pipe for source in table.sources)
             enough = _ROWS if is_piped else max(_ROWS, _MOST_CELLS // len(names))
-            own = {*map(table.lists.source, rewrite.columns), *rewrite.lists}
+            own = {*map(table.lists.source, rewrite.output.scaled), *rewrite.output.whole_lists}
             self.changed = [names[at] for at in names if at in own or at >= len(table.names)]
             self._keep(changed_frames(rewrite, write, warn, whole=True), enough)
             raise _Abandoned

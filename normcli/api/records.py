@@ -2,182 +2,258 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from normcli.api.in_memory import Call, Prepared
 from normcli.api.keywords import ApplyKeywords, warner
-from normcli.api.rows import Rows
-from normcli.api.vectors import Vector
+from normcli.applying.block_scaler import BlockScaler
 from normcli.applying.predictions import lists_for
-from normcli.applying.rows import RowScaler
-from normcli.columns.names import match, position_names
-from normcli.errors import DataError, Finding, listed, message_of, option, quoted
-from normcli.formats.frames.cells import DOUBLES, cell_column, is_missing, number_column
+from normcli.applying.scaler import Scaler
+from normcli.blocks.invalid import Origin
+from normcli.blocks.output_columns import Header
+from normcli.columns.cells import (
+    DOUBLES,
+    as_float,
+    as_number_type,
+    is_missing,
+    key_text,
+    masked_like,
+    plain_array,
+)
+from normcli.columns.key_values import Key, TrainedSpellings
+from normcli.columns.lists import ListColumn, ListColumns
+from normcli.columns.names import match, require_usable
+from normcli.errors import DataError, Finding, Place, counted, message_of, quoted
+from normcli.options import ReadOptions
 from normcli.options.applying import ApplyOptions
+from normcli.steps.kernel import result_type
 
 Record = Mapping[Any, Any]
+_PLACE = Place("the dict", None, "row")
 
-_FLOATS = DOUBLES | {np.float16, np.float32}
 
+class _RecordScaler:
+    """Scales dicts with these keys. The single numbers are one block, and each vector is another."""
 
-class _Plan:
-    """Which keys of a dict a scaler reads and writes. `keys` has the key of each of its columns."""
+    def __init__(self, scaler: Scaler, keys: list[Any], markers: list[float]) -> None:
+        self.scaler, self._keys, self._markers = scaler, keys, markers
+        output, lists = scaler.output, scaler.header.lists
+        self._singles, vectors = lists.split([*output.scaled, *output.dropped, *scaler.consulted])
+        self._inputs = [keys[at] for at in self._singles]
+        self.group_keys = [keys[at] for at in scaler.keys]
+        self._block = BlockScaler(scaler, self._singles, markers)
+        self._vectors = [(one, BlockScaler(scaler, one.positions, markers)) for one in vectors]
+        names = output.names()
+        self._key_of = {at: keys[at] if at < len(keys) else name for at, name in names.items()}
+        scaled = self._singles[: len(self._block.scaled)]  # they come first
+        self._results = [self._result_key(at) for at in scaled]
+        self._indicators = [(new.source, new.name) for new in output.added if new.is_indicator]
+        self._dropped = [keys[at] for at in output.dropped]
+        self._order = None if output.selected is None else list(self._key_of.values())
 
-    def __init__(self, scaler: RowScaler, keys: list[Any], vectors: list[Vector]) -> None:
-        self.scaler, self.keys, self.vectors = scaler, keys, vectors
-        in_vectors = {vector.key for vector in vectors}
-        self.single = [at for at in scaler.inputs if keys[at] not in in_vectors]
-        self.inputs = [keys[at] for at in self.single]
-        suffix = scaler.how.suffix
-        self.result_key = {key: f"{key}{suffix}" if suffix else key for key in keys}
-        if suffix and (taken := {self.result_key[key] for key in in_vectors}.intersection(keys)):
-            raise DataError(
-                f"the dict already has {listed(taken)}; choose another {option('suffix')}"
+    def _result_key(self, column: int) -> Any:
+        output = self.scaler.output
+        if column not in output.beside:
+            return self._keys[output.header.lists.source(column)]
+        new = output.beside[column]
+        return self._key_of[output.folded_into.get(new, [new])[0]]
+
+    def scale(
+        self, record: Record, options: ApplyKeywords, call: Call, group: Any
+    ) -> dict[Any, Any]:
+        """A copy of the record with its numbers scaled. Its other cells are never looked at."""
+        scaled, gaps = dict(record), {}
+        if self._inputs:
+            given = self._numbers(record, options, call)
+            if self._dropped:
+                self._restore_gaps(given, self._singles, record, call)
+            dtype = options.get("dtype") or "float64"
+            block = call.scale(self._block, given, dtype, partial(self._origin, record), group)
+            results = (
+                block.results
+                if dtype == "float64"
+                else block.results[: len(self._results)].astype(dtype)
             )
-        self.changed = [keys[at] for at in scaler.columns if keys[at] not in in_vectors]
-        self.results = [self.result_key[key] for key in self.changed]
-        # Where the results of single values, and then the indicators, stand among all results.
-        singles = [n for n, at in enumerate(scaler.columns) if keys[at] not in in_vectors]
-        self.picks = [*singles, *range(len(scaler.columns), len(scaler.results))]
-        self.indicators = scaler.results[len(scaler.columns) :]
-        self.dropped = [keys[at] for at in scaler.dropped]
-        self.marks_vectors = any(keys[at] in in_vectors for at in scaler.indicators)
-        added = (a.name if a.is_flag else self.result_key[keys[a.source]] for a in scaler.added)
-        every = [*keys, *added]
-        self.order = [every[at] for at in scaler.selected or ()]
+            values = results.ravel().tolist()
+            scaled.update(zip(self._results, values))
+            if math.isnan(sum(values)):
+                each = zip(self._results, self._inputs, values)
+                scaled.update((new, _gap_for(record[key])) for new, key, y in each if y != y)
+            if self._indicators:
+                gaps = dict(zip(self._singles, np.isnan(block.values[:, 0]).tolist()))
+        for one, scaler in self._vectors:
+            gaps |= self._scale_vector(one, scaler, record, options, call, group, scaled)
+        for column, name in self._indicators:
+            scaled[name] = int(gaps[column])
+        for key in self._dropped:
+            del scaled[key]
+        return scaled if self._order is None else {key: scaled[key] for key in self._order}
+
+    def _origin(self, record: Record) -> Origin:
+        def cell(column: int, _: int) -> Any:
+            given = record[self._keys[column]]
+            return given.item() if isinstance(given, np.generic) else given
+
+        return Origin(lambda _: _PLACE, cell)
+
+    def _numbers(self, record: Record, options: ApplyKeywords, call: Call) -> Any:
+        """The single cells that are read, as a block of one row."""
+        cells = [record[key] for key in self._inputs]
+        if DOUBLES.issuperset(map(type, cells)):
+            try:
+                return np.array(cells, float)[:, None]
+            except OverflowError:
+                pass
+        scaler, read = self.scaler, options.get("read", ReadOptions())
+        has_points = scaler.transform.reading.decimal != "," and read == ReadOptions(
+            on_invalid=read.on_invalid
+        )
+        values, odd = [as_float(cell, self._markers, has_points) for cell in cells], {}
+        for column, cell, value in zip(self._singles, cells, values):
+            if isinstance(cell, Collection) and not isinstance(cell, str | bytes):
+                raise DataError(
+                    f"a dict is one row, but {quoted(scaler.header.names[column])} holds a "
+                    f"{type(cell).__name__}, and was not fitted as a list column; pass several "
+                    "rows as a frame, an array or a list of dicts"
+                )
+            if value is None and (column not in scaler.consulted or column in scaler.indicators):
+                odd[column] = [cell]
+        given = np.array(values, float)[:, None]
+        if odd:
+            from normcli.api.text_cells import parsed_cells
+
+            lines = list(map(self._singles.index, odd))
+            given[lines] = parsed_cells(scaler, odd, read, call.tally, has_rows=False)
+        return given
+
+    def _restore_gaps(self, given: Any, columns: Sequence[int], record: Record, call: Call) -> None:
+        """Put into a block the gaps that the record's indicators mark."""
+        scaler, origin = self.scaler, self._origin(record)
+        for line, column in enumerate(columns):
+            if column in scaler.indicators and scaler.transform.has_steps[scaler.fitted[column]]:
+                mark = as_float(record[self._keys[scaler.indicators[column]]], (), True)
+                given[line] = scaler.with_gaps(
+                    column, given[line], np.array([mark], float), origin, call.tally
+                )
+
+    def _scale_vector(
+        self,
+        one: ListColumn,
+        scaler: BlockScaler,
+        record: Record,
+        options: ApplyKeywords,
+        call: Call,
+        group: Any,
+        scaled: dict[Any, Any],
+    ) -> dict[int, bool]:
+        """Put a vector's result into `scaled`. Gives which positions are gaps, if any is marked."""
+        cell = record[self._keys[one.column]]
+        array = _vector(one, cell)
+        given = array.reshape(-1, len(one.positions)).T
+        is_marked = bool(self.scaler.indicators) and not self.scaler.indicators.keys().isdisjoint(
+            one.positions
+        )
+        if is_marked and given.shape[1] != 1:
+            raise DataError("the dict: an indicator marks one value, so vectors cannot be nested")
+        if is_marked and self._dropped:
+            self._restore_gaps(given := given.copy(), one.positions, record, call)
+        dtype = result_type(options.get("dtype"), array.dtype == np.float32)
+
+        def origin() -> Origin:
+            return Origin(
+                lambda _: _PLACE, lambda at, row: given.item(at - one.positions.start, row)
+            )
+
+        block = call.scale(scaler, given, dtype, origin, group)
+        if len(scaler.scaled):
+            results = as_number_type(block.results.T, dtype).reshape(array.shape)
+            scaled[self._result_key(one.positions[scaler.scaled[0]])] = _like(cell, results)
+        return dict(zip(one.positions, np.isnan(block.values[:, 0]).tolist())) if is_marked else {}
 
 
-class Records(Rows[_Plan]):
-    label, has_rows = "the dict", False
-
-    def _plan(self, record: Record, how: ApplyOptions) -> _Plan:
-        given, lists = list(record), lists_for(self._stats, how.as_)
-        list_at = dict(zip(match(list(lists), list(map(str, given))), lists))
-        keys, names, vectors = list[Any](), list[str](), []
-        for at, key in enumerate(given):
-            own = position_names(list_at[at], lists[list_at[at]]) if at in list_at else [str(key)]
-            if at in list_at:
-                vectors.append(Vector(key, len(keys), len(own)))
-            keys += [key] * len(own)
-            names += own
-        return _Plan(self._scaler(names, how), keys, vectors)
+class Records(Prepared[_RecordScaler]):
+    def _plan(self, record: Record, how: ApplyOptions, markers: list[float]) -> _RecordScaler:
+        keys, lengths = list(record), lists_for(self.transform.lists, how.as_)
+        names, lists, start = list(map(str, keys)), [], len(keys)
+        for column, length in zip(match(list(lengths), names), lengths.values()):
+            if column is not None:
+                lists.append(ListColumn(names[column], column, range(start, start + length)))
+                start += length
+        header = Header.of(_PLACE.source, names, ListColumns(lists))
+        require_usable(header.names, header.label)
+        return _RecordScaler(Scaler(self.transform, header, how), keys, markers)
 
     def apply(self, record: Record, options: ApplyKeywords) -> dict[Any, Any]:
-        """A copy of the record with its numbers scaled. Its other cells are never looked at."""
-        plan, scaled = self._prepare(frozenset(record), record, options), dict(record)
-        row = _as_floats([record[key] for key in plan.inputs], plan.scaler)
-        if plan.vectors:
-            values = self._with_vectors(plan, record, row, options, scaled)
-        else:
-            values = self._results(plan, record, row, options).ravel().tolist()
-        scaled.update(zip(plan.results, values))
-        if math.isnan(sum(values)):
-            each = zip(plan.results, plan.changed, values)
-            scaled.update((new, _gap_for(record[key])) for new, key, y in each if y != y)
-        if plan.indicators:
-            scaled.update(zip(plan.indicators, map(int, values[len(plan.results) :])))
-        for key in plan.dropped:
-            del scaled[key]
-        return {key: scaled[key] for key in plan.order} if plan.order else scaled
+        plan = self._prepare(frozenset(record), record, options)
+        call, group = Call(plan.scaler, options), None
+        if plan.scaler.keys:
+            group = self._group(
+                plan.scaler, tuple(key_text(record[key]) for key in plan.group_keys), call
+            )
+        scaled = plan.scale(record, options, call, group)
+        call.finish()
+        return scaled
 
     def apply_to_each(self, records: Sequence[Record], options: ApplyKeywords) -> list[Any]:
         """Each record scaled by itself. A warning that several of them share is given once."""
         scaled, findings = [], list[Finding]()
-        own: ApplyKeywords = {**options, "warn": findings.extend}
+        gathering: ApplyKeywords = {**options, "warn": findings.extend}
         for index, record in enumerate(records):
             try:
-                scaled.append(self.apply(record, own))
+                scaled.append(self.apply(record, gathering))
             except DataError as error:
                 message = f"item {index} of the list: {message_of(error)}"
                 raise DataError(message, mend=error.mend, code=error.code) from None
         warner(options)(list(dict.fromkeys(findings)))
         return scaled
 
-    def _results(
-        self,
-        plan: _Plan,
-        record: Record,
-        rows: Any,
-        options: ApplyKeywords,
-        arrays: Sequence[Any] = (),
-    ) -> Any:
-        """The results for `rows` of the scaler's inputs. Without those, a table reads the cells."""
-        scaler, dtype = plan.scaler, options.get("dtype") or "float64"
-        group = scaler.group_of([record[plan.keys[at]] for at in scaler.keys]) if scaler.keys else 0
-        if rows is not None and group is not None:
-            results = self._quickly(scaler, rows, dtype, options, group)
-            if results is not None:
-                return results
-        columns = _as_columns(plan, record, arrays)
-        return self._as_table(scaler, columns, {**options, "dtype": dtype})
+    @cached_property
+    def _group_numbers(self) -> dict[Key, int]:
+        assert self.transform.groups
+        return {key: number for number, key in enumerate(self.transform.groups.keys)}
 
-    def _with_vectors(
-        self, plan: _Plan, record: Record, row: Any, options: ApplyKeywords, scaled: dict[Any, Any]
-    ) -> Any:
-        """Put the vectors' results into `scaled`, and return the other results.
+    @cached_property
+    def _spellings(self) -> list[TrainedSpellings]:
+        groups = self.transform.groups
+        assert groups
+        return [TrainedSpellings(groups.keys, groups.spellings, at) for at in range(len(groups.by))]
 
-        Nested vectors make several rows. The single values are in the first, and gaps pad the rest.
-        """
-        scaler, arrays = plan.scaler, [vector.read(record[vector.key]) for vector in plan.vectors]
-        if plan.marks_vectors and any(array.size > array.shape[-1] for array in arrays):
-            raise DataError("the dict: an indicator marks one value, so vectors cannot be nested")
-        matrix = np.full((_height(arrays), len(plan.keys)), np.nan)
-        for vector, array in zip(plan.vectors, arrays):
-            matrix[: array.size // vector.length, vector.places] = array.reshape(-1, vector.length)
-        # A narrow float holds a missing marker rounded.
-        is_quick = row is not None and not (scaler.markers and any(a.itemsize < 8 for a in arrays))
-        if is_quick and plan.single:
-            matrix[0, plan.single] = row
-        rows = matrix.take(scaler.input_places, 1) if is_quick else None
-        results = self._results(plan, record, rows, options, arrays)
-        matrix[:, scaler.input_places[: len(scaler.columns)]] = results[:, : len(scaler.columns)]
-        for vector, array in zip(plan.vectors, arrays):
-            result = vector.result(record[vector.key], array, matrix, options.get("dtype"))
-            scaled[plan.result_key[vector.key]] = result
-        return results[0, plan.picks].tolist() if plan.picks else []
+    def _group(self, scaler: Scaler, key: Key, call: Call) -> int:
+        """The number of a record's group. An unseen one gets the last, which stands for all rows."""
+        if key in self._group_numbers:
+            return self._group_numbers[key]
+        stored: Any = tuple(column.find(text) for column, text in zip(self._spellings, key))
+        if stored not in self._group_numbers:
+            scaler.note_unseen(call.tally, [key], 1, key, _PLACE)
+        return self._group_numbers.get(stored, len(self._group_numbers))
 
 
-def _height(arrays: Sequence[Any]) -> int:
-    """The number of rows that these vectors make."""
-    return max([1, *(array.size // array.shape[-1] for array in arrays)])
-
-
-def _as_floats(cells: list[Any], scaler: RowScaler) -> Any:
-    """The cells as a row of doubles, or None if any of them has to be parsed or judged."""
-    # A narrow float holds a missing marker rounded.
-    if not (DOUBLES if scaler.markers else _FLOATS).issuperset(map(type, cells)):
-        return None
+def _vector(one: ListColumn, cell: Any) -> Any:
+    """A cell as floats with the positions along the last axis. A missing one is all gaps."""
+    label, length = f"the dict: {quoted(one.name)}", len(one.positions)
+    if is_missing(cell):
+        return np.full(length, np.nan)
     try:
-        return np.array(cells, float)
-    except OverflowError:
+        array = plain_array(np.asanyarray(cell))
+        array = array.astype(float) if array.dtype == object else array
+    except (TypeError, ValueError):
+        raise DataError(f"{label} is no vector of numbers, or a ragged one") from None
+    if array.shape[-1:] != (length,):
+        has = counted(array.shape[-1], "value") if array.ndim else "a single number"
+        raise DataError(f"{label} has {has}, but had {length} values in training")
+    return array
+
+
+def _like(cell: Any, results: Any) -> Any:
+    """A vector's results in the form that was given: a list for a list, and else an array."""
+    if is_missing(cell):
         return None
-
-
-def _as_columns(plan: _Plan, record: Record, arrays: Sequence[Any]) -> dict[str, Any]:
-    """The record as the columns of a frame, with nulls for the cells that are not read."""
-    scaler, height = plan.scaler, _height(arrays)
-    columns = [pl.Series([None])] * len(plan.keys)
-    for at in (*plan.single, *scaler.keys):
-        cell = record[plan.keys[at]]
-        if isinstance(cell, Collection) and not isinstance(cell, str | bytes):
-            raise DataError(
-                f"a dict is one row, but {quoted(scaler.table.names[at])} holds a "
-                f"{type(cell).__name__}, and was not fitted as a list column; pass several rows "
-                "as a frame, an array or a list of dicts"
-            )
-        is_key = at in scaler.keys
-        columns[at] = (
-            cell_column(cell).new_from_index(0, height) if is_key else number_column([cell])
-        )
-    for vector, array in zip(plan.vectors, arrays):
-        columns[vector.places] = map(pl.Series, array.reshape(-1, vector.length).T)
-    padded = (
-        cells.extend_constant(None, height - len(cells)) if len(cells) < height else cells
-        for cells in columns
-    )
-    return dict(zip(scaler.table.names, padded))
+    if isinstance(cell, list | tuple):
+        return np.ma.masked_array(results, np.isnan(results)).tolist()
+    return masked_like(cell, results)
 
 
 def _gap_for(cell: Any) -> float | None:

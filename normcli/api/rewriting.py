@@ -57,10 +57,12 @@ def rewrite_source(
         rewrite, changed = with_second_attempt(frame, change)
         if rewrite.source_rows:
             source = rows_of(source, np.concatenate(rewrite.source_rows))
-        result = put_back(source, changed, [rewrite.table.names[at] for at in rewrite.dropped])
-        if rewrite.selected is None:
+        result = put_back(
+            source, changed, [rewrite.table.names[at] for at in rewrite.output.dropped]
+        )
+        if rewrite.output.selected is None:
             return result
-        return with_only(result, list(rewrite.output_names().values()))
+        return with_only(result, list(rewrite.output.names().values()))
 
     def to_file(path: str, write: WriteOptions, is_second: bool) -> None:
         with start(sources, is_second) as rewrite:

@@ -10,22 +10,22 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
 import numpy as np
-import polars as pl
 
 from normcli.api.keywords import ApplyKeywords
 from normcli.api.pickles import as_stats_file
-from normcli.errors import Finding, UsageError, needs_extra, option
+from normcli.errors import Finding, Progress, UsageError, needs_extra, option
 from normcli.findings import Ignore
 from normcli.options import Dtype, ReadOptions, SqlDialect, Unseen, require_choice
 from normcli.options.applying import CheckOptions, Direction
 from normcli.options.declaration import declared, given
 from normcli.stats.file import from_bytes, read_stats, serialized, to_bytes
 from normcli.stats.model import StatsFile
+from normcli.stats.transform import Transform
 from normcli.storage.output import write_bytes
 from normcli.storage.sources import Source
-from normcli.tables.table import Progress
 
 if TYPE_CHECKING:
+    import polars as pl
     from rich.console import Console, ConsoleOptions, RenderableType
 
     from normcli.api.arrays import Arrays
@@ -41,33 +41,44 @@ P = TypeVar("P", bound=Path)
 class Stats:
     """A fitted transform. Get one from `fit`, `load`, `merge` or `from_sklearn`, and print it."""
 
-    def __init__(self, file: StatsFile) -> None:
-        self._file = file
+    def __init__(self, fitted: StatsFile | Transform) -> None:
+        self._fitted = fitted
+
+    @property
+    def _file(self) -> StatsFile:
+        return self._fitted if isinstance(self._fitted, StatsFile) else self._fitted.file
+
+    @cached_property
+    def _transform(self) -> Transform:
+        return self._fitted if isinstance(self._fitted, Transform) else Transform.of(self._fitted)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"json": serialized(self._file)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         data = state["json"] if "json" in state else as_stats_file(state["_file"])
-        self._file = from_bytes(data, "the pickle")
+        self._fitted = from_bytes(data, "the pickle")
 
     @cached_property
     def _records(self) -> dict[bool, "Records"]:
         from normcli.api.records import Records
 
-        return {inverse: Records(self._file, inverse) for inverse in (False, True)}
+        return {inverse: Records(self._transform, inverse) for inverse in (False, True)}
 
     @cached_property
     def _arrays(self) -> dict[bool, "Arrays"]:
         from normcli.api.arrays import Arrays
 
-        return {inverse: Arrays(self._file, inverse) for inverse in (False, True)}
+        return {inverse: Arrays(self._transform, inverse) for inverse in (False, True)}
 
     def _scale(self, source: Any, output: Any, options: ApplyKeywords, inverse: bool) -> Any:
         if not isinstance(source, (dict, np.ndarray, Mapping)) and not _is_list_of_records(source):
-            from normcli.api.apply import apply_stats
+            from normcli.api.apply import apply_stats, apply_to_floats
 
-            return apply_stats(self._file, source, output, options, inverse=inverse)
+            scaled = None if output else apply_to_floats(self._arrays[inverse], source, options)
+            if scaled is not None:
+                return scaled
+            return apply_stats(self._transform, source, output, options, inverse=inverse)
         if output is not None:
             raise UsageError(f"{option('output')} goes with paths, not arrays or dicts")
         if isinstance(source, np.ndarray):
@@ -101,7 +112,7 @@ class Stats:
     @property
     def columns(self) -> dict[str, str]:
         """The fitted columns in order, each with its method."""
-        return {name: column.method for name, column in self._file.numeric.items()}
+        return dict(zip(self._transform.names, self._transform.methods))
 
     @property
     def warnings(self) -> list[Finding]:
@@ -113,7 +124,7 @@ class Stats:
         """The findings that the fit or its recipe accepted, each as `CODE` or `COLUMN=CODE`."""
         return list(self._file.ignore)
 
-    def summary(self) -> pl.DataFrame:
+    def summary(self) -> "pl.DataFrame":
         """What `normcli show` prints, unrounded, as a frame with a row for each column.
 
         `center` and `scale` are those of the column's linear step, which comes after any
@@ -126,7 +137,7 @@ class Stats:
 
         return summary_frame(self._file)
 
-    def group_summary(self) -> pl.DataFrame:
+    def group_summary(self) -> "pl.DataFrame":
         """What `normcli show --groups` prints, unrounded: a row for each column of each group.
 
         The keys come first, as text. `count` is the number of values that the group had.
@@ -145,7 +156,7 @@ class Stats:
     @overload
     def apply(self, source: Paths, output: P, **options: Unpack[ApplyKeywords]) -> P: ...
     @overload
-    def apply(self, source: Paths, **options: Unpack[ApplyKeywords]) -> pl.DataFrame: ...
+    def apply(self, source: Paths, **options: Unpack[ApplyKeywords]) -> "pl.DataFrame": ...
     @overload
     def apply(self, source: T, **options: Unpack[ApplyKeywords]) -> T: ...
     def apply(self, source: Any, output: Any = None, **options: Unpack[ApplyKeywords]) -> Any:
@@ -165,7 +176,7 @@ class Stats:
     @overload
     def inverse(self, source: Paths, output: P, **options: Unpack[ApplyKeywords]) -> P: ...
     @overload
-    def inverse(self, source: Paths, **options: Unpack[ApplyKeywords]) -> pl.DataFrame: ...
+    def inverse(self, source: Paths, **options: Unpack[ApplyKeywords]) -> "pl.DataFrame": ...
     @overload
     def inverse(self, source: T, **options: Unpack[ApplyKeywords]) -> T: ...
     def inverse(self, source: Any, output: Any = None, **options: Unpack[ApplyKeywords]) -> Any:
@@ -202,7 +213,7 @@ class Stats:
         from normcli.api.check import check_source
 
         options = CheckOptions(**given(locals(), declared(CheckOptions)))
-        return check_source(self._file, source, options, Ignore.of(ignore), read, progress)
+        return check_source(self._transform, source, options, Ignore.of(ignore), read, progress)
 
     def to_sql(
         self,

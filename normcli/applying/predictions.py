@@ -1,6 +1,6 @@
 """Columns of predictions, which stand for a fitted column under names of their own."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from normcli.columns.names import Names, list_name, nearest, position_names, select
 from normcli.errors import UsageError, option, quoted
@@ -10,10 +10,10 @@ from normcli.stats.model import Column, StatsFile
 StandIns = Sequence[tuple[str, str]]  # selectors of predictions, each with its fitted column
 
 
-def lists_for(stats: StatsFile, stand_ins: StandIns) -> dict[str, int]:
+def lists_for(lists: Mapping[str, int], stand_ins: StandIns) -> dict[str, int]:
     """The lists that new data should have, with their lengths: the fitted ones, or predictions."""
-    pairs = stand_ins or zip(stats.lists, stats.lists)
-    return {selector: stats.lists[fitted] for selector, fitted in pairs if fitted in stats.lists}
+    pairs = stand_ins or zip(lists, lists)
+    return {selector: lists[fitted] for selector, fitted in pairs if fitted in lists}
 
 
 def for_predictions(

@@ -9,17 +9,19 @@ from normcli.applying.predictions import lists_for
 from normcli.columns.marks import TRAINING, MarkEvidence
 from normcli.columns.names import match
 from normcli.columns.roles import LEFT_OUT
+from normcli.errors import Progress
 from normcli.options import ReadOptions
-from normcli.stats.model import Reading, StatsFile
+from normcli.stats.model import Reading
+from normcli.stats.transform import Transform
 from normcli.tables.forgotten_flags import recalling_layout
 from normcli.tables.inference import Given, infer_schema
 from normcli.tables.list_columns import NO_LISTS, WantedLists
 from normcli.tables.schema import Field, Schema
-from normcli.tables.table import Data, Progress, Table
+from normcli.tables.table import Data, Table
 
 
 def open_table(
-    stats: StatsFile,
+    transform: Transform,
     data: Data,
     options: ReadOptions,
     progress: Progress | None = None,
@@ -28,7 +30,9 @@ def open_table(
     as_: Sequence[tuple[str, str]] = (),
 ) -> AbstractContextManager[Table]:
     """New data, read with the training data's missing markers and lists."""
-    return open_like_training(stats.reading, data, options, progress, scaled, lists_for(stats, as_))
+    return open_like_training(
+        transform.reading, data, options, progress, scaled, lists_for(transform.lists, as_)
+    )
 
 
 @contextmanager
@@ -59,10 +63,9 @@ def given_by_training(reading: Reading) -> Given:
 
 
 def trained_schema(
-    stats: StatsFile, table: Table, found: Mapping[str, int], scaled: bool
+    reading: Reading, table: Table, found: Mapping[str, int], scaled: bool
 ) -> Schema:
     """The schema that a stats file gives a table, in which its fitted columns have been `found`."""
-    reading = stats.reading
     fields = dict.fromkeys(range(len(table.names)), Field(LEFT_OUT))
     fields |= dict.fromkeys(found.values(), Field())
     for name, unit in {} if scaled else reading.units.items():

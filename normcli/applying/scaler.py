@@ -1,174 +1,153 @@
-"""`apply` on the batches of a table."""
+"""A stats file set to work on the columns of one table, and what it says of them at the end."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 
 import numpy as np
-import polars as pl
 
 from normcli.applying.layout import Layout
-from normcli.applying.unscaled import UnscaledColumns
-from normcli.arrays import Columns, Indices, strip, strip_slices
-from normcli.columns.keys import TrainedKeys, describe
+from normcli.arrays import Floats
+from normcli.blocks.invalid import Origin
+from normcli.blocks.output_columns import Header
+from normcli.blocks.tally import BLANK_INFINITIES, TABLE, Tally
+from normcli.columns.key_values import Key, describe
 from normcli.diagnostics.beyond_range import BeyondRangeCounter
 from normcli.diagnostics.off_scale import TrainingRanges
-from normcli.errors import DataError, Finding, Level, counted, listed, option
-from normcli.formats.batch import Batch, slot
+from normcli.errors import (
+    MEND,
+    PLACE,
+    DataError,
+    Finding,
+    Level,
+    Place,
+    counted,
+    listed,
+    option,
+    quoted,
+)
+from normcli.methods.registry import UNSCALED
 from normcli.options.applying import ApplyOptions
-from normcli.stats.model import StatsFile
-from normcli.steps.kernel import find_faults, mark_gaps, restore_gaps, restore_whole, transform
-from normcli.steps.on_numpy import OnNumpy, evaluate
-from normcli.steps.primitives import Step, join
-from normcli.tables.rewrite import BLANK_INFINITIES, Scaled
-from normcli.tables.table import Table
-from normcli.tables.tally import EXAMPLES
+from normcli.stats.transform import Transform
+from normcli.steps.kernel import restore_gaps
 
-_UNSEEN = (None, "unseen")
+FATE_OF_INFINITIES = f" in the input); pass {BLANK_INFINITIES} to make them missing"
+_COUNTED = {
+    "empty": "left unscaled, since the training data had none); fit again",
+    "lossy": "at a limit of winsorizing, a clip, a squash or a quantile map); whatever "
+    "lay beyond the limit was lost and comes back as the limit",
+}
 
 
 class Scaler(Layout):
-    """Runs the fitted steps on the columns of a table, or undoes them."""
+    """No call changes it: what a run notices goes to that run's `Tally`.
 
-    infinite_note = f" in the input); pass {BLANK_INFINITIES} to make them missing"
+    Its arrays have an entry for each column of the table.
+    """
 
     def __init__(
         self,
-        stats: StatsFile,
-        table: Table,
+        transform: Transform,
+        header: Header,
         how: ApplyOptions,
-        earlier: Sequence[Finding] = (),
-        *,
         only: Collection[str] | None = None,
-        in_place: bool = False,
     ) -> None:
-        """The `earlier` findings are reported with those of this run.
+        super().__init__(transform, header, how, only)
+        transform = self.transform
+        self.numbers = np.full(len(header.names), -1)  # in the transform
+        self.numbers[list(self.fitted)] = list(self.fitted.values())
+        self.training = TrainingRanges(transform, self.numbers)
+        self.beyond_range = BeyondRangeCounter(transform, self.numbers)
+        # Labels pass unscaled, as do the columns that had no value, but both are looked at.
+        labels, empty = np.zeros((2, len(transform.names) + 1), bool)
+        if not (how.inverse or transform.is_imported):
+            labels[[transform.numbers[name] for name in transform.labels]] = True
+            labels[:-1] &= ~transform.has_steps
+            for number in np.flatnonzero(transform.training.count == 0):
+                empty[number] = transform.methods[number] != UNSCALED
+        self.is_label, self.is_empty = labels[self.numbers], empty[self.numbers]
+        marked = () if how.inverse else self.indicators
+        looked_at = {*np.flatnonzero(self.is_label | self.is_empty).tolist(), *marked}
+        self.consulted = sorted(looked_at.difference(self.output.scaled)) if looked_at else []
+        self.absent_indicators = list(self._absent_indicators())
 
-        `in_place` says that the output will replace the input. `only` is as for `Layout`.
-        """
-        super().__init__(stats, table, how, only)
-        groups = stats.groups if self.keys else None
-        self._trained = TrainedKeys(groups.keys, groups.spellings) if groups else None
-        self._chains = self._joined_chains()
-        self._earlier, self._in_place = [*earlier, *self.absent_indicators()], in_place
-        self._beyond_range = BeyondRangeCounter(self.stats, self.found)
-        self._unscaled = UnscaledColumns(self)
+    def _absent_indicators(self) -> Iterator[Finding]:
+        """A warning for each column whose filled gaps an inverse cannot restore."""
+        for name, indicator in self.transform.indicators.items() if self.how.inverse else ():
+            column = self.found.get(name, -1)
+            is_filled = column in self.fitted and self.transform.fills[self.fitted[column]]
+            if is_filled and column not in self.indicators:
+                message = f"lossy (the input lacks {quoted(indicator)}); gaps that were filled stay filled"
+                yield Finding("lossy", message, self.header.names[column])
 
-    def _joined_chains(self) -> list[tuple[list[int], list[Step]]]:
-        """Columns with a chain that has an entry for each of them, or for each group of one."""
-        if self._trained:
-            return [([at], self.fitted[at].chain) for at in self.columns]
-        alike = self.alike_columns()
-        return [(some, join([self.fitted[at].steps for at in some])) for some in alike]
+    def with_gaps(
+        self, column: int, y: Floats, marks: Floats, origin: Origin, tally: Tally
+    ) -> Floats:
+        """A scaled column, with the gaps that the `marks` of its indicator stand for."""
+        restored, is_odd = restore_gaps(y, marks)
+        if len(rows := np.flatnonzero(is_odd)):
+            problem = "is neither 0 nor 1", "mend the indicator"
+            tally.invalid.add([origin.invalid(self.indicators[column], rows, *problem)])
+        return restored
 
-    def scale(self, batch: Batch) -> Iterator[Scaled]:
-        groups = self._group_numbers(batch, self._trained) if self._trained else None
-        if self.how.inverse:
-            self._restore_gaps(batch)
-        else:
-            self._blank_undefined(batch, groups)
-            yield from self._watch(batch)
-        for columns, chain in self._chains:
-            values = batch.floats(columns)
-            for which in strip_slices(len(columns), batch.frame.height):
-                some, x = columns[which], strip(values, which)
-                entries = np.arange(which.start, which.stop)[:, None] if groups is None else groups
-                with np.errstate(all="ignore"):
-                    y, lost = transform(chain, x, OnNumpy(entries), self.how.inverse)
-                    if self.how.inverse:
-                        whole = np.array([[self.fitted[at].has_whole_numbers] for at in some])
-                        y = restore_whole(chain, y, x, OnNumpy(entries), whole)
-                for at, cells in () if lost is None else zip(some, lost):
-                    self.tally.count((at, "lossy"), cells.sum())
-                if not self.how.inverse:
-                    self._beyond_range.add(self.tally, some, x, groups)
-                yield Scaled(some, x, y)
-
-    def _watch(self, batch: Batch) -> Iterator[Scaled]:
-        """Look at the columns that pass unscaled, and mark the gaps of any with an indicator."""
-        for columns, values in self._unscaled.read(batch):
-            yield from self._note_gaps(columns, values)
-        watched = [at for at in {*self.empty, *self.indicators} if self.fitted[at].steps]
-        if watched:
-            yield from self._note_gaps(watched, batch.floats(watched))
-
-    def _note_gaps(self, columns: list[int], values: Columns) -> Iterator[Scaled]:
-        empty = set(self.empty)
-        for at, x in zip(columns, values):
-            if at in empty:
-                self.tally.count((at, "empty"), np.isfinite(x).sum())
-        if lines := [line for line, at in enumerate(columns) if at in self.indicators]:
-            marks = mark_gaps([values[line] for line in lines])
-            yield Scaled([self.indicators[columns[line]] for line in lines], marks, marks)
-
-    def _restore_gaps(self, batch: Batch) -> None:
-        restored = []
-        for at, indicator in self.indicators.items():
-            if not self.fitted[at].steps:  # its gaps were never filled
-                continue
-            values, odd = restore_gaps(batch.values(at), batch.values(indicator))
-            batch.reject(indicator, odd, "is neither 0 nor 1", "mend the indicator")
-            restored.append(pl.Series(slot(at), values))
-        batch.put(restored)
-
-    def _blank_undefined(self, batch: Batch, groups: Indices | None) -> None:
-        """Make gaps of the invalid cells that are to be blanked, for a fill or an indicator."""
-        for at in self.columns if self.table.options.on_invalid == "missing" else ():
-            if (column := self.fitted[at]).indicator or column.fills:
-                x = batch.values(at)
-                if faults := find_faults(x, evaluate(column.chain, x, groups)):
-                    batch.reject(at, faults.undefined, *self.why_undefined(at))
-
-    def _group_numbers(self, batch: Batch, trained: TrainedKeys) -> Indices:
-        """Each row's entry in a chain. An unseen group gets the last one, which is global."""
-        cells = batch.keys(self.keys)
-        groups = trained.find(cells)
-        if groups.has_nulls() and self.how.unseen == "error":
-            row = groups.is_null().arg_true()[0]
+    def note_unseen(
+        self, tally: Tally, keys: list[Key], rows: int, first: Key, place: Place
+    ) -> None:
+        """Count some rows of groups that training lacked, or fail on the `first` of them."""
+        if self.how.unseen == "error":
             raise DataError(
-                f"{batch.place(row)}: the group {describe(cells.row(row))} of "
-                f"{listed(self.table.names[key] for key in self.keys)} was not in the training "
+                f"{place}: the group {describe(first)} of "
+                f"{listed(self.header.names[key] for key in self.keys)} was not in the training "
                 f"data; pass {option('unseen', 'global')} to scale it with the global statistics"
             )
-        if groups.has_nulls():
-            new = cells.filter(groups.is_null()).unique().sort(cells.columns).head(EXAMPLES)
-            self.tally.count(_UNSEEN, groups.null_count())
-            self.tally.note(_UNSEEN, new.rows())
-        return groups.fill_null(len(trained.keys)).to_numpy().astype(np.intp)
+        tally.count("unseen", TABLE, rows)
+        tally.note("unseen", TABLE, keys)
 
     def why_undefined(self, column: int) -> tuple[str, str]:
+        """What is wrong with a number that has no result, and the remedy."""
         if self.how.inverse:
             problem = "has no inverse: it lies beyond the limit of what the scaling gives"
             return problem, "keep values inside that range"
-        problem = f"is outside the domain of {self.fitted[column].method}"
+        problem = f"is outside the domain of {self.transform.methods[self.fitted[column]]}"
         return problem, f"fit with {option('method', 'yeo-johnson')}"
 
-    def judge_input(self) -> list[Finding]:
-        if self.how.inverse:  # among scaled values, -99 is an ordinary number
-            return []
-        training, names = TrainingRanges(self.stats, self.found), self.table.names
-        extremes = self.tally.extremes
-        level: Level = "stop" if self._in_place else "warning"
-        off_scale = training.off_scale(extremes.ranges(), names, level)
-        in_flags = self._unscaled.findings()
-        return [*extremes.missing_codes(names, training.ranges), *in_flags, *off_scale]
-
-    def findings(self, noticed: list[Finding]) -> list[Finding]:
-        texts = {
-            "empty": "left unscaled, since the training data had none); fit again",
-            "lossy": "at a limit of winsorizing, a clip, a squash or a quantile map); whatever "
-            "lay beyond the limit was lost and comes back as the limit",
-        }
-        own = [
-            Finding(code, f"{code} ({counted(count, 'value')} {texts[code]}", self.table.names[at])
-            for code in texts
-            for at, count in self.tally.by_column(code).items()
-        ]
-        if unseen := self.tally.examples.get(_UNSEEN):
-            rows = counted(self.tally.counts[_UNSEEN], "row")
+    def findings(self, tally: Tally, in_place: bool = False) -> list[Finding]:
+        """All that a run's tally shows. `in_place` says that the output will replace the input."""
+        names, found = self.header.names, tally.findings(FATE_OF_INFINITIES)
+        if not self.how.inverse:  # among scaled values, -99 is an ordinary number
+            level: Level = "stop" if in_place else "warning"
+            found += tally.extremes.missing_codes(names, self.training.range_of)
+            found += self._label_findings(tally)
+            found += self.training.off_scale(tally.extremes, names, level)
+        for code, text in _COUNTED.items():
+            for at, count in tally.by_column(code).items():
+                found.append(Finding(code, f"{code} ({counted(count, 'value')} {text}", names[at]))
+        if unseen := tally.examples.get((TABLE, "unseen")):
             message = (
-                f"unseen ({rows} in groups that the training data "
-                f"lacks, such as {', '.join(map(describe, unseen))}); they got the global "
-                "statistics"
+                f"unseen ({counted(int(tally.counted('unseen', TABLE)), 'row')} in groups that the "
+                f"training data lacks, such as {', '.join(map(describe, unseen))}); they got the "
+                "global statistics"
             )
-            own.append(Finding("unseen", message))
-        beyond_range = self._beyond_range.findings(self.tally, self.table.names)
-        return [*self._earlier, *noticed, *own, *beyond_range]
+            found.append(Finding("unseen", message))
+        return self.absent_indicators + found + self.beyond_range.findings(tally)
+
+    def _label_findings(self, tally: Tally) -> Iterator[Finding]:
+        """A stop for each label that held a code, and a warning for other new values."""
+        for at in np.flatnonzero(self.is_label).tolist():
+            name, trained = self.header.names[at], self.training.range_of(at)
+            mend = {"columns": ["*", name]}
+            if codes := tally.examples.get((at, "label-code")):
+                _, place, value = codes[0]
+                message = (
+                    f"sentinel ({PLACE} holds {value:.9g}, in a label that is written as it is); "
+                    f"if that means missing, fit again with {option('columns', ['*', name])} and "
+                    f"name it with {option('na')}"
+                )
+                yield Finding("sentinel", message, name, level="stop", place=place)
+            elif new := tally.examples.get((at, "new-label")):
+                _, place, value = new[0]
+                label = self.transform.labels[self.transform.names[self.fitted[at]]]
+                message = (
+                    f"binary (it was {label} in training, from {trained.low:g} to "
+                    f"{trained.high:g}, so it is not scaled, but {PLACE} holds {value:.9g}); if it "
+                    f"is a measurement, fit again with {MEND}"
+                )
+                yield Finding("binary", message, name, place=place, mend=mend)

@@ -1,11 +1,13 @@
 """Comparing a table with the training data, as the stats file describes that."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 
-from normcli.applying.layout import locate, refuse_absent
+from normcli.applying.layout import absence_error, locate
 from normcli.applying.reading import trained_schema
+from normcli.arrays import Floats
 from normcli.checking.judge import Judge
 from normcli.checking.refusals import missing_code, refusal
 from normcli.checking.results import Check, ColumnCheck, GroupDrift, UnseenGroups
@@ -17,64 +19,55 @@ from normcli.findings import DRIFT_KINDS, Ignore
 from normcli.options import require
 from normcli.options.applying import CheckOptions
 from normcli.stats.model import Groups, StatsFile, finite_or_none
+from normcli.stats.transform import Transform
+from normcli.tables.inference import can_reread
 from normcli.tables.table import Table
 
 
-def check(stats: StatsFile, table: Table, options: CheckOptions, ignore: Ignore) -> Check:
-    """Read a table once, and judge each chosen column."""
-    located, keys = locate(stats, table)
+def check(transform: Transform, table: Table, options: CheckOptions, ignore: Ignore) -> Check:
+    """Read a table, and judge each chosen column."""
+    stats = transform.file
+    located, keys = locate(transform, table.header)
     if not located:
-        refuse_absent(stats, table, located, allowed=True)
+        raise absence_error(table.header, transform.names, ())
     matched = {*located.values(), *table.lists.by_column}
-    names = [*stats.numeric, *(name for at, name in enumerate(table.names) if at not in matched)]
+    names = [*transform.names, *(name for at, name in enumerate(table.names) if at not in matched)]
     ignore.require_columns(names)
-    chosen = _chosen(names, len(stats.numeric), options)
-    found = {name: located[name] for name in chosen if name in located}
-    if not found:
-        only = stats.model_copy(update={"columns": {name: stats.columns[name] for name in chosen}})
-        refuse_absent(only, table, found, allowed=True)
-
-    fitted = [stats.columns[name] for name in found]
-    scan = Scan(fitted, stats.groups, weighted=bool(stats.weights))
-    weights = table.names.find(stats.weights) if stats.weights else None
-    scan.read(
-        table,
-        trained_schema(stats, table, located, scaled=False),
-        list(found.values()),
-        keys,
-        weights,
+    chosen = _chosen(names, len(transform.names), options)
+    if not (found := [name for name in chosen if name in located]):
+        raise absence_error(table.header, chosen, ())
+    schema, judge = (
+        trained_schema(stats.reading, table, located, scaled=False),
+        Judge(options.max_psi, len(chosen)),
     )
-    judge = Judge(options.max_psi, len(chosen))
-    if stats.groups:
-        grouped = np.array([column.groups is not None for column in fitted])
-        verdicts = judge_groups(scan, stats.groups.rows.astype(float), grouped, judge)
-    else:
-        verdicts = judge_whole(scan, judge)
-
-    needed = () if options.allow_missing else stats.required
-    absent = [name for name in chosen if name not in found]
-    columns = {name: ColumnCheck(["absent"] * (name in needed), absent=True) for name in absent}
-    columns.update(zip(found, _records(scan, verdicts, stats)))
-    warnings, ignored = table.findings(scan.log), ignore.codes_by_column(chosen)
-    for at, (name, column) in enumerate(zip(found, fitted)):
-        if column.target and not scan.new.count[at]:  # a heading kept for the predictions
-            columns[name] = ColumnCheck([], absent=True)
-        if infinite := int(scan.new.infinite[at]):
-            message = f"infinite ({counted(infinite, 'value')}); they are counted as missing"
-            warnings.append(Finding("infinite", message, name))
-        new = scan.new_groups.moments[at] if column.groups else scan.new[at, None]
-        why = refusal(column, new, scan.infinities[at], scan.float32[at])
-        if why and table.options.on_invalid == "error":
-            columns[name].refused = why
-            columns[name].drift.append("refused")
-        elif why:
-            warnings.append(Finding("invalid", f"invalid ({why}); apply will blank it", name))
-        accepted = "sentinel" in ignored[name] or not column.summary.count
-        if not accepted and (why := missing_code(scan.train[at], scan.new[at], scan.samples[at])):
-            columns[name].refused = columns[name].refused or why
-            if "range" not in set(columns[name].drift) - ignored[name]:  # one cause, one alarm
-                columns[name].drift.append("refused")
-
+    weights = table.names.find(stats.weights) if stats.weights else None
+    columns = {
+        name: ColumnCheck(
+            ["absent"] if transform.is_required(name) and not options.allow_missing else [],
+            absent=True,
+        )
+        for name in chosen
+        if name not in located
+    }
+    warnings, samples, scans = list[Finding](), dict[str, Floats](), list[Scan]()
+    ignored = ignore.codes_by_column(chosen)
+    # Each nested list gets a pass of its own, unless the input is a pipe that cannot be kept.
+    sets = table.lists.by_height([located[name] for name in found])
+    for places in sets if len(sets) == 1 or can_reread(table.data) else [list(range(len(found)))]:
+        some = [found[place] for place in places]
+        scan = Scan(
+            [stats.columns[name] for name in some], stats.groups, weighted=bool(stats.weights)
+        )
+        with table.reopened() if scans else nullcontext(table) as source:
+            scan.read(source, schema, [located[name] for name in some], keys, weights)
+        scans.append(scan)
+        warnings += [*table.findings(scan.log), *scan.log.invalid.findings()]
+        samples |= zip(some, scan.samples)
+        columns |= zip(some, _judged(scan, stats, judge))
+        warnings += _refusals(
+            scan, some, columns, stats, ignored, table.options.on_invalid == "error"
+        )
+    scan, warnings = scans[0], list(dict.fromkeys(warnings))
     for name, record in columns.items():
         kinds = [kind for kind in DRIFT_KINDS if kind in record.drift]
         record.drift = [kind for kind in kinds if kind not in ignored[name]]
@@ -100,8 +93,50 @@ def check(stats: StatsFile, table: Table, options: CheckOptions, ignore: Ignore)
         unseen_groups=unseen,
         unseen_refused=refused,
         warnings=ignore.enforce(warnings),
-        samples=dict(zip(found, scan.samples)),
+        samples=samples,
     )
+
+
+def _judged(scan: Scan, stats: StatsFile, judge: Judge) -> list[ColumnCheck]:
+    if not stats.groups:
+        return _records(scan, judge_whole(scan, judge), stats)
+    grouped = np.array([column.groups is not None for column in scan.columns])
+    return _records(
+        scan, judge_groups(scan, stats.groups.rows.astype(float), grouped, judge), stats
+    )
+
+
+def _refusals(
+    scan: Scan,
+    names: Sequence[str],
+    columns: dict[str, ColumnCheck],
+    stats: StatsFile,
+    ignored: dict[str | None, set[str]],
+    stops: bool,
+) -> list[Finding]:
+    """Mark the `columns` that `apply` would refuse, and give the warnings that it would give."""
+    warnings = []
+    for at, name in enumerate(names):
+        column = stats.columns[name]
+        if column.target and not scan.new.count[at]:  # a heading kept for the predictions
+            columns[name] = ColumnCheck([], absent=True)
+        if infinite := int(scan.new.infinite[at]):
+            message = f"infinite ({counted(infinite, 'value')}); they are counted as missing"
+            warnings.append(Finding("infinite", message, name))
+        new = scan.new_groups.moments[at] if column.groups else scan.new[at, None]
+        why = refusal(column, new, scan.infinities[at], scan.float32[at])
+        if why and stops:
+            columns[name].refused = why
+            columns[name].drift.append("refused")
+        elif why:
+            warnings.append(Finding("invalid", f"invalid ({why}); apply will blank it", name))
+        accepted = "sentinel" in ignored[name] or not column.summary.count
+        if not accepted and (why := missing_code(scan.train[at], scan.new[at], scan.samples[at])):
+            columns[name].refused = columns[name].refused or why
+            if "range" not in set(columns[name].drift) - ignored[name]:  # one cause, one alarm
+                columns[name].drift.append("refused")
+
+    return warnings
 
 
 def _chosen(names: Sequence[str], fitted: int, options: CheckOptions) -> list[str]:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 from normcli.arrays import Floats
-from normcli.columns.keys import Key, describe
+from normcli.columns.key_values import Key, describe
 from normcli.errors import Finding, counted, option
 
 _SEASONAL = (

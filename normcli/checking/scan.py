@@ -1,7 +1,6 @@
 """The one pass that `check` makes over new data."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,8 @@ from normcli.arrays import Floats
 from normcli.checking.distributions import RankCounter
 from normcli.checking.far_values import FarCounter
 from normcli.checking.refusals import infinities
-from normcli.columns.keys import Key, TrainedKeys
+from normcli.columns.key_values import Key
+from normcli.columns.keys import TrainedKeys
 from normcli.errors import DataError
 from normcli.fitting.first_pass import blocks_of, summarise
 from normcli.formats.batch import Batch, slot
@@ -21,20 +21,15 @@ from normcli.summaries.groups import GroupMoments
 from normcli.summaries.moments import Moments
 from normcli.summaries.sample import Sample, sample_size
 from normcli.summaries.weights import LARGEST_WEIGHT
+from normcli.tables.list_columns import Numbers
 from normcli.tables.parsing import numbers_of
+from normcli.tables.results import float32_columns
 from normcli.tables.schema import Schema
 from normcli.tables.table import Table
+from normcli.tables.table_pass import TablePass
 
 _NAMED_GROUPS = 100
 _PICTURE_SAMPLE = 8192
-
-
-def _with_usable_weights(block: Block) -> Block:
-    """`apply` scales every row, so one without a weight counts as next to nothing, but counts."""
-    assert block.weights is not None
-    return replace(
-        block, weights=np.fmax(block.weights, 1 / LARGEST_WEIGHT).clip(0, LARGEST_WEIGHT)
-    )
 
 
 class Scan:
@@ -45,7 +40,7 @@ class Scan:
     """
 
     def __init__(self, columns: Sequence[Column], groups: Groups | None, weighted: bool) -> None:
-        self._columns = columns
+        self.columns = columns
         self._index = TrainedKeys(groups.keys, groups.spellings) if groups else None
 
         def rows_of(moments: Moments) -> Floats:
@@ -79,29 +74,37 @@ class Scan:
         `weights` is the column that holds those, if any does.
         """
         # A column that was empty in training may well be one of text, which counts as missing.
-        empty = [at for at, column in zip(positions, self._columns) if not column.summary.count]
-        loose = [*empty, *([] if weights is None else [weights])]
-        reading = table.read(schema, [at for at in positions if at not in loose], [*keys, *loose])
-        width, padding = len(positions), np.zeros(len(positions) + 1, np.intp)
-
-        def batches() -> Iterator[Batch]:
-            for number, batch in enumerate(reading):
-                if not number:
-                    types = batch.text.schema
-                    self.float32 = [types[slot(at)] == pl.Float32 for at in positions]
-                cells = table.lists.blank_padding(batch.frame, empty)
-                batch.put(
-                    pl.Series(slot(at), numbers_of(cells[slot(at)], batch.style, table.options.na))
-                    for at in loose
-                )
-                padding[:] += table.lists.count_padding(batch.frame, positions)
-                yield batch
-
-        numbers = (lambda batch: self._group_numbers(batch.keys(keys))) if keys else None
-        blocks = blocks_of(
-            batches(), positions, block_rows(width, bool(keys)), numbers, weights=weights
+        empty = [at for at, column in zip(positions, self.columns) if not column.summary.count]
+        empty = table.lists.split(empty)[0]
+        numeric = [at for at in positions if at not in empty] if empty else positions
+        reading = TablePass(
+            table, schema, numeric, [*keys, *empty, *([] if weights is None else [weights])]
         )
-        blocks = map(_with_usable_weights, blocks) if weights is not None else blocks
+        width, padding, na = len(positions), np.zeros(len(positions) + 1, np.intp), table.options.na
+        float32 = float32_columns(table.first)
+        self.float32 = [table.lists.source(at) in float32 for at in positions]
+
+        def numbers(batch: Batch) -> Numbers:
+            lines = (
+                pl.Series(slot(at), numbers_of(batch.frame[slot(at)], batch.style, na))
+                for at in empty
+            )
+            found = Numbers.of(table.lists, batch.with_columns(lines), positions, na)
+            if weights is None:
+                return found
+            # `apply` scales every row, so one without a weight counts as next to nothing, but counts.
+            given = numbers_of(batch.frame[slot(weights)], batch.style, na)
+            return found._replace(
+                weights=np.fmax(given, 1 / LARGEST_WEIGHT).clip(0, LARGEST_WEIGHT)
+            )
+
+        def batches() -> Iterator[Numbers]:
+            for one in reading.map(numbers):
+                padding[:] += one.padding
+                yield one
+
+        groups = (lambda batch: self._group_numbers(batch.keys(keys))) if keys else None
+        blocks = blocks_of(batches(), block_rows(width, bool(keys)), groups)
         found = summarise(blocks, Sample(width, min(_PICTURE_SAMPLE, sample_size(width))), self)
         if not found.rows:
             raise DataError(f"{table.label}: there are no rows to check")

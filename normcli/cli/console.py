@@ -15,7 +15,7 @@ from normcli.errors import Finding, counted
 from normcli.findings import Ignore
 
 if TYPE_CHECKING:
-    from normcli.tables.table import Progress
+    from normcli.errors import Progress
 
 _PROGRESS_AFTER = 0.5
 _COLOURS = {"error": "1;31", "drift": "1;31", "warning": "33"}

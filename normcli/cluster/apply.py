@@ -7,7 +7,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from normcli.applying.reading import open_table
-from normcli.applying.scaler import Scaler
+from normcli.applying.table_scaler import TableScaler
+from normcli.blocks.tally import Tally
 from normcli.cluster.client import absolute, connect, shareable
 from normcli.cluster.parts import PartsFolder
 from normcli.columns.marks import MarkEvidence
@@ -16,11 +17,11 @@ from normcli.formats.registry import FORMATS
 from normcli.options import ReadOptions, WriteOptions, require
 from normcli.options.applying import ApplyOptions
 from normcli.stats.model import StatsFile
+from normcli.stats.transform import Transform
 from normcli.storage.extensions import format_of
 from normcli.storage.sources import Source
+from normcli.tables.read_log import ReadLog
 from normcli.tables.runner import input_findings, write_table
-from normcli.tables.table_pass import ReadLog
-from normcli.tables.tally import Tally
 
 
 class _Part(NamedTuple):
@@ -49,6 +50,7 @@ def apply_on_cluster(
         f"{option('cluster')} writes one part for each input; "
         f"name a folder with {option('output')}",
     )
+    transform = Transform.of(stats)
     sources, output = shareable(sources), PartsFolder(absolute(folder).rstrip("/"))
     output.own_parts()  # refuses other people's files before any work is done
     for source in sources:
@@ -64,11 +66,13 @@ def apply_on_cluster(
         )
         names, findings, marks = [], [], MarkEvidence()
         # A tally goes by position, so only parts with the same columns in one order merge.
-        merged: dict[tuple[str, ...], Scaler] = {}
+        merged: dict[tuple[str, ...], TableScaler] = {}
         for source, part in zip(sources, workers.map(tasks), strict=True):
             if part.columns not in merged:
-                with open_table(stats, [source], read, scaled=how.inverse, as_=how.as_) as table:
-                    merged[part.columns] = Scaler(stats, table, how)
+                with open_table(
+                    transform, [source], read, scaled=how.inverse, as_=how.as_
+                ) as table:
+                    merged[part.columns] = TableScaler(transform, table, how)
             merged[part.columns].log.merge(part.log)
             merged[part.columns].tally.merge(part.tally)
             marks = marks.merge(part.log.marks)
@@ -90,11 +94,12 @@ def _write_part(
 ) -> _Part:
     """Scale one source into `folder`. Its findings are judged with those of the other parts."""
     findings: list[Finding] = []
-    with open_table(stats, [source], read, scaled=how.inverse, as_=how.as_) as table:
+    transform = Transform.of(stats)
+    with open_table(transform, [source], read, scaled=how.inverse, as_=how.as_) as table:
         form = FORMATS[write.to or format_of(source.path) or table.first.format]
         stem = os.path.basename(source.path).partition(".")[0][:100]
         name = f"part-{number:05d}-{stem}{form.extensions[0] if form.writer else ''}"
-        scaler = Scaler(stats, table, how)
+        scaler = TableScaler(transform, table, how)
         write_table(scaler, f"{folder}/{name}", write, findings.extend)
     of_input = set(input_findings(scaler))
     of_output = [finding for finding in findings if finding not in of_input]

@@ -19,7 +19,7 @@ from normcli.limits import SIZES
 from normcli.methods.fits import Fits
 from normcli.methods.method import Method
 from normcli.options import ReadOptions, Request, require
-from normcli.stats.model import StatsFile
+from normcli.stats.transform import Transform
 from normcli.storage.sources import Source
 from normcli.summaries.blocks import Block
 from normcli.tables.chosen_rows import open_chosen
@@ -38,7 +38,7 @@ class Shard:
 
 def fit_on_cluster(
     address: str, sources: Sequence[Source], request: Request, read: ReadOptions
-) -> StatsFile:
+) -> Transform:
     require(
         request.first is None,
         f"{option('first')} counts rows in their order, which the workers of {option('cluster')} "
@@ -48,7 +48,7 @@ def fit_on_cluster(
     lists = dict.fromkeys(request.selectors)
     sources = shareable(sources)
 
-    def attempt(is_second: bool) -> StatsFile:
+    def attempt(is_second: bool) -> Transform:
         with (
             opener(sources, read, lists=lists, is_second_attempt=is_second) as table,
             connect(address) as workers,
@@ -79,6 +79,8 @@ def _work(
 
 class ClusterPasses:
     """Runs each pass as a task for each shard, and merges the results in order."""
+
+    in_memory: Block | None = None
 
     def __init__(
         self, workers: Workers, opener: Callable[..., Table], table: Table, plan: Plan

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from normcli.columns import numbers
+from normcli.columns.styles import NumberStyle
 from normcli.errors import DataError, quoted
 
 PERCENT = ("%", "‰")
@@ -90,14 +91,14 @@ def without_units(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame | None:
     )
 
 
-def values(amounts: Amounts, style: numbers.NumberStyle) -> pl.Series:
+def values(amounts: Amounts, style: NumberStyle) -> pl.Series:
     """The amounts as numbers, or null where the marks of one do not fit the style."""
     figures = amounts.figures
     if style.thousands:
         return numbers.parse(figures, style, ())[0]
     # The file shows no marks, or both kinds, so each amount must speak for itself. Money seldom
     # has three decimals, so 1.200 € is in doubt where a bare 1.200 would be taken for a fraction.
-    points, commas = (numbers.parse(figures, numbers.NumberStyle(*m), ())[0] for m in (".,", ",."))
+    points, commas = (numbers.parse(figures, NumberStyle(*m), ())[0] for m in (".,", ",."))
     doubtful = figures.str.contains(numbers.DOUBTFUL % "[.,]")
     if style.decimal == ".":
         doubtful &= ~amounts.units.is_in(PERCENT) | figures.str.contains(",")

@@ -1,14 +1,12 @@
 """The type in which a column of text can be stored, so that no cell loses anything."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from normcli.columns.numbers import MISSING, NumberStyle
-
-ColumnType = Literal["empty", "integer", "float", "boolean", "date", "datetime", "text"]
+from normcli.columns.styles import MISSING, ColumnType, NumberStyle
 
 _DATETIME = "%Y-%m-%d %H:%M:%S"
 _FEW_ROWS = 8

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from normcli.arrays import Floats
 from normcli.columns import amounts, numbers
+from normcli.columns.styles import NumberStyle
 from normcli.errors import Place
 
 Verdict = Literal["numeric", "empty", "code", "mixed", "text"]
@@ -76,7 +77,7 @@ class Evidence(NamedTuple):
 
 def examine(
     columns: dict[int, pl.Series],
-    style: numbers.NumberStyle,
+    style: NumberStyle,
     na: Sequence[str],
     place: Callable[[int], Place],
 ) -> tuple[dict[int, Evidence], Floats]:

@@ -1,11 +1,14 @@
 """The one rule on which spellings of a group key, such as 1 and 1.0, are the same key."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal
+
+from normcli.errors import quoted
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,3})?")
 _CLOCK = r"[0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6}([0-9]{0,3}))?)?"
@@ -17,6 +20,13 @@ _TYPED_FORM = re.compile(
     re.IGNORECASE,
 )
 _WORDS: dict[str, Hashable] = {"true": Decimal(1), "false": Decimal(0), "": None, "nan": None}
+
+
+Key = tuple[str, ...]  # a text for each key column, which is empty for a missing cell
+
+
+def describe(key: Key) -> str:
+    return quoted(key[0]) if len(key) == 1 else json.dumps(key, ensure_ascii=False)
 
 
 def key_value(text: str) -> Hashable:

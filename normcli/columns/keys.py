@@ -1,6 +1,5 @@
 """Numbering the groups of a table. Keys are held as text, so that CSV and Parquet agree."""
 
-import json
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -9,14 +8,13 @@ import numpy as np
 import polars as pl
 
 from normcli.arrays import Indices, grown
-from normcli.columns.key_values import TrainedSpellings, key_identity, shortest, usual_spellings
-from normcli.errors import quoted
-
-Key = tuple[str, ...]  # a text for each key column, which is empty for a missing cell
-
-
-def describe(key: Key) -> str:
-    return quoted(key[0]) if len(key) == 1 else json.dumps(key, ensure_ascii=False)
+from normcli.columns.key_values import (
+    Key,
+    TrainedSpellings,
+    key_identity,
+    shortest,
+    usual_spellings,
+)
 
 
 def _joined(cells: pl.DataFrame) -> pl.Series:
@@ -34,10 +32,13 @@ class KeyIndex:
         self.keys: list[Key] = []  # of each group, in the shortest spelling so far
         self.spellings: set[Key] = set()  # all those of the groups that have had several
         self._numbers: dict[tuple[Hashable, ...], int] = {}
-        # Polars gives each new text a code, and remembers it while a series of this type lives.
-        self._codes = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
         self._groups = np.zeros(0, np.int32)  # by code: the group's number plus 1, or 0 if new
         self.numbers(keys)
+
+    @cached_property
+    def _codes(self) -> pl.Series:
+        """Polars gives each new text a code, and remembers it while a series of this type lives."""
+        return pl.Series(dtype=pl.Categorical(pl.Categories.random()))
 
     def __reduce__(self) -> Any:
         return KeyIndex, ([*self.keys, *self.spellings],)  # the codes hold within one process only

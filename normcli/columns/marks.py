@@ -11,12 +11,12 @@ from normcli.columns.evidence import AFTER_NUMBER, BEFORE_NUMBER, MANY_VALUES
 from normcli.columns.numbers import (
     DOUBTFUL,
     LIKE_MISSING,
-    NumberStyle,
     by_column,
     grouped,
     is_missing,
     respelled,
 )
+from normcli.columns.styles import NumberStyle
 from normcli.errors import PLACE, DataError, Place, option, quoted
 from normcli.options import ReadOptions
 

@@ -16,15 +16,20 @@ _POSITION = re.compile(r"(.*)\[[0-9]+\]", re.DOTALL)
 _MOST_LISTED = 8  # names in a selector, unless no pattern stands for them
 
 
+def require_few_columns(count: int, place: Place) -> None:
+    if count > MOST_COLUMNS:
+        message = f"{PLACE}: more than {MOST_COLUMNS:,} columns, which is the limit"
+        raise DataError(message, place=place)
+
+
 def require_usable(
     names: Sequence[str], where: Place | str, hint: Callable[[], Hint | None] = lambda: None
 ) -> None:
     """Refuse too many names, or the same one twice. `hint` gives another way out."""
     place = Place(where) if isinstance(where, str) else where
-    if len(names) > MOST_COLUMNS:
-        message = f"{PLACE}: more than {MOST_COLUMNS:,} columns, which is the limit"
-        raise DataError(message, place=place)
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
+    require_few_columns(len(names), place)
+    if len(set(names)) < len(names):
+        twice = [name for name, count in Counter(names).items() if count > 1]
         other = hint()
         raise DataError(
             f"{PLACE}: duplicate column name: {listed(twice)}; give each column a name of its own"

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import polars as pl
 
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?")
+from normcli.columns.styles import MISSING, NumberStyle, marker_values
+
 # What often marks a missing value, but is taken for that only when `na` names it.
 LIKE_MISSING = (
     r"(?i)^([-._*/#\u2013\u2014\u2026]{1,3}|\\N|\.[a-z]|n\.?[ad]\.?|<NA>|\(?(null|blank|empty)\)?|nil|"
@@ -18,18 +17,6 @@ LIKE_MISSING = (
 DOUBTFUL = r"^[+-]?[1-9][0-9]{0,2}%s[0-9]{3}$"
 _TYPESET = "\u2212\uff0d\uff0e" + "".join(map(chr, range(0xFF10, 0xFF1A)))  # minus; full width
 _SPACES = "[ \u00a0\u202f]"
-
-
-@dataclass(frozen=True)
-class NumberStyle:
-    """The marks with which a table writes its numbers."""
-
-    decimal: str = "."
-    thousands: str | None = None
-    separator: str | None = None  # of the CSV that the marks were inferred from
-
-
-PLAIN = NumberStyle()
 
 
 def grouped(decimal: str, thousands: str) -> str:
@@ -71,24 +58,12 @@ def parse(cells: pl.Series, style: NumberStyle, na: Sequence[str]) -> tuple[pl.S
     return values.scatter(rest, found), rest.filter(found.is_null() & texts.is_not_null())
 
 
-def placeholders(na: Sequence[str], style: NumberStyle) -> pl.Series:
-    """The missing markers that are numbers. They match by value: -200 is also -200.0."""
-    return _placeholders(tuple(na), style)
-
-
-@lru_cache(16)
-def _placeholders(na: tuple[str, ...], style: NumberStyle) -> pl.Series:
-    tokens = pl.Series(na, dtype=pl.String)
-    plain = parse(tokens, PLAIN, ())[0]
-    return plain.fill_null(parse(tokens, style, ())[0]).drop_nulls()
-
-
 def without_markers(values: pl.Series, na: Sequence[str], style: NumberStyle) -> pl.Series:
     """Numbers as Float64, with null for the missing markers."""
     floats = values.cast(pl.Float64)
     if not na:
         return floats
-    markers = placeholders(na, style)
+    markers = pl.Series(marker_values(na, style), dtype=pl.Float64)
     if values.dtype.is_float():  # a Float32 column holds -999.9 as the nearest Float32
         markers = markers.cast(values.dtype).cast(pl.Float64)
     missing = np.flatnonzero(np.isin(floats.to_numpy(), markers.to_numpy()))

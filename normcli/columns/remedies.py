@@ -8,6 +8,7 @@ import polars as pl
 from normcli.columns import amounts, numbers
 from normcli.columns.evidence import FLAGGED_GAP
 from normcli.columns.marks import DOTS_OR_POINTS
+from normcli.columns.styles import NumberStyle
 from normcli.errors import option, quoted
 
 _FIGURE = r"[+-]?[\d.,' ]*\d"
@@ -27,7 +28,7 @@ class Remedy(NamedTuple):
     may_blank: bool = True  # whether --on-invalid missing is fair advice, or would lose figures
 
 
-def _other_marks(cell: str, style: numbers.NumberStyle) -> str | None:
+def _other_marks(cell: str, style: NumberStyle) -> str | None:
     """The option under which a cell that is no number would be one."""
     cell = cell.strip().replace("\u2212", "-")
     comma, dots = option("decimal_comma", True), option("thousands", ".")
@@ -45,7 +46,7 @@ def _other_marks(cell: str, style: numbers.NumberStyle) -> str | None:
     return None
 
 
-def remedy(cell: str, style: numbers.NumberStyle, for_amounts: str) -> Remedy:
+def remedy(cell: str, style: NumberStyle, for_amounts: str) -> Remedy:
     """`for_amounts` is the way out for money or a percentage in a column that takes none."""
     cell, gaps = cell.strip(), option("na", [":"])
     if way_out := _other_marks(cell, style):
@@ -68,7 +69,7 @@ def remedy(cell: str, style: numbers.NumberStyle, for_amounts: str) -> Remedy:
     return Remedy()
 
 
-def remedy_for_amount(figure: str, unit: str, expected: str, style: numbers.NumberStyle) -> Remedy:
+def remedy_for_amount(figure: str, unit: str, expected: str, style: NumberStyle) -> Remedy:
     """Why an amount is invalid in a column that takes amounts in the `expected` unit."""
     if unit and unit != expected:
         others = f"this column is in {quoted(expected)}" if expected else "this column has no unit"

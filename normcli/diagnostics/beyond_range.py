@@ -1,16 +1,14 @@
 """Counting new values beyond the training range, which a clip or a quantile map flattens."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from normcli.arrays import Floats, Indices
+from normcli.blocks.tally import Tally
 from normcli.errors import Finding
-from normcli.stats.model import Column, StatsFile
-from normcli.summaries.moments import Moments
-from normcli.tables.tally import Tally
+from normcli.stats.transform import Transform
 
 _MATERIAL = 0.05
 _FALSE_ALARMS = 0.005  # for a whole run
@@ -19,41 +17,42 @@ _FALSE_ALARMS = 0.005  # for a whole run
 class BeyondRangeCounter:
     """For the columns that are held to their training range, how many values lay beyond it."""
 
-    def __init__(self, stats: StatsFile, positions: Mapping[str, int]) -> None:
-        """`positions` says where the fitted columns stand in the new table."""
-        ranges = {
-            name: _ranges([column])
-            for name, column in stats.columns.items()
-            if column.summary.count and any(step.holds_to_range for step in column.steps)
-        }
-        for names in stats.together:
-            if held := [name for name in names if name in ranges]:
-                ranges |= dict.fromkeys(held, _ranges([stats.columns[name] for name in names]))
-        self._trained = {positions[name]: ranges[name] for name in ranges if name in positions}
+    def __init__(self, transform: Transform, numbers: Indices) -> None:
+        """`numbers` has, for each column of the new table, its number in the transform or -1."""
+        is_held = transform.having(lambda step: step.holds_to_range) & (
+            transform.training.count > 0
+        )
+        self._is_held = np.append(is_held, False)[numbers]
+        self._numbers = numbers
+        if self._is_held.any():
+            self._ranges = _ranges(transform)
 
-    def limits(self, columns: Sequence[int]) -> Floats | None:
-        """For each group, the columns' least and greatest values. None if no column is held."""
-        if not self._trained:
-            return None
-        ranges = (self._trained.get(at, np.full((2, 1), np.nan))[:2].T for at in columns)
-        return np.stack(np.broadcast_arrays(*ranges), axis=-1)
+    def limits(self, columns: Indices) -> tuple[Floats, Floats]:
+        """The range within which no value of these columns is counted, whatever its group."""
+        low, high = np.full((2, len(columns)), np.nan)
+        if (held := self._is_held[columns]).any():
+            least, most, _ = self._ranges[:, self._numbers[columns[held]]]
+            low[held], high[held] = least.max(axis=1), most.min(axis=1)
+        return low, high
 
-    def add(self, tally: Tally, columns: list[int], values: Floats, groups: Indices | None) -> None:
-        """Count a strip of a batch, on any thread."""
-        for at, x in zip(columns, values) if self._trained else []:
-            if at in self._trained:
-                low, high, count = self._trained[at][:, 0 if groups is None else groups]
-                present = ~np.isnan(x)
-                tally.count((at, "values"), np.count_nonzero(present))
-                tally.count((at, "beyond"), np.count_nonzero((x < low) | (x > high)))
-                # A fresh value of the same kind is the least or the greatest this often.
-                tally.count((at, "expected"), (present * (2 / (count + 1))).sum())
+    def add(self, tally: Tally, columns: Indices, values: Floats, groups: Any) -> None:
+        """Count the values of a block, on any thread."""
+        if not (held := self._is_held[columns]).any():
+            return
+        columns, x = columns[held], values if held.all() else values[held]
+        low, high, count = self._ranges[
+            :, self._numbers[columns, None], 0 if groups is None else groups
+        ]
+        present = x == x
+        tally.count("values", columns, present.sum(axis=1))
+        tally.count("beyond", columns, ((x < low) | (x > high)).sum(axis=1))
+        # A fresh value of the same kind is the least or the greatest this often.
+        tally.count("expected", columns, (present * (2 / (count + 1))).sum(axis=1))
 
-    def findings(self, tally: Tally, names: list[str]) -> list[Finding]:
+    def findings(self, tally: Tally) -> list[Finding]:
         found = []
-        for at in sorted(self._trained):
-            values, beyond = tally.counts[at, "values"], tally.counts[at, "beyond"]
-            expected = tally.counts[at, "expected"]
+        for at, beyond in tally.by_column("beyond").items():
+            values, expected = tally.counted("values", at), tally.counted("expected", at)
             material = beyond > max(_MATERIAL * values, expected)
             if material and self._is_sure(values, beyond, expected):
                 message = (
@@ -61,10 +60,10 @@ class BeyondRangeCounter:
                     "range); they all get the result of its nearer end, so fit again on newer "
                     "data, or without the clip, winsorizing or quantile map"
                 )
-                found.append(Finding("beyond-range", message, names[at]))
+                found.append(Finding("beyond-range", message, tally.names[at]))
         return found
 
-    def _is_sure(self, values: int, beyond: int, expected: float) -> bool:
+    def _is_sure(self, values: float, beyond: int, expected: float) -> bool:
         """Whether so many lie beyond the range in few runs on data like the training data."""
         trained = 2 * values / expected - 1  # the size of one training sample that expects as many
         if trained <= 1:
@@ -74,21 +73,21 @@ class BeyondRangeCounter:
         ways = math.lgamma(values + 1) - math.lgamma(rest + 1)
         none = math.exp(ways - math.lgamma(total + 1) + math.lgamma(total - beyond + 1))
         chance = none * (1 + beyond * trained / (total - beyond))
-        return chance < _FALSE_ALARMS / len(self._trained)
+        return chance < _FALSE_ALARMS / int(self._is_held.sum())
 
 
-def _ranges(columns: Sequence[Column]) -> Floats:
-    """The least value, the greatest and the count of columns that share their statistics.
+def _ranges(transform: Transform) -> Floats:
+    """The least value, the greatest and the count of each fitted column, pooled where it is.
 
-    There is an entry for each group, and a last one for all rows.
+    Along the last axis there is an entry for each group, and then one for all rows.
     """
-
-    def pooled(each: list[Moments]) -> Floats:
-        total = reduce(Moments.merge, each)
-        return np.array([total.low, total.high, total.count])
-
-    whole = pooled([column.summary.moments for column in columns])[:, None]
-    if not (grouped := [column.groups.summary.moments for column in columns if column.groups]):
-        return whole
-    groups = pooled(grouped)
-    return np.hstack([np.where(groups[2] > 0, groups, whole), whole])
+    ranges = np.full((3, len(transform.names), transform.entries_per_column), np.nan)
+    ranges[..., -1] = transform.training.data[[2, 3, 0]]
+    for number, name in enumerate(transform.names if transform.groups else ()):
+        if groups := transform.file.columns[name].groups:
+            ranges[:, number, :-1] = groups.summary.moments.data[[2, 3, 0]]
+    for names in transform.together:
+        low, high, count = ranges[:, members := [transform.numbers[name] for name in names]]
+        pooled = np.array([np.fmin.reduce(low), np.fmax.reduce(high), np.nansum(count, axis=0)])
+        ranges[:, members] = pooled[:, None]
+    return np.where(ranges[2] > 0, ranges, ranges[..., -1:])

@@ -46,6 +46,7 @@ def shared_codes(summaries: Mapping[str, Summary]) -> dict[str, list[float]]:
 
     A real floor or ceiling recurs too, but the other values come right up to it.
     """
+    summaries = {name: summary for name, summary in summaries.items() if summary.count}
     likely = {name: likely_codes(summary) for name, summary in summaries.items()}
     apart = {name: {*likely[name], *_far_ends(summary)} for name, summary in summaries.items()}
     surely, perhaps = (Counter(chain(*found.values())) for found in (likely, apart))

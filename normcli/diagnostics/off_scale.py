@@ -1,16 +1,17 @@
 """New columns that lie, as a whole, far from anything that training saw."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import cache, reduce
+from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
-from normcli.arrays import Floats
+from normcli.arrays import Floats, Indices
+from normcli.blocks.extremes import Extremes, ValueRange
 from normcli.errors import Finding, Level
-from normcli.stats.model import Column, StatsFile
+from normcli.stats.model import Column
+from normcli.stats.transform import Transform
 from normcli.steps.on_numpy import evaluate
-from normcli.tables.extremes import ValueRange
 
 FEWEST_VALUES = 3  # fewer say nothing about a column as a whole
 _FAR = 10  # as a multiple of the training range's width, or as a ratio of sizes
@@ -20,37 +21,45 @@ _CHANCE = 1e-3
 class TrainingRanges:
     """What training saw of each column. An imported scaler has no record of that."""
 
-    def __init__(self, stats: StatsFile, positions: Mapping[str, int]) -> None:
-        """`positions` says where the fitted columns stand in the new table."""
-        self._columns = {at: stats.columns[name] for name, at in positions.items()}
-        ranges = {name: _range_of(column) for name, column in stats.columns.items()}
-        for names in stats.together:
-            ranges |= dict.fromkeys(names, reduce(ValueRange.merge, map(ranges.__getitem__, names)))
-        self.ranges = {at: ranges[name] for name, at in positions.items()}
+    def __init__(self, transform: Transform, numbers: Indices) -> None:
+        """`numbers` has, for each column of the new table, its number in the transform or -1."""
+        self._transform, self._numbers = transform, numbers
+        moments = transform.training
+        figures = np.array([moments.low, moments.high, moments.mean, moments.count])
+        for names in transform.together:
+            low, high, _, count = figures[:, members := [transform.numbers[name] for name in names]]
+            pooled = np.fmin.reduce(low), np.fmax.reduce(high), count.sum()
+            figures[np.ix_([0, 1, 3], members)] = np.array(pooled)[:, None]
+        figures = np.column_stack([figures, np.zeros(4)])[:, numbers]
+        figures[:3, figures[3] == 0] = [[np.inf], [-np.inf], [np.nan]]
+        # For each column of the table, the least value, the greatest and the mean.
+        self.figures, self._counts = figures[:3], figures[3]
+
+    def range_of(self, column: int) -> ValueRange:
+        low, high, _ = self.figures[:, column].tolist()
+        return ValueRange(low, high, float(self._counts[column]))
+
+    def _entry(self, column: int) -> Column:
+        return self._transform.file.columns[self._transform.names[self._numbers[column]]]
 
     def off_scale(
-        self, new: Mapping[int, ValueRange], names: Sequence[str], level: Level = "warning"
+        self, new: Extremes, names: Sequence[str], level: Level = "warning"
     ) -> list[Finding]:
         """A finding for each column whose `new` values look scaled already, or lie far away."""
-        findings = []
-        judged = {
-            at: own
-            for at, own in new.items()
-            if own.size >= FEWEST_VALUES and self.ranges[at].low < self.ranges[at].high
-        }
-        results = cache(lambda at: _training_results(self._columns[at]))
+        findings, (least, most, mean) = [], self.figures
+        is_judged = (new.size >= FEWEST_VALUES) & (least < most)
+        is_outside = (new.low < least) | (new.high > most)
+        misses_mean = (new.high < mean) | (new.low > mean)
+        results = cache(lambda at: _training_results(self._entry(at)))
         # Results may lie inside the training range. That is no proof in one column, but where all
         # columns could be results, it is enough to spare the only copy.
         may_be_output = level == "stop" and all(
-            _could_be_results(own, results(at)) for at, own in judged.items()
+            _could_be_results(new.range_of(at), results(at))
+            for at in np.flatnonzero(is_judged).tolist()
         )
-        for at, own in judged.items():
-            trained, column = self.ranges[at], self._columns[at]
-            outside = own.low < trained.low or own.high > trained.high
-            misses_mean = not own.low <= (column.summary.mean or 0) <= own.high
-            if not (outside or may_be_output):
-                continue
-            if (misses_mean or may_be_output) and _looks_scaled(own, trained, column, results(at)):
+        for at in np.flatnonzero(is_judged & ((is_outside & misses_mean) | may_be_output)).tolist():
+            own, trained = new.range_of(at), self.range_of(at)
+            if _looks_scaled(own, trained, self._entry(at), results(at)):
                 advice = "it looks scaled already; if it is not, fit again on newer data"
             elif _is_far(own, trained):
                 advice = "see whether its unit has changed or it is scaled already, or fit again"
@@ -63,13 +72,6 @@ class TrainingRanges:
             )
             findings.append(Finding("off-scale", message, names[at], level=level))
         return findings
-
-
-def _range_of(column: Column) -> ValueRange:
-    summary = column.summary
-    if summary.min is None or summary.max is None:
-        return ValueRange()
-    return ValueRange(summary.min, summary.max, summary.count)
 
 
 def _distance(new: ValueRange, trained: ValueRange) -> float:

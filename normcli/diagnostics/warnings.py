@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normcli.columns.missing_codes import code_finding
+from normcli.arrays import Floats
+from normcli.columns.missing_codes import code_finding, is_known_code
 from normcli.columns.names import Names, selector_of
 from normcli.columns.roles import may_be_codes
 from normcli.diagnostics.advice import ASINH, PLAIN, advise
-from normcli.diagnostics.missing_codes import likely_codes, shared_codes, sure_codes
+from normcli.diagnostics.missing_codes import likely_codes, sure_codes
 from normcli.diagnostics.shape import (
     Shape,
     for_each,
@@ -72,8 +73,13 @@ class _Figures(NamedTuple):
     lopsided: bool
 
 
-def diagnose(columns: dict[str, Column], together: Sequence[Sequence[str]] = ()) -> None:
-    """Give each fitted column its warnings, and note the skew that `auto` has left."""
+def diagnose(
+    columns: dict[str, Column], together: Sequence[Sequence[str]], codes: dict[str, list[float]]
+) -> None:
+    """Give each fitted column its warnings, and note the skew that `auto` has left.
+
+    `codes` are those that `shared_codes` has found.
+    """
     varied = {n: c for n, c in columns.items() if c.summary.count and not _is_constant(c)}
     every, shared = Names(columns), dict[str, str]()
     for names in together:
@@ -90,8 +96,6 @@ def diagnose(columns: dict[str, Column], together: Sequence[Sequence[str]] = ())
         skewed = [name for name in names if name in figures and figures[name].advised != PLAIN]
         if any(figures[name].advised == ASINH for name in skewed):
             figures |= {name: figures[name]._replace(advised=ASINH) for name in skewed}
-    scaled = {name: c.summary for name, c in varied.items() if c.method != UNSCALED}
-    codes = shared_codes(scaled)
     advised_sets: set[str | None] = set()
     for name, column in columns.items():
         subject = _Subject(name, shared.get(name), every, codes.get(name, []))
@@ -104,6 +108,33 @@ def diagnose(columns: dict[str, Column], together: Sequence[Sequence[str]] = ())
         if column.auto:
             bent = column.reshaping and name in figures
             column.auto.skew_after = figures[name].shape.skew if bent else column.summary.skew
+
+
+def may_stop(moments: Moments, some_rows: Floats) -> list[int]:
+    """The columns in which `stops` could find anything, by their extremes and a few of their rows."""
+    ends = np.array([moments.low, moments.high])
+    suspect = is_known_code(ends).any(axis=0) | (abs(ends) >= 2**53).any(axis=0)
+    values, counts = np.unique(ends[(ends != 0) & (ends[0] < ends[1])], return_counts=True)
+    if len(recurring := values[counts > 1]):
+        # A code that columns share leaves a gap between itself and the other values.
+        low, high = ends[..., None]
+        with np.errstate(all="ignore"):
+            way = (some_rows - low) / (high - low)
+        low_gap, high_gap = (~((way > a) & (way < a + 0.1)).any(axis=1) for a in (0.4, 0.5))
+        low_gap |= (ends[0] <= -9) & ~((some_rows > low / 2) & (some_rows < 0)).any(axis=1)
+        suspect |= (np.isin(ends, recurring) & [low_gap, high_gap]).any(axis=0)
+    columns: list[int] = np.flatnonzero(suspect).tolist()
+    return columns
+
+
+def stops(columns: dict[str, Column], codes: dict[str, list[float]]) -> list[Finding]:
+    """The findings on some scaled columns that stop a fit. `diagnose` makes them too."""
+    found, names = list[Finding](), Names(columns)
+    for name, column in columns.items():
+        found += _precision_findings(_Subject(name, None, names, []), column)
+        if far := sure_codes(column.summary) or codes.get(name):
+            found.append(code_finding(name, far))
+    return [finding for finding in found if finding.level == "stop"]
 
 
 def _held_table(column: Column) -> Percentiles:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from normcli.applying.predictions import for_predictions
-from normcli.columns.numbers import PLAIN, placeholders
+from normcli.columns.lists import with_whole_lists
+from normcli.columns.styles import PLAIN, marker_values
 from normcli.errors import DataError, listed, option
 from normcli.methods.registry import UNSCALED
 from normcli.options.applying import Direction
@@ -117,7 +118,9 @@ def exported(stats: StatsFile, direction: Direction) -> StatsFile:
         )
     untouched = Column(method=UNSCALED, steps=[], warnings=[])  # a position that was left out
     features = stats.features
-    columns = {name: features.get(name, untouched) for name in stats.with_whole_lists(features)}
+    columns = {
+        name: features.get(name, untouched) for name in with_whole_lists(features, stats.lists)
+    }
     return stats.model_copy(update={"columns": columns, "together": []})
 
 
@@ -134,7 +137,7 @@ def missing_markers(stats: StatsFile, inverse: bool) -> list[float]:
     """The numbers that stand for a missing value. Scaled data has none."""
     if inverse:
         return []
-    return placeholders(stats.reading.na, stats.reading.style or PLAIN).drop_nans().to_list()
+    return marker_values(stats.reading.na, stats.reading.style or PLAIN)
 
 
 def as_float32(number: float) -> float:

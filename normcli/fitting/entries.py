@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from pydantic import ValidationError
 
-from normcli.columns.keys import describe
+from normcli.columns.key_values import describe
 from normcli.columns.roles import Role, role_of
 from normcli.diagnostics.warnings import SMALL_GROUP
 from normcli.errors import DataError, Finding, counted, option, quoted
 from normcli.methods.fits import Fits, followed_by
 from normcli.methods.registry import method_named
+from normcli.options import AfterMethod, BeforeMethod
 from normcli.stats.model import Column, ColumnGroups, Groups, Note, Summary, Sums
 from normcli.steps.on_numpy import evaluate
 from normcli.steps.primitives import Fill, Step, join
@@ -34,26 +35,51 @@ def add_steps(name: str, column: Column, parts: Sequence[Fitted], groups: Moment
     """
     try:
         whole = [part.whole.of(part.column) for part in parts]
-        chains = [*(one.steps for one in whole[:-1]), _scaling_steps(name, column, whole[-1])]
-        column.steps = list(chain(*chains))
+        column.steps = checked_steps(name, column, whole)
         column.reshaped = Sums.of(whole[-1].reshaped) if whole[-1].reshaped else None
         column.no_spread = bool(whole[-1].no_spread)
         if groups and (column.steps or column.label):
+            fills = len(whole) - 1  # each is one step
+            chains = [*([step] for step in column.steps[:fills]), column.steps[fills:]]
             column.groups = _group_entry(name, column, parts, chains, groups)
+            _require_fill_in_domain(name, column, column.chain, len(groups.count) + 1)
     except ValidationError:
         raise DataError(
             f"column {quoted(name)}: its spread overflows Float64; if values such as "
             f"{column.summary.min!r} or {column.summary.max!r} are placeholders, name them with "
             f"{option('na')}"
         ) from None
-    if column.before.fill is not None:
-        gaps = np.full(len(groups.count) + 1 if groups else 1, np.nan)
-        if not np.isfinite(evaluate(column.chain, gaps)).all():
-            raise DataError(
-                f"column {quoted(name)}: {column.method} cannot scale the value of "
-                f"{option('fill', column.before.fill)}; give the column another, as with "
-                f"{option('fill', {name: 'median'})}"
-            )
+
+
+class Options(Protocol):
+    """A column's method, and what comes before and after it."""
+
+    @property
+    def method(self) -> str: ...
+    @property
+    def before(self) -> BeforeMethod: ...
+    @property
+    def after(self) -> AfterMethod: ...
+
+
+def checked_steps(name: str, options: Options, parts: Sequence[Fits]) -> list[Step]:
+    """All the steps of one column, or of several that share their options. The last part scales."""
+    steps = [
+        *chain(*(part.steps for part in parts[:-1])),
+        *_scaling_steps(name, options, parts[-1]),
+    ]
+    _require_fill_in_domain(name, options, steps, np.size(parts[-1].series))
+    return steps
+
+
+def _require_fill_in_domain(name: str, options: Options, steps: list[Step], entries: int) -> None:
+    fill = options.before.fill
+    if fill is not None and not np.isfinite(evaluate(steps, np.full(entries, np.nan))).all():
+        raise DataError(
+            f"column {quoted(name)}: {options.method} cannot scale the value of "
+            f"{option('fill', fill)}; give the column another, as with "
+            f"{option('fill', {name: 'median'})}"
+        )
 
 
 def fill_empty_column(column: Column, groups: Moments | None) -> None:
@@ -65,7 +91,7 @@ def fill_empty_column(column: Column, groups: Moments | None) -> None:
             column.groups = ColumnGroups(steps=steps, summary=Sums.of(groups))
 
 
-def _scaling_steps(name: str, column: Column, fits: Fits) -> list[Step]:
+def _scaling_steps(name: str, column: Options, fits: Fits) -> list[Step]:
     if column.before.winsorize and np.isnan(evaluate(fits.steps, fits.moments.low)).any():
         raise DataError(
             f"column {quoted(name)}: even after {option('winsorize')}, some values are outside the "

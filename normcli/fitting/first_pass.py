@@ -1,6 +1,6 @@
 """The first pass over a table, which `fit` and `check` share."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -9,43 +9,36 @@ import numpy as np
 import polars as pl
 
 from normcli.formats.batch import Batch
-from normcli.summaries.blocks import Block, Run, into_blocks
+from normcli.summaries.blocks import Block, Run, into_blocks, map_blocks
 from normcli.summaries.groups import GroupMoments
 from normcli.summaries.moments import Moments
 from normcli.summaries.sample import Sample
-from normcli.threads import in_order
+from normcli.tables.list_columns import Numbers
 
 _ROWS_PER_FILE = 1 << 40
 
 
 def blocks_of(
-    batches: Iterable[Batch],
-    columns: Sequence[int],
+    batches: Iterable[Numbers],
     length: int,
     group_numbers: Callable[[Batch], pl.Series] | None,
     start: tuple[int, int] = (0, 0),
-    weights: int | None = None,
 ) -> Iterator[Block]:
-    """Some columns in blocks of `length` rows. `start` is the first file and row's own number.
-
-    `weights` is the column that holds those, if any does.
-    """
-    columns = [*columns, *([] if weights is None else [weights])]
+    """The values in blocks of `length` rows. `start` is the first file and row's own number."""
 
     def runs() -> Iterator[Run]:
         file, row = 0, start[1]
-        for batch in batches:
+        for batch, values, rows, _, weights in batches:
             if batch.file_number != file:
                 file, row = batch.file_number, 0
-            first, height = (start[0] + file) * _ROWS_PER_FILE + row, batch.frame.height
+            first, height = (start[0] + file) * _ROWS_PER_FILE + row, len(values[0])
             numbers, row = np.arange(first, first + height), row + height
             if (offsets := batch.file_offsets) is not None:  # each joined file counts from 0
                 numbers += offsets * _ROWS_PER_FILE - offsets.searchsorted(offsets)
-            groups = group_numbers(batch).to_numpy() if group_numbers else None
-            yield Run(batch.floats(columns), numbers, groups)
+            groups = group_numbers(batch).to_numpy()[rows] if group_numbers else None
+            yield Run(values, numbers, groups, None if weights is None else weights[rows])
 
-    blocks = into_blocks(runs(), length)
-    return blocks if weights is None else map(Block.weighted_by_last, blocks)
+    return into_blocks(runs(), length)
 
 
 class Counter(Protocol):
@@ -82,11 +75,11 @@ def summarise(
         return block, found, counter and counter.measure(block, bool(moments.infinite.any()))
 
     total = Summaries(0, Moments.empty(sample.width), sample, GroupMoments.empty(sample.width))
-    with closing(in_order(measure, blocks, Block.size)) as measured:
+    with closing(map_blocks(measure, blocks)) as measured:
         for block, found, counted in measured:
             total.rows += block.height
             if isinstance(found, Moments):
-                total.moments = total.moments.merge(found)
+                total.moments = total.moments.merge(found) if total.rows > block.height else found
             else:
                 total.groups.merge(found)
             sample.add(block)

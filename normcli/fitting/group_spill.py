@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from normcli.arrays import Floats, Indices
-from normcli.columns.keys import Key
+from normcli.columns.key_values import Key
 from normcli.fitting.rounds import SummaryBatch
 from normcli.limits import SIZES
 from normcli.methods.fits import Fits
@@ -103,8 +103,9 @@ def fit_groups(job: GroupJob, blocks: Iterable[Block]) -> list[tuple[Method, Fit
             if partition.shape[0] > _capacity(len(job.columns)):
                 series = _streamed(file, partition, moments)
             else:
-                values, weights = _sorted_groups(file.read(partition), groups, weighted)
-                series = SummaryBatch(moments, values, weights=weights)
+                series = SummaryBatch.of(
+                    moments, _sorted_groups(file.read(partition), groups, weighted)
+                )
             fits += job.fit(series, groups)
     return fits
 
@@ -137,5 +138,4 @@ def _streamed(file: ScratchFile, records: Parked, moments: Moments) -> SummaryBa
     sample = Sample(width, sample_size(width))
     for block in blocks():
         sample.add(block)
-    values, weights = sample.with_weights(moments)
-    return SummaryBatch(moments, values, fold, weights=weights)
+    return SummaryBatch.of(moments, sample.with_weights(moments), fold)

@@ -1,15 +1,17 @@
 """The passes of a fit over a table, as this machine runs them."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import chain, islice
 from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
-from normcli.arrays import Floats, Indices
+from normcli.arrays import Floats, Indices, line_extremes
+from normcli.blocks.invalid import InvalidCells
 from normcli.columns.keys import KeyIndex
 from normcli.columns.roles import fit_a_flag, most_classes
 from normcli.diagnostics.advice import PLAIN
@@ -23,13 +25,17 @@ from normcli.methods.composed import filling_method, scaling_method
 from normcli.methods.fits import Fits
 from normcli.methods.method import Method, Need, Quantiles
 from normcli.methods.registry import AUTO
-from normcli.summaries.blocks import Block, block_rows, fold_blocks
+from normcli.options import BeforeMethod, MethodSettings
+from normcli.summaries.blocks import Block, Run, block_rows, fold_blocks, into_blocks
 from normcli.summaries.sample import Hashes, Sample, sample_size
 from normcli.summaries.selection import Guess
 from normcli.summaries.weights import LARGEST_WEIGHT
+from normcli.tables.chosen_rows import pass_over
 from normcli.tables.contradictions import SchemaGuard
+from normcli.tables.list_columns import Numbers
+from normcli.tables.parsing import numbers_of
+from normcli.tables.read_log import ReadLog
 from normcli.tables.table import Table
-from normcli.tables.table_pass import ReadLog
 
 MOST_GROUPS = 100_000
 MOST_GROUP_COLUMNS = 1_000_000
@@ -68,10 +74,11 @@ def _limit_groups(keys: KeyIndex, columns: int) -> None:
         )
 
 
-def _checked_weights(batch: Batch, column: int) -> Floats:
+def _checked_weights(batch: Batch, column: int, na: Sequence[str]) -> Floats:
     """A batch's weights. One that cannot be used stops the fit, whatever `on_invalid` says."""
-    weights = batch.values(column)
-    for row in np.flatnonzero(~((weights >= 0) & (weights <= LARGEST_WEIGHT)))[:1].tolist():
+    weights = numbers_of(batch.frame[slot(column)], batch.style, na)
+    if not (is_usable := (weights >= 0) & (weights <= LARGEST_WEIGHT)).all():
+        row = int(is_usable.argmin())
         cell = batch.text.get_column(slot(column))[row]
         shown = "missing" if cell is None or cell == "" else quoted(str(cell))
         raise DataError(
@@ -88,10 +95,13 @@ def _may_be_label(column: ColumnPlan, values: Floats) -> bool:
     return fit_a_flag(values)
 
 
-def _methods(column: ColumnPlan) -> list[Method]:
-    """The methods that will be fitted to a column, as far as that is known before any pass."""
-    scaling = scaling_method(PLAIN if column.method == AUTO else column.method, column.before)
-    return [method for method in (scaling, filling_method(column.before)) if method]
+def _demands(
+    settings: MethodSettings, method: str, before: BeforeMethod
+) -> tuple[float | None, list[Need]]:
+    """What a column's values must lie above, and what its methods will first ask for."""
+    scaling = scaling_method(PLAIN if method == AUTO else method, before)
+    needs = (one.first_need(settings) for one in (scaling, filling_method(before)) if one)
+    return scaling.floor, list(filter(None, needs))
 
 
 def _levels(needs: Sequence[Need]) -> list[float]:
@@ -102,6 +112,8 @@ def _levels(needs: Sequence[Need]) -> list[float]:
 
 class Passes(Protocol):
     """The ways to go over the data, which is here or on a cluster. Columns count as in the plan."""
+
+    in_memory: Block | None  # all the values, where they are at hand
 
     def first(self) -> FirstPass: ...
 
@@ -131,55 +143,88 @@ class LocalPasses:
         `rows` is how many an earlier pass found.
         """
         self._table, self._plan, self._start, self._rows = table, plan, start, rows
-        methods = [_methods(column) for column in plan.columns]
-        needs = {method: method.first_need(plan.settings) for method in set(chain(*methods))}
-        self._floors = [own[0].floor for own in methods]
-        self._needs = [[need for method in own if (need := needs[method])] for own in methods]
-        again = np.flatnonzero(
-            [bool(own) or column.method == AUTO for own, column in zip(self._needs, plan.columns)]
+        self._guard = SchemaGuard(table, plan.schema, plan.ignore)
+        demands = cache(partial(_demands, plan.settings))
+        self._floors, self._needs = zip(*(demands(one.method, one.before) for one in plan.columns))
+        self.in_memory = self._whole_block()
+        again = [at for at, one in enumerate(plan.columns) if self._needs[at] or one.method == AUTO]
+        self._spill = Spill(np.array(again)) if spill and again and not self.in_memory else None
+
+    def _whole_block(self) -> Block | None:
+        """All the values, if they lie in memory as floats and no row needs a look of its own."""
+        table, plan = self._table, self._plan
+        if plan.keys or plan.weights is not None or self._guard.columns or table.options.na:
+            return None
+        if (values := table.in_memory(plan.positions)) is None or not len(values[0]):
+            return None
+        if any(floor is not None for floor in self._floors):
+            lows = (
+                line_extremes(values)[0]
+                if isinstance(values, np.ndarray)
+                else map(np.fmin.reduce, values)
+            )
+            if any(floor is not None and low <= floor for low, floor in zip(lows, self._floors)):
+                return None
+        return Block([values])
+
+    def _blocks_in_memory(self, columns: Indices) -> list[Block]:
+        assert self.in_memory
+        [values], rows = self.in_memory.pieces, np.arange(self.in_memory.height)
+        blocks = into_blocks([Run(values, rows)], block_rows(len(self._plan.columns)))
+        return [block.columns(columns) for block in blocks]
+
+    def _numbers(
+        self, columns: Indices, is_first: bool, batch: Batch, invalid: InvalidCells
+    ) -> Numbers:
+        """Some columns of a batch, without the values that a method cannot take. On any thread."""
+        plan, table, weights = self._plan, self._table, None
+        if is_first:
+            self._guard(batch)
+        if plan.weights is not None:
+            weights = _checked_weights(batch, plan.weights, table.options.na)
+            batch, weights = batch.filter(pl.Series(weights > 0)), weights[weights > 0]
+        positions = [plan.columns[at].position for at in columns]
+        numbers = Numbers.of(table.lists, batch, positions, table.options.na)._replace(
+            weights=weights
         )
-        self._spill = Spill(again) if spill and len(again) else None
+        faults, lines = [], numbers.values
+        for line, at in enumerate(columns.tolist()):
+            column, floor = plan.columns[at], self._floors[at]
+            if floor is None or (column.unless_label and _may_be_label(column, lines[line])):
+                continue
+            if len(rows := np.flatnonzero(lines[line] <= floor)):
+                problem = f"is not above {floor:g}, as {column.method} needs"
+                remedy = f"use {option('method', 'yeo-johnson')}"
+                faults.append(
+                    numbers.origin(positions).invalid(column.position, rows, problem, remedy)
+                )
+                lines = list(lines)
+                lines[line] = np.where(lines[line] <= floor, np.nan, lines[line])
+        invalid.add(faults)
+        return numbers._replace(values=lines)
 
     def _blocks(
-        self, columns: Indices, keys: KeyIndex | None, guard: SchemaGuard | None = None
+        self, columns: Indices, keys: KeyIndex | None, is_first: bool = False
     ) -> tuple[Iterator[Block], ReadLog, Indices]:
         """A pass over the table, and the log and the counts of padding that it fills."""
-        plan, chosen = self._plan, [self._plan.columns[column] for column in columns]
-        positions = [column.position for column in chosen]
-        floors = [(c, self._floors[at]) for at, c in zip(columns, chosen)]
-        bounded = [(column, floor) for column, floor in floors if floor is not None]
+        plan, table = self._plan, self._table
+        numeric = [plan.columns[column].position for column in columns]
+        other = [*(plan.keys if keys else []), *(self._guard.columns if is_first else [])]
+        if plan.weights is not None:
+            (other if plan.weights in table.lists.by_position else numeric).append(plan.weights)
+        reading = pass_over(table, plan.schema, numeric, other)
+        padding = np.zeros(len(columns) + 1, np.intp)
 
-        def inspect(batch: Batch) -> None:
-            if guard:
-                guard(batch)
-            counted = True if plan.weights is None else _checked_weights(batch, plan.weights) > 0
-            for column, floor in bounded:
-                values = batch.values(column.position)
-                if column.unless_label and _may_be_label(column, values):
-                    continue
-                batch.reject(
-                    column.position,
-                    (values <= floor) & counted,
-                    f"is not above {floor:g}, as {column.method} needs",
-                    f"use {option('method', 'yeo-johnson')}",
-                )
-
-        other = [*(plan.keys if keys else []), *(guard.columns if guard else [])]
-        reading = self._table.read(
-            plan.schema, positions, other, weights=plan.weights, inspect=inspect
-        )
-        padding = np.zeros(len(positions) + 1, np.intp)
-
-        def batches() -> Iterator[Batch]:
+        def batches() -> Iterator[Numbers]:
             rows = 0
-            for batch in reading:
-                if plan.weights is not None:
-                    batch = batch.filter(pl.Series(batch.values(plan.weights) > 0))
-                rows += batch.frame.height
-                padding[:] += self._table.lists.count_padding(batch.frame, positions)
-                yield batch
+            for numbers in reading.map(
+                partial(self._numbers, columns, is_first, invalid=reading.log.invalid)
+            ):
+                rows += len(numbers.values[0])
+                padding[:] += numbers.padding
+                yield numbers
             if self._rows not in (None, rows):
-                raise DataError(f"{self._table.label}: the input changed while it was being read")
+                raise DataError(f"{table.label}: the input changed while it was being read")
             self._rows = rows
 
         def group_numbers(batch: Batch) -> pl.Series:
@@ -190,22 +235,22 @@ class LocalPasses:
 
         length = block_rows(len(plan.columns), bool(plan.keys))  # as a spill has them
         blocks = blocks_of(
-            batches(),
-            positions,
-            length,
-            group_numbers if keys else None,
-            self._start or (0, 0),
-            plan.weights,
+            batches(), length, group_numbers if keys else None, self._start or (0, 0)
         )
         return blocks, reading.log, padding
 
     def first(self, limits: Hashes | None = None) -> FirstPass:
-        width, keys = len(self._plan.columns), KeyIndex()
-        guard, guess = SchemaGuard(self._table, self._plan.schema, self._plan.ignore), None
+        if self.in_memory:
+            return self._first_in_memory(self.in_memory)
+        width, keys, guess = len(self._plan.columns), KeyIndex(), None
         blocks, log, padding = self._blocks(
-            np.arange(width), keys if self._plan.keys else None, guard
+            np.arange(width), keys if self._plan.keys else None, True
         )
-        levels = {at: own for at, needs in enumerate(self._needs) if (own := _levels(needs))}
+        levels = {
+            at: wanted
+            for at, needs in enumerate(self._needs)
+            if needs and (wanted := _levels(needs))
+        }
         if levels and not self._start and block_rows(width) >= _LEAST_TO_GUESS:
             head = deque(islice(blocks, 2))
             guess = Guess(head, levels) if len(head) > 1 else None
@@ -216,7 +261,19 @@ class LocalPasses:
             sample.settle()  # so that a worker sends no more than the sample
         return FirstPass(summaries, keys, log, guess, padding)
 
-    def _again(self, columns: Indices, keys: KeyIndex | None) -> Iterator[Block]:
+    def _first_in_memory(self, whole: Block) -> FirstPass:
+        blocks, size = self._blocks_in_memory(np.arange(whole.width)), sample_size(whole.width)
+        summaries = summarise(blocks, Sample.of_rows(whole.width, size, whole.height))
+        if whole.height > size and summaries.moments.count.min() < whole.height:
+            summaries.sample = Sample(whole.width, size)  # columns with gaps take other rows
+            for block in blocks:
+                summaries.sample.add(block)
+        log, padding = self._table.new_log(self._plan.schema), np.zeros(whole.width + 1, np.intp)
+        return FirstPass(summaries, KeyIndex(), log, None, padding)
+
+    def _again(self, columns: Indices, keys: KeyIndex | None) -> Iterable[Block]:
+        if self.in_memory:
+            return self._blocks_in_memory(columns)
         return self._spill.blocks(columns) if self._spill else self._blocks(columns, keys)[0]
 
     def fold(self, job: Callable[[Block], Any], columns: Indices, /) -> Any:

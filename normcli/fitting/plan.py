@@ -31,7 +31,7 @@ class ColumnPlan(NamedTuple):
     before: BeforeMethod
     after: AfterMethod
     target: bool
-    own: Collection[str]  # the options that were given for it in particular
+    particular: Collection[str]  # the options that were given for it in particular
     unless_label: bool  # it is left as it is, should it prove to be a flag or a class label
     marked: bool | None  # whether it gets the indicator that is asked for, or (None) if it has gaps
 
@@ -53,6 +53,12 @@ class Plan:
     @property
     def positions(self) -> list[int]:
         return [column.position for column in self.columns]
+
+    def only(self, places: list[int]) -> "Plan":
+        """The plan of some of the `columns`. It must not part those that share statistics."""
+        new = {place: number for number, place in enumerate(places)}
+        together = [[new[at] for at in members] for members in self.together if members[0] in new]
+        return replace(self, columns=[self.columns[at] for at in places], together=together)
 
 
 def make_plan(

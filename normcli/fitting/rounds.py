@@ -1,14 +1,14 @@
 """Answering the methods' needs: from the sample where it is the whole, else by further passes."""
 
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from normcli.arrays import Floats, Indices
-from normcli.methods.fits import Fits, run_method
-from normcli.methods.method import Method, MomentsAfter, Need, SortedSample, Transform
+from normcli.arrays import STRIP_CELLS, Floats, Indices
+from normcli.methods.fits import Fits, finished, run_method
+from normcli.methods.method import Method, MomentsAfter, Need, Quantiles, SortedSample, Transform
 from normcli.options import MethodSettings
 from normcli.steps.on_numpy import evaluate
 from normcli.summaries.blocks import Block
@@ -16,6 +16,7 @@ from normcli.summaries.moments import Moments
 from normcli.summaries.sample import pooled_samples
 from normcli.summaries.selection import Guess, exact_quantiles
 from normcli.summaries.weights import Sorted, paired
+from normcli.threads import for_each
 
 # One pass: runs a job on every block of some series, and merges what it returns.
 Fold = Callable[[Callable[[Block], Any], Indices], Any]
@@ -50,10 +51,14 @@ class SummaryBatch(NamedTuple):
     """The moments and samples of some columns, groups or batches, from which methods fit them."""
 
     moments: Moments
-    sample: Floats  # an ascending line for each, padded with NaN
+    sample: Callable[[], Sorted]  # gives a line for each; most methods never ask
     fold: Fold | None = None  # needed unless every sample holds all of its series
     guess: Guess | None = None
-    weights: Floats | None = None  # of the sample's values
+    in_memory: Block | None = None  # all the values, where they are at hand
+
+    @classmethod
+    def of(cls, moments: Moments, sample: Sorted, fold: Fold | None = None) -> "SummaryBatch":
+        return cls(moments, lambda: sample, fold)
 
     def fit(
         self, methods: Mapping[Method, Indices], settings: MethodSettings
@@ -88,8 +93,10 @@ class SummaryBatch(NamedTuple):
         return fits.take(np.arange(len(own)) % lines.shape[1], own, checked=False)
 
     def _answer(self, own: Indices, moments: Moments, need: Need) -> Generator[_Job, Any, Any]:
-        sample = Sorted(self.sample, self.weights)
-        sample = sample if own.size == len(self.sample) else sample.lines(own.ravel())
+        if self.in_memory and isinstance(need, Quantiles) and len(own) == 1:
+            return _sorted_quantiles(self.in_memory, own[0], moments, need)
+        sample, width = self.sample(), len(self.moments.count)
+        sample = sample if own.size == width else sample.lines(own.ravel())
         values, weights = sample = pooled_samples(sample, self.moments.count[own.ravel()], len(own))
         if isinstance(need, SortedSample):
             # Adding 0 times the sample keeps its padding.
@@ -109,7 +116,7 @@ class SummaryBatch(NamedTuple):
             guess = None if need.of or len(own) > 1 else self.guess
             return guess.value_at(own[0, series], level, rank) if guess else None
 
-        search = exact_quantiles(need.levels, sample, moments, known, own.size / len(self.sample))
+        search = exact_quantiles(need.levels, sample, moments, known, own.size / width)
         try:
             brackets = next(search)
             while True:
@@ -118,9 +125,21 @@ class SummaryBatch(NamedTuple):
             return end.value
 
 
-def by_method(methods: Iterable[tuple[int, Method]]) -> dict[Method, Indices]:
-    """The numbers of the series that each method is to fit."""
-    numbers: dict[Method, list[int]] = {}
-    for number, method in methods:
-        numbers.setdefault(method, []).append(number)
-    return {method: np.array(own) for method, own in numbers.items()}
+def _sorted_quantiles(block: Block, columns: Indices, moments: Moments, need: Quantiles) -> Floats:
+    """The quantiles of columns that are in memory, each of which is its own sample."""
+    # Of values that lie by rows, the processor fetches eight columns at a time.
+    step = max(8 if block.lies_by_rows else 1, STRIP_CELLS // block.height)
+    found = np.empty((len(need.levels), len(columns)))
+
+    def select(first: int) -> None:
+        some = slice(first, first + step)
+        values = block.by_columns(columns[some])
+        if moments.infinite[some].any():
+            values[np.isinf(values)] = np.nan
+        if need.of:
+            values = need.of(values, np.arange(len(columns))[some, None])
+        search = exact_quantiles(need.levels, Sorted.of(values), moments[some], lambda *_: None, 1)
+        found[:, some] = finished(search)
+
+    for_each(select, range(0, len(columns), step))
+    return found

@@ -1,19 +1,18 @@
-"""A run of a table's rows, with where they came from and what was wrong with them."""
+"""A run of a table's rows, with where they came from."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from normcli.arrays import Columns, Indices
+from normcli.arrays import Columns, Floats, Indices
+from normcli.blocks.invalid import Origin
 from normcli.columns.cell_text import as_text
-from normcli.columns.marks import MarkEvidence
-from normcli.columns.numbers import PLAIN, NumberStyle
-from normcli.errors import PLACE, DataError, Place, quoted
+from normcli.columns.styles import PLAIN, NumberStyle
+from normcli.errors import PLACE, DataError, Place
 
 Kind = Literal["integer", "float", "text", "vector", "time", "boolean", "other"]
 _FEW_COLUMNS, _SHORT_ROWS = 64, 8192
@@ -26,45 +25,26 @@ def slot(column: int) -> str:
 
 
 @dataclass(frozen=True)
-class Invalid:
-    """A column's unusable cells: how many, and the first of them."""
-
-    column: int
-    count: int
-    row: int
-    place: Place
-    problem: str
-    remedy: str | None
-    may_blank: bool = True  # whether to advise blanking such cells, or that would lose figures
-    cell: str | None = None  # the text that was read
-
-
-class EmptyRows(NamedTuple):
-    """The rows of bare separators that were dropped from one batch."""
-
-    place: Place  # of the first
-    total: int
-    trailing: int  # how many of them follow the batch's last row
-
-
-@dataclass
 class Batch:
     """Some rows of the columns that were asked for, each named by its `slot`."""
 
     frame: pl.DataFrame
     place: Callable[[int], Place]  # a row's file and line
-    size: int = 0  # the share of the file that it stands for, in bytes
-    arrow: dict[str, Any] = field(default_factory=dict)  # Parquet's own arrays, by slot
+    arrow: Mapping[str, Any] = field(default_factory=dict)  # the file's own arrays, by slot
     file_number: int = 0  # in the table
     file_offsets: Indices | None = None  # where files were joined, what to add to it for each row
     style: NumberStyle = PLAIN
-    text: pl.DataFrame = field(default_factory=pl.DataFrame)  # before numbers were parsed
-    invalid: list[Invalid] = field(default_factory=list)
-    marks: MarkEvidence = field(default_factory=MarkEvidence)
-    units: dict[int, str] = field(default_factory=dict)  # of the columns that held amounts
-    empty_rows: EmptyRows | None = None
-    folded: "Batch | None" = None  # the rows as they were read, if lists have been unfolded
-    output: Any = None  # free for whoever writes the batch
+    unparsed: pl.DataFrame | None = None  # the frame before its numbers were parsed
+
+    @property
+    def text(self) -> pl.DataFrame:
+        """The cells as they were read."""
+        return self.frame if self.unparsed is None else self.unparsed
+
+    @property
+    def origin(self) -> Origin:
+        text = self.text
+        return Origin(self.place, lambda column, row: text[slot(column)][row], self.file_number)
 
     def file_numbers(self) -> Indices:
         """The number of each row's file."""
@@ -72,7 +52,7 @@ class Batch:
             return np.full(self.frame.height, self.file_number)
         return self.file_number + self.file_offsets
 
-    def values(self, column: int) -> NDArray[np.float64]:
+    def values(self, column: int) -> Floats:
         """A numeric column, with NaN for what is missing."""
         return self.frame.get_column(slot(column)).to_numpy()
 
@@ -90,6 +70,13 @@ class Batch:
             message = f"{PLACE}: a group key has a type with no text form"
             raise DataError(message, place=self.place(0)) from None
 
+    def with_columns(self, columns: Iterable[pl.Series]) -> "Batch":
+        """The batch with some columns added or replaced, without the cost of a query."""
+        if not (new := {column.name: column for column in columns}):
+            return self
+        first, *rest = (self.frame.to_dict() | new).values()
+        return replace(self, frame=first.to_frame().hstack(rest))
+
     def slice(self, start: int, stop: int) -> "Batch":
         place = self.place  # so that the new one does not keep the whole batch alive
         return replace(
@@ -97,61 +84,26 @@ class Batch:
             frame=self.frame[start:stop],
             place=lambda row: place(start + row),
             arrow={name: array[start:stop] for name, array in self.arrow.items()},
-            text=self.text[start:stop],
+            unparsed=None if self.unparsed is None else self.unparsed[start:stop],
             file_offsets=None if self.file_offsets is None else self.file_offsets[start:stop],
         )
 
     def filter(self, mask: pl.Series) -> "Batch":
-        """The rows for which `mask` holds, to be summarised. They lack Parquet's own arrays."""
+        """The rows for which `mask` holds, to be summarised. They lack the file's own arrays."""
         if mask.all():
-            return replace(self, arrow={}, invalid=[])
+            return replace(self, arrow={})
         frame, place, offsets = self.frame.filter(mask), self.place, self.file_offsets
-        rows = cache(mask.arg_true)
-        # Floats were never text, and need not be filtered twice.
-        cells = (frame[c.name] if c.dtype == pl.Float64 else c.filter(mask) for c in self.text)
+        rows, unparsed = cache(mask.arg_true), None
+        if self.unparsed is not None:  # floats were never text, and need not be filtered twice
+            cells = (
+                frame[c.name] if c.dtype == pl.Float64 else c.filter(mask) for c in self.unparsed
+            )
+            unparsed = pl.DataFrame(list(cells))
         return replace(
             self,
             frame=frame,
             place=lambda row: place(rows()[row]),
             arrow={},
-            folded=None,
-            text=pl.DataFrame(list(cells)),
+            unparsed=unparsed,
             file_offsets=None if offsets is None else offsets[mask.to_numpy()],
-            invalid=[],
         )
-
-    def take_output(self) -> Any:
-        """The `output`. The batch is emptied, since loops hold it while the next one is made."""
-        output, self.output, self.folded, self.arrow = self.output, None, None, {}
-        self.frame = self.text = pl.DataFrame()
-        return output
-
-    def put(self, columns: Iterable[pl.Series]) -> None:
-        """Add or replace columns, without the cost of a query."""
-        if new := {column.name: column for column in columns}:
-            first, *rest = (self.frame.to_dict() | new).values()
-            self.frame = first.to_frame().hstack(rest)
-
-    def note(
-        self,
-        column: int,
-        rows: Any,
-        problem: str,
-        remedy: str | None = None,
-        may_blank: bool = True,
-    ) -> None:
-        """Record that a column's cells in these rows are invalid."""
-        row = int(rows[0])
-        cell = str(self.text.get_column(slot(column))[row])
-        problem, place = f"{quoted(cell)} {problem}", self.place(row)
-        self.invalid.append(
-            Invalid(column, len(rows), row, place, problem, remedy, may_blank, cell)
-        )
-
-    def reject(
-        self, column: int, bad: NDArray[np.bool_], problem: str, remedy: str | None = None
-    ) -> None:
-        """Mark numbers as invalid. The table then fails or counts them, as it was asked to."""
-        if bad.any():
-            self.note(column, np.flatnonzero(bad), problem, remedy)
-            self.put([pl.Series(slot(column), np.where(bad, np.nan, self.values(column)))])

@@ -2,10 +2,9 @@
 
 import os
 
-import polars as pl
-
 from normcli.columns.names import require_usable
 from normcli.errors import PLACE, DataError, Place, UsageError, option
+from normcli.formats.frames.matrix import Matrix, MatrixReader
 from normcli.formats.frames.reader import Frame, FrameReader
 from normcli.formats.reader import Reader
 from normcli.formats.registry import (
@@ -28,11 +27,11 @@ _NOT_WRITTEN = (
 )  # fmt: skip
 
 
-def open_reader(source: Source | Frame, options: ReadOptions, live: bool) -> Reader:
+def open_reader(source: Source | Frame | Matrix, options: ReadOptions, live: bool) -> Reader:
     """The reader for a source's format. A `live` one delivers rows early."""
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+    if not isinstance(source, Source):
         require(options.sheet is None, f"{option('sheet')} goes with a workbook, not a frame")
-        frames = FrameReader(source)
+        frames = MatrixReader(source) if isinstance(source, Matrix) else FrameReader(source)
         require_usable(frames.names, frames.label)
         return frames
     opened = OpenSource(source)

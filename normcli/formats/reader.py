@@ -5,7 +5,8 @@ from typing import NamedTuple, Protocol
 
 import polars as pl
 
-from normcli.columns.marks import MarkCounts
+from normcli.arrays import Columns
+from normcli.columns.marks import MarkCounts, MarkEvidence
 from normcli.errors import Finding, Hint, Place
 from normcli.formats.batch import Batch, Kind
 from normcli.limits import SIZES
@@ -18,17 +19,34 @@ def batch_bytes(columns: int) -> int:
     return min(max(usual, columns * (usual >> 11)), 3 * usual // 2)
 
 
+class EmptyRows(NamedTuple):
+    """The rows of bare separators that were dropped from one batch."""
+
+    place: Place  # of the first
+    total: int
+    trailing: int  # how many of them follow the batch's last row
+
+
+class Loaded(NamedTuple):
+    """A batch, and what reading it has shown of its file."""
+
+    batch: Batch
+    size: int = 0  # the share of the file that it stands for, in bytes
+    marks: MarkEvidence = MarkEvidence()
+    empty_rows: EmptyRows | None = None
+
+
 class Loader(NamedTuple):
     """A batch that has been read, and is still to be parsed or converted."""
 
-    load: Callable[[], Batch]  # may run on any thread
+    load: Callable[[], Loaded]  # may run on any thread
     memory: int  # roughly the bytes that the batch will take
 
 
 class Review:
     """What one pass finds in a file as a whole. A format with types has nothing to look for."""
 
-    def add(self, batch: Batch, numeric: Sequence[int]) -> None:
+    def add(self, loaded: Loaded, numeric: Sequence[int]) -> None:
         """Look at each batch in order, once its numbers have been parsed."""
 
     def findings(self) -> list[Finding]:
@@ -61,6 +79,10 @@ class Reader(Protocol):
 
         Those in `numeric` come as a Polars number type or as text.
         """
+
+    def in_memory(self, columns: Sequence[int]) -> Columns | None:
+        """All the values of some columns, if those lie in memory as floats."""
+        return None
 
     def joined(self, sources: Sequence[Source]) -> "Reader | None":
         """One reader for some small files, if each would surely be read just as this one is."""

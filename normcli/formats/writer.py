@@ -7,8 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from normcli.columns.column_types import ColumnType
-from normcli.columns.numbers import NumberStyle
+from normcli.columns.styles import ColumnType, NumberStyle
 from normcli.errors import Finding
 from normcli.formats.batch import Batch
 from normcli.formats.reader import Reader

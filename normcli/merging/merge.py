@@ -7,18 +7,20 @@ from typing import Any
 import numpy as np
 
 from normcli.columns.amounts import add_units
-from normcli.columns.column_types import ColumnType, common_type
+from normcli.columns.column_types import common_type
 from normcli.columns.keys import distinct_groups, other_spellings
 from normcli.columns.names import compare, match
 from normcli.columns.roles import FLAG
+from normcli.columns.styles import ColumnType
 from normcli.diagnostics.advice import PLAIN
+from normcli.diagnostics.missing_codes import shared_codes
 from normcli.diagnostics.warnings import diagnose
 from normcli.errors import DataError, listed, option, quoted
 from normcli.findings import Ignore
 from normcli.fitting.entries import fill_empty_column, notes, roles_of, small_groups, text_entry
 from normcli.fitting.labels import as_if_reshaped, blank_markers, leave_if_label
 from normcli.merging.refit import group_moments, mixed_percentiles, refit, total_moments
-from normcli.methods.registry import AUTO, METHODS
+from normcli.methods.registry import AUTO, METHODS, UNSCALED
 from normcli.options import BeforeMethod, MethodSettings
 from normcli.stats.model import (
     Asked,
@@ -64,7 +66,8 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
         has_gaps = column.summary.missing and column.summary.count
         if column.before.indicator and (has_gaps or any(fit.indicator for fit in fits[name])):
             column.indicator = f"{name}_missing"
-    diagnose({name: columns[name] for name in fits}, first.together)
+    scaled = {name: columns[name].summary for name in fits if columns[name].method != UNSCALED}
+    diagnose({name: columns[name] for name in fits}, first.together, shared_codes(scaled))
     left_alone = {name: why for file in files for name, why in file.left_alone.items()}
     merged = StatsFile(
         rows=rows,

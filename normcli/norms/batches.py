@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from normcli.arrays import Floats
 from normcli.batching import RowCutter
+from normcli.blocks.output_columns import OutputColumns
 from normcli.errors import DataError, Finding, option, quoted
 from normcli.fitting.plan import ColumnPlan, make_plan
 from normcli.fitting.rounds import SummaryBatch
@@ -17,6 +18,7 @@ from normcli.norms.whole_input import small_batch
 from normcli.options import MethodSettings, Request
 from normcli.steps.on_numpy import evaluate
 from normcli.summaries.moments import Moments
+from normcli.summaries.weights import Sorted
 from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.table import Table
 
@@ -28,9 +30,10 @@ class BatchNorm(Rewrite):
 
     def __init__(self, table: Table, request: Request, size: int) -> None:
         self._plan = plan = make_plan(table, request)
-        self.table, self.columns = table, plan.positions
-        self.schema, self.ignore = plan.schema, plan.ignore
-        self._size = size
+        super().__init__(
+            table, plan.schema, OutputColumns(table.header, plan.positions), ignore=plan.ignore
+        )
+        self.columns, self._size = plan.positions, size
         self._rest = 0  # the rows of the last, unfinished run
 
     def scale_in_order(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Iterable[Scaled]]]:
@@ -49,9 +52,9 @@ class BatchNorm(Rewrite):
         for batch, before, after in zip(batches, np.hsplit(x, ends), np.hsplit(y, ends)):
             yield batch, [Scaled(self.columns, before, after)]
 
-    def findings(self, noticed: list[Finding]) -> list[Finding]:
+    def findings(self) -> list[Finding]:
         size = option("batch_size")
-        return noticed + (
+        return super().findings() + (
             small_batch(self._size, f"raise {size}")
             or small_batch(self._rest, f"choose a {size} that leaves more for the last one")
         )
@@ -64,9 +67,7 @@ def _scale_runs(x: Floats, size: int, column: ColumnPlan, settings: MethodSettin
     finite = np.where(np.isinf(runs), np.nan, runs)
     finite[np.isnan(finite).all(axis=1), 0] = 0  # so that infinities alone pass through
     moments, every = Moments.of(finite).settled(), np.arange(len(runs))
-    series = SummaryBatch(
-        moments, np.sort(finite, axis=1) if method.first_need(settings) else finite
-    )
+    series = SummaryBatch(moments, lambda: Sorted(np.sort(finite, axis=1)))
     try:
         steps = series.fit({method: every}, settings)[method].of(every).steps
     except ValidationError:

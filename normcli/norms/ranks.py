@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from normcli.arrays import Floats, grown
 from normcli.batching import RowCutter
+from normcli.blocks.output_columns import OutputColumns
 from normcli.columns.keys import KeyIndex
-from normcli.columns.numbers import PLAIN
+from normcli.columns.styles import PLAIN
+from normcli.errors import Progress
 from normcli.fitting.first_pass import blocks_of
 from normcli.fitting.plan import Plan, make_plan
 from normcli.formats.batch import Batch, slot
@@ -23,9 +25,11 @@ from normcli.storage.scratch import Parked, ScratchFile
 from normcli.summaries.blocks import Run, into_blocks
 from normcli.tables.contradictions import SchemaGuard
 from normcli.tables.inference import with_second_attempt
+from normcli.tables.list_columns import Numbers
 from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.schema import Schema
-from normcli.tables.table import Data, Progress, Table, rereadable
+from normcli.tables.table import Data, Table, rereadable
+from normcli.tables.table_pass import TablePass
 from normcli.threads import in_order
 
 _WHOLE_IN_A_FLOAT = 2.0**53  # from here on, neighbouring whole numbers share a float
@@ -35,15 +39,16 @@ class RankNorm(Rewrite):
     """Hands out ranks that are already known, in the order of the rows."""
 
     ordered = True
-    infinite_note = "); they rank as the least or the greatest"
+    fate_of_infinities = "); they rank as the least or the greatest"
 
     def __init__(
         self, table: Table, plan: Plan, columns: list[int], ranks: Iterator[Floats]
     ) -> None:
         """`ranks` are matrices with a line for each column of the plan. Only `columns` change."""
-        self.table, self.columns, self.keys = table, columns, plan.keys
+        output = OutputColumns(table.header, columns)
+        super().__init__(table, plan.schema, output, keys=plan.keys, ignore=plan.ignore)
+        self.columns = columns
         self._ranks = (run[np.isin(plan.positions, columns)] for run in ranks)
-        self.schema, self.ignore = plan.schema, plan.ignore
 
     def scale_in_order(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Iterable[Scaled]]]:
         rows = RowCutter(self._ranks, lambda run: run.shape[1])
@@ -51,7 +56,7 @@ class RankNorm(Rewrite):
             runs = [run[:, share] for run, share in rows.take(batch.frame.height)]
             ranks = np.hstack(runs or [np.empty((len(self.columns), 0))])
             values = np.asarray(batch.floats(self.columns))
-            yield batch, [Scaled(self.columns, values, ranks)] * bool(self.columns)
+            yield batch, [Scaled(self.columns, values, ranks)] if self.columns else []
 
 
 @contextmanager
@@ -98,12 +103,14 @@ class _ParkedValues:
 
         guard = SchemaGuard(table, plan.schema, plan.ignore)
         other = [*plan.keys, *guard.columns]
-        reading = table.read(plan.schema, plan.positions, other, inspect=guard)
+        reading = TablePass(table, plan.schema, plan.positions, other).map(
+            lambda batch: Numbers.of(table.lists, guard(batch), plan.positions, ())
+        )
 
         def groups(batch: Batch) -> pl.Series:
             return keys.find_or_add(batch.keys(plan.keys), batch.frame.height)
 
-        for block in blocks_of(reading, plan.positions, _run_rows(width), groups):
+        for block in blocks_of(reading, _run_rows(width), groups):
             values = block.strip(slice(None))
             self.runs.append(file.append(values))
             self._groups.append(file.append(block.groups))
@@ -175,6 +182,6 @@ def _remainders(
             lost[columns.index(column)] = (whole - rounded).fill_null(0).cast(pl.Float64)
         return lost
 
-    batches = (Run(of_batch(batch)) for batch in table.read(schema, [], huge))
+    batches = (Run(of_batch(batch)) for batch in TablePass(table, schema, [], huge))
     for block in into_blocks(batches, _run_rows(len(columns))):
         yield block.strip(slice(None)).ravel()

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from threading import Lock
 
 import numpy as np
 
 from normcli.arrays import STRIP_CELLS, Floats, Indices
+from normcli.blocks.output_columns import OutputColumns
 from normcli.columns.names import select
 from normcli.errors import Finding, option, shown
 from normcli.fitting.plan import ColumnPlan, make_plan
@@ -89,16 +91,19 @@ class RowNorm(Rewrite):
         names = table.names
         picked = select(request.columns, names, option("columns")) or range(len(names))
         excluded = select(request.exclude, names, option("exclude"))
-        self.lists = [c for c in sorted(picked) if table.kinds[c] == "vector" and c not in excluded]
-        self._plan = plan = make_plan(table, request, self.lists, "by row")
-        self.table, self.columns = table, plan.positions
-        self.schema, self.ignore = plan.schema, plan.ignore
-        self._formula = formula
-        self._moments = Moments.empty(len(self.columns))
+        lists = [c for c in sorted(picked) if table.kinds[c] == "vector" and c not in excluded]
+        self._plan = plan = make_plan(table, request, lists, "by row")
+        output = OutputColumns(table.header, plan.positions, whole_lists=lists)
+        super().__init__(table, plan.schema, output, ignore=plan.ignore)
+        self.columns, self._formula = plan.positions, formula
+        self._moments, self._lock = Moments.empty(len(self.columns)), Lock()
 
     def scale(self, batch: Batch) -> Iterator[Scaled]:
         if self.columns:
             x = np.asarray(batch.floats(self.columns))
+            moments = Moments.of(x)
+            with self._lock:  # only their rough sizes are used, so the order does not matter
+                self._moments = self._moments.merge(moments)
             yield self._scaled(self._plan.columns, x, np.full(x.shape[1], len(x)))
         for column in self._plan.lists:
             lists = batch.frame.get_column(slot(column.position))
@@ -118,12 +123,10 @@ class RowNorm(Rewrite):
                 y[:, part] = (result.reshape(-1, len(x)) * gamma + beta).T
         return Scaled([column.position for column in columns], x, y)
 
-    def observe(self, batch: Batch) -> None:
-        if self.columns:
-            self._moments = self._moments.merge(Moments.of(np.asarray(batch.floats(self.columns))))
-
-    def findings(self, noticed: list[Finding]) -> list[Finding]:
-        return noticed + _unlike_scales([self.table.names[c] for c in self.columns], self._moments)
+    def findings(self) -> list[Finding]:
+        return super().findings() + _unlike_scales(
+            [self.table.names[c] for c in self.columns], self._moments
+        )
 
 
 def _unlike_scales(names: list[str], moments: Moments) -> list[Finding]:

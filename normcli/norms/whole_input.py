@@ -6,16 +6,17 @@ from contextlib import contextmanager
 import numpy as np
 
 from normcli.applying.reading import open_table
-from normcli.applying.scaler import Scaler
+from normcli.applying.table_scaler import TableScaler
 from normcli.columns.names import compare
 from normcli.diagnostics.warnings import SMALL_GROUP
-from normcli.errors import DataError, Finding, counted, listed, option
+from normcli.errors import DataError, Finding, Progress, counted, listed, option
 from normcli.fitting.fit import fit_data
 from normcli.options import ReadOptions, Request
 from normcli.options.applying import ApplyOptions
 from normcli.stats.model import StatsFile
+from normcli.stats.transform import Transform
 from normcli.steps.primitives import Linear
-from normcli.tables.table import Data, Progress, rereadable
+from normcli.tables.table import Data, rereadable
 
 # Advice on shapes names methods that `norm` lacks, and the second pass repeats the rest.
 _RELEVANT = (
@@ -39,16 +40,17 @@ def fitted_scaler(
     read: ReadOptions,
     progress: Progress | None,
     adjust: Callable[[StatsFile], None] | None = None,
-) -> Iterator[Scaler]:
+) -> Iterator[TableScaler]:
     """Fit the data, let `adjust` change the steps, and open the same data to be scaled."""
     with rereadable(data) as data:
-        stats = fit_data(data, request, read, progress, stored=False)
+        stats = fit_data(data, request, read, progress, stored=False).file
         if adjust:
             adjust(stats)
         findings = [finding for finding in stats.findings() if finding.code in _RELEVANT]
         findings += [] if stats.groups else small_batch(stats.rows, "give it more rows")
-        with open_table(stats, data, read, progress) as table:
-            yield Scaler(stats, table, ApplyOptions(), findings)
+        transform = Transform.of(stats)
+        with open_table(transform, data, read, progress) as table:
+            yield TableScaler(transform, table, ApplyOptions(), findings)
 
 
 def restyle(style: StatsFile, label: str, stats: StatsFile) -> None:

@@ -1,7 +1,7 @@
 """What a stats file holds. docs/stats-format.md describes each key."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
@@ -18,10 +18,9 @@ from pydantic import (
     model_validator,
 )
 
-from normcli.columns.column_types import ColumnType
 from normcli.columns.names import list_name, position_names
-from normcli.columns.numbers import NumberStyle
 from normcli.columns.roles import CLASSES, FLAG, Role
+from normcli.columns.styles import ColumnType, NumberStyle
 from normcli.errors import MEND, DataError, Finding, Level, mend_flags, printable
 from normcli.options import AfterMethod, BeforeMethod, MethodSettings, ReadOptions, given_flags
 from normcli.options.fitting import QUARTILES
@@ -306,10 +305,6 @@ class Column(Model):
         )
 
     @property
-    def has_whole_numbers(self) -> bool:
-        return self.summary.whole and self.summary.count > 0
-
-    @property
     def fills(self) -> bool:
         """Whether a missing value gets a result."""
         return any(isinstance(step, Fill) for step in self.steps)
@@ -457,12 +452,6 @@ class StatsFile(Model):
         return {name: column for name, column in self.numeric.items() if not column.target}
 
     @property
-    def required(self) -> dict[str, Column]:
-        """The columns that new data must have: the features that `apply` changes or selects."""
-        selected, features = set(self.outputs or ()), self.features.items()
-        return {name: c for name, c in features if c.steps or c.indicator or name in selected}
-
-    @property
     def output_names(self) -> list[str]:
         """The columns of a scaled row, in order. Indicators come last, unless `outputs` says."""
         return self.outputs or [*self.numeric, *self.indicators.values()]
@@ -475,13 +464,6 @@ class StatsFile(Model):
     def list_of_position(self) -> dict[str, str]:
         """The list column of each position, by their names."""
         return {position: name for name in self.lists for position in self.positions(name)}
-
-    def with_whole_lists(self, names: Iterable[str]) -> list[str]:
-        """These columns, and among them the other positions of their lists."""
-        owners = self.list_of_position
-        fields = dict.fromkeys((owners.get(name, name), name in owners) for name in names)
-        runs = (self.positions(name) if is_list else [name] for name, is_list in fields)
-        return [name for run in runs for name in run]
 
     @property
     def indicators(self) -> dict[str, str]:

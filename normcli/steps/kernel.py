@@ -77,6 +77,20 @@ def result_type(given: Dtype | None, is_float32: bool) -> Dtype:
     return given or ("float32" if is_float32 else "float64")
 
 
+def all_fit(results: Floats, dtype: Dtype) -> bool:
+    """Whether every result is a finite number in this type."""
+    fits = abs(results) <= _FLOAT32_MAX if dtype == "float32" else np.isfinite(results)
+    return bool(np.count_nonzero(fits) == results.size)
+
+
+def rounded(results: Floats, decimals: int | None) -> Floats:
+    """The results to so many decimals. One that is too large to have any stays as it is."""
+    if decimals is None:
+        return results
+    with np.errstate(all="ignore"):
+        return np.where(np.isfinite(shorter := results.round(decimals)), shorter, results)
+
+
 def find_faults(before: Floats, after: Floats, dtype: Dtype = "float64") -> Faults | None:
     """The faults among values and their results of this type, or None. A gap is no fault."""
     fits = abs(after) <= _FLOAT32_MAX if dtype == "float32" else np.isfinite(after)

@@ -8,6 +8,7 @@ import numpy as np
 from normcli.steps.arithmetic import MIDDLE_REACH, Arithmetic, Value
 from normcli.steps.primitives import Step, run
 
+_FEW_ROWS = 256
 _TILE = 1 << 14  # long formulas run several times faster on what fits the cache
 
 
@@ -98,29 +99,31 @@ def _on_segment(x: Value, at: Any, segments: Sequence[Any]) -> Value:
     return (x - start.take(at)) / width.take(at) * rise.take(at) + base.take(at)
 
 
-class OnRows(OnNumpy):
-    """For a row, or a matrix of few rows, and a joined chain with an entry for each column.
+class OnLines(OnNumpy):
+    """For a matrix with a line for each column, and steps with an entry for each line.
 
-    It gives the bits that `OnNumpy` gives, in a number of calls that does not grow with the
-    columns. It remembers the knots that it has met, so their steps must outlive it.
+    It remembers the knots that it has met, so their steps must outlive it.
     """
 
     def __init__(self) -> None:
         self._maps: dict[int, tuple[Any, ...]] = {}
 
     def parameter(self, value: Any) -> Value:
-        return value
+        return value[:, None]
 
     def interpolate(self, x: Value, xs: Any, ys: Any) -> Value:
+        if x.shape[1] > _FEW_ROWS:
+            return np.array(list(map(super().interpolate, x, xs, ys)))
         if id(xs) not in self._maps:
             # Complex numbers sort by their real part first, so one search serves all columns.
             knots = np.concatenate([column + 1j * own for column, own in enumerate(xs)])
-            ends = ([own[end] for own in xs] for end in (0, -1))
+            ends = ([[own[end]] for own in xs] for end in (0, -1))
             segments = np.hstack([_segments(*own) for own in zip(xs, ys)])
             self._maps[id(xs)] = knots, *map(np.array, ends), tuple(segments)
         knots, low, high, lines = self._maps[id(xs)]
         x = np.minimum(np.maximum(x, low), high)
-        return _on_segment(x, knots.searchsorted(np.arange(len(xs)) + 1j * x, "right") - 1, lines)
+        keys = np.arange(len(xs))[:, None] + 1j * x
+        return _on_segment(x, knots.searchsorted(keys, "right") - 1, lines)
 
 
 def evaluate(

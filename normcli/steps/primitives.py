@@ -37,6 +37,11 @@ class _Step(Model):
         return False
 
     @property
+    def form(self) -> tuple[str, ...]:
+        """What steps must share to be joined: all but their parameters."""
+        return tuple(value for value in vars(self).values() if isinstance(value, str))
+
+    @property
     def parameters(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not isinstance(value, str)}
 

@@ -1,6 +1,6 @@
 """Rows in blocks of a fixed length, so that no result depends on how they arrived."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
-from normcli.arrays import STRIP_CELLS, Columns, Floats, Indices, strip, strip_slices
+from normcli.arrays import STRIP_CELLS, Columns, Floats, Indices, lies_by_rows, strip, strip_slices
 from normcli.batching import RowCutter
 from normcli.threads import in_order
 
@@ -17,6 +17,8 @@ class Mergeable(Protocol):
     def merge(self, other: Self, /) -> Self: ...
 
 
+_TURNED_ROWS = 2048
+T = TypeVar("T")
 M = TypeVar("M", bound=Mergeable)
 
 
@@ -37,6 +39,10 @@ class Block:
     def height(self) -> int:
         return sum(len(piece[0]) for piece in self.pieces)
 
+    @property
+    def lies_by_rows(self) -> bool:
+        return all(map(lies_by_rows, self.pieces))
+
     def size(self) -> int:
         """In bytes. With groups it counts their moments too, which can take half as much again."""
         return (8 if self.groups is None else 12) * self.width * self.height
@@ -48,8 +54,10 @@ class Block:
     def strip(self, which: slice, spare: Floats | None = None) -> Floats:
         """Some columns as a matrix. Where pieces must be joined, that is done in `spare`."""
         parts = [strip(piece, which) for piece in self.pieces]
-        return (
-            np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.concatenate(parts, 1, spare)
+        if len(parts) == 1:
+            return np.ascontiguousarray(parts[0], float)
+        return np.concatenate(
+            parts, 1, np.empty((len(parts[0]), self.height)) if spare is None else spare
         )
 
     def cut(self, length: int) -> list["Block"]:
@@ -68,6 +76,22 @@ class Block:
                     rows[:] = piece.T
         return result
 
+    def by_columns(self, wanted: Indices) -> Floats:
+        """A new matrix with a line for each of these columns, which must be in rising order."""
+        result, top = np.empty((len(wanted), self.height)), 0
+        is_run = wanted[-1] - wanted[0] + 1 == len(wanted)
+        lines: Any = slice(wanted[0], wanted[-1] + 1) if is_run else wanted
+        for piece in self.pieces:
+            height = len(piece[0])
+            if isinstance(piece, list):
+                np.stack([piece[at] for at in wanted], out=result[:, top : top + height])
+            else:
+                for first in range(0, height, _TURNED_ROWS):  # it turns in the cache
+                    rows = piece[lines, first : first + _TURNED_ROWS]
+                    result[:, top + first : top + first + rows.shape[1]] = rows
+            top += height
+        return result
+
     def columns(self, wanted: Indices) -> "Block":
         """The block with only these columns, which must be in rising order."""
         if len(wanted) == self.width:
@@ -84,6 +108,8 @@ class Block:
 
     def take(self, rows: Indices) -> Floats:
         """A matrix of the values in these rows, which must be in rising order."""
+        if len(self.pieces) == 1 and self.lies_by_rows:  # turning it would cost more than the copy
+            return np.asarray(self.pieces[0]).T.take(rows, axis=0).T
         taken, start = np.empty((self.width, len(rows))), 0
         for piece in self.pieces:
             first, last = rows.searchsorted([start, start + len(piece[0])])
@@ -107,11 +133,12 @@ def block_rows(columns: int, grouped: bool = False) -> int:
 
 
 class Run(NamedTuple):
-    """Some rows as they were read, perhaps with the number and the group of each."""
+    """Some rows as they were read, perhaps with the number, the group and the weight of each."""
 
     values: Columns
     row_numbers: Any = None
     groups: Any = None
+    weights: Any = None
 
     def height(self) -> int:
         return len(self.values[0])
@@ -130,8 +157,15 @@ def into_blocks(runs: Iterable[Run], length: int) -> Iterator[Block]:
         yield Block([*pieces], *(None if own[0] is None else np.concatenate(own) for own in by_row))
 
 
+def map_blocks(job: Callable[[Block], T], blocks: Iterable[Block]) -> Generator[T, None, None]:
+    """A job's result on each block, in order. Several blocks are shared among threads."""
+    if isinstance(blocks, list) and len(blocks) < 2:
+        return (job(block) for block in blocks)
+    return in_order(job, blocks, Block.size)
+
+
 def fold_blocks(job: Callable[[Block], M], blocks: Iterable[Block]) -> M | None:
     """Run a job on every block, on several threads, and merge its results in order."""
-    with closing(in_order(job, blocks, Block.size)) as results:
+    with closing(map_blocks(job, blocks)) as results:
         first = next(results, None)
         return first and reduce(lambda total, result: total.merge(result), results, first)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from normcli.arrays import Floats, strip_slices
+from normcli.arrays import STRIP_CELLS, Floats, line_extremes, reduced, strip_slices
 from normcli.summaries.blocks import Block
 
 _ROUNDING_UNITS = 4
@@ -75,7 +75,8 @@ class Moments:
         """The moments of each column of a block, or of each row of a matrix."""
         block = values if isinstance(values, Block) else Block([values])
         result = cls.empty(block.width, 1, weighted=block.weights is not None)
-        for which in _fill_ordinary(result.data[..., 0], block) if block.height else []:
+        quick = _fill_by_rows if block.lies_by_rows and block.weights is None else _fill_ordinary
+        for which in quick(result.data[..., 0], block) if block.height else []:
             x = block.strip(which)
             _fill(result.data[:, which], x, block.height, _fold_rows, _as_is, block.weights)
         return result[:, 0].settled()
@@ -302,6 +303,37 @@ def _fill_ordinary(data: Floats, block: Block) -> list[slice]:
             np.vecdot(own[1:], own[0], out=sums[:2, which])
             np.vecdot(own[1:], own[2] * own[0], out=sums[2:, which])
     data[0], data[5:9] = height, sums.sum(axis=2)
+    return _not_ordinary(data, strips)
+
+
+@np.errstate(all="ignore")
+def _fill_by_rows(data: Floats, block: Block) -> list[slice]:
+    """`_fill_ordinary` for values that lie row by row, where turning them would double the time."""
+    pieces = [np.asarray(piece).T for piece in block.pieces]
+    x = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+    few = x[:: max(1, len(x) // 16)].astype(float)
+    centre = np.nansum(few, axis=0) / np.count_nonzero(few == few, axis=0)
+    centre = np.minimum(np.maximum(centre, np.fmin.reduce(few)), np.fmax.reduce(few))
+    data[2:5] = np.full(block.width, np.inf), np.full(block.width, -np.inf), centre
+    step = max(8, STRIP_CELLS // block.width)
+    spare = np.empty((2, min(step, len(x)), block.width))
+    for top in range(0, len(x), step):
+        rows = x[top : top + step]
+        (d, squares), (low, high, count) = spare[:, : len(rows)], line_extremes(rows.T)
+        np.subtract(rows, centre, d)
+        if np.ndim(count):
+            np.copyto(d, 0, where=rows != rows)
+        np.square(d, squares)
+        data[0] += count
+        data[2:4] = np.minimum(data[2], low), np.maximum(data[3], high)
+        data[5:7] += reduced(np.add, d.T), reduced(np.add, squares.T)
+        data[7:9] += np.einsum("ij,ij->j", squares, d), np.einsum("ij,ij->j", squares, squares)
+    data[2, np.isnan(centre)] = np.nan
+    return _not_ordinary(data, list(strip_slices(block.width, block.height)))
+
+
+def _not_ordinary(data: Floats, strips: list[slice]) -> list[slice]:
+    """The strips that the quick way has failed on."""
     data[2:4] += 0.0
     size = np.maximum(-data[2], data[3])
     ordinary = (size == 0) | ((size > 1e-30) & (size < 1e30))

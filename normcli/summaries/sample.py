@@ -4,7 +4,7 @@ With weights it is a priority sample: each hash is divided by its row's weight, 
 are sure to be taken, and each light one that is taken stands for those that were not.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from normcli.summaries.moments import Moments
 from normcli.summaries.weights import Sorted, paired
 
 Hashes = NDArray[np.uint64]
+_OPENING_CELLS = 1 << 14
 _OPEN = np.iinfo(np.uint64).max
 
 
@@ -47,6 +48,15 @@ class Sample:
         self._values: list[Floats] = [np.empty(0)] * columns
         self.limits = np.full(columns, _OPEN, np.uint64) if limits is None else limits.copy()
         self._waiting: list[tuple[Hashes, Floats]] = []
+        self.opening_rows = np.empty((columns, 0))  # a few of the first that were offered
+
+    @classmethod
+    def of_rows(cls, columns: int, size: int, rows: int) -> "Sample":
+        """A sample that takes just what it will keep of so many rows, if they have no gaps."""
+        if rows <= size:
+            return cls(columns, size)
+        limit = np.partition(_hash(np.arange(rows)), size)[size]
+        return cls(columns, size, np.full(columns, limit))
 
     def add(self, block: Block) -> None:
         hashes = _hash(block.row_numbers)
@@ -55,7 +65,11 @@ class Sample:
         wanted = np.flatnonzero(hashes < self.limits.max(initial=0))
         weights = None if block.weights is None else block.weights[wanted]
         self._waiting.append((hashes[wanted], paired(block.take(wanted), weights)))
-        if sum(len(hashes) for hashes, _ in self._waiting) >= self._size:
+        if not self.opening_rows.size:
+            self.opening_rows = self._waiting[-1][1][
+                :, : max(32, _OPENING_CELLS // self.width)
+            ].real.copy("K")
+        if sum(len(hashes) for hashes, _ in self._waiting) > self._size:
             self.settle()
 
     def settle(self) -> None:
@@ -94,6 +108,8 @@ class Sample:
 
     def merge(self, other: "Sample") -> "Sample":
         other.settle()
+        if not self.opening_rows.size:
+            self.opening_rows = other.opening_rows
         self._keep_lowest(zip(other._hashes, other._values), other._hashes[0])
         return self
 
@@ -101,10 +117,22 @@ class Sample:
         """An ascending row for each column, padded with NaN, of equally likely values."""
         return self.with_weights(moments).evened()
 
+    def sorter(self, moments: Moments) -> Callable[[], Sorted]:
+        """A function that gives `with_weights` once, and then frees this sample's memory."""
+
+        def sort() -> Sorted:
+            result = self.with_weights(moments)
+            self._waiting, self._values, self._hashes = [], [], []
+            return result
+
+        return sort
+
     def with_weights(self, moments: Moments) -> Sorted:
         """A line for each column, which has the true extremes as its ends."""
-        if self._waiting and not any(map(len, self._values)):  # all rows so far fit the sample
-            pairs = np.hstack([values for _, values in self._waiting])
+        if self._waiting and not any(map(len, self._values)):  # all that were taken fit the sample
+            shape = self.width, sum(len(hashes) for hashes, _ in self._waiting)
+            pairs = np.empty(shape, complex if moments.weighted else float)
+            np.concatenate([values for _, values in self._waiting], axis=1, out=pairs)
             pairs[np.isinf(pairs)] = np.nan
         else:
             self.settle()

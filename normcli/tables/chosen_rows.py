@@ -1,30 +1,29 @@
 """A table of which only some rows are seen: those that meet conditions, or the first ones."""
 
-import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from normcli.columns.cell_text import as_text
 from normcli.columns.names import nearest
-from normcli.columns.numbers import NumberStyle
+from normcli.columns.styles import NumberStyle
 from normcli.errors import DataError, Finding, Place, UsageError, option, quoted
 from normcli.formats.batch import Batch, slot
-from normcli.formats.reader import Reader
 from normcli.limits import SIZES
 from normcli.options import ReadOptions
 from normcli.options.rows import Condition, count_first
 from normcli.tables.conditions import RowTest
-from normcli.tables.list_columns import input_rows
+from normcli.tables.parsing import Parsed
 from normcli.tables.schema import Schema
 from normcli.tables.small_batches import join
 from normcli.tables.table import Data, Table
-from normcli.tables.table_pass import TablePass
+from normcli.tables.table_pass import Read, TablePass
+
+T = TypeVar("T")
 
 _ENOUGH_TO_JUDGE = 100  # rows, by which a column is told to be numeric
 _VALUES_SHOWN = 5
@@ -92,13 +91,15 @@ class ChosenRows(Table):
         """A pass of its own over the rows that meet some conditions."""
         with (
             ChosenRows(self.data, self.options, where, lists=self.lists.lengths) as table,
-            closing(iter(table.read(table.plain_schema(), [], columns))) as batches,
+            closing(
+                pass_over(table, table.plain_schema(), [], columns).map(lambda batch: batch)
+            ) as batches,
         ):
             yield batches
 
     def _count(self) -> int:
         with self._another_look([], self._where) as batches:
-            return sum(int(input_rows(batch.frame).max(initial=-1)) + 1 for batch in batches)
+            return sum(batch.frame.height for batch in batches)
 
     def mask(self, batch: Batch) -> pl.Series:
         """Which rows of a batch meet the conditions."""
@@ -111,7 +112,6 @@ class ChosenRows(Table):
         most = min(self.limit or SIZES.head_rows, SIZES.head_rows)
         if max(map(self.lists.source, columns)) < len(self.first.names):
             head = super().head(columns, style)
-            head = replace(head, text=head.frame)
             head = head.filter(self.mask(head))
             if head.frame.height >= min(_ENOUGH_TO_JUDGE, most) or not self.tests:
                 return head.slice(0, most)
@@ -126,17 +126,8 @@ class ChosenRows(Table):
             raise self.no_rows()
         return join(found).slice(0, most)
 
-    def read(
-        self,
-        schema: Schema,
-        numeric: Sequence[int],
-        other: Sequence[int] = (),
-        *,
-        weights: int | None = None,
-        inspect: Callable[[Batch], None] | None = None,
-        prepare: Callable[[Reader, list[int]], None] | None = None,
-    ) -> TablePass:
-        return _ChosenPass(self, schema, numeric, other, weights, inspect)
+    def in_memory(self, columns: Sequence[int]) -> None:
+        return None
 
     def no_rows(self) -> DataError:
         """The error for a choice of no rows. It shows some values that the columns have."""
@@ -158,66 +149,62 @@ class ChosenRows(Table):
         return DataError(f"{self.label}: no row meets {where}; {'; '.join(seen)}")
 
 
+def pass_over(
+    table: Table, schema: Schema, numeric: Sequence[int], other: Sequence[int] = ()
+) -> TablePass:
+    """A `TablePass` over the rows of a table, or over those that it has chosen."""
+    if isinstance(table, ChosenRows):
+        return _ChosenPass(table, schema, numeric, other)
+    return TablePass(table, schema, numeric, other)
+
+
 class _ChosenPass(TablePass):
     """A pass that reads and reviews all rows, but gives and checks only the chosen ones."""
 
     def __init__(
-        self,
-        table: ChosenRows,
-        schema: Schema,
-        numeric: Sequence[int],
-        other: Sequence[int],
-        weights: int | None,
-        inspect: Callable[[Batch], None] | None,
+        self, table: ChosenRows, schema: Schema, numeric: Sequence[int], other: Sequence[int]
     ) -> None:
-        consulted = [*other, *(test.column for test in table.tests)]
-        # Which rows lie beyond a limit is known only in order, so they are inspected then.
-        self._in_order = inspect if table.limit else None
-        on_worker = None if table.limit else inspect
-        super().__init__(table, schema, numeric, consulted, weights, on_worker, None)
-        self._rows = table
+        super().__init__(table, schema, numeric, [*other, *(test.column for test in table.tests)])
+        self._mask, self._limit = table.mask, table.limit
 
-    def _select(self, batch: Batch) -> Batch:
-        return self._narrowed(batch, self._rows.mask(batch))
+    def choose(self, parsed: Parsed) -> Parsed:
+        return self.narrowed(parsed, self._mask(parsed.batch))
 
-    def _narrowed(self, batch: Batch, mask: pl.Series) -> Batch:
-        """Some rows of a batch, with notes on their invalid cells alone."""
-        some = batch.filter(mask)
-        if batch.invalid:
-            some.frame = some.text
-            self._parse_numbers(some, self._table.label)
-        return some
-
-    def __iter__(self) -> Generator[Batch, None, None]:
-        rows_left = self._rows.limit or math.inf
-        last_chosen: set[Place] = set()  # the last chosen row of each file in each batch
-        last_rows: dict[str, Place] = {}  # by file
-        with closing(self._reviewed()) as results:
-            for reader, whole, batch in results:
-                last_rows |= {place.source: place for place in _file_ends(whole)}
-                numbers = input_rows(batch.frame)
-                has_more = numbers.max(initial=-1) >= rows_left
-                if has_more:
-                    batch = self._narrowed(batch, pl.Series(numbers < rows_left))
-                rows_left -= numbers.max(initial=-1) + 1
-                last_chosen.update(_file_ends(batch))
-                if self._in_order:
-                    self._in_order(batch)
-                self.check_invalid_cells(batch, reader)
-                yield batch
-                if has_more:
-                    self._review_cut_short(reader, whole)
-                    break
+    def map(self, work: Callable[[Batch], T]) -> Generator[T, None, None]:
+        last_rows: dict[str, Place] = {}  # of each file
+        last_chosen: set[Place] = set()  # in each batch, of each file
+        # Which rows lie beyond a limit is known only in order, so the work has to wait for that.
+        with closing(self._up_to(self._limit) if self._limit else self.reads(work)) as reads:
+            for reader, loaded, chosen, result in reads:
+                last_rows |= {place.source: place for place in _file_ends(loaded.batch)}
+                last_chosen.update(_file_ends(chosen.batch))
+                result = work(chosen.batch) if self._limit else result
+                self.report(chosen, reader)
+                yield result
         ends_chosen = {file for file, place in last_rows.items() if place in last_chosen}
         self.log.findings = [f for f in self.log.findings if _concerns_chosen(f, ends_chosen)]
 
-    def _review_cut_short(self, reader: Reader, last: Batch) -> None:
+    def _up_to(self, limit: int) -> Generator[Read, None, None]:
+        """The batches, until so many rows have been chosen."""
+        with closing(self.reads(None)) as reads:
+            for read in reads:
+                height = read.chosen.batch.frame.height
+                if height > limit:
+                    yield read._replace(
+                        chosen=self.narrowed(read.chosen, pl.Series(np.arange(height) < limit))
+                    )
+                    self._review_cut_short(read)
+                    return
+                limit -= height
+                yield read
+
+    def _review_cut_short(self, last: Read) -> None:
         """Find what can be told of files of which not all rows have been read."""
-        review = reader.review()
-        if last.file_offsets is not None:  # small files that were joined come in one batch
-            review.add(last, self._numeric)
+        review = last.reader.review()
+        if last.loaded.batch.file_offsets is not None:  # small files that were joined come whole
+            review.add(last.loaded, self._numeric)
             self.log.findings += review.findings()
-        elif reader is self._table.first:
+        elif last.reader is self.table.first:
             self.log.findings += [found for found in review.findings() if found.code == "header"]
 
 

@@ -11,7 +11,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normcli.columns.cell_text import as_text
-from normcli.columns.numbers import PLAIN, NumberStyle, is_missing, parse, without_markers
+from normcli.columns.numbers import is_missing, parse, without_markers
+from normcli.columns.styles import PLAIN, NumberStyle
 from normcli.columns.times import (
     DATE,
     KINDS,

@@ -33,13 +33,15 @@ class SchemaGuard:
         self._numbers = [at for at, one in guesses.items() if one.reason and not one.evidence]
         self.columns = [*self._blind, *self._words, *self._numbers]  # which a pass has to read
 
-    def __call__(self, batch: Batch) -> None:
+    def __call__(self, batch: Batch) -> Batch:
+        """The same batch, once it has passed."""
         if not (self.columns and batch.text.height):
-            return
+            return batch
         self._ignore.enforce(list(self._late_measurements(batch)))
         findings = [*self._first_values(batch), *self._other_numbers(batch)]
         if stops := self._ignore.remaining(findings):
             raise refusal(stops[:1], Contradiction)
+        return batch
 
     def _first_values(self, batch: Batch) -> Iterator[Finding]:
         """A stop for each column whose first values are not of the kind that it was taken for."""

@@ -12,7 +12,7 @@ from normcli.columns.marks import (
     count_with_amounts,
     find_style,
 )
-from normcli.columns.numbers import PLAIN, NumberStyle
+from normcli.columns.styles import PLAIN, NumberStyle
 from normcli.errors import PLACE, DataError, Place
 from normcli.formats.batch import slot
 from normcli.formats.reader import Reader

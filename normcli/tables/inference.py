@@ -13,9 +13,10 @@ import numpy as np
 from normcli.columns import roles
 from normcli.columns.evidence import Evidence
 from normcli.columns.marks import MarkEvidence
-from normcli.columns.numbers import NumberStyle
+from normcli.columns.styles import NumberStyle
 from normcli.columns.times import is_date
 from normcli.storage.sources import Source
+from normcli.tables.chosen_rows import pass_over
 from normcli.tables.file_style import file_style
 from normcli.tables.profiles import Profile, profiles_of
 from normcli.tables.schema import Contradiction, Field, Schema
@@ -186,7 +187,7 @@ def _survey(table: Table, schema: Schema, columns: list[int]) -> dict[int, Profi
     if not columns:
         return profiles
     with table.reopened() as again:
-        for batch in again.read(schema, [], columns):
+        for batch in pass_over(again, schema, [], columns):
             for column, found in profiles_of(batch, columns, table.options.na).items():
                 profiles[column] = profiles[column].merge(found) if column in profiles else found
     return profiles

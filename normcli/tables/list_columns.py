@@ -1,21 +1,20 @@
-"""List columns as runs of ordinary columns, one for each position, such as `action[3]`.
+"""The list columns of a table: which are scaled by position, and their values as matrices."""
 
-A nested list holds several vectors in a row. That row is then repeated, once for each of them, and
-masks in the frame tell which cells are only padding.
-"""
-
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import chain
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from normcli.arrays import Indices
-from normcli.columns.names import Names, list_name, position_names, select
-from normcli.errors import PLACE, DataError, Place, UsageError, counted, option, quoted
+from normcli.arrays import Columns, Floats, Indices
+from normcli.blocks.invalid import Origin
+from normcli.columns.lists import ListColumn, ListColumns
+from normcli.columns.names import Names, list_name, require_few_columns
+from normcli.columns.styles import marker_values
+from normcli.errors import PLACE, DataError, Place, counted, quoted
 from normcli.formats.batch import Batch, slot
 from normcli.formats.list_cells import (
     flattened,
@@ -23,7 +22,6 @@ from normcli.formats.list_cells import (
     list_depth,
     list_sizes,
     vectors_of,
-    with_items,
 )
 from normcli.formats.reader import Reader
 
@@ -31,21 +29,6 @@ from normcli.formats.reader import Reader
 WantedLists = Mapping[str, int | None]
 NO_LISTS: WantedLists = {}
 Files = Callable[[], Iterator[Reader]]  # opens each file of a table that can be opened again
-_REPEATS = "repeats"  # the mask of the rows that repeat the one before
-
-
-class ListColumn(NamedTuple):
-    """A list column of a table, and the columns that its positions become."""
-
-    name: str
-    column: int
-    positions: range
-    is_nested: bool
-
-    @property
-    def padding(self) -> str:
-        """The name of the mask of the rows in which its positions have no cell."""
-        return f"padding{self.column}" if self.is_nested else _REPEATS
 
 
 def _lengths(lists: pl.Series) -> Indices:
@@ -80,7 +63,7 @@ def _first_length(reader: Reader, column: int, files: Files) -> int:
     """The length of the first vector that has values. It may lie beyond the first rows."""
     name = reader.names[column]
     later = (
-        loader.load().frame[name]
+        loader.load().batch.frame[name]
         for file in files()
         if name in file.names
         for loader in file.loaders({file.names.index(name): name}, set())
@@ -95,156 +78,153 @@ def _first_length(reader: Reader, column: int, files: Files) -> int:
     )
 
 
-class ListColumns:
-    """The lists of one table that are unfolded. Their positions follow all its other columns."""
-
-    def __init__(self, lists: Sequence[ListColumn] = ()) -> None:
-        self.by_column = {one.column: one for one in lists}
-        self.by_position = {at: one for one in lists for at in one.positions}
-        self.nested = [one.column for one in lists if one.is_nested]  # they decide a pass's rows
-        self.lengths = {one.name: len(one.positions) for one in lists}
-        self.names = [name for pair in self.lengths.items() for name in position_names(*pair)]
-
-    @classmethod
-    def of(cls, reader: Reader, wanted: WantedLists, start: int, files: Files) -> Self:
-        """Those of a table's first file that are wanted, with positions numbered from `start`."""
-        if not (wanted and (pl.Null in reader.dtypes or any(map(list_depth, reader.dtypes)))):
-            return cls()
-        names = Names(reader.names)
-        lengths = {at: n for one, n in wanted.items() for at in _selected(reader, names, one)}
-        untyped = (at for at, dtype in enumerate(reader.dtypes) if dtype == pl.Null)
-        lengths |= {at: n for at in untyped if (n := wanted.get(reader.names[at]))}
-        lists = []
-        for at in sorted(lengths):
-            length = lengths[at] or _first_length(reader, at, files)
-            positions = range(start, start := start + length)
-            lists.append(
-                ListColumn(reader.names[at], at, positions, list_depth(reader.dtypes[at]) > 1)
-            )
-        return cls(lists)
-
-    def source(self, column: int) -> int:
-        """The list that holds a position, or any other column itself."""
-        return self.by_position[column].column if column in self.by_position else column
-
-    def chosen_by(self, selectors: Iterable[str], names: Sequence[str]) -> set[int]:
-        """The lists that some selectors pick, whole or in part. A bare `*` picks none."""
-        pieces = ([p for p in selector.split(",") if p.strip() != "*"] for selector in selectors)
-        return set(map(self.source, select(map(",".join, filter(None, pieces)), names, None)))
-
-    def require_one_per_row(self, columns: Iterable[int], keyword: str) -> None:
-        """Refuse an option that needs one value in each row, for a position of a nested list."""
-        for one in filter(None, map(self.by_position.get, columns)):
-            if one.is_nested:
-                raise UsageError(
-                    f"{option(keyword)} needs one value in each row, and the nested list "
-                    f"{quoted(one.name)} has several"
-                )
-
-    def unfold(self, batch: Batch, columns: Collection[int]) -> Batch:
-        """A batch that also has those of the `columns` that are positions."""
-        asked = {*map(self.source, self.by_position.keys() & columns), *self.nested}
-        lists = [self.by_column[at] for at in sorted(asked) if slot(at) in batch.frame]
-        if not lists:
-            return batch
-        vectors = {one: _Vectors.of(one, batch) for one in lists}
-        heights = np.max([own.counts for own in vectors.values()], axis=0).clip(1)
-        starts, rows = heights.cumsum() - heights, np.arange(len(heights)).repeat(heights)
-        kept = [cells for cells in batch.frame if not cells.dtype.is_nested()]
-        if is_padded := any(one.is_nested for one in lists):
-            steps = np.arange(len(rows)) - starts[rows]
-            kept = [*(cells.gather(rows) for cells in kept), pl.Series(_REPEATS, steps > 0)]
-        for one, own in vectors.items():
-            numbers = (own.counts.cumsum() - own.counts)[rows]
-            if one.is_nested:
-                kept.append(pl.Series(one.padding, is_beyond := steps >= own.counts[rows]))
-                numbers = np.where(is_beyond, -1, numbers + steps)
-            kept += own.columns(one, [at for at in one.positions if at in columns], numbers)
-        # Other nested columns may be large, so they are never repeated.
-        kept += [] if is_padded else [cells for cells in batch.frame if cells.dtype.is_nested()]
-        place = batch.place
-        return replace(
-            batch, frame=pl.DataFrame(kept), place=lambda row: place(int(rows[row])), folded=batch
-        )
-
-    def _padding(self, column: int) -> str:
-        return self.by_position[column].padding if column in self.by_position else _REPEATS
-
-    def blank_padding(self, frame: pl.DataFrame, columns: Iterable[int]) -> pl.DataFrame:
-        """The frame with gaps where these columns only repeat a cell."""
-        if _REPEATS not in frame:
-            return frame
-        repeated = (slot(at) for at in columns if self._padding(at) == _REPEATS)
-        return frame.with_columns(pl.when(~pl.col(_REPEATS)).then(name) for name in repeated)
-
-    def count_padding(self, frame: pl.DataFrame, columns: Sequence[int]) -> Indices:
-        """How many of a frame's rows are padding in each column, and last in a plain one."""
-        if _REPEATS not in frame:
-            return np.zeros(len(columns) + 1, np.intp)
-        masks = [*map(self._padding, columns), _REPEATS]
-        counts = {name: frame[name].sum() for name in set(masks)}
-        return np.array([counts[name] for name in masks])
-
-    def fold(self, one: ListColumn, batch: Batch, cells: Sequence[pl.Series]) -> pl.Series:
-        """The list column of an unfolded batch, with these `cells` at its positions."""
-        assert batch.folded
-        lists, rows = batch.folded.frame[slot(one.column)], np.arange(batch.frame.height)
-        if not list_depth(lists.dtype):  # it is all null
-            return lists
-        if one.padding in batch.frame:
-            rows = rows[~batch.frame[one.padding].to_numpy()]
-        rows = rows[vectors_of(lists)[0].is_not_null().to_numpy()]
-        places = np.add.outer(rows, np.arange(len(cells)) * batch.frame.height).astype(np.uint32)
-        return with_items(lists, pl.concat(cells, rechunk=True).gather(places.ravel()))
+def find_lists(reader: Reader, wanted: WantedLists, start: int, files: Files) -> ListColumns:
+    """The lists of a table's first file that are wanted, with positions numbered from `start`."""
+    if not (wanted and (pl.Null in reader.dtypes or any(map(list_depth, reader.dtypes)))):
+        return ListColumns()
+    names = Names(reader.names)
+    lengths = {at: n for one, n in wanted.items() for at in _selected(reader, names, one)}
+    untyped = (at for at, dtype in enumerate(reader.dtypes) if dtype == pl.Null)
+    lengths |= {at: n for at in untyped if (n := wanted.get(reader.names[at]))}
+    lists = []
+    for at in sorted(lengths):
+        positions = range(start, start + (lengths[at] or _first_length(reader, at, files)))
+        lists.append(ListColumn(reader.names[at], at, positions, list_depth(reader.dtypes[at]) > 1))
+        start = positions.stop
+        require_few_columns(start, Place(reader.label))
+    return ListColumns(lists)
 
 
-def input_rows(frame: pl.DataFrame) -> Indices:
-    """For each row of a batch's frame, the number of the row of the input that it came from."""
-    return (
-        (~frame[_REPEATS].to_numpy()).cumsum() - 1 if _REPEATS in frame else np.arange(len(frame))
-    )
+class Vectors(NamedTuple):
+    """The innermost lists of one column of a batch, as a block."""
 
-
-def without_repeats(frame: pl.DataFrame, cells: pl.Series) -> pl.Series:
-    """The cells of a plain column of a batch's frame, one for each row of the input."""
-    return cells.filter(~frame[_REPEATS]) if _REPEATS in frame else cells
-
-
-class _Vectors(NamedTuple):
-    """The innermost lists of one column of a batch."""
-
+    column: ListColumn
+    lists: pl.Series  # the column as it was read
     items: pl.Series  # end to end
-    is_present: Indices  # for each vector, and 0 for a null one
+    is_present: NDArray[np.bool_]  # for each vector
     counts: Indices  # of the vectors in each row
+    values: Any  # a row of floats for each vector, with NaN for what is null
+    origin: Origin
 
     @classmethod
     def of(cls, one: ListColumn, batch: Batch) -> Self:
         lists, length = batch.frame[slot(one.column)], len(one.positions)
-        if lists.null_count() == len(lists):  # such a file may give the column any type
-            counts = np.full(len(lists), int(not one.is_nested))
-            return cls(pl.Series(dtype=pl.Float64), np.zeros(counts.sum(), np.intp), counts)
-        if not list_depth(lists.dtype) or one.is_nested != (list_depth(lists.dtype) > 1):
-            problem = f"has the type {lists.dtype}, unlike the lists of the first file"
-            raise DataError(f"{PLACE}: column {quoted(one.name)} {problem}", place=batch.place(0))
-        vectors, counts = vectors_of(lists)
-        sizes, is_present = list_sizes(vectors), vectors.is_not_null().to_numpy().astype(np.intp)
-        for odd in np.flatnonzero(sizes != length * is_present)[:1]:
-            raise DataError(
-                f"{PLACE}, column {quoted(one.name)}: this list has "
-                f"{counted(sizes[odd], 'value')}, where {length:,} are expected; "
-                "give all lists one length, or store a null",
-                place=batch.place(int(counts.cumsum().searchsorted(odd, "right"))),
-            )
-        return cls(flattened(vectors), is_present, counts)
-
-    def columns(self, one: ListColumn, positions: list[int], numbers: Indices) -> list[pl.Series]:
-        """The cells at some positions of the vectors with these `numbers`. -1 stands for none."""
-        items, height, is_present = self.items, len(numbers), np.append(self.is_present, 0)
-        firsts = (is_present.cumsum() - 1)[numbers] * len(one.positions)
-        places = np.add.outer(np.array(positions, int) - one.positions.start, firsts).astype(
-            np.uint32
+        items, counts = pl.Series(dtype=pl.Float64), np.full(len(lists), int(not one.is_nested))
+        is_present = np.zeros(counts.sum(), bool)
+        # A file in which the column is all null may give it any type.
+        if lists.count() or list_depth(lists.dtype) == 1 + one.is_nested:
+            vectors, counts = _checked_vectors(one, lists, batch)
+            items, is_present = flattened(vectors), vectors.is_not_null().to_numpy()
+        floats = items if items.dtype == pl.Float32 else items.cast(pl.Float64)
+        values = floats.to_numpy().reshape(-1, length)
+        if len(values) < len(is_present):
+            present, values = values, np.full((len(is_present), length), np.nan, values.dtype)
+            values[is_present] = present
+        origin = Origin(
+            lambda vector: batch.place(int(counts.cumsum().searchsorted(vector, "right"))),
+            lambda column, vector: values.item(vector, column - one.positions.start),
+            batch.file_number,
         )
-        if not (has_cells := is_present[numbers] > 0).all():
-            places[:, ~has_cells], items = len(items), items.extend_constant(None, 1).rechunk()
-        every = items.gather(places.ravel())
-        return [every.slice(n * height, height).alias(slot(at)) for n, at in enumerate(positions)]
+        return cls(one, lists, items, is_present, counts, values, origin)
+
+    @property
+    def rows(self) -> Indices:
+        """The row of each vector."""
+        return np.arange(len(self.counts)).repeat(self.counts)
+
+    def cells(self, position: int) -> pl.Series:
+        """One position of a list that is not nested, as a column of the items' own type."""
+        positions = self.column.positions
+        places = (self.is_present.cumsum() - 1) * len(positions) + position - positions.start
+        return self.items.gather(pl.Series(places).set(pl.Series(~self.is_present), None)).alias(
+            slot(position)
+        )
+
+
+def _checked_vectors(one: ListColumn, lists: pl.Series, batch: Batch) -> tuple[pl.Series, Indices]:
+    """The `vectors_of` a column, which must all have the expected length."""
+    if not list_depth(lists.dtype) or one.is_nested != (list_depth(lists.dtype) > 1):
+        problem = f"has the type {lists.dtype}, unlike the lists of the first file"
+        raise DataError(f"{PLACE}: column {quoted(one.name)} {problem}", place=batch.place(0))
+    vectors, counts = vectors_of(lists)
+    sizes, length = list_sizes(vectors), len(one.positions)
+    if len(odd := np.flatnonzero(sizes != length * vectors.is_not_null().to_numpy())):
+        raise DataError(
+            f"{PLACE}, column {quoted(one.name)}: this list has {counted(sizes[odd[0]], 'value')}, "
+            f"where {length:,} are expected; give all lists one length, or store a null",
+            place=batch.place(int(counts.cumsum().searchsorted(odd[0], "right"))),
+        )
+    return vectors, counts
+
+
+def with_positions(batch: Batch, lists: ListColumns, columns: Iterable[int]) -> Batch:
+    """A batch in which the positions among these columns are columns too, as keys need to be."""
+    positions = lists.by_position.keys() & columns
+    return batch.with_columns(
+        Vectors.of(lists.by_position[at], batch).cells(at) for at in positions
+    )
+
+
+class Numbers(NamedTuple):
+    """Some numeric columns of a batch as equally long lines, to be summarised.
+
+    A row of the batch gives one row here, or one for each of its vectors in a nested list. A column
+    that has fewer values is padded with gaps.
+    """
+
+    batch: Batch
+    values: Columns
+    rows: Any  # picks the batch's row for each of these
+    padding: Any  # how many gaps are that: in each column, and last in a plain one
+    weights: Floats | None = None  # of the batch's rows
+
+    @classmethod
+    def of(
+        cls, lists: ListColumns, batch: Batch, columns: Sequence[int], na: Sequence[str]
+    ) -> Self:
+        plain, owners = lists.split(columns)
+        if not owners:
+            return cls(batch, batch.floats(columns), slice(None), 0)
+        every = [Vectors.of(one, batch) for one in owners]
+        heights = np.max([vectors.counts for vectors in every], axis=0).clip(1)
+        starts, numbers = heights.cumsum() - heights, np.array(columns)
+        shape = int(heights.sum()), len(columns)
+        padding = np.full(len(columns) + 1, shape[0] - len(heights))
+        blocks = [
+            _without_markers(vectors.values, marker_values(na, batch.style)) for vectors in every
+        ]
+        values = (
+            blocks[0]
+            if blocks[0].shape == shape and not plain and len(every) == 1
+            else np.full(shape, np.nan)
+        )
+        for vectors, block in zip(every, blocks):
+            positions = vectors.column.positions
+            lines = np.flatnonzero((numbers >= positions.start) & (numbers < positions.stop))
+            padding[lines] = shape[0] - len(block)
+            if values is not block:
+                shifts = (starts - (vectors.counts.cumsum() - vectors.counts)).repeat(
+                    vectors.counts
+                )
+                rows = np.arange(len(block)) + shifts
+                values[np.ix_(rows, lines)] = block[:, numbers[lines] - positions.start]
+        for line in np.flatnonzero(np.isin(numbers, plain)).tolist():
+            values[starts, line] = batch.values(columns[line])
+        return cls(batch, values.T, np.arange(len(heights)).repeat(heights), padding)
+
+    def origin(self, columns: Sequence[int]) -> Origin:
+        """That of the values, whose lines are these columns."""
+        if isinstance(self.rows, slice):
+            return self.batch.origin
+        return Origin(
+            lambda row: self.batch.place(int(self.rows[row])),
+            lambda column, row: float(self.values[columns.index(column)][row]),
+            self.batch.file_number,
+        )
+
+
+def _without_markers(values: Any, markers: Sequence[float]) -> Any:
+    for marker in markers:  # rounded to the values' own type
+        with np.errstate(over="ignore"):
+            values = np.where(values == marker, np.nan, values)
+    return values

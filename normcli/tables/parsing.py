@@ -1,15 +1,18 @@
 """Turning the numeric columns of a batch into floats, whatever type they were read in."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from normcli.arrays import Floats, strip_slices
+from normcli.blocks.invalid import Invalid
 from normcli.columns import amounts, numbers
 from normcli.columns.cell_text import as_text
-from normcli.columns.remedies import remedy, remedy_for_amount
+from normcli.columns.remedies import Remedy, remedy, remedy_for_amount
+from normcli.columns.styles import NumberStyle
 from normcli.errors import PLACE, DataError, option, quoted
 from normcli.formats.batch import Batch, slot
 from normcli.tables.schema import Contradiction, Schema
@@ -20,25 +23,34 @@ _NOT_IN_TRAINING = (
 )
 
 
+class Parsed(NamedTuple):
+    """A batch whose numeric columns are Float64, and what parsing them has met."""
+
+    batch: Batch
+    invalid: list[Invalid]
+    units: dict[int, str]  # of the columns that held amounts
+
+
 class NumberParser(NamedTuple):
-    """How the numeric columns of one table are read."""
+    """How the `numeric` columns of one table are read."""
 
     names: Sequence[str]
     na: Sequence[str]
     schema: Schema
+    numeric: Sequence[int]
 
-    def parse(self, batch: Batch, numeric: Sequence[int], label: str) -> None:
-        """Make the `numeric` columns Float64, with `na` missing, and note their invalid cells."""
-        batch.text = batch.frame
+    def parse(self, batch: Batch, label: str) -> Parsed:
+        """A batch of cells with its numbers parsed. Markers and invalid cells become missing."""
+        parsed = Parsed(batch, [], {})
         texts: dict[int, pl.Series] = {}
-        parsed: list[pl.Series] = []
+        columns: list[pl.Series] = []
         dtypes = dict(zip(batch.frame.columns, batch.frame.dtypes))
-        for column in numeric:
+        for column in self.numeric:
             if isinstance(dtype := dtypes[slot(column)], pl.Float64) and not self.na:
                 continue
             cells = batch.frame.get_column(slot(column))
             if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
-                parsed.append(cells)
+                columns.append(cells)
             elif dtype in (pl.String, pl.Categorical, pl.Enum):
                 texts[column] = cells.cast(pl.String)
             else:
@@ -46,14 +58,15 @@ class NumberParser(NamedTuple):
                 raise DataError(
                     f"{label}: column {quoted(self.names[column])} has {kind} that cannot be scaled"
                 )
-        columns = list(texts)
-        for some in strip_slices(len(columns), batch.frame.height):
-            parsed += self._from_text(batch, {column: texts[column] for column in columns[some]})
-        if parsed:
-            batch.put(numbers.without_markers(values, self.na, batch.style) for values in parsed)
+        of_text = list(texts)
+        for some in strip_slices(len(of_text), batch.frame.height):
+            columns += self._from_text(parsed, {column: texts[column] for column in of_text[some]})
+        floats = (numbers.without_markers(values, self.na, batch.style) for values in columns)
+        return parsed._replace(batch=replace(batch, unparsed=batch.frame).with_columns(floats))
 
-    def _from_text(self, batch: Batch, texts: dict[int, pl.Series]) -> list[pl.Series]:
+    def _from_text(self, parsed: Parsed, texts: dict[int, pl.Series]) -> list[pl.Series]:
         """Short columns are parsed as one, since a call to Polars costs more than their cells."""
+        batch = parsed.batch
         cells, height, columns = numbers.stacked(texts.values()), batch.frame.height, list(texts)
         values, bad = numbers.parse(cells, batch.style, self.na)
         each = {c: values.slice(at * height, height).alias(slot(c)) for at, c in enumerate(columns)}
@@ -61,20 +74,21 @@ class NumberParser(NamedTuple):
         for at, found in zip(owners, np.split(bad.to_numpy(), starts[1:])):
             column, rows = columns[at], pl.Series(found % height)
             if column in self.schema.units:
-                read = self._amounts(batch, column, texts[column].gather(rows), rows)
+                read = self._amounts(parsed, column, texts[column].gather(rows), rows)
                 each[column] = each[column].scatter(rows, read)
             else:
-                self._note(batch, column, texts[column][rows[0]], rows)
+                why = self._remedy(column, texts[column][rows[0]], batch.style)
+                parsed.invalid.append(batch.origin.invalid(column, rows, *why))
         return list(each.values())
 
-    def _note(self, batch: Batch, column: int, cell: str, rows: pl.Series) -> None:
-        way_out = _NOT_IN_TRAINING if self.schema.is_trained else name_it(self.names[column])
-        batch.note(column, rows, *remedy(cell, batch.style, way_out))
+    def _remedy(self, column: int, cell: str, style: NumberStyle) -> Remedy:
+        return remedy(
+            cell, style, _NOT_IN_TRAINING if self.schema.is_trained else name_it(self.names[column])
+        )
 
-    def _amounts(self, batch: Batch, column: int, cells: pl.Series, rows: pl.Series) -> pl.Series:
+    def _amounts(self, parsed: Parsed, column: int, cells: pl.Series, rows: pl.Series) -> pl.Series:
         """The values of the `cells` in these `rows`, which are no plain numbers."""
-        found = amounts.split(cells)
-        values, unit = amounts.values(found, batch.style), self.schema.units[column]
+        batch, found, unit = parsed.batch, amounts.split(cells), self.schema.units[column]
         if self.schema[column].is_guess and (found.units != "").any():
             first = (found.units != "").arg_true()[0]
             raise Contradiction(
@@ -83,14 +97,15 @@ class NumberParser(NamedTuple):
                 place=batch.place(rows[first]),
             )
         if found.figures.count():
-            batch.units[column] = unit
+            parsed.units[column] = unit
+        values = amounts.values(found, batch.style)
         values = values.set(~found.units.is_in(["", unit]).fill_null(False), None)
-        for first in (bad := values.is_null().arg_true())[:1]:
-            if (figure := found.figures[first]) is None:
-                self._note(batch, column, cells[first], rows.gather(bad))
+        if len(bad := values.is_null().arg_true()):
+            if (figure := found.figures[bad[0]]) is None:
+                why = self._remedy(column, cells[bad[0]], batch.style)
             else:
-                why = remedy_for_amount(figure, found.units[first], unit, batch.style)
-                batch.note(column, rows.gather(bad), *why)
+                why = remedy_for_amount(figure, found.units[bad[0]], unit, batch.style)
+            parsed.invalid.append(batch.origin.invalid(column, rows.gather(bad), *why))
         return values
 
 
@@ -100,7 +115,7 @@ def name_it(*columns: str) -> str:
     return f"name {which} read, as with {option('columns', ['*', *columns])}"
 
 
-def numbers_of(cells: pl.Series, style: numbers.NumberStyle, na: Sequence[str]) -> Floats:
+def numbers_of(cells: pl.Series, style: NumberStyle, na: Sequence[str]) -> Floats:
     """A column of any type as floats, with NaN for each cell that is no number."""
     if not (cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null)):
         cells = numbers.parse(as_text(cells), style, na)[0]

@@ -1,18 +1,19 @@
 """Computed values on their way to a writer: checked, rounded and given their output type."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
 
 from normcli.arrays import Floats
+from normcli.blocks.invalid import Origin
 from normcli.errors import PLACE, DataError, quoted
-from normcli.formats.batch import Batch, Invalid, slot
+from normcli.formats.batch import Batch, slot
 from normcli.formats.list_cells import item_type, list_sizes, with_items
 from normcli.formats.reader import Reader
 from normcli.options import Dtype
-from normcli.steps.kernel import TOO_LARGE, Mask, find_faults, result_type
-from normcli.tables.list_columns import without_repeats
+from normcli.steps.kernel import result_type, rounded
+from normcli.tables.list_columns import Vectors
 from normcli.tables.rewrite import Rewrite, Scaled
 
 _POLARS_TYPES: dict[Dtype, pl.DataType] = {"float32": pl.Float32(), "float64": pl.Float64()}
@@ -24,110 +25,121 @@ def float32_columns(reader: Reader) -> set[int]:
 
 
 class Results:
-    """Turns the results of a rewrite into columns, and marks those that cannot be written."""
+    """Turns the results of a rewrite into columns, and notes those that cannot be written."""
 
     def __init__(self, rewrite: Rewrite, dtype: Dtype | None, decimals: int | None) -> None:
         """Float32 columns stay so, unless `dtype` is given."""
-        table, self._rewrite, self._decimals = rewrite.table, rewrite, decimals
-        self._added = dict(enumerate(rewrite.added, len(table.names)))
-        changed = {c: c for c in (*rewrite.columns, *rewrite.lists) if c not in rewrite.beside}
-        changed |= {c: new.source for c, new in self._added.items()}
+        table, output = rewrite.table, rewrite.output
+        self._rewrite, self._output, self._decimals = rewrite, output, decimals
+        added = dict(enumerate(output.added, len(table.names)))
+        # For each column of results, the column of the table that it comes from.
+        self._sources = {at: at for at in (*output.scaled, *output.whole_lists)}
+        self._sources |= {at: new.source for at, new in added.items()}
         float32 = float32_columns(table.first)
         self._dtypes = {
-            c: result_type(dtype, table.lists.source(source) in float32)
-            for c, source in changed.items()
+            at: result_type(dtype, table.lists.source(source) in float32)
+            for at, source in self._sources.items()
         }
-        types = {c: _POLARS_TYPES[own] for c, own in self._dtypes.items()}
-        self._dtypes |= {c: self._dtypes[new] for c, new in rewrite.beside.items()}
-        types |= {c: pl.Int8() for c, new in self._added.items() if new.is_flag}
-        self._casts = {slot(c): kind for c, kind in types.items() if kind != pl.Float64}
-        outputs = {c: rewrite.folded_into.get(c, [c])[0] for c in types}
-        # Of each changed column, or of the items of a changed list.
-        self.types = {slot(outputs[c]): kind for c, kind in types.items()}
-        lists = table.lists.by_position
-        self._lists = {
-            slot(outputs[c]): lists[changed[c]] for c in types if c in rewrite.folded_into
-        }
-        self._tally = rewrite.tally
+        # Of each changed column by its slot, or of the items of a changed list.
+        self.types = {self._slot(at): _POLARS_TYPES[one] for at, one in self._dtypes.items()}
+        self.types |= {slot(at): pl.Int8() for at, new in added.items() if new.is_indicator}
 
-    @property
-    def positions(self) -> list[int]:
-        """All those of the changed lists, which have to be read to make the lists anew."""
-        return [at for one in self._lists.values() for at in one.positions]
-
-    def folded(self, batch: Batch, changed: dict[str, pl.Series]) -> dict[str, pl.Series]:
-        """The `changed` columns of an unfolded batch, for its rows and lists as they were read."""
-        rewrite, lists = self._rewrite, {}
-        for name, one in self._lists.items():
-            results = (changed.pop(slot(rewrite.beside.get(at, at)), None) for at in one.positions)
-            cells = [
-                self._unscaled(batch, at, self.types[name]) if result is None else result
-                for at, result in zip(one.positions, results)
-            ]
-            lists[name] = rewrite.table.lists.fold(one, batch, cells).alias(name)
-        return {name: without_repeats(batch.frame, own) for name, own in changed.items()} | lists
-
-    def _unscaled(self, batch: Batch, position: int, dtype: pl.DataType) -> pl.Series:
-        """A position that is left alone, in the float type that its list takes."""
-        cells = batch.text[slot(position)]
-        floats = cells.cast(dtype)
-        if cells.dtype.is_integer():
-            changed = floats.cast(cells.dtype, strict=False).ne_missing(cells)
-            for row in changed.arg_true()[:1]:
-                raise DataError(
-                    f"{PLACE}, column {quoted(self._rewrite.table.names[position])}: {cells[row]} "
-                    f"would be rounded in a list of {dtype}; move it to a column of its own",
-                    place=batch.place(row),
-                )
-        return floats
+    def _slot(self, column: int) -> str:
+        """That of the output column which takes a column's results."""
+        column = self._output.beside.get(column, column)
+        return slot(self._output.folded_into.get(column, [column])[0])
 
     def columns(self, batch: Batch, results: Iterable[Scaled]) -> dict[str, pl.Series]:
         """The changed columns of a batch by slot, with null for what is missing or invalid."""
         changed = {}
-        for columns, before, after in results:
-            if columns[0] not in self._added and columns[0] not in self._rewrite.lists:
-                self._tally.extremes.add(batch, columns, before)
-            # A fault in the narrowest of the types leads to a closer look at each column.
-            if find_faults(before, after, min(self._dtypes[column] for column in columns)):
-                after = np.array(
-                    [self._checked(batch, *own) for own in zip(columns, before, after)]
-                )
-            if self._decimals is not None:
-                rounded = pl.Series(after.ravel()).round(self._decimals)
-                after = rounded.to_numpy().reshape(after.shape)
-            # Slicing one series costs a tenth of making one for each column.
-            every, height = pl.Series(after.ravel(), nan_to_null=True), after.shape[1]
-            for line, column in enumerate(columns):
-                name = slot(self._rewrite.beside.get(column, column))
-                cells = every.slice(line * height, height).alias(name)
-                cells = cells.cast(self._casts[name]) if name in self._casts else cells
-                is_list = column in self._rewrite.lists
-                changed[name] = with_items(batch.frame[name], cells) if is_list else cells
+        for scaled in results:
+            first = scaled.columns[0]
+            if scaled.vectors:
+                name, after = self._slot(first), self._checked(scaled, scaled.vectors.origin)
+                changed[name] = self._as_lists(scaled.vectors, scaled.columns, after).alias(name)
+            elif first in self._output.whole_lists:
+                name = slot(first)
+                after = self._checked(scaled, _origin_of_items(batch, scaled))
+                changed[name] = with_items(batch.frame[name], _series(after).cast(self.types[name]))
+            else:
+                after = self._checked(scaled, batch.origin)
+                changed |= self._as_columns(scaled.columns, after)
         return changed
 
-    def _checked(self, batch: Batch, column: int, before: Floats, after: Floats) -> Floats:
-        """A column's results, with NaN for those that are too large. Notes each unusable one."""
-        if not (faults := find_faults(before, after, self._dtypes[column])):
-            return after
-        column = self._added[column].source if column in self._added else column
-        self._note(batch, column, before, faults.undefined, *self._rewrite.why_undefined(column))
-        self._note(batch, column, before, faults.too_large, TOO_LARGE, None)
-        self._tally.count((column, "infinite"), faults.infinite.sum())
-        return np.where(faults.too_large, np.nan, after)
+    def _checked(self, scaled: Scaled, origin: Origin) -> Floats:
+        """The results, rounded and with NaN for those that are too large."""
+        columns, before, after, _ = scaled
+        tally, why_undefined = self._rewrite.tally, self._rewrite.why_undefined
+        if columns[0] < len(tally.names) and columns[0] not in self._output.whole_lists:
+            tally.extremes.add(origin, columns, before)
+        sources = [self._sources[at] for at in columns]
+        dtypes = [self._dtypes[at] for at in columns]
+        if len(set(dtypes)) == 1:
+            after = tally.checked(origin, sources, before, after, dtypes[0], why_undefined)
+        else:
+            lines = zip(sources, before[:, None], after[:, None], dtypes)
+            after = np.vstack(
+                [
+                    tally.checked(origin, [at], x, y, dtype, why_undefined)
+                    for at, x, y, dtype in lines
+                ]
+            )
+        return rounded(after, self._decimals)
 
-    def _note(
-        self,
-        batch: Batch,
-        column: int,
-        values: Floats,
-        bad: Mask,
-        problem: str,
-        remedy: str | None,
-    ) -> None:
-        at = np.flatnonzero(bad)
-        if len(at) and column in self._rewrite.lists:
-            row = int(list_sizes(batch.frame[slot(column)]).cumsum().searchsorted(at[0], "right"))
-            problem = f"{quoted(str(values[at[0]]))} {problem}"
-            batch.invalid.append(Invalid(column, len(at), row, batch.place(row), problem, remedy))
-        elif len(at):
-            batch.note(column, at, problem, remedy)
+    def _as_columns(self, columns: Iterable[int], after: Floats) -> Iterator[tuple[str, pl.Series]]:
+        # Slicing one series costs a tenth of making one for each column.
+        every, height = _series(after), after.shape[1]
+        for line, name in enumerate(map(self._slot, columns)):
+            cells, dtype = every.slice(line * height, height).alias(name), self.types[name]
+            yield name, cells if isinstance(dtype, pl.Float64) else cells.cast(dtype)
+
+    def _as_lists(self, vectors: Vectors, positions: Iterable[int], after: Floats) -> pl.Series:
+        """A list column with results at these positions, and its other items as they were."""
+        lines = np.array(list(positions)) - vectors.column.positions.start
+        name = self._slot(vectors.column.positions[lines[0]])
+        if vectors.items.is_empty() and vectors.lists.dtype.base_type() not in (pl.List, pl.Array):
+            return vectors.lists  # it is all null
+        values = after.T
+        if len(lines) < len(vectors.column.positions):
+            self._require_exact(vectors, lines, self.types[name])
+            values = vectors.values.astype(float)
+            values[:, lines] = after.T
+        items = _series(values if vectors.is_present.all() else values[vectors.is_present])
+        return with_items(vectors.lists, items.cast(self.types[name]))
+
+    def _require_exact(self, vectors: Vectors, scaled: Iterable[int], dtype: pl.DataType) -> None:
+        """Refuse a whole number that is left alone, but that the list's new type would round."""
+        items, positions = vectors.items, vectors.column.positions
+        if not items.dtype.is_integer():
+            return
+        is_rounded = items.cast(dtype).cast(items.dtype, strict=False).ne_missing(items)
+        places = is_rounded.arg_true().to_numpy()
+        places = places[~np.isin(places % len(positions), list(scaled))]
+        if len(places):
+            vector, line = divmod(int(places[0]), len(positions))
+            raise DataError(
+                f"{PLACE}, column {quoted(self._rewrite.table.names[positions[line]])}: "
+                f"{items[int(places[0])]} would be rounded in a list of {dtype}; move it to a "
+                "column of its own",
+                place=vectors.origin.place(int(np.flatnonzero(vectors.is_present)[vector])),
+            )
+
+
+def _series(values: Floats) -> pl.Series:
+    """A matrix's lines end to end, with null for NaN. Without gaps it is not copied."""
+    flat = values.ravel()
+    return pl.Series(flat, nan_to_null=bool(np.isnan(flat.min(initial=0))))
+
+
+def _origin_of_items(batch: Batch, scaled: Scaled) -> Origin:
+    """That of a list's items, which lie end to end."""
+
+    def row_of(item: int) -> int:
+        ends = list_sizes(batch.frame[slot(scaled.columns[0])]).cumsum()
+        return int(ends.searchsorted(item, "right"))
+
+    return Origin(
+        lambda item: batch.place(row_of(item)),
+        lambda _, item: scaled.before[0, item],
+        batch.file_number,
+    )

@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
-from normcli.columns.column_types import ColumnType
 from normcli.columns.evidence import Evidence
 from normcli.columns.marks import MarkEvidence
-from normcli.columns.numbers import NumberStyle
 from normcli.columns.roles import Role, role_of
+from normcli.columns.styles import ColumnType, NumberStyle
 from normcli.errors import DataError
 from normcli.tables.file_style import FileStyle
 

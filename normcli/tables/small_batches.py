@@ -20,34 +20,34 @@ def is_small(batch: Batch) -> bool:
     return batch.frame.estimated_size() < _SMALL_BYTES
 
 
-def joined(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """The same rows. Neighbours that have no `output` yet become one batch, if they are alike."""
-    for likeness, neighbours in groupby(batches, _likeness):
+def joined(pieces: Iterator[Any]) -> Iterator[Any]:
+    """The same pieces, but neighbours that are batches and alike become one batch."""
+    for likeness, neighbours in groupby(pieces, _likeness):
         if likeness is None:
             yield from neighbours
         else:
             yield from map(join, gather(neighbours, lambda _: 1, _MOST_JOINED))
 
 
-def _likeness(batch: Batch) -> Any:
-    if batch.output is not None:
+def _likeness(piece: Any) -> Any:
+    if not isinstance(piece, Batch):
         return None
-    return batch.style, batch.text.dtypes, {name: a.type for name, a in batch.arrow.items()}
+    return piece.style, piece.text.dtypes, {name: array.type for name, array in piece.arrow.items()}
 
 
 def join(batches: list[Batch]) -> Batch:
     """One batch of the rows of several that are alike."""
-    starts = [0, *accumulate(batch.frame.height for batch in batches[:-1])]
+    first, starts = batches[0], [0, *accumulate(batch.frame.height for batch in batches[:-1])]
 
     def place(row: int) -> Place:
         at = bisect_right(starts, row) - 1
         return batches[at].place(row - starts[at])
 
-    frame = pl.concat([batch.frame for batch in batches], rechunk=True)
-    text = pl.concat([batch.text for batch in batches])
-    result = Batch(frame, place, style=batches[0].style, text=text)
-    if batches[0].arrow:
+    arrow = {}
+    if first.arrow:
         import pyarrow as pa
 
-        result.arrow = {n: pa.chunked_array(b.arrow[n] for b in batches) for n in batches[0].arrow}
-    return result
+        arrow = {name: pa.chunked_array(one.arrow[name] for one in batches) for name in first.arrow}
+    frame = pl.concat([batch.frame for batch in batches], rechunk=True)
+    unparsed = pl.concat([batch.text for batch in batches])
+    return Batch(frame, place, arrow, first.file_number, style=first.style, unparsed=unparsed)

@@ -1,7 +1,7 @@
 """Files, pipes or a frame as one table, read as checked batches."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -10,35 +10,36 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
+from normcli.arrays import Columns
 from normcli.batching import gather
-from normcli.columns.names import Names, compare, require_usable
-from normcli.columns.numbers import PLAIN, NumberStyle
+from normcli.blocks.invalid import InvalidCells
+from normcli.blocks.output_columns import Header
+from normcli.columns.lists import ListColumns
+from normcli.columns.names import compare, require_usable
+from normcli.columns.styles import PLAIN, NumberStyle
 from normcli.errors import (
-    MEND,
     PLACE,
     DataError,
     Finding,
     Hint,
     Place,
+    Progress,
     counted,
     listed,
-    option,
-    quoted,
 )
-from normcli.formats.batch import Batch, Invalid, Kind
+from normcli.formats.batch import Batch, Kind
+from normcli.formats.frames.matrix import Matrix
 from normcli.formats.opening import open_reader
 from normcli.formats.reader import Reader
 from normcli.limits import SIZES
 from normcli.options import ReadOptions
 from normcli.storage.sources import Source
 from normcli.tables.file_style import FileStyle, file_style
-from normcli.tables.list_columns import NO_LISTS, ListColumns, WantedLists
+from normcli.tables.list_columns import NO_LISTS, WantedLists, find_lists, with_positions
+from normcli.tables.read_log import ReadLog
 from normcli.tables.schema import Schema
-from normcli.tables.table_pass import ReadLog, TablePass
 
-Data = Sequence[Source] | pl.DataFrame | pl.LazyFrame
-# Called with the bytes read so far, and with their total where that is known.
-Progress = Callable[[int, int | None], None]
+Data = Sequence[Source] | pl.DataFrame | pl.LazyFrame | Matrix
 
 
 class TableFile(NamedTuple):
@@ -75,7 +76,7 @@ class Table:
         like: Outline | None = None,
         is_second_attempt: bool = False,
     ) -> None:
-        """A `live` table delivers rows early. The `lists` are unfolded.
+        """A `live` table delivers rows early. The positions of the `lists` become columns.
 
         `like` describes a larger table, of which this one is a share.
         """
@@ -91,11 +92,11 @@ class Table:
         self.outline = like or Outline(
             self.first.label,
             names,
-            ListColumns.of(self.first, lists, len(names), partial(self.later_readers, 0)),
+            find_lists(self.first, lists, len(names), partial(self.later_readers, 0)),
         )
         self.label, names, self.lists = self.outline
-        self.names = Names([*names, *self.lists.names])
-        self.names.unfolded = self.lists.by_column.keys()
+        self.header = Header.of(self.label, names, self.lists, self.hint)
+        self.names = self.header.names
         if self.lists.names:
             require_usable(self.names, self.label)
         self.kinds: list[Kind] = self.first.kinds + ["other" for _ in folders]
@@ -199,49 +200,22 @@ class Table:
             )
         return positions + [positions[one.column] for one in self.lists.by_position.values()]
 
-    def read(
-        self,
-        schema: Schema,
-        numeric: Sequence[int],
-        other: Sequence[int] = (),
-        *,
-        weights: int | None = None,
-        inspect: Callable[[Batch], None] | None = None,
-        prepare: Callable[[Reader, list[int]], None] | None = None,
-    ) -> TablePass:
-        """Batches with the `numeric` columns as floats and the `other` ones as they are.
+    def new_log(self, schema: Schema) -> ReadLog:
+        """An empty log for one pass."""
+        stops = self.options.on_invalid == "error"
+        return ReadLog(
+            InvalidCells(self.names, stops, may_exclude=not schema.is_trained), schema.marks
+        )
 
-        A column that is both stays as it came in a batch's `text`.
-        `weights` is one more numeric column, which holds for all the vectors
-        of a row. `inspect` sees each batch on a worker thread, and `prepare` each file with the
-        positions of the table's columns in it.
-        """
-        return TablePass(self, schema, numeric, other, weights, inspect, prepare)
-
-    def refusal(self, schema: Schema, cells: Invalid, reader: Reader | None = None) -> DataError:
-        """The error for a column's first invalid cell, which `reader` may be able to explain."""
-        cell = (cells.cell or "").strip()
-        way_out, mend = cells.remedy, {}
-        if cell and (hint := (reader or self.first).hint_at(cells.place)):
-            way_out, mend = hint.text, dict(hint.mend)
-        elif cell and cell in self.names:
-            way_out = "it is a column's name: if the header is repeated here, delete that line"
-        else:
-            if not way_out:
-                way_out, mend = f"if it marks a missing value, pass {MEND}", {"na": [cell]}
-            if cells.may_blank:
-                way_out += f", or pass {option('on_invalid', 'missing')} to blank such cells"
-            if cell and not schema.is_trained and cells.column not in schema.units:
-                leave = option("exclude", [self.names[cells.column]])
-                way_out += f", or leave the column out with {leave}"
-        message = f"{PLACE}, column {quoted(self.names[cells.column])}: {cells.problem}; {way_out}"
-        return DataError(message, place=cells.place, mend=mend)
+    def in_memory(self, columns: Sequence[int]) -> Columns | None:
+        """All the values of some columns, if those lie in memory as floats."""
+        return None if self.lists.names else self.first.in_memory(columns)
 
     def head(self, columns: Sequence[int], style: NumberStyle, full: bool = False) -> Batch:
         """The first rows of some columns. A live table waits for them all only if `full`."""
         read = self.first.full_head if full else self.first.head
         head = read(sorted({*map(self.lists.source, columns)}))
-        return self.lists.unfold(replace(head, style=style), {*columns})
+        return with_positions(replace(head, style=style), self.lists, columns)
 
     def no_rows(self) -> DataError:
         """The error for a fit that found nothing to learn from."""
@@ -252,23 +226,15 @@ class Table:
         return self.first.hint_at(place)
 
     def findings(self, log: ReadLog) -> list[Finding]:
-        """What a pass has found, and what it skipped, dropped or blanked."""
-        blanked = [
-            Finding(
-                "invalid",
-                f"invalid ({counted(cells.count, 'cell')} blanked); the first is at "
-                f"{PLACE}: {cells.problem}",
-                self.names[column],
-                place=cells.place,
-            )
-            for column, cells in sorted(log.invalid.items())
-        ]
+        """What a pass has found in the files, and which files were passed over."""
         skipped = [name for source in self.sources for name in source.skipped]
+        if not skipped:
+            return log.findings
         message = (
             f"skipped-files ({counted(len(skipped), 'file')} in another format: "
             f"{listed(skipped)}); convert to CSV or Parquet what belongs to the table"
         )
-        return [Finding("skipped-files", message)] * bool(skipped) + log.findings + blanked
+        return [Finding("skipped-files", message), *log.findings]
 
 
 @contextmanager

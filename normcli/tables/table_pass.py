@@ -1,168 +1,168 @@
-"""One pass over a table: its batches in order, parsed and checked, and what it met on the way."""
+"""One pass over a table's files: their batches in order, parsed and checked."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
-from normcli.columns.marks import MarkEvidence
-from normcli.errors import DataError, Finding
-from normcli.formats.batch import Batch, Invalid, slot
-from normcli.formats.reader import Loader, Reader
-from normcli.tables.file_style import FileStyle
-from normcli.tables.parsing import NumberParser
-from normcli.tables.schema import Schema
+from normcli.blocks.invalid import Invalid
+from normcli.errors import MEND, DataError
+from normcli.formats.batch import Batch, slot
+from normcli.formats.reader import Loaded, Loader, Reader
+from normcli.tables.list_columns import with_positions
+from normcli.tables.parsing import NumberParser, Parsed
+from normcli.tables.read_log import ReadLog
+from normcli.tables.schema import Contradiction, Schema
+from normcli.tables.table import Table, TableFile
 from normcli.threads import in_order
 
-if TYPE_CHECKING:
-    from normcli.tables.table import Table
-
-
-@dataclass
-class ReadLog:
-    """The invalid cells, findings, number marks and units that a pass has met without failing."""
-
-    invalid: dict[int, Invalid] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
-    marks: MarkEvidence = field(default_factory=MarkEvidence)
-    units: dict[str, str] = field(default_factory=dict)  # of the columns that held amounts
-
-    def add(self, cells: Invalid) -> None:
-        if first := self.invalid.get(cells.column):
-            cells = replace(first, count=first.count + cells.count)
-        self.invalid[cells.column] = cells
-
-    def merge(self, other: "ReadLog") -> None:
-        for cells in other.invalid.values():
-            self.add(cells)
-        self.findings += other.findings
-        self.marks = self.marks.merge(other.marks)
-        self.units |= other.units
+T = TypeVar("T")
 
 
 class _Job(NamedTuple):
-    number: int  # of the file
-    reader: Reader
-    style: FileStyle
+    file: TableFile
     constants: dict[str, pl.Expr]  # the columns that come from the file's folders
     loader: Loader
 
 
-class ReadBatch(NamedTuple):
-    """What a worker thread makes of some rows."""
+class Read(NamedTuple):
+    """What a worker thread has made of some rows."""
 
     reader: Reader
-    whole: Batch  # all the rows, which the file's review sees
-    given: Batch  # those of them that the pass gives
+    loaded: Loaded  # with all the rows, parsed, which the file's review sees
+    chosen: Parsed  # the rows that the pass gives
+    result: Any = None  # of the caller's work on those
 
 
 class TablePass:
-    """Iterates once over the batches that `Table.read` describes. `log` has what it has found."""
+    """Gives batches with the `numeric` columns as floats, and the `other` ones as they are.
+
+    A column that is both stays as it came in a batch's `text`. A numeric position of a list stays
+    inside its list. It can be run once, and `log` has what it has found.
+    """
 
     def __init__(
         self,
-        table: "Table",
+        table: Table,
         schema: Schema,
         numeric: Sequence[int],
-        other: Sequence[int],
-        weights: int | None,
-        inspect: Callable[[Batch], None] | None,
-        prepare: Callable[[Reader, list[int]], None] | None,
+        other: Sequence[int] = (),
+        log: ReadLog | None = None,
+        prepare: Callable[[TableFile], None] | None = None,
     ) -> None:
-        self._measured, numeric = numeric, [*numeric, *([] if weights is None else [weights])]
-        self._table, self._schema, self._numeric = table, schema, numeric
-        self._parser = NumberParser(table.names, table.options.na, schema)
-        self._inspect, self._prepare = inspect or (lambda batch: None), prepare
-        self._columns = {*numeric, *other}
-        read = {*map(table.lists.source, self._columns), *table.lists.nested}
+        """`prepare` sees each file before its rows are read."""
+        self.table, self.log = table, log or table.new_log(schema)
+        self._schema, self._prepare = schema, prepare
+        self._numeric = table.lists.split(numeric)[0]
+        self._parser = NumberParser(table.names, table.options.na, schema, self._numeric)
+        self._positions = [column for column in other if column in table.lists.by_position]
+        read = {*map(table.lists.source, [*numeric, *other])}
         self._slots = {column: slot(column) for column in sorted(read)}
-        self._typed = {*numeric} - {*other} - {*table.lists.by_position}
-        self.log = ReadLog(marks=schema.marks)
+        self._typed = {*self._numeric} - {*other}
 
-    def __iter__(self) -> Generator[Batch, None, None]:
-        with closing(self._reviewed()) as results:
-            for reader, _, batch in results:
-                self.check_invalid_cells(batch, reader)
-                yield batch
+    def __iter__(self) -> Iterator[Batch]:
+        return self.map(lambda batch: batch)
 
-    def _reviewed(self) -> Generator[ReadBatch, None, None]:
+    def map(self, work: Callable[[Batch], T]) -> Generator[T, None, None]:
+        """The result of `work` on each batch, in order. It runs on several threads."""
+        with closing(self.reads(work)) as reads:
+            for read in reads:
+                self.report(read.chosen, read.reader)
+                yield read.result
+
+    def reads(self, work: Callable[[Batch], Any] | None) -> Generator[Read, None, None]:
         """The batches in order. Each file is reviewed as a whole once its last one has gone by."""
-        table, log = self._table, self.log
+        table, log = self.table, self.log
         sizes = [source.size for source in table.sources]
         done, total = 0, sum(size or 0 for size in sizes) if all(sizes) else None
-        results = in_order(self._parse, self._jobs(), lambda job: job.loader.memory)
-        with self._requiring_unchanged_files(), closing(results):
-            for reader, of_file in groupby(results, attrgetter("reader")):
+        reads = in_order(
+            lambda job: self._read(job, work), self._jobs(), lambda job: job.loader.memory
+        )
+        with self._requiring_unchanged_files(), closing(reads):
+            for reader, of_file in groupby(reads, attrgetter("reader")):
                 review = reader.review()
-                for result in of_file:
-                    self._note_style(result.whole)
-                    review.add(result.whole, self._numeric)
-                    done += result.whole.size
+                for read in of_file:
+                    log.add_marks(read.loaded.marks, read.loaded.batch.style)
+                    review.add(read.loaded, self._numeric)
+                    done += read.loaded.size
                     if table.progress:
                         table.progress(done, total)
-                    yield result
+                    yield read
                 # Names that a stats file or an earlier file has are names, whatever they are like.
                 is_known = self._schema.is_trained or reader is not table.first
                 log.findings += [f for f in review.findings() if f.code != "header" or not is_known]
         log.marks.require_agreement()
 
     def _jobs(self) -> Iterator[_Job]:
-        for number, reader, style, at, folders in self._table.files(self._schema):
+        for file in self.table.files(self._schema):
             if self._prepare:
-                self._prepare(reader, at)
+                self._prepare(file)
+            reader, at = file.reader, file.positions
             slots = {at[column]: name for column, name in self._slots.items()}
-            values = enumerate(folders.values(), len(reader.names))
+            values = enumerate(file.folders.values(), len(reader.names))
             constants = {slots.pop(p): pl.lit(v, pl.String) for p, v in values if p in slots}
-            as_text = reader.is_text and style.style.decimal == ","
+            as_text = reader.is_text and file.style.style.decimal == ","
             typed = set() if as_text else {at[column] for column in self._typed}
             for loader in reader.loaders(slots or {0: "unused"}, typed):
-                yield _Job(number, reader, style, constants, loader)
+                yield _Job(file, constants, loader)
 
-    def _parse(self, job: _Job) -> ReadBatch:
+    def _read(self, job: _Job, work: Callable[[Batch], Any] | None) -> Read:
         """Runs on a worker thread."""
-        batch, names = job.loader.load(), [*self._slots.values()]
-        batch.file_number, batch.style = job.number, job.style.style
-        batch.marks = job.style.evidence or batch.marks
+        loaded, file, names = job.loader.load(), job.file, [*self._slots.values()]
+        frame = loaded.batch.frame
         if job.constants:
-            batch.frame = batch.frame.with_columns(**job.constants)
-        if names and batch.frame.columns != names:
-            batch.frame = batch.frame[names]  # a sink goes by position
-        batch.frame = batch.frame.rechunk()
-        batch = self._table.lists.unfold(batch, self._columns)
-        self._parse_numbers(batch, job.reader.label)
-        given = self._select(batch)
-        self._inspect(given)
-        return ReadBatch(job.reader, batch, given)
+            frame = frame.with_columns(**job.constants)
+        if names and frame.columns != names:
+            frame = frame[names]  # a sink goes by position
+        batch = replace(
+            loaded.batch, frame=frame.rechunk(), file_number=file.number, style=file.style.style
+        )
+        batch = with_positions(batch, self.table.lists, self._positions)
+        parsed = self._parser.parse(batch, file.reader.label)
+        loaded = loaded._replace(batch=parsed.batch, marks=file.style.evidence or loaded.marks)
+        chosen = self.choose(parsed)
+        try:
+            return Read(file.reader, loaded, chosen, work(chosen.batch) if work else None)
+        except DataError as error:
+            if isinstance(error, Contradiction) or not (chosen.invalid and self.log.invalid.stops):
+                raise
+            return Read(file.reader, loaded, chosen)  # a cell that is no number is reported first
 
-    def _select(self, batch: Batch) -> Batch:
+    def choose(self, parsed: Parsed) -> Parsed:
         """The rows of a batch that this pass gives."""
-        return batch
+        return parsed
 
-    def _parse_numbers(self, batch: Batch, label: str) -> None:
-        """Make the numbers of the batch's frame from its cells, which become its `text`."""
-        cells, batch.invalid = batch.frame, []
-        batch.frame = self._table.lists.blank_padding(cells, self._measured)
-        self._parser.parse(batch, self._numeric, label)
-        batch.text = cells
+    def narrowed(self, parsed: Parsed, mask: pl.Series) -> Parsed:
+        """Some rows of a batch, with notes on their invalid cells alone."""
+        batch = parsed.batch.filter(mask)
+        if not parsed.invalid:
+            return parsed._replace(batch=batch)
+        return self._parser.parse(replace(batch, frame=batch.text), self.table.label)
 
-    def _note_style(self, batch: Batch) -> None:
-        """Set a batch's units and marks beside those of the earlier ones."""
-        self.log.units |= {self._table.names[column]: unit for column, unit in batch.units.items()}
-        self.log.marks = self.log.marks.merge(batch.marks)
-        if batch.style.decimal == ",":
-            self.log.marks.require_agreement()
+    def report(self, parsed: Parsed, reader: Reader) -> None:
+        """Fail on a batch's first cell that is no number, or count them if they may pass."""
+        self.log.units |= {self.table.names[column]: unit for column, unit in parsed.units.items()}
+        if parsed.invalid and self.log.invalid.stops:
+            raise self._refusal(min(parsed.invalid, key=attrgetter("order")), reader)
+        self.log.invalid.add(parsed.invalid)
 
-    def check_invalid_cells(self, batch: Batch, reader: Reader | None = None) -> None:
-        """Fail on the invalid cells noted since the last call, or count them if they may pass."""
-        for cells in sorted(batch.invalid, key=lambda cells: cells.row):
-            if self._table.options.on_invalid == "error":
-                raise self._table.refusal(self._schema, cells, reader)
-            self.log.add(cells)
-        batch.invalid.clear()
+    def _refusal(self, cells: Invalid, reader: Reader) -> DataError:
+        """The error for a cell that is no number, which the file's layout may explain."""
+        cell, refusal = cells.cell.strip(), self.log.invalid.refusal
+        if hint := reader.hint_at(cells.place):
+            return refusal(cells, hint.text, hint.mend)
+        if cell in self.table.names:
+            return refusal(
+                cells, "it is a column's name: if the header is repeated here, delete that line"
+            )
+        if cells.remedy:
+            return refusal(cells)
+        marker = replace(cells, remedy=f"if it marks a missing value, pass {MEND}")
+        return refusal(marker, mend={"na": [cell]})
 
     @contextmanager
     def _requiring_unchanged_files(self) -> Iterator[None]:
@@ -170,8 +170,8 @@ class TablePass:
         try:
             yield
         except DataError:
-            for source in self._table.sources:
+            for source in self.table.sources:
                 source.require_unchanged()
             raise
-        for source in self._table.sources:
+        for source in self.table.sources:
             source.require_unchanged()

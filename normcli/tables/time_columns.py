@@ -15,6 +15,7 @@ from normcli.columns.times import CLOCK, NUMBER, Times, has_two_readings, is_dat
 from normcli.errors import option, quoted
 from normcli.formats.batch import Batch, slot
 from normcli.summaries.groups import order_by_group
+from normcli.tables.chosen_rows import pass_over
 from normcli.tables.inference import can_reread
 from normcli.tables.schema import Contradiction, Field, Schema
 from normcli.tables.table import Table
@@ -227,7 +228,7 @@ def _ever_more_dates(table: Table, column: int, needs_all_rows: bool) -> Iterato
     if (needs_all_rows or table.is_second_attempt) and can_reread(table.data):
         dates = pl.Series(dtype=pl.String)
         with table.reopened() as again:
-            for batch in again.read(schema, [], [column]):
+            for batch in pass_over(again, schema, [], [column]):
                 days = batch.frame[slot(column)].cast(pl.String).str.replace(r"[ T,]+\d+:.*", "")
                 dates = pl.concat([dates, days]).unique(maintain_order=True)
         yield dates

@@ -8,8 +8,8 @@ import polars as pl
 from normcli.columns import roles
 from normcli.columns.amounts import split
 from normcli.columns.evidence import Evidence
-from normcli.columns.numbers import NumberStyle
 from normcli.columns.remedies import Remedy, remedy
+from normcli.columns.styles import NumberStyle
 from normcli.errors import (
     MEND,
     PLACE,

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import polars as pl
 
-from normcli.columns.column_types import ColumnType, TypeFinder, type_of_dtype
-from normcli.columns.numbers import NumberStyle
+from normcli.columns.column_types import TypeFinder, type_of_dtype
+from normcli.columns.styles import ColumnType, NumberStyle
 from normcli.formats.batch import slot
 from normcli.tables.table import Table
 
@@ -24,7 +24,8 @@ def untouched_types(
         for column, name in columns.items()
         if column >= len(first.names)
     }
-    finder.add(pl.DataFrame(from_folders), style, last=True)
+    if from_folders:
+        finder.add(pl.DataFrame(from_folders), style, last=True)
     if first.is_text and own:
         finder.add(first.head(own).frame[list(map(slot, own))], style, last=True)
     declared = {slot(column): type_of_dtype(first.dtypes[column]) for column in own if first.dtypes}

@@ -38,8 +38,8 @@ CASES = [{"method": method} for method in METHODS] + [
 
 @contextmanager
 def without_tables():
-    """Fails if a row goes the slow way, as a table that Polars reads."""
-    with patch.object(pl.LazyFrame, "collect", side_effect=AssertionError("a table was read")):
+    """Fails if a row is made a table, which would hang in a forked child."""
+    with patch.object(pl.DataFrame, "__init__", side_effect=AssertionError("a table was read")):
         yield
 
 
@@ -207,10 +207,9 @@ def test_a_warning_points_at_the_caller():
     assert caught[0].filename == __file__
 
 
-def test_only_a_row_with_something_to_judge_is_read_as_a_table():
-    STATS.apply({"a": 1, "b": 1})
-    with without_tables(), pytest.raises(AssertionError, match="a table was read"):
-        STATS.apply({"a": np.inf, "b": 1})
+def test_a_row_with_something_to_judge_needs_no_table_either():
+    with without_tables(), pytest.warns(normcli.NormWarning, match="a: infinite"):
+        assert STATS.apply({"a": np.inf, "b": "4"}) == {"a": np.inf, "b": 1}
 
 
 STATS = normcli.fit(pl.DataFrame({"a": [0, 2], "b": [0, 4]}))

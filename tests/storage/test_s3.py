@@ -20,6 +20,7 @@ import normcli
 from normcli.storage import s3
 from normcli.storage.sources import find_sources
 from normcli.tables.table import Table
+from normcli.tables.table_pass import TablePass
 from tests.helpers import NORMCLI, SAMPLES, close, run, write
 
 pytestmark = pytest.mark.slow
@@ -174,7 +175,7 @@ def test_two_versions_of_an_object_are_never_blended(bucket, key, change):
             bucket.put_object(Key=key, Body=body(bucket, key).replace(b"7", b"8"))
         else:
             bucket.Object(key).delete()
-        for read in (file.read, lambda: list(table.read(table.plain_schema(), [], [0]))):
+        for read in (file.read, lambda: list(TablePass(table, table.plain_schema(), [], [0]))):
             with pytest.raises(normcli.DataError, match=f"^s3://data/{key}: the file changed"):
                 read()
 

@@ -12,6 +12,7 @@ import pytest
 from normcli import ReadOptions
 from normcli.storage.sources import find_sources
 from normcli.tables.table import Table
+from normcli.tables.table_pass import TablePass
 
 BUDGET = 1 << 20
 RANDOM = np.random.default_rng(0)
@@ -45,8 +46,7 @@ PARQUET_SHAPES = {
 def _small_budget_and_many_threads(sizes, monkeypatch):
     sizes(bytes_in_flight=BUDGET, batch_bytes=BUDGET // 4, head_bytes=BUDGET // 16)
     sizes(most_threads=16)
-    monkeypatch.setattr(os, "cpu_count", lambda: 16)
-    monkeypatch.setattr(pl, "thread_pool_size", lambda: 16)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16))
 
 
 def read_slowly(path):
@@ -58,12 +58,13 @@ def read_slowly(path):
         with arrived:
             sizes.append(batch.frame.estimated_size())
             arrived.notify()
+        return batch
 
     with Table(find_sources([path]), ReadOptions()) as table:
         numeric = [at for at, name in enumerate(table.names) if name.startswith("column")]
-        batches = table.read(
-            table.plain_schema(), numeric, range(len(numeric), len(table.names)), inspect=count
-        )
+        batches = TablePass(
+            table, table.plain_schema(), numeric, range(len(numeric), len(table.names))
+        ).map(count)
         for number, batch in enumerate(batches):
             with arrived:
                 while number < 3 and arrived.wait(0.2):  # lets reading get as far ahead as it can
@@ -97,7 +98,7 @@ def test_a_wide_row_group_is_never_open_at_once(sizes):
     pq.write_table(given, "t.parquet")
     before, most, row = pa.total_allocated_bytes(), 0, 0
     with Table(find_sources(["t.parquet"]), ReadOptions()) as table:
-        for batch in table.read(table.plain_schema(), range(500), range(500, 503)):
+        for batch in TablePass(table, table.plain_schema(), range(500), range(500, 503)):
             most = max(most, pa.total_allocated_bytes() - before)
             read = pa.table(batch.arrow).rename_columns(given.column_names)
             assert read.equals(given.slice(row, len(read)))

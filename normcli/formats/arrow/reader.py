@@ -12,7 +12,7 @@ from normcli.errors import DataError, Place, option
 from normcli.formats.arrow.declarations import declared_reasons
 from normcli.formats.arrow.types import decoded_bytes, kind_of, leaf_types, polars_type, to_polars
 from normcli.formats.batch import Batch, slot
-from normcli.formats.reader import Loader, Reader
+from normcli.formats.reader import Loaded, Loader, Reader
 from normcli.limits import SIZES
 from normcli.storage.os_errors import os_errors_as_data_errors
 from normcli.storage.pipe_copy import PipeCopy
@@ -97,7 +97,9 @@ class ArrowReader(Reader):
         arrow = next(self.record_batches(columns), None) or self._no_rows()
         fitting = SIZES.head_bytes * arrow.num_rows // max(1, decoded_bytes(arrow))
         rows = min(SIZES.head_rows, 1 + fitting)
-        return self._batch(arrow[:rows], {column: slot(column) for column in columns}, set(), 0)
+        return self._batch(
+            arrow[:rows], {column: slot(column) for column in columns}, set(), 0
+        ).batch
 
     def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
         first = self.first_row
@@ -110,7 +112,7 @@ class ArrowReader(Reader):
     def _no_rows(self) -> Any:
         return pa.RecordBatch.from_arrays([pa.nulls(0, f.type) for f in self.schema], self.names)
 
-    def _batch(self, arrow: Any, slots: dict[int, str], numeric: set[int], first: int) -> Batch:
+    def _batch(self, arrow: Any, slots: dict[int, str], numeric: set[int], first: int) -> Loaded:
         names = [self.names[column] for column in slots]
         arrow = arrow if arrow.schema.names == names else arrow.select(names)
         arrays = dict(zip(slots.values(), arrow.columns))
@@ -131,7 +133,9 @@ class ArrowReader(Reader):
             frame = pl.DataFrame(pa.RecordBatch.from_arrays([*plain.values()], [*plain]))
         frame = frame.hstack([*converted.values()])
         size = int(self.bytes_per_row * arrow.num_rows)
-        return Batch(frame, lambda row: Place(self.label, first + row + 1, "row"), size, arrays)
+        return Loaded(
+            Batch(frame, lambda row: Place(self.label, first + row + 1, "row"), arrays), size
+        )
 
 
 @cache

@@ -8,7 +8,8 @@ import polars as pl
 import pyarrow as pa
 
 from normcli.columns.column_types import TypeFinder
-from normcli.columns.numbers import NumberStyle, parse
+from normcli.columns.numbers import parse
+from normcli.columns.styles import NumberStyle
 from normcli.errors import PLACE, DataError, Finding, Place, quoted
 from normcli.formats.arrow.metadata import updated_metadata
 from normcli.formats.arrow.reader import ArrowReader

@@ -20,7 +20,7 @@ from normcli.formats.csv.parser import Parser, Schema
 from normcli.formats.csv.plain_numbers import has_other_marks
 from normcli.formats.csv.records import Dialect, Malformed, require_utf8
 from normcli.formats.csv.totals import ends_in_summary, may_end_in_sum, summed_columns
-from normcli.formats.reader import Loader, Reader, Review
+from normcli.formats.reader import Loaded, Loader, Reader, Review
 from normcli.storage.sources import Source
 
 
@@ -89,10 +89,10 @@ class JoinedFiles(Reader):
         def place(row: int) -> Place:
             return Place(sources[files[row]].label, int(row - starts[files[row]]) + 2)
 
-        def load() -> Batch:
-            frame = self.parser.parse(self.rows, range(len(files)), schema).frame
+        def load() -> Loaded:
+            frame = self.parser.parse(self.rows, range(len(files)), schema).batch.frame
             size = sum(source.size or 0 for source in sources)
-            return Batch(frame, place, size, file_offsets=files)
+            return Loaded(Batch(frame, place, file_offsets=files), size)
 
         yield Loader(load, 3 * len(self.rows))
 
@@ -113,15 +113,15 @@ class _JoinedReview(Review):
         self._files = files
         self._found: list[Finding] = []
 
-    def add(self, batch: Batch, numeric: Sequence[int]) -> None:
-        starts = self._files.starts
+    def add(self, loaded: Loaded, numeric: Sequence[int]) -> None:
+        batch, starts = loaded.batch, self._files.starts
         columns = [batch.values(column) for column in summed_columns(numeric)]
         is_odd = np.any([may_end_in_sum(values, starts[:-1]) for values in columns], axis=0)
         is_odd |= np.all([np.isnan(values[starts[1:] - 1]) for values in columns], axis=0)
         for at in np.flatnonzero(is_odd if columns else []).tolist():
             with closing(self._files.open_alone(self._files.sources[at])) as reader:
                 review = reader.review()
-                review.add(batch.slice(starts[at], starts[at + 1]), numeric)
+                review.add(Loaded(batch.slice(starts[at], starts[at + 1])), numeric)
                 list(reader.loaders({}, set()))  # so that it has seen the file's end
                 self._found += review.findings()
 

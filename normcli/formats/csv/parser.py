@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from normcli.errors import Place, counted
-from normcli.formats.batch import Batch, EmptyRows
+from normcli.formats.batch import Batch
 from normcli.formats.csv.layout import Layout
 from normcli.formats.csv.records import (
     Dialect,
@@ -21,6 +21,7 @@ from normcli.formats.csv.records import (
     require_utf8,
 )
 from normcli.formats.csv.rows import NUMBER, split_lines, starts_another_table
+from normcli.formats.reader import EmptyRows, Loaded
 from normcli.limits import SIZES
 from normcli.options import ReadOptions
 
@@ -53,7 +54,7 @@ class Parser:
         self._surplus = [f"surplus{column}" for column in range(len(layout.names), layout.width)]
         self._typed = True
 
-    def parse(self, rows: bytes, lines: range, schema: Schema) -> Batch:
+    def parse(self, rows: bytes, lines: range, schema: Schema) -> Loaded:
         """The float columns of `schema` come as text if one of their cells is no plain number."""
         dialect, kept, empty = self._dialect, None, None
         schema = schema | dict.fromkeys(self._surplus, pl.String())
@@ -88,7 +89,9 @@ class Parser:
                     what = "this row has a field that the header lacks"
                     raise Malformed(offset(row), what, "give that column a name")
         label = self._label
-        return Batch(frame, lambda row: Place(label, lines.start + offset(row)), empty_rows=empty)
+        return Loaded(
+            Batch(frame, lambda row: Place(label, lines.start + offset(row))), empty_rows=empty
+        )
 
     def _holds_last_name(self, frame: pl.DataFrame) -> bool:
         """Whether the last column may hold its own name, which is quicker to see than a row."""

@@ -19,7 +19,7 @@ from normcli.formats.csv.plain_numbers import has_marks, plain_marks
 from normcli.formats.csv.records import OPEN_QUOTE, Dialect, Malformed, located, require_utf8
 from normcli.formats.csv.review import CsvReview
 from normcli.formats.csv.rows import is_word
-from normcli.formats.reader import Loader, Reader
+from normcli.formats.reader import Loaded, Loader, Reader
 from normcli.limits import SIZES
 from normcli.options import WHITESPACE, ReadOptions
 from normcli.storage.sources import Source
@@ -65,7 +65,7 @@ class CsvReader(Reader):
             rows = dialect.whole_rows(lines.peek(count))[0]
         numbers = range(lines.line, lines.line + dialect.count(rows, dialect.eol))
         as_text: Schema = dict.fromkeys(map(slot, range(len(self.names))), pl.String())
-        return rows, cache(partial(self._parser.parse, rows, numbers, as_text))
+        return rows, cache(lambda: self._parser.parse(rows, numbers, as_text).batch)
 
     def _read_head(self, live: bool) -> tuple[Callable[[], Batch], MarkCounts]:
         """The first rows, and the marks in their numbers.
@@ -111,16 +111,15 @@ class CsvReader(Reader):
         if find_style(self.marks or MarkCounts(), self._options, None):
             proved.set()
 
-        def load(block: Block) -> Batch:
+        def load(block: Block) -> Loaded:
             is_searched = not proved.is_set() and has_marks(block.rows, self._dialect)
             types = as_text if is_searched and b"." in block.rows else schema
-            batch = self._parser.parse(block.rows, block.lines, types)
-            batch.size = block.size
+            batch, _, marks, empty_rows = self._parser.parse(block.rows, block.lines, types)
             if is_searched:
-                batch.marks = MarkEvidence.of(batch.frame, scaled, batch.place, self._options.na)
-                if batch.marks.point:
+                marks = MarkEvidence.of(batch.frame, scaled, batch.place, self._options.na)
+                if marks.point:
                     proved.set()
-            return batch
+            return Loaded(batch, block.size, marks, empty_rows)
 
         for block in self._lines.blocks(self._dialect, self._layout.width, self._hint_at):
             yield Loader(partial(load, block), block.memory)

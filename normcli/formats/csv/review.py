@@ -6,16 +6,16 @@ from itertools import takewhile
 
 import polars as pl
 
-from normcli.columns.numbers import PLAIN, parse
+from normcli.columns.numbers import parse
+from normcli.columns.styles import PLAIN
 from normcli.errors import MEND, PLACE, DataError, Finding, Place, counted, option, quoted
-from normcli.formats.batch import Batch
 from normcli.formats.csv.footer import NOTE, find_footer
 from normcli.formats.csv.header import header_is_data
 from normcli.formats.csv.layout import Layout
 from normcli.formats.csv.lines import Excerpt
 from normcli.formats.csv.rows import SCORED_CELLS, Row, is_figure, split_lines, split_rows
 from normcli.formats.csv.totals import LAST_ROWS, SUMMARY_LABEL, Totals
-from normcli.formats.reader import Review
+from normcli.formats.reader import Loaded, Review
 from normcli.options import ReadOptions
 
 
@@ -30,12 +30,13 @@ class CsvReview(Review):
         self._first_empty: Place | None = None
         self._empty_rows = self._trailing_empty_rows = 0
 
-    def add(self, batch: Batch, numeric: Sequence[int]) -> None:
+    def add(self, loaded: Loaded, numeric: Sequence[int]) -> None:
+        batch = loaded.batch
         if height := batch.frame.height:
             self._totals.add(batch, numeric)
             self._style, self._trailing_empty_rows = batch.style, 0
             self._last_line = batch.place(height - 1).number or 0
-        if dropped := batch.empty_rows:
+        if dropped := loaded.empty_rows:
             self._first_empty = self._first_empty or dropped.place
             self._empty_rows += dropped.total
             self._trailing_empty_rows += dropped.trailing

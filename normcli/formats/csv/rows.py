@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple, Self
 
-from normcli.columns.numbers import LIKE_MISSING, MISSING
+from normcli.columns.numbers import LIKE_MISSING
+from normcli.columns.styles import MISSING
 from normcli.limits import MOST_COLUMNS
 from normcli.options import WHITESPACE
 

@@ -1,7 +1,5 @@
-"""The cells of a dict or of a NumPy array, as floats or as a Polars column."""
+"""The cells of a dict or of a NumPy array, as a Polars column."""
 
-import math
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
@@ -13,18 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from normcli.errors import DataError
-
-INTEGERS = frozenset([int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])])
-# What a double holds as a frame's column of that type would. None becomes NaN.
-DOUBLES = INTEGERS | {float, np.float64, bool, np.bool_, type(None)}
-_FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
-
-
-def is_missing(cell: Any) -> bool:
-    """Whether a cell is None, or one of pandas' own missing values."""
-    pandas = sys.modules.get("pandas")
-    return cell is None or (pandas is not None and (cell is pandas.NA or cell is pandas.NaT))
+from normcli.columns.cells import is_missing
 
 
 def cell_column(cell: Any) -> pl.Series:
@@ -54,47 +41,6 @@ def number_column(cells: Sequence[Any]) -> pl.Series:
     return pl.Series([None if cell is None else str(cell) for cell in given])
 
 
-def plain_array(array: Any) -> Any:
-    """An array as contiguous floats or objects, with NaN for what is masked."""
-    if type(array) is np.ndarray and array.dtype in _FLOAT_TYPES:
-        return np.asarray(array, order="C")
-    kind, size = array.dtype.kind, array.dtype.itemsize
-    if array.dtype.names:
-        raise DataError("a structured array is a table; pass polars.DataFrame(array)")
-    if kind not in "biufOUT":
-        raise DataError(f"expected numbers, not an array of {array.dtype}")
-    own = f"f{min(size, 8)}" if kind == "f" else float if kind in "biu" else object
-    plain = np.asarray(array, own, order="C")
-    return np.where(array.mask, np.nan, plain) if np.ma.is_masked(array) else plain
-
-
-def as_rows(array: Any, is_one_column: bool) -> Any:
-    """An array as a plain matrix whose columns are its last axis. One axis is a row or a column."""
-    if not array.ndim:
-        raise DataError("expected the columns along an array's last axis, but it has no axis")
-    rows = plain_array(array)
-    if rows.ndim == 1:
-        return rows[:, None] if is_one_column else rows[None]
-    return rows if rows.ndim == 2 else rows.reshape(math.prod(rows.shape[:-1]), rows.shape[-1])
-
-
 def matrix_columns(rows: Any, names: Sequence[str]) -> dict[str, Any]:
     """The columns of a plain matrix by name, as a frame takes them."""
     return dict(zip(names, map(number_column, rows.T) if rows.dtype == object else rows.T))
-
-
-def as_number_type(values: Any, dtype: str) -> Any:
-    """Results, and unscaled values among them, as one type of float."""
-    if values.dtype == dtype:
-        return values
-    try:
-        with np.errstate(over="raise"):
-            return values.astype(dtype)
-    except FloatingPointError:
-        raise DataError(f"a value is too large for {dtype}") from None
-
-
-def masked_like(given: Any, results: Any) -> Any:
-    """The results, with their gaps masked if what was given is a masked array."""
-    masked = isinstance(given, np.ma.MaskedArray)
-    return np.ma.masked_array(results, results != results) if masked else results

@@ -12,9 +12,11 @@ import numpy as np
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from normcli.columns.cells import as_rows
 from normcli.columns.names import match
 from normcli.errors import DataError, listed
-from normcli.formats.frames.cells import as_rows, matrix_columns
+from normcli.formats.frames.cells import matrix_columns
+from normcli.formats.frames.matrix import Matrix
 from normcli.formats.frames.reader import StandInFrame
 from normcli.storage.sources import Source, find_sources
 
@@ -50,16 +52,17 @@ def _is(source: Any, module: str, *kinds: str) -> bool:
 
 def _names(source: Any) -> list[str]:
     if _is(source, "pandas", "DataFrame"):
-        names = [str(label) for label in source.columns]
+        names = list(map(str, source.columns.tolist()))
     elif _is(source, "pyarrow", "Table", "RecordBatch"):
         names = source.column_names
     else:
         raise TypeError(
             "expected a path, a list of paths, a Polars or pandas frame, an Arrow table or stream, "
-            f"not {type(source).__name__}; fit, apply and inverse also take a NumPy array"
-            ", and the last two a dict or a list of dicts"
+            f"not {type(source).__name__}; all but check also take a NumPy array"
+            ", and apply and inverse a dict or a list of dicts"
         )
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
+    if len(set(names)) < len(names):
+        twice = [name for name, count in Counter(names).items() if count > 1]
         raise DataError(f"the frame: duplicate column name: {listed(twice)}")
     return names
 
@@ -121,6 +124,38 @@ def _index_keys(source: Any, names: Sequence[str], keys: Sequence[str]) -> dict[
         name: (own.to_timestamp() if _is(own, "pandas", "PeriodIndex") else own).to_series()
         for name, own in labels.items()
     }
+
+
+def as_matrix(source: Any) -> Matrix | None:
+    """An array of numbers, or a pandas frame of nothing but NumPy's numbers. Else None."""
+    if isinstance(source, np.ndarray):
+        rows = as_rows(source, is_one_column=True)
+        if rows.dtype not in (np.float64, np.float32):
+            return None
+        return Matrix("the array", rows, [f"x{at}" for at in range(rows.shape[1])])
+    if not _is(source, "pandas", "DataFrame"):
+        return None
+    dtypes = source.dtypes.tolist()
+    distinct = set(dtypes)
+    if not distinct or not all(isinstance(one, np.dtype) and one.kind in "iuf" for one in distinct):
+        return None
+    integers = [at for at, dtype in enumerate(dtypes) if dtype.kind != "f"]
+    values = source.to_numpy(np.float32 if distinct == {np.dtype(np.float32)} else np.float64)
+    return Matrix("the frame", values, _names(source), integers)
+
+
+def has_one_float_type(source: Any) -> bool:
+    """Whether this is a pandas frame of nothing but Float64, or nothing but Float32."""
+    if not _is(source, "pandas", "DataFrame"):
+        return False
+    return set(source.dtypes.tolist()) in ({np.dtype(np.float64)}, {np.dtype(np.float32)})
+
+
+def with_values(frame: Any, values: Any) -> Any:
+    """A pandas frame with the labels of this one, and these values."""
+    result = sys.modules["pandas"].DataFrame(values, frame.index, frame.columns, copy=False)
+    result.attrs = frame.attrs
+    return result
 
 
 def to_polars(

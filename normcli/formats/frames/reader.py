@@ -1,15 +1,16 @@
 """A Polars frame as batches."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
 import polars as pl
 
+from normcli.arrays import Columns
 from normcli.columns.roles import CATEGORY
 from normcli.errors import Place
 from normcli.formats.batch import Batch, Kind, slot
-from normcli.formats.reader import Loader, Reader, batch_bytes
+from normcli.formats.reader import Loaded, Loader, Reader, batch_bytes
 from normcli.limits import SIZES
 
 Frame = pl.DataFrame | pl.LazyFrame
@@ -47,7 +48,7 @@ class FrameReader(Reader):
     label, _has_rows = "the frame", True
 
     def __init__(self, frame: Frame) -> None:
-        self._frame = frame
+        self._frame, self._is_lazy = frame, isinstance(frame, pl.LazyFrame)
         declared: Mapping[int, str] = {}
         if isinstance(frame, StandInFrame):
             self.label, self._has_rows, declared = frame.label, frame.has_rows, frame.declared
@@ -61,32 +62,51 @@ class FrameReader(Reader):
     def _place(self, row: int) -> Place:
         return Place(self.label, row + 1 if self._has_rows else None, "row")
 
-    def _batch(self, frame: pl.DataFrame, first: int, decimals: Collection[str] = ()) -> Batch:
+    def _loaded(self, frame: pl.DataFrame, first: int, decimals: Collection[str] = ()) -> Loaded:
         batch = Batch(frame, lambda row: self._place(first + row))
         # Through text, a decimal becomes the nearest float, as it would from a CSV.
-        batch.put(frame[name].cast(pl.String).cast(pl.Float64) for name in decimals)
-        return batch
-
-    def _select(self, slots: dict[int, str]) -> pl.LazyFrame:
-        return self._frame.lazy().select(pl.nth(c).alias(name) for c, name in slots.items())
-
-    def head(self, columns: Sequence[int]) -> Batch:
-        return self._batch(
-            self._select({c: slot(c) for c in columns}).head(SIZES.head_rows).collect(), 0
+        return Loaded(
+            batch.with_columns(frame[name].cast(pl.String).cast(pl.Float64) for name in decimals)
         )
 
-    def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
-        query, limit, first = self._select(slots), batch_bytes(len(slots)), 0
-        frames: Iterator[pl.DataFrame]
+    def _query(self, slots: dict[int, str]) -> pl.LazyFrame:
+        return self._frame.lazy().select(pl.nth(c).alias(name) for c, name in slots.items())
+
+    def _columns(self, slots: dict[int, str], rows: int | None = None) -> pl.DataFrame:
+        """Some columns under their slots, with all their rows or the first so many."""
         if isinstance(self._frame, pl.LazyFrame):
-            frames = iter(query.collect_batches(chunk_size=max(1, limit // (16 * len(slots)))))
+            return self._query(slots).slice(0, rows).collect()
+        frame = pl.DataFrame({name: self._frame.to_series(at) for at, name in slots.items()})
+        return frame if rows is None else frame.head(rows)
+
+    def head(self, columns: Sequence[int]) -> Batch:
+        return self._loaded(self._columns({c: slot(c) for c in columns}, SIZES.head_rows), 0).batch
+
+    def in_memory(self, columns: Sequence[int]) -> Columns | None:
+        if isinstance(self._frame, pl.LazyFrame):
+            return None
+        series = list(map(self._frame.to_series, columns))
+        if all(
+            one.dtype == pl.Float64 and one.n_chunks() == 1 and not one.has_nulls()
+            for one in series
+        ):
+            return [one.to_numpy() for one in series]
+        return None
+
+    def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
+        limit, first = batch_bytes(len(slots)), 0
+        frames: Iterable[pl.DataFrame]
+        if self._is_lazy:
+            frames = self._query(slots).collect_batches(
+                chunk_size=max(1, limit // (8 * len(slots)))
+            )
         else:
-            frames = iter([query.collect()])
+            frames = [self._columns(slots)]
         decimals = [slots[column] for column in numeric & self._decimals]
         for frame in frames:
             memory = max(int(frame.estimated_size()), 8 * frame.height * frame.width, 1)
             for rows in frame.iter_slices(max(1, frame.height * limit // memory)):
-                yield Loader(partial(self._batch, rows, first, decimals), min(memory, limit))
+                yield Loader(partial(self._loaded, rows, first, decimals), min(memory, limit))
                 first += rows.height
         if not first:
-            yield Loader(partial(self._batch, pl.DataFrame(schema=query.collect_schema()), 0), 0)
+            yield Loader(partial(self._loaded, self._columns(slots, 0), 0), 0)

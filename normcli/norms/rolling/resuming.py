@@ -12,7 +12,7 @@ from normcli.applying.reading import given_by_training, open_like_training
 from normcli.arrays import STRIP_CELLS, Indices
 from normcli.columns import roles
 from normcli.columns.names import compare, match, select
-from normcli.errors import DataError, listed, option
+from normcli.errors import DataError, Progress, listed, option
 from normcli.fitting.fit import reading_of
 from normcli.fitting.plan import make_plan
 from normcli.formats.batch import slot
@@ -28,7 +28,7 @@ from normcli.stats.model import Reading
 from normcli.storage.locking import locked
 from normcli.tables.inference import Given, infer_schema
 from normcli.tables.schema import Field
-from normcli.tables.table import Data, Progress, Table, rereadable
+from normcli.tables.table import Data, Table, rereadable
 from normcli.tables.time_columns import evident_time_columns, time_fields
 
 
@@ -187,7 +187,7 @@ def _save(norm: RollingNorm, earlier: State | None, resumed: Indices, path: str)
         table.names[at]: schema[at].levels for at in schema.having("flag") if schema[at].levels
     }
     orders = [schema[column].day_first for column in schema.time if not schema[column].is_guess]
-    reading = reading_of(table, schema, norm.log)
+    reading = reading_of(table, schema, norm.log, {})
     reading.units |= earlier.reading.units if earlier else {}
     state = State(
         options=norm.options,

@@ -7,7 +7,10 @@ import numpy as np
 import polars as pl
 
 from normcli.arrays import Floats, Indices, grown, strip_slices
-from normcli.columns.keys import KeyIndex, describe
+from normcli.blocks.extremes import ValueRange
+from normcli.blocks.output_columns import Added, OutputColumns
+from normcli.columns.key_values import describe
+from normcli.columns.keys import KeyIndex
 from normcli.columns.times import read_times
 from normcli.errors import Finding, counted, option, quoted
 from normcli.fitting.plan import Plan
@@ -22,8 +25,7 @@ from normcli.norms.rolling.time_cells import TimeCells
 from normcli.norms.rolling.time_order import TimeOrder
 from normcli.norms.rolling.trailing import Expanding, Job, TrailingStatistics, Window
 from normcli.options.norms import RollingOptions
-from normcli.tables.extremes import ValueRange
-from normcli.tables.rewrite import Added, Rewrite, Scaled
+from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.table import Table
 from normcli.tables.time_columns import TIME_NAME, plain_name
 from normcli.threads import mapped
@@ -43,14 +45,14 @@ class RollingNorm(Rewrite):
     def __init__(
         self, table: Table, plan: Plan, times: TimeCells | None, options: RollingOptions
     ) -> None:
-        self.table, self.columns = table, plan.positions
-        self.schema, self.ignore = plan.schema, plan.ignore
-        self.keys, self.options = plan.keys, options
+        self.columns, self.options = plan.positions, options
         self.added = [
             Added(f"{column.name}_{part}", column.position)
             for column in (plan.columns if options.keep_scale else ())
             for part in ("center", "scale")
         ]
+        output = OutputColumns(table.header, self.columns, added=self.added)
+        super().__init__(table, plan.schema, output, keys=plan.keys, ignore=plan.ignore)
         self.groups = KeyIndex()
         self.rows = np.zeros(0, np.intp)  # of each group so far
         self.filled = np.zeros(len(self.columns), bool)  # the columns that have had a value
@@ -119,8 +121,11 @@ class RollingNorm(Rewrite):
         x = finite = np.ascontiguousarray(batch.floats(self.columns))
         if x.size and max(-np.fmin.reduce(x, None), np.fmax.reduce(x, None)) > LARGEST:
             huge = np.isfinite(x) & (abs(x) > LARGEST)
-            for column, cells in zip(self.columns, huge):
-                batch.reject(column, cells, f"is beyond {LARGEST:g}, the limit of norm rolling")
+            problem = f"is beyond {LARGEST:g}, the limit of norm rolling", "divide the column first"
+            rows = {column: np.flatnonzero(cells) for column, cells in zip(self.columns, huge)}
+            self.tally.invalid.add(
+                [batch.origin.invalid(c, rows[c], *problem) for c in rows if len(rows[c])]
+            )
             x = np.where(huge, np.nan, x)
             finite = np.where(np.isinf(x), np.nan, x)
         if not self.filled.all():
@@ -162,10 +167,7 @@ class RollingNorm(Rewrite):
                 values.take(places[:-1], axis=1, out=result[which], mode="clip")
         self._no_spread += np.sum([tile.no_spread for tile in tiles], axis=0)
 
-    def judge_input(self) -> list[Finding]:
-        return self.tally.extremes.missing_codes(self.table.names, self.earlier)
-
-    def findings(self, noticed: list[Finding]) -> list[Finding]:
+    def findings(self) -> list[Finding]:
         code = "zero-iqr" if self.options.method == "robust" else "constant"
         more, own = option("window" if self.options.window else "min_rows"), []
         for at in np.flatnonzero(self._no_spread).tolist():
@@ -186,7 +188,15 @@ class RollingNorm(Rewrite):
                 f"has {most}); give more rows, or lower {option('min_rows')}"
             )
             own.append(Finding("all-missing", message))
-        return noticed + own + ([] if self.time_order else list(self._unread_times()))
+        codes = self.tally.extremes.missing_codes(
+            self.table.names, lambda at: self.earlier.get(at, ValueRange())
+        )
+        return (
+            self.tally.findings(self.fate_of_infinities)
+            + codes
+            + own
+            + ([] if self.time_order else list(self._unread_times()))
+        )
 
     def _unread_times(self) -> Iterator[Finding]:
         """A warning for each column under a name such as `date` that has digits, but no time."""
@@ -213,8 +223,7 @@ def _with_origins(batches: Iterator[Batch]) -> Iterator[Batch]:
     for batch in batches:
         rows = top + np.arange(batch.frame.height)
         top += len(rows)
-        batch.put([pl.Series(FILE, batch.file_numbers()), pl.Series(ROW, rows)])
-        yield batch
+        yield batch.with_columns([pl.Series(FILE, batch.file_numbers()), pl.Series(ROW, rows)])
 
 
 def _trailing(

@@ -40,7 +40,7 @@ def take_rows(batch: Batch, rows: Indices) -> Batch:
     return replace(
         batch,
         frame=batch.frame[rows],
-        text=batch.text[rows],
+        unparsed=batch.text[rows],
         place=lambda row: batch.place(int(rows[row])),
         arrow={name: _movable(array).take(rows) for name, array in batch.arrow.items()},
     )
@@ -141,7 +141,7 @@ class _Packer:
     def _batch(self, frame: pl.DataFrame, text: pl.DataFrame, arrays: Any, style: Any) -> Batch:
         rows = frame[ROW]
         return Batch(
-            frame, lambda row: self._place(rows[row]), arrow=arrays, style=style, text=text
+            frame, lambda row: self._place(rows[row]), arrow=arrays, style=style, unparsed=text
         )
 
     def join(self, batches: list[Batch]) -> Batch:

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field, PlainValidator, ValidationError, model_validator
 from pydantic_core import to_json
 
+from normcli.blocks.extremes import ValueRange
 from normcli.errors import DataError, printable, quoted
 from normcli.norms.rolling.running import KINDS, LARGEST
 from normcli.options.norms import RollingSettings
@@ -17,7 +18,6 @@ from normcli.stats.model import Reading
 from normcli.steps.fields import Model, check, first_fault
 from normcli.storage.os_errors import os_errors_as_data_errors
 from normcli.storage.output import open_output
-from normcli.tables.extremes import ValueRange
 
 FORMAT, VERSION = "normcli-rolling-state", 1
 
