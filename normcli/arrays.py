@@ -12,6 +12,8 @@ Indices = NDArray[np.intp]
 Columns = list[Floats] | Floats
 
 STRIP_CELLS = 1 << 16
+# Threads take turns at the interpreter between calls to NumPy, so each call should last a while.
+TILE_CELLS = 1 << 19
 _LONG_ROW = 1024  # values
 
 

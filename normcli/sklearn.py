@@ -172,7 +172,7 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         return self._named(array, self._array_names(array.shape[1]) if reset else self._names())
 
     def _is_plain(self, X: Any, reset: bool) -> bool:
-        """Whether `validate_data`, which takes longer than scaling a small array, has nothing to do."""
+        """Whether `validate_data`, which is slower than a small transform, has nothing to do."""
         if type(X) is not np.ndarray or X.ndim != 2 or not X.size or X.dtype not in _FLOATS:
             return False
         return "feature_names_in_" not in vars(self) and (

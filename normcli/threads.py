@@ -29,7 +29,7 @@ def for_each(work: Callable[[T], object], items: Sequence[T]) -> None:
 
     Of several errors, that of the earliest item is raised.
     """
-    threads = min(thread_count(), max(1, len(items) // 2))
+    threads = min(thread_count(), max(1, len(items)))
     ends = [len(items) * number // threads for number in range(threads + 1)]
 
     def run(start: int, stop: int) -> None:

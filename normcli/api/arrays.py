@@ -1,7 +1,7 @@
 """What `Stats.apply` and `Stats.inverse` do with a NumPy array."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from normcli.api.keywords import ApplyKeywords, warner
 from normcli.applying.block_scaler import BlockScaler, Computed
 from normcli.applying.predictions import lists_for
 from normcli.applying.scaler import Scaler
-from normcli.arrays import STRIP_CELLS
+from normcli.arrays import TILE_CELLS
 from normcli.blocks.invalid import Origin
 from normcli.blocks.output_columns import Header
 from normcli.columns.cells import as_float, as_number_type, as_rows, masked_like
@@ -47,16 +47,13 @@ class MatrixScaler:
         given = self._numbers(rows, call, options) if rows.dtype == object else rows.T
         if self.scaler.output.dropped:
             given = self._with_gaps(given, rows, call)
-        if given.size <= STRIP_CELLS:
+        if given.size <= TILE_CELLS:
             block = call.scale(self._block, given, dtype, lambda: self._origin(rows))
             scaled = self._output(block, dtype).T
         else:
             scaled = np.empty_like(rows, dtype, shape=(len(rows), len(self.names)))
-
-            def keep(some: slice, block: Computed) -> None:
-                scaled[some] = self._output(block, dtype).T
-
-            call.scale_in_tiles(self._block, given, dtype, self._origin(rows), keep)
+            arrange = partial(self._output, dtype=dtype)
+            call.scale_in_tiles(self._block, given, scaled.T, self._origin(rows), arrange)
         call.finish()
         return self._with_objects(scaled, rows) if rows.dtype == object else scaled
 
@@ -83,7 +80,7 @@ class MatrixScaler:
         return given
 
     def _numbers(self, rows: Any, call: Call, options: ApplyKeywords) -> Any:
-        """The lines of a matrix of objects, as floats. A column that is not read may hold anything."""
+        """A matrix of objects as floats. A column that is not read may hold anything."""
         scaler, read = self.scaler, options.get("read", ReadOptions())
         has_points = scaler.transform.reading.decimal != "," and read == ReadOptions(
             on_invalid=read.on_invalid

@@ -131,7 +131,7 @@ def fitting(
     require(paths or not cluster, f"{option('cluster')} goes with paths, not frames")
     require(paths or not scaled, f"{option('scaled')} goes with paths; for a frame, use apply")
     keys = request.by or (request.recipe.by if request.recipe else ())
-    # Keys and conditions need whole numbers to stay exact, which a matrix of floats does not see to.
+    # Keys and conditions need whole numbers to stay exact, which floats do not promise.
     matrix = (
         source
         if isinstance(source, Matrix)

@@ -1,5 +1,6 @@
 """What arrays and dicts share: one call of `apply` on blocks of floats that are at hand."""
 
+import math
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
 
@@ -8,7 +9,7 @@ import numpy as np
 from normcli.api.keywords import ApplyKeywords, apply_options, warner, write_options
 from normcli.applying.block_scaler import BlockScaler, Computed
 from normcli.applying.scaler import Scaler
-from normcli.arrays import STRIP_CELLS
+from normcli.arrays import TILE_CELLS, lies_by_rows
 from normcli.blocks.invalid import InvalidCells, Origin
 from normcli.blocks.tally import Tally
 from normcli.columns.styles import PLAIN, marker_values
@@ -92,22 +93,35 @@ class Call:
         self,
         scaler: BlockScaler,
         given: Any,
-        dtype: Dtype,
+        out: Any,
         origin: Origin,
-        keep: Callable[[slice, Computed], None],
+        arrange: Callable[[Computed], Any],
     ) -> None:
-        """Scale a large block, a few rows at a time and on several threads. `keep` gets those."""
-        step = max(STRIP_CELLS // len(given), 1 if given.strides[0] < given.strides[1] else 4096)
+        """Fill `out` from a large block, some rows at a time and on several threads.
+
+        `arrange` gives the lines of `out` for some rows.
+        """
+        step = max(TILE_CELLS // len(given), 1 if lies_by_rows(given) else 256)
+        step = math.ceil(
+            given.shape[1] / (2 * math.ceil(given.shape[1] / step / 2))
+        )  # equal shares
+        dtype: Dtype = out.dtype.name
+        is_alike = out.shape == given.shape and dtype == "float64"
 
         @np.errstate(all="ignore")
         def scale_tile(first: int) -> None:
             rows = slice(first, first + step)
-            tile = Origin(
-                lambda row: origin.place(first + row),
-                lambda column, row: origin.cell(column, first + row),
+            tile, part = (
+                Origin(
+                    lambda row: origin.place(first + row),
+                    lambda column, row: origin.cell(column, first + row),
+                ),
+                out[:, rows],
             )
-            block = self._inspected(scaler, scaler.compute(given[:, rows]), dtype, tile, None)
-            keep(rows, self._rounded(scaler, block))
+            block = scaler.compute(given[:, rows], None, part if is_alike else None)
+            block = self._inspected(scaler, block, dtype, tile, None)
+            if (lines := arrange(self._rounded(scaler, block))) is not part:
+                part[:] = lines
 
         _ = self.tally  # made before the threads share it
         for_each(scale_tile, range(0, given.shape[1], step))
@@ -119,9 +133,10 @@ class Call:
         block = scaler.inspect(block, group, origin, tally)
         lines: Any = slice(None) if len(scaler.scaled) == len(scaler.columns) else scaler.scaled
         columns, values, results = scaler.columns[lines], block.values[lines], block.results[lines]
-        tally.extremes.add(origin, columns, values)
         if (
-            checked := tally.checked(origin, columns, values, results, dtype, why_undefined)
+            checked := tally.checked(
+                origin, columns, values, results, dtype, why_undefined, scale=scaler.scale
+            )
         ) is not results:
             block = block._replace(results=block.results.copy())
             block.results[lines] = checked

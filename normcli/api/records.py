@@ -36,7 +36,7 @@ _PLACE = Place("the dict", None, "row")
 
 
 class _RecordScaler:
-    """Scales dicts with these keys. The single numbers are one block, and each vector is another."""
+    """Scales dicts with these keys. Their single numbers are one block, and so is each vector."""
 
     def __init__(self, scaler: Scaler, keys: list[Any], markers: list[float]) -> None:
         self.scaler, self._keys, self._markers = scaler, keys, markers
@@ -222,7 +222,7 @@ class Records(Prepared[_RecordScaler]):
         return [TrainedSpellings(groups.keys, groups.spellings, at) for at in range(len(groups.by))]
 
     def _group(self, scaler: Scaler, key: Key, call: Call) -> int:
-        """The number of a record's group. An unseen one gets the last, which stands for all rows."""
+        """The number of a record's group. An unseen one gets the last: that of all rows."""
         if key in self._group_numbers:
             return self._group_numbers[key]
         stored: Any = tuple(column.find(text) for column, text in zip(self._spellings, key))

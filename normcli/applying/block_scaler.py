@@ -3,7 +3,7 @@
 A block is a matrix with a line for each column. It may lie in memory by rows or by columns.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,13 +63,16 @@ class BlockScaler:
         self._least, self._most, self._mean = scaler.training.figures[:, self.columns]
         self._floor, self._ceiling = self._ordinary_bounds()
 
-    def compute(self, given: Any, groups: Any = None) -> Computed:
-        """The results of a block. `groups` has each row's. The caller silences NumPy's warnings."""
+    def compute(self, given: Any, groups: Any = None, out: Any = None) -> Computed:
+        """The results of a block, perhaps in `out`. `groups` has each row's.
+
+        The caller silences NumPy's warnings.
+        """
         values = given.astype(float, copy=False)
         for marker in self._markers:  # rounded to the block's own type
             values = np.where(given == marker, np.nan, values)
         if self._is_uniform:
-            return Computed(given, values, *self._run(self._parts[0], values, groups))
+            return Computed(given, values, *self._run(self._parts[0], values, groups, out))
         results, lost = values.copy("K"), None
         for part in self._parts:
             results[part.lines], some_lost = self._run(part, values[part.lines], groups)
@@ -78,9 +81,18 @@ class BlockScaler:
                 lost[part.lines] = some_lost
         return Computed(given, values, results, lost)
 
-    def _run(self, part: _Part, x: Floats, groups: Any) -> tuple[Floats, Mask | None]:
+    @property
+    def scale(self) -> Callable[[Floats], Floats] | None:
+        """The steps as a function of a block, if every line has them and there are no groups."""
+        if len(self.scaled) < len(self.columns) or self._scaler.transform.groups:
+            return None
+        return np.errstate(all="ignore")(lambda block: self.compute(block).results)
+
+    def _run(
+        self, part: _Part, x: Floats, groups: Any, out: Any = None
+    ) -> tuple[Floats, Mask | None]:
         shape, whole = x.shape, None
-        on: OnNumpy = part.on
+        on: OnNumpy = part.on if out is None or self._inverse else part.on.into(out)
         if self._inverse:
             whole = self._scaler.transform.whole[self._numbers[part.lines], None]
         if groups is not None:

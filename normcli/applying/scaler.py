@@ -75,7 +75,8 @@ class Scaler(Layout):
             column = self.found.get(name, -1)
             is_filled = column in self.fitted and self.transform.fills[self.fitted[column]]
             if is_filled and column not in self.indicators:
-                message = f"lossy (the input lacks {quoted(indicator)}); gaps that were filled stay filled"
+                reason = f"the input lacks {quoted(indicator)}"
+                message = f"lossy ({reason}); gaps that were filled stay filled"
                 yield Finding("lossy", message, self.header.names[column])
 
     def with_gaps(

@@ -95,7 +95,7 @@ class TableScaler(Rewrite):
         origin: Origin,
         vectors: Vectors | None = None,
     ) -> Iterator[Scaled]:
-        """The results of a block, which is some columns or a list's `vectors`, and its indicators."""
+        """The results and indicators of a block, which is some columns or a list's `vectors`."""
         columns, indicators = scaler.columns.tolist(), self._scaler.indicators
         marked = [line for line, at in enumerate(columns) if at in indicators] if indicators else []
         if marked and self._scaler.how.inverse:
@@ -106,9 +106,14 @@ class TableScaler(Rewrite):
                     columns[line], given[line], marks, batch.origin, self.tally
                 )
         with np.errstate(all="ignore"):
-            block = scaler.inspect(scaler.compute(given, groups), groups, origin, self.tally)
+            block = scaler.inspect(
+                scaler.compute(given, groups, None if self.table.sources else _room_for(given)),
+                groups,
+                origin,
+                self.tally,
+            )
         if len(scaler.scaled) == len(columns):
-            yield Scaled(columns, block.values, block.results, vectors)
+            yield Scaled(columns, block.values, block.results, vectors, scaler.scale)
         elif len(lines := scaler.scaled):
             yield Scaled(
                 scaler.columns[lines].tolist(), block.values[lines], block.results[lines], vectors
@@ -155,3 +160,15 @@ class TableScaler(Rewrite):
 
     def findings(self) -> list[Finding]:
         return [*self._earlier, *self._scaler.findings(self.tally, self._in_place)]
+
+
+def _room_for(block: Any) -> Any:
+    """Memory for a long column's results, from Arrow's pool, which keeps what is freed.
+
+    NumPy would ask the system for new pages each time, which takes as long as the scaling.
+    """
+    if block.shape[0] > 1 or block.size < STRIP_CELLS // 4:
+        return None
+    import pyarrow as pa
+
+    return np.frombuffer(pa.allocate_buffer(8 * block.size)).reshape(block.shape)

@@ -43,15 +43,12 @@ class Extremes:
         # For each column and code, the number of the file and the place where it first stands.
         self._codes: dict[int, dict[float, tuple[int, Place]]] = defaultdict(dict)
 
-    def add(self, origin: Origin, columns: Any, values: Floats) -> None:
-        """Take in some columns of a block, each a line of `values`."""
+    def add(self, origin: Origin, columns: Any, values: Floats) -> Floats:
+        """Take in some columns of a block, each a line of `values`. Gives each one's two ends."""
         low, high, size = line_extremes(values)
-        at = np.asarray(columns)
-        # A code that has other values beyond it is not far from them.
-        is_lowest = low < np.minimum(self.low[at], LOWEST_PLAIN)
-        is_highest = high > np.maximum(self.high[at], HIGHEST_PLAIN)
-        if is_lowest.any() or is_highest.any():
-            ends, size = np.array([low, high]), np.broadcast_to(size, len(low)).copy()
+        at, ends = np.asarray(columns), np.array([low, high])
+        if low.min(initial=0) < LOWEST_PLAIN or high.max(initial=0) > HIGHEST_PLAIN:
+            size = np.broadcast_to(size, len(low)).copy()
             for line in np.flatnonzero((np.isinf(ends) | is_known_code(ends)).any(axis=0)).tolist():
                 rest = self._without_codes(origin, int(columns[line]), values[line])
                 [low[line]], [high[line]], size[line] = line_extremes(rest[None])
@@ -59,6 +56,7 @@ class Extremes:
             self.low[at] = np.minimum(self.low[at], low)
             self.high[at] = np.maximum(self.high[at], high)
             self.size[at] += size
+        return ends.T
 
     def merge(self, other: "Extremes") -> None:
         """Take in the extremes of later rows."""

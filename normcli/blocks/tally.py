@@ -11,7 +11,7 @@ from normcli.blocks.extremes import Extremes
 from normcli.blocks.invalid import InvalidCells, Origin
 from normcli.errors import Finding, counted, option
 from normcli.options import Dtype
-from normcli.steps.kernel import TOO_LARGE, find_faults
+from normcli.steps.kernel import TOO_LARGE, all_fit, find_faults
 
 EXAMPLES = 3
 BLANK_INFINITIES = option("na", ["inf", "-inf"])
@@ -65,11 +65,19 @@ class Tally:
         after: Floats,
         dtype: Dtype,
         why_undefined: Callable[[int], tuple[str, str]],
+        is_input: bool = True,
+        scale: Callable[[Floats], Floats] | None = None,
     ) -> Floats:
         """Some columns' results, with NaN for those that `dtype` cannot hold. Faults are noted.
 
         `why_undefined` says what is wrong with a number of a column that has none, and the remedy.
+        `is_input` says that `before` holds the columns' own values, whose extremes are kept.
+        If the results come from a monotonic `scale`, those of the extremes speak for all.
         """
+        if is_input:
+            ends = self.extremes.add(origin, columns, before)
+            if scale and np.isfinite(ends).all() and all_fit(scale(ends), dtype):
+                return after
         if not (faults := find_faults(before, after, dtype)):
             return after
         invalid = []

@@ -92,7 +92,7 @@ class Scan:
             found = Numbers.of(table.lists, batch.with_columns(lines), positions, na)
             if weights is None:
                 return found
-            # `apply` scales every row, so one without a weight counts as next to nothing, but counts.
+            # `apply` scales every row, so one without a weight still counts, if barely.
             given = numbers_of(batch.frame[slot(weights)], batch.style, na)
             return found._replace(
                 weights=np.fmax(given, 1 / LARGEST_WEIGHT).clip(0, LARGEST_WEIGHT)

@@ -6,6 +6,7 @@ leaving one unscaled is the worse fault.
 """
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -82,8 +83,14 @@ def words_of(name: str) -> list[str]:
 
 def has_telling_name(name: str) -> bool:
     """Whether a name could make anything but a measurement of a column of floats."""
-    name = name.strip()
-    if _INDEX_NAME.fullmatch(name) or _ROW_NAME.fullmatch(name) or _MONTH_NAME.search(name):
+    return _is_telling(name.strip().rstrip("0123456789") or name) or bool(
+        _INDEX_NAME.fullmatch(name.strip())
+    )
+
+
+@lru_cache(1024)  # the names of a wide table mostly differ only in a last number
+def _is_telling(name: str) -> bool:
+    if name.lower() == "level_" or _ROW_NAME.fullmatch(name) or _MONTH_NAME.search(name):
         return True
     return any(map(_TELLING_WORD.fullmatch, words_of(name)))
 

@@ -111,7 +111,7 @@ def diagnose(
 
 
 def may_stop(moments: Moments, some_rows: Floats) -> list[int]:
-    """The columns in which `stops` could find anything, by their extremes and a few of their rows."""
+    """The columns in which `stops` could find anything, by their extremes and a few rows."""
     ends = np.array([moments.low, moments.high])
     suspect = is_known_code(ends).any(axis=0) | (abs(ends) >= 2**53).any(axis=0)
     values, counts = np.unique(ends[(ends != 0) & (ends[0] < ends[1])], return_counts=True)

@@ -32,7 +32,7 @@ from normcli.summaries.weights import Sorted
 
 
 class _Treatment(NamedTuple):
-    """All that decides which steps a column gets. Columns that share it are fitted as one vector."""
+    """What decides a column's steps. Columns that share it are fitted as one vector."""
 
     method: str
     before: BeforeMethod
@@ -132,7 +132,7 @@ class FittedColumns:
         return f"{planned.name}_missing" if before.indicator and is_marked else None
 
     def _undecided(self) -> list[int]:
-        """The columns whose method their summary decides: by `auto`, as labels, or for no values."""
+        """The columns whose summary decides their method: `auto`, labels and empty ones."""
         low, high = self.moments.low, self.moments.high
         is_whole = ((low == np.rint(low)) & (high == np.rint(high))).tolist()
         is_narrow = ((low >= -1) & (high <= 1)).tolist()

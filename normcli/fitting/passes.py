@@ -211,7 +211,7 @@ class LocalPasses:
         numeric = [plan.columns[column].position for column in columns]
         other = [*(plan.keys if keys else []), *(self._guard.columns if is_first else [])]
         if plan.weights is not None:
-            (other if plan.weights in table.lists.by_position else numeric).append(plan.weights)
+            other.append(plan.weights)
         reading = pass_over(table, plan.schema, numeric, other)
         padding = np.zeros(len(columns) + 1, np.intp)
 

@@ -120,9 +120,14 @@ def make_plan(
     methods = (resolve(layers, column, False)["method"] for column in (*numeric, *lists))
     scales = any(method != UNSCALED for method in methods)
 
+    particular: dict[int, set[str]] = {}
+    for layer in layers:
+        for column, values in layer.own.items():
+            particular.setdefault(column, set()).update(values)
+
     def plan(column: int) -> ColumnPlan:
-        own = {keyword for layer in layers for keyword in layer.own.get(column, ())}
-        if schema[column].role == "class":
+        own: Collection[str] = particular.get(column, ())
+        if schema.fields[column].reason == roles.CLASSES:
             unscaled = ColumnOptions(UNSCALED, BeforeMethod(), AfterMethod())
             return ColumnPlan(column, names[column], *unscaled, column in targets, own, False, None)
         key = column if own or column in targets else None  # most columns are alike

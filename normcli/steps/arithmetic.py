@@ -59,6 +59,9 @@ class Arithmetic(ABC):
         With groups, `xs` and `ys` are lists with an array of knots for each group.
         """
 
+    def affine(self, x: Value, center: Value, scale: Value) -> Value:
+        return self.divide(x - center, scale)
+
     def keep(self, x: Value) -> Value:
         """Name a result that is used more than once."""
         return x

@@ -105,11 +105,19 @@ class OnLines(OnNumpy):
     It remembers the knots that it has met, so their steps must outlive it.
     """
 
-    def __init__(self) -> None:
-        self._maps: dict[int, tuple[Any, ...]] = {}
+    def __init__(self, maps: dict[int, Any] | None = None, out: Any = None) -> None:
+        self._maps, self._out = {} if maps is None else maps, out
+
+    def into(self, out: Any) -> "OnLines":
+        """The same, but it may use this matrix for results, which saves a copy."""
+        return OnLines(self._maps, out)
 
     def parameter(self, value: Any) -> Value:
         return value[:, None]
+
+    def affine(self, x: Value, center: Value, scale: Value) -> Value:
+        shifted = np.subtract(x, center, self._out)
+        return np.divide(shifted, scale, shifted)
 
     def interpolate(self, x: Value, xs: Any, ys: Any) -> Value:
         if x.shape[1] > _FEW_ROWS:

@@ -87,7 +87,7 @@ class Affine(_Step):
         return check(self, least > 0, "scale must be above 0")
 
     def forward(self, x: Value, on: Arithmetic) -> Value:
-        return on.divide(x - on.parameter(self.center), on.parameter(self.scale))
+        return on.affine(x, on.parameter(self.center), on.parameter(self.scale))
 
     def inverse(self, y: Value, on: Arithmetic) -> Value:
         return y * on.parameter(self.scale) + on.parameter(self.center)

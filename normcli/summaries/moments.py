@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from normcli.arrays import STRIP_CELLS, Floats, line_extremes, reduced, strip_slices
+from normcli.arrays import TILE_CELLS, Floats, line_extremes, reduced, strip_slices
 from normcli.summaries.blocks import Block
 
 _ROUNDING_UNITS = 4
@@ -315,7 +315,7 @@ def _fill_by_rows(data: Floats, block: Block) -> list[slice]:
     centre = np.nansum(few, axis=0) / np.count_nonzero(few == few, axis=0)
     centre = np.minimum(np.maximum(centre, np.fmin.reduce(few)), np.fmax.reduce(few))
     data[2:5] = np.full(block.width, np.inf), np.full(block.width, -np.inf), centre
-    step = max(8, STRIP_CELLS // block.width)
+    step = max(8, TILE_CELLS // 4 // block.width)
     spare = np.empty((2, min(step, len(x)), block.width))
     for top in range(0, len(x), step):
         rows = x[top : top + step]

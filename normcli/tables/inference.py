@@ -123,8 +123,9 @@ def _declared(table: Table, given: Given, column: int) -> Field | None:
         return Field(roles.INDEX)
     if kind not in ("integer", "float", "text"):
         return Field(_REASON_OF_KIND.get(kind, roles.OTHER_TYPE))
-    is_plain = kind == "float" and not (given.finds_labels or roles.has_telling_name(name))
-    if kind != "text" and (column in given.wanted or is_plain or column in table.lists.by_position):
+    if kind != "text" and (column in given.wanted or column in table.lists.by_position):
+        return _measurement(given, column)
+    if kind == "float" and not (given.finds_labels or roles.has_telling_name(name)):
         return _measurement(given, column)
     return None
 

@@ -1,6 +1,7 @@
 """Computed values on their way to a writer: checked, rounded and given their output type."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -68,22 +69,19 @@ class Results:
 
     def _checked(self, scaled: Scaled, origin: Origin) -> Floats:
         """The results, rounded and with NaN for those that are too large."""
-        columns, before, after, _ = scaled
+        columns, before, after, _, scale = scaled
         tally, why_undefined = self._rewrite.tally, self._rewrite.why_undefined
-        if columns[0] < len(tally.names) and columns[0] not in self._output.whole_lists:
-            tally.extremes.add(origin, columns, before)
-        sources = [self._sources[at] for at in columns]
-        dtypes = [self._dtypes[at] for at in columns]
+        is_input = columns[0] < len(tally.names) and columns[0] not in self._output.whole_lists
+        sources, dtypes = (
+            [self._sources[at] for at in columns],
+            [self._dtypes[at] for at in columns],
+        )
+        check = partial(tally.checked, origin, why_undefined=why_undefined, is_input=is_input)
         if len(set(dtypes)) == 1:
-            after = tally.checked(origin, sources, before, after, dtypes[0], why_undefined)
+            after = check(sources, before, after, dtypes[0], scale=scale)
         else:
             lines = zip(sources, before[:, None], after[:, None], dtypes)
-            after = np.vstack(
-                [
-                    tally.checked(origin, [at], x, y, dtype, why_undefined)
-                    for at, x, y, dtype in lines
-                ]
-            )
+            after = np.vstack([check([at], x, y, dtype) for at, x, y, dtype in lines])
         return rounded(after, self._decimals)
 
     def _as_columns(self, columns: Iterable[int], after: Floats) -> Iterator[tuple[str, pl.Series]]:

@@ -1,6 +1,6 @@
 """What `apply` and every `norm` give the runner: a way to compute new values from a batch."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from normcli.arrays import Floats, Indices
@@ -25,6 +25,7 @@ class Scaled(NamedTuple):
     before: Floats
     after: Floats
     vectors: Vectors | None = None  # where the columns are positions of a list
+    scale: Callable[[Floats], Floats] | None = None  # the monotonic function that was applied
 
 
 class Rewrite:
@@ -48,7 +49,7 @@ class Rewrite:
         self.keys, self.consulted, self.ignore = keys, consulted, ignore or Ignore()
         self.log = table.new_log(schema)
         self.tally = Tally(table.names, self.log.invalid)
-        # None if the rows stay as they are. Else, of a frame, the numbers of the rows in each batch.
+        # None if the rows stay as they are. Else the numbers of a frame's rows, by batch.
         self.source_rows: list[Indices] | None = None
 
     def scale(self, batch: Batch) -> Iterable[Scaled]:

@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import polars as pl
 
-from normcli.arrays import Columns
+from normcli.arrays import TILE_CELLS, Columns
 from normcli.columns.roles import CATEGORY
 from normcli.errors import Place
 from normcli.formats.batch import Batch, Kind, slot
 from normcli.formats.reader import Loaded, Loader, Reader, batch_bytes
 from normcli.limits import SIZES
+from normcli.threads import thread_count
 
 Frame = pl.DataFrame | pl.LazyFrame
 _KINDS: dict[type, Kind] = {
@@ -105,7 +106,10 @@ class FrameReader(Reader):
         decimals = [slots[column] for column in numeric & self._decimals]
         for frame in frames:
             memory = max(int(frame.estimated_size()), 8 * frame.height * frame.width, 1)
-            for rows in frame.iter_slices(max(1, frame.height * limit // memory)):
+            step = max(1, frame.height * limit // memory)
+            if not self._is_lazy:  # it takes no more memory to cut it into long columns
+                step = max(step, min(TILE_CELLS, -(-frame.height // thread_count())))
+            for rows in frame.iter_slices(step):
                 yield Loader(partial(self._loaded, rows, first, decimals), min(memory, limit))
                 first += rows.height
         if not first:
