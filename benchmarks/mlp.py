@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neural_network import MLPClassifier
 
-from normcli.methods.registry import METHODS
+from normcli.options.methods import METHODS
 from normcli.sklearn import NormScaler
 
 DATA = {"cancer": load_breast_cancer(return_X_y=True), "wine": load_wine(return_X_y=True)}

@@ -5,15 +5,40 @@ import textwrap
 import typer
 
 from normcli.cli.app import build_app
-from normcli.cli.help import TOP, Command
+
+TOP = "Options"
 
 
 def commands(group, path):
     for name, command in group.commands.items():
-        if isinstance(command, Command):
-            yield f"{path} {name}", command
-        else:
+        if hasattr(command, "commands"):
             yield from commands(command, f"{path} {name}")
+        else:
+            yield f"{path} {name}", command
+
+
+def row(parameter):
+    """A flag with its value, and what it does."""
+    text, default = parameter.help or "", parameter.default
+    if parameter.param_type_name == "argument":
+        return parameter.metavar.strip("[.]"), text
+    flag = ", ".join(sorted(parameter.opts, key=len))
+    if parameter.is_flag:
+        return flag, text
+    if parameter.required:
+        text += " Required."
+    elif default not in (None, "-"):
+        text += f" Default: {default}."
+    value = parameter.metavar or "|".join(parameter.type_descriptor.choices or ["VALUE"])
+    return f"{flag} {value}", text
+
+
+def panels(command):
+    """The rows under each heading, with the arguments first."""
+    found = {TOP: []}
+    for one in sorted(command.params, key=lambda one: one.param_type_name != "argument"):
+        found.setdefault(one.rich_help_panel or TOP, []).append(row(one))
+    return found
 
 
 def cell(text):
@@ -26,12 +51,11 @@ def page():
     yield "An option that several commands share is described at the first of them."
     described, whole_panels = set(), []
     for path, command in commands(typer.main.get_command(build_app([])), "normcli"):
-        context = typer.Context(command, help_option_names=[])
         yield f"\n## {path}\n\n{' '.join(command.help.split())}\n"
         examples = textwrap.dedent(command.epilog.partition("Example:\n")[2])
         yield f"```text\n{examples}\n```\n"
         shared, table = [], []
-        for heading, rows in command.panels(context).items():
+        for heading, rows in panels(command).items():
             if heading != TOP and rows in whole_panels:
                 shared.append(f'all of "{heading}"')
                 continue

@@ -68,7 +68,9 @@ def options(mend: Mend) -> str:
 
 
 def _filled(template: str, place: Place | None, mend: Mend) -> str:
-    return template.replace(MEND, options(mend)).replace(PLACE, str(place))
+    if MEND in template:
+        template = template.replace(MEND, options(mend))
+    return template.replace(PLACE, str(place))
 
 
 def shell_word(text: str) -> str:
@@ -182,10 +184,8 @@ class Finding:
 
     def __post_init__(self) -> None:
         template = self.template or self.message
-        message = as_flags(template) if _MARK in template else template
-        if MEND in message:
-            message = message.replace(MEND, mend_flags(self.mend))
-        vars(self).update(template=template, message=message.replace(PLACE, str(self.place)))
+        message = as_flags(_filled(template, self.place, self.mend))
+        vars(self).update(template=template, message=message)
 
     @property
     def heading(self) -> str:

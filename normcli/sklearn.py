@@ -12,11 +12,11 @@ from normcli.api.fit import fit_request, read_recipe
 from normcli.api.stats import Stats, load
 from normcli.columns.names import match
 from normcli.errors import DataError, listed, needs_extra
-from normcli.formats.frames.conversion import as_matrix, na_as_nan, to_polars
-from normcli.formats.frames.matrix import Matrix
 from normcli.options import FillWith, PerColumn, Request, SquashKind, Unseen, require
 from normcli.options.declaration import given
 from normcli.options.fitting import FIT_OPTIONS, QUARTILES
+from normcli.tables.formats.frames.conversion import as_matrix, na_as_nan, to_polars
+from normcli.tables.formats.frames.matrix import Matrix
 
 with needs_extra("sklearn"):
     from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin

@@ -46,7 +46,7 @@ def database(request):
     import duckdb
     import psycopg
 
-    from tests.exports.engines import Database
+    from tests.jobs.exports.engines import Database
 
     if request.param == "duckdb":
         connection = duckdb.connect(config={"autoinstall_known_extensions": False})

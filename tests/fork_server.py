@@ -19,12 +19,12 @@ TIMEOUT = 120
 PRELOADED = [
     "pyarrow.compute",
     "normcli.api.records",
-    "normcli.formats.csv.hints",
-    "normcli.formats.csv.reader",
-    "normcli.formats.csv.writer",
-    "normcli.formats.parquet.writer",
-    "normcli.norms.rolling.resuming",
-    "normcli.reports.terminal",
+    "normcli.tables.formats.csv.hints",
+    "normcli.tables.formats.csv.reader",
+    "normcli.tables.formats.csv.writer",
+    "normcli.tables.formats.parquet.writer",
+    "normcli.jobs.norms.rolling.resuming",
+    "normcli.jobs.reports.terminal",
     "pydantic.networks",
 ]
 
@@ -121,7 +121,7 @@ def _serve(client):
 if __name__ == "__main__":
     import normcli
     from normcli.cli.main import main
-    from normcli.stats.model import Column, StatsFile, Summary
+    from normcli.scaling.stats.model import Column, StatsFile, Summary
 
     for name in PRELOADED:
         import_module(name)

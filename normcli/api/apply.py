@@ -10,21 +10,21 @@ import polars as pl
 from normcli.api.arrays import Arrays
 from normcli.api.keywords import ApplyKeywords, OutputOptions, apply_options, warner, write_options
 from normcli.api.rewriting import rewrite_source
-from normcli.applying.reading import open_table
-from normcli.applying.table_scaler import TableScaler
 from normcli.errors import needs_extra, option
-from normcli.formats.frames.conversion import (
+from normcli.jobs.applying.reading import open_table
+from normcli.jobs.applying.table_scaler import TableScaler
+from normcli.options import ReadOptions, require
+from normcli.options.applying import ApplyOptions
+from normcli.scaling.stats.transform import Transform
+from normcli.storage.output import is_same_file
+from normcli.storage.sources import find_sources
+from normcli.tables.formats.frames.conversion import (
     as_matrix,
     as_paths,
     has_one_float_type,
     lazily,
     with_values,
 )
-from normcli.options import ReadOptions, require
-from normcli.options.applying import ApplyOptions
-from normcli.stats.transform import Transform
-from normcli.storage.output import is_same_file
-from normcli.storage.sources import find_sources
 from normcli.tables.runner import changed_frames
 from normcli.tables.table import Data, Table
 
@@ -38,7 +38,7 @@ def apply_stats(
         paths = as_paths(source) or []
         require(paths, f"{option('cluster')} goes with paths, not frames")
         with needs_extra("cluster"):
-            from normcli.cluster.apply import apply_on_cluster
+            from normcli.jobs.cluster.apply import apply_on_cluster
         read, write = options.get("read", ReadOptions()), write_options(options)
         folder = "-" if output is None else os.fspath(output)
         sources = find_sources(paths)

@@ -8,19 +8,19 @@ import numpy as np
 
 from normcli.api.in_memory import Call, Prepared, place_in
 from normcli.api.keywords import ApplyKeywords, warner
-from normcli.applying.block_scaler import BlockScaler, Computed
-from normcli.applying.predictions import lists_for
-from normcli.applying.scaler import Scaler
 from normcli.arrays import TILE_CELLS
-from normcli.blocks.invalid import Origin
-from normcli.blocks.output_columns import Header
 from normcli.columns.cells import as_float, as_number_type, as_rows, masked_like
 from normcli.columns.lists import ListColumns, with_whole_lists
 from normcli.columns.names import position_names, require_usable
 from normcli.errors import DataError, Finding, counted, listed, option
+from normcli.jobs.applying.block_scaler import BlockScaler, Computed
+from normcli.jobs.applying.predictions import lists_for
+from normcli.jobs.applying.scaler import Scaler
 from normcli.options import Dtype, ReadOptions, require
 from normcli.options.applying import ApplyOptions
-from normcli.steps.kernel import mark_gaps, result_type
+from normcli.scaling.blocks.invalid import Origin
+from normcli.scaling.blocks.output_columns import Header
+from normcli.scaling.steps.kernel import mark_gaps, result_type
 
 _FLOAT32 = np.dtype(np.float32)
 

@@ -4,17 +4,17 @@ import json
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
-from normcli.applying.reading import open_table
-from normcli.checking.check import check
-from normcli.checking.results import Check
 from normcli.errors import Progress, needs_extra
 from normcli.findings import Ignore
-from normcli.formats.frames.conversion import as_sources, to_polars
+from normcli.jobs.applying.reading import open_table
+from normcli.jobs.checking.check import check
+from normcli.jobs.checking.results import Check
 from normcli.limits import SIZES
 from normcli.options import ReadOptions
 from normcli.options.applying import CheckOptions
-from normcli.stats.model import StatsFile
-from normcli.stats.transform import Transform
+from normcli.scaling.stats.model import StatsFile
+from normcli.scaling.stats.transform import Transform
+from normcli.tables.formats.frames.conversion import as_sources, to_polars
 from normcli.tables.table import Data, rereadable
 
 if TYPE_CHECKING:
@@ -42,12 +42,12 @@ class CheckResult:
         raise TypeError("a CheckResult is neither true nor false; test its drift attribute")
 
     def __repr__(self) -> str:
-        from normcli.reports.terminal import plain_text
+        from normcli.jobs.reports.terminal import plain_text
 
         return "\n".join([plain_text(self), *(f"drift: {alarm}" for alarm in self.alarms)])
 
     def __rich__(self) -> "RenderableType":
-        from normcli.reports.terminal import check_table
+        from normcli.jobs.reports.terminal import check_table
 
         return check_table(self._found)
 
@@ -66,7 +66,7 @@ class CheckResult:
     def to_html(self) -> str:
         """A self-contained page that pictures both sets of data. It needs the `report` extra."""
         with needs_extra("report"):
-            from normcli.reports.page import check_page
+            from normcli.jobs.reports.page import check_page
         return check_page(self._stats, self._found)
 
 

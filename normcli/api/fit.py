@@ -11,9 +11,7 @@ from normcli.api.keywords import warner
 from normcli.api.stats import Path, Stats
 from normcli.errors import Finding, Progress, Warn, needs_extra, option
 from normcli.findings import Ignore
-from normcli.fitting.fit import fit_data
-from normcli.formats.frames.conversion import as_matrix, as_paths, as_sources, to_polars
-from normcli.formats.frames.matrix import Matrix
+from normcli.jobs.fitting.fit import fit_data
 from normcli.limits import SIZES
 from normcli.options import (
     FillWith,
@@ -27,9 +25,11 @@ from normcli.options import (
 from normcli.options.applying import ApplyOptions
 from normcli.options.declaration import given
 from normcli.options.fitting import FIT_OPTIONS
-from normcli.stats.file import to_bytes
+from normcli.scaling.stats.file import to_bytes
 from normcli.storage.output import open_output, refuse_overwriting
 from normcli.storage.sources import Source
+from normcli.tables.formats.frames.conversion import as_matrix, as_paths, as_sources, to_polars
+from normcli.tables.formats.frames.matrix import Matrix
 from normcli.tables.table import Data, rereadable
 
 
@@ -93,8 +93,8 @@ class Fitted(NamedTuple):
         """Write the scaled input, if that was asked. `warn` gets what the fit has not said."""
         if self.scaled is None:
             return
-        from normcli.applying.reading import open_table
-        from normcli.applying.table_scaler import TableScaler
+        from normcli.jobs.applying.reading import open_table
+        from normcli.jobs.applying.table_scaler import TableScaler
         from normcli.tables.runner import write_table
 
         file = self.stats._file
@@ -149,7 +149,7 @@ def fitting(
             f"with {option('cluster')}",
         )
         with needs_extra("cluster"):
-            from normcli.cluster.fit import fit_on_cluster
+            from normcli.jobs.cluster.fit import fit_on_cluster
         yield Fitted(
             Stats(fit_on_cluster(cluster, data, request, request.read)), data, request.read, None
         )
@@ -172,7 +172,7 @@ def read_recipe(recipe: Stats | Path | None) -> Request | None:
     """The choices of an earlier fit, or of a file in TOML or JSON."""
     if recipe is None:
         return None
-    from normcli.recipes import reading
+    from normcli.jobs.recipes import reading
 
     if isinstance(recipe, Stats):
         return reading.from_toml(recipe.to_recipe(), "the recipe")

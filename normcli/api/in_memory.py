@@ -7,17 +7,17 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from normcli.api.keywords import ApplyKeywords, apply_options, warner, write_options
-from normcli.applying.block_scaler import BlockScaler, Computed
-from normcli.applying.scaler import Scaler
 from normcli.arrays import TILE_CELLS, lies_by_rows
-from normcli.blocks.invalid import InvalidCells, Origin
-from normcli.blocks.tally import Tally
 from normcli.columns.styles import PLAIN, marker_values
 from normcli.errors import Place
+from normcli.jobs.applying.block_scaler import BlockScaler, Computed
+from normcli.jobs.applying.scaler import Scaler
 from normcli.options import Dtype, ReadOptions, require
 from normcli.options.applying import ApplyOptions
-from normcli.stats.transform import Transform
-from normcli.steps.kernel import rounded
+from normcli.scaling.blocks.invalid import InvalidCells, Origin
+from normcli.scaling.blocks.tally import Tally
+from normcli.scaling.stats.transform import Transform
+from normcli.scaling.steps.kernel import rounded
 from normcli.threads import for_each
 
 Plan = TypeVar("Plan")

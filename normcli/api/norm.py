@@ -16,15 +16,14 @@ from normcli.api.rewriting import Start, rewrite_source
 from normcli.api.stats import Path, Paths, Stats
 from normcli.columns.cells import as_rows, masked_like
 from normcli.errors import NormError, Progress, option
-from normcli.fitting.fit import fit_data
-from normcli.formats.frames.conversion import as_paths, as_sources, label_levels, lazily, to_polars
-from normcli.methods.registry import UNSCALED
-from normcli.norms import rows
-from normcli.norms.batches import BatchNorm
-from normcli.norms.ranks import rank_norm
-from normcli.norms.whole_input import fitted_scaler, restyle
+from normcli.jobs.fitting.fit import fit_data
+from normcli.jobs.norms import rows
+from normcli.jobs.norms.batches import BatchNorm
+from normcli.jobs.norms.ranks import rank_norm
+from normcli.jobs.norms.whole_input import fitted_scaler, restyle
 from normcli.options import PerColumn, ReadOptions, Request, require
 from normcli.options.fitting import FIT_OPTIONS
+from normcli.options.methods import UNSCALED
 from normcli.options.norms import (
     DateOrder,
     NormKind,
@@ -33,10 +32,17 @@ from normcli.options.norms import (
     RollingOptions,
     norm_options,
 )
-from normcli.stats.file import read_stats
-from normcli.stats.model import StatsFile
+from normcli.scaling.stats.file import read_stats
+from normcli.scaling.stats.model import StatsFile
 from normcli.storage.extensions import format_of
 from normcli.storage.output import refuse_overwriting
+from normcli.tables.formats.frames.conversion import (
+    as_paths,
+    as_sources,
+    label_levels,
+    lazily,
+    to_polars,
+)
 from normcli.tables.rewrite import Rewrite
 from normcli.tables.runner import changed_frames
 from normcli.tables.table import Data, Table
@@ -120,7 +126,7 @@ def norm(kind: NormKind, source: Any, output: Any = None, **options: Unpack[Norm
 def _start(kind: str, given: dict[str, Any], read: ReadOptions, progress: Progress | None) -> Start:
     """How a kind of norm, with its checked options, begins on some data."""
     if kind == "rolling":
-        from normcli.norms.rolling.resuming import rolling_norm
+        from normcli.jobs.norms.rolling.resuming import rolling_norm
 
         return partial(rolling_norm, options=RollingOptions(**given), read=read, progress=progress)
     request = Request.of(**{key: value for key, value in given.items() if key in FIT_OPTIONS})

@@ -44,8 +44,8 @@ class Preview:
             # More rows may be a long time coming down a pipe.
             is_piped = any(source.is_pipe for source in table.sources)
             enough = _ROWS if is_piped else max(_ROWS, _MOST_CELLS // len(names))
-            own = {*map(table.lists.source, rewrite.output.scaled), *rewrite.output.whole_lists}
-            self.changed = [names[at] for at in names if at in own or at >= len(table.names)]
+            scaled = {*map(table.lists.source, rewrite.output.scaled), *rewrite.output.whole_lists}
+            self.changed = [names[at] for at in names if at in scaled or at >= len(table.names)]
             self._keep(changed_frames(rewrite, write, warn, whole=True), enough)
             raise _Abandoned
 
@@ -66,7 +66,7 @@ class Preview:
     def __rich_console__(
         self, console: "Console", options: "ConsoleOptions"
     ) -> Iterator["RenderableType"]:
-        from normcli.reports.first_rows import first_rows
+        from normcli.jobs.reports.first_rows import first_rows
 
         head = self.head.head(options.height or _ROWS)
         yield first_rows(head, self.changed, self.rows, options.max_width)

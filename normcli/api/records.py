@@ -9,11 +9,6 @@ import numpy as np
 
 from normcli.api.in_memory import Call, Prepared
 from normcli.api.keywords import ApplyKeywords, warner
-from normcli.applying.block_scaler import BlockScaler
-from normcli.applying.predictions import lists_for
-from normcli.applying.scaler import Scaler
-from normcli.blocks.invalid import Origin
-from normcli.blocks.output_columns import Header
 from normcli.columns.cells import (
     DOUBLES,
     as_float,
@@ -27,9 +22,14 @@ from normcli.columns.key_values import Key, TrainedSpellings
 from normcli.columns.lists import ListColumn, ListColumns
 from normcli.columns.names import match, require_usable
 from normcli.errors import DataError, Finding, Place, counted, message_of, quoted
+from normcli.jobs.applying.block_scaler import BlockScaler
+from normcli.jobs.applying.predictions import lists_for
+from normcli.jobs.applying.scaler import Scaler
 from normcli.options import ReadOptions
 from normcli.options.applying import ApplyOptions
-from normcli.steps.kernel import result_type
+from normcli.scaling.blocks.invalid import Origin
+from normcli.scaling.blocks.output_columns import Header
+from normcli.scaling.steps.kernel import result_type
 
 Record = Mapping[Any, Any]
 _PLACE = Place("the dict", None, "row")

@@ -14,7 +14,9 @@ import polars as pl
 from normcli.api.keywords import OutputOptions, warner, write_options
 from normcli.api.preview import Preview
 from normcli.errors import option
-from normcli.formats.frames.conversion import (
+from normcli.options import WriteOptions, require
+from normcli.storage.output import appears_whole
+from normcli.tables.formats.frames.conversion import (
     as_sources,
     put_back,
     read_parquet,
@@ -22,8 +24,6 @@ from normcli.formats.frames.conversion import (
     to_polars,
     with_only,
 )
-from normcli.options import WriteOptions, require
-from normcli.storage.output import appears_whole
 from normcli.tables.inference import with_second_attempt
 from normcli.tables.rewrite import Rewrite
 from normcli.tables.runner import changed_frames, write_table

@@ -18,9 +18,9 @@ from normcli.findings import Ignore
 from normcli.options import Dtype, ReadOptions, SqlDialect, Unseen, require_choice
 from normcli.options.applying import CheckOptions, Direction
 from normcli.options.declaration import declared, given
-from normcli.stats.file import from_bytes, read_stats, serialized, to_bytes
-from normcli.stats.model import StatsFile
-from normcli.stats.transform import Transform
+from normcli.scaling.stats.file import from_bytes, read_stats, serialized, to_bytes
+from normcli.scaling.stats.model import StatsFile
+from normcli.scaling.stats.transform import Transform
 from normcli.storage.output import write_bytes
 from normcli.storage.sources import Source
 
@@ -88,19 +88,19 @@ class Stats:
         return self._records[inverse].apply_to_each(source, options)
 
     def __repr__(self) -> str:
-        from normcli.reports.terminal import plain_text, stats_table
+        from normcli.jobs.reports.terminal import plain_text, stats_table
 
         return plain_text(stats_table(self._file, most=40, rest="summary()"))
 
     def __rich_console__(
         self, console: "Console", options: "ConsoleOptions"
     ) -> Iterator["RenderableType"]:
-        from normcli.reports.terminal import stats_table
+        from normcli.jobs.reports.terminal import stats_table
 
         yield stats_table(self._file, most=options.height, rest="normcli show")
 
     def _repr_html_(self) -> str:
-        from normcli.reports.summary import summary_html
+        from normcli.jobs.reports.summary import summary_html
 
         return summary_html(self._file)
 
@@ -133,7 +133,7 @@ class Stats:
         >>> stats.summary().select("column", "method", "center", "scale").rows()
         [('age', 'standard', 30.0, 10.0), ('income', 'standard', 3000.0, 2000.0)]
         """
-        from normcli.reports.summary import summary_frame
+        from normcli.jobs.reports.summary import summary_frame
 
         return summary_frame(self._file)
 
@@ -145,7 +145,7 @@ class Stats:
         >>> normcli.fit(train.with_columns(shop=pl.lit("a")), by="shop").group_summary().row(0)
         ('a', 'age', 2, 30.0, 10.0)
         """
-        from normcli.reports.summary import group_frame
+        from normcli.jobs.reports.summary import group_frame
 
         return group_frame(self._file)
 
@@ -233,7 +233,7 @@ class Stats:
         >>> duckdb.sql(stats.to_sql(table="train")).fetchall()
         [(-1.0, -1.0), (1.0, 1.0)]
         """
-        from normcli.exports.sql import to_sql
+        from normcli.jobs.exports.sql import to_sql
 
         require_choice("dialect", dialect, SqlDialect)
         require_choice("unseen", unseen, Unseen)
@@ -257,7 +257,7 @@ class Stats:
         [[2.0, 0.0]]
         """
         with needs_extra("onnx"):
-            from normcli.exports.onnx import to_onnx
+            from normcli.jobs.exports.onnx import to_onnx
         require_choice("dtype", dtype, Dtype)
         return to_onnx(self._exported(inverse, as_, ignore, dtype), inverse, dtype)
 
@@ -274,7 +274,7 @@ class Stats:
         >>> "out[0] = ((v0 - 30.0) / 10.0);" in stats.to_c()
         True
         """
-        from normcli.exports.c import to_c
+        from normcli.jobs.exports.c import to_c
 
         return to_c(self._exported(inverse, as_, ignore), name, inverse)
 
@@ -287,7 +287,7 @@ class Stats:
         >>> stats.to_dict()["age"]["center"], stats.to_dict()["age"]["scale"]
         (30.0, 10.0)
         """
-        from normcli.exports.flat import to_dict
+        from normcli.jobs.exports.flat import to_dict
 
         return to_dict(self._file)
 
@@ -298,8 +298,8 @@ class Stats:
         ignore: str | Sequence[str],
         dtype: Dtype = "float64",
     ) -> StatsFile:
-        from normcli.exports.precision import precision_findings
-        from normcli.exports.symbols import exported
+        from normcli.jobs.exports.precision import precision_findings
+        from normcli.jobs.exports.symbols import exported
 
         stats = exported(self._file, Direction(inverse=inverse, as_=[*(as_ or {}).items()]))
         Ignore.of(ignore).enforce(list(precision_findings(stats, inverse, dtype)))
@@ -311,7 +311,7 @@ class Stats:
         >>> stats.to_recipe().splitlines()[-3:]
         ['[columns]', 'age = "standard"', 'income = "standard"']
         """
-        from normcli.recipes.writing import to_toml
+        from normcli.jobs.recipes.writing import to_toml
 
         return to_toml(self._file)
 
@@ -324,7 +324,7 @@ class Stats:
         True
         """
         with needs_extra("report"):
-            from normcli.reports.page import stats_page
+            from normcli.jobs.reports.page import stats_page
         return stats_page(self._file)
 
 
@@ -348,7 +348,7 @@ def from_sklearn(fitted: Any, *, columns: Sequence[str] | None = None) -> Stats:
     [(0.0, 0.0), (1.0, 1.0)]
     """
     with needs_extra("sklearn"):
-        from normcli.imports.pipelines import to_stats_file
+        from normcli.jobs.imports.pipelines import to_stats_file
     return Stats(to_stats_file(fitted, columns))
 
 
@@ -361,7 +361,7 @@ def merge(first: Stats | Path, /, *others: Stats | Path, ignore: str | Sequence[
     >>> normcli.merge(*halves).summary()["center"].to_list()
     [30.0, 3000.0]
     """
-    from normcli.merging import merge as merging
+    from normcli.jobs.merging import merge as merging
 
     files, labels = [], []
     for number, fitted in enumerate((first, *others), 1):

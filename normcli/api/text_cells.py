@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from normcli.applying.reading import open_like_training, trained_schema
-from normcli.applying.scaler import Scaler
 from normcli.arrays import Floats
-from normcli.blocks.tally import Tally
-from normcli.formats.frames.cells import number_column
-from normcli.formats.frames.reader import StandInFrame
+from normcli.jobs.applying.reading import open_like_training, trained_schema
+from normcli.jobs.applying.scaler import Scaler
 from normcli.options import ReadOptions
+from normcli.scaling.blocks.tally import Tally
+from normcli.tables.formats.frames.cells import number_column
+from normcli.tables.formats.frames.reader import StandInFrame
 from normcli.tables.table_pass import TablePass
 
 

@@ -1,6 +1,8 @@
 """The commands, assembled. None of them loads Polars until it runs."""
 
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 from typing import Annotated
 
@@ -8,7 +10,6 @@ import typer
 
 import normcli
 from normcli.cli.commands import command, example
-from normcli.cli.help import Group
 
 _COMMANDS = ("fit", "apply", "show", "check", "merge", "export", "norm")
 
@@ -16,10 +17,8 @@ _COMMANDS = ("fit", "apply", "show", "check", "merge", "export", "norm")
 def build_app(arguments: Sequence[str]) -> typer.Typer:
     """The program. It holds only the command that the arguments start with, if they name one."""
     app = typer.Typer(
-        cls=Group,
-        rich_markup_mode=None,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        context_settings={"help_option_names": ["-h", "--help"]},
         epilog=example(
             "normcli fit train.csv -o stats.json",
             "normcli apply test.csv -s stats.json -o scaled.csv",
@@ -29,7 +28,7 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
     for name in [name for name in _COMMANDS if name in arguments[:1]] or _COMMANDS:
         module = import_module(f"normcli.cli.{name}")
         if name == "norm":
-            app.add_typer(module.app, name=name, cls=Group)
+            app.add_typer(module.app, name=name)
         else:
             command(app, getattr(module, name))
     return app
@@ -47,5 +46,6 @@ def _root(
         typer.echo(f"normcli {normcli.__version__}")
         raise typer.Exit
     if context.invoked_subcommand is None:
-        typer.echo(context.get_help(), err=True)
+        with redirect_stdout(sys.stderr):
+            typer.echo(context.get_help())
         raise typer.Exit(2)

@@ -7,7 +7,6 @@ from normcli.cli import flags
 from normcli.cli.commands import declared_bundle
 from normcli.cli.console import Alarm, Console, say
 from normcli.cli.output import print_table, refuse_overwriting_inputs
-from normcli.errors import needs_extra
 from normcli.options import ReadOptions, require
 from normcli.options.applying import CheckOptions
 from normcli.options.declaration import declared
@@ -36,8 +35,9 @@ def check(
     require(not (json and html == "-"), "--json and --html cannot both use stdout")
     inputs = flags.piped(inputs, stats)
     if html:
-        with needs_extra("report"):  # found missing now, and not after a long read
-            import normcli.reports.page as _  # noqa: F401
+        from normcli.api.reports import require_html
+
+        require_html()
         refuse_overwriting_inputs(html, [*inputs, stats], "an input")
     fitted = normcli.load(stats)
     with console.progress("Checking") as progress:

@@ -14,7 +14,7 @@ from typing import Any
 import typer
 
 from normcli.cli.declared_flags import keywords, parameter
-from normcli.cli.help import Command
+from normcli.cli.help import panel_rank
 from normcli.options.declaration import Option
 
 _builders: dict[Any, Callable[..., Any]] = {}
@@ -39,9 +39,9 @@ def declared_bundle(kind: type, options: Mapping[str, Option]) -> None:
 
 def _flattened(function: Callable[..., Any]) -> Callable[..., Any]:
     """A wrapper whose signature lists the flags of each bundle, and which builds the bundles."""
-    own = inspect.signature(function).parameters.values()
+    listed = inspect.signature(function).parameters.values()
     builders = {
-        p.name: build for p in own for kind, build in _builders.items() if p.annotation is kind
+        p.name: build for p in listed for kind, build in _builders.items() if p.annotation is kind
     }
     options = {name: inspect.signature(build).parameters for name, build in builders.items()}
 
@@ -51,8 +51,9 @@ def _flattened(function: Callable[..., Any]) -> Callable[..., Any]:
         }
         return function(**given, **built)
 
-    flat = [p for p in own if p.name not in builders]
+    flat = [p for p in listed if p.name not in builders]
     flat += [p for parameters in options.values() for p in parameters.values()]
+    flat.sort(key=lambda p: panel_rank(p.name))
     signature = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])
     vars(run)["__signature__"] = signature
     run.__annotations__ = {p.name: p.annotation for p in flat}
@@ -78,4 +79,4 @@ def command(app: typer.Typer, function: Callable[..., None]) -> None:
         gc.enable()
         flat(**given)
 
-    app.command(function.__name__, cls=Command, help=text.strip(), epilog=example(*examples))(run)
+    app.command(function.__name__, help=text.strip(), epilog=example(*examples))(run)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from normcli.cli.help import panel_of
 from normcli.errors import flags_for
 from normcli.options.declaration import SWITCH, Option
 
@@ -25,7 +26,13 @@ def parameter(keyword: str, declared: Option) -> Parameter:
     elif declared.names and not metavar:
         kind = Literal[declared.names]
     names = [name, _LONG_NAMES[name]] if name in _LONG_NAMES else [name]
-    flag = typer.Option(*names, metavar=metavar, help=_help(declared), show_default=False)
+    flag = typer.Option(
+        *names,
+        metavar=metavar,
+        help=_help(declared),
+        show_default=False,
+        rich_help_panel=panel_of(keyword),
+    )
     annotation: Any = Annotated[kind, flag] if is_switch else Annotated[kind | None, flag]
     default = False if is_switch else None
     return Parameter(keyword, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

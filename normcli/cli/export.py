@@ -61,8 +61,8 @@ def export(
         "onnx": {"dtype": dtype},
         "c": {"name": name},
     }
-    for kind, own in options.items():
-        for key, value in own.items():
+    for kind, of_kind in options.items():
+        for key, value in of_kind.items():
             require(value is None or kind == to, f"--{key} goes with --to {kind}")
     rule = "--to json takes no --inverse: its numbers serve both ways, as x = y * scale + center"
     require(not (to == "json" and direction.inverse), rule)

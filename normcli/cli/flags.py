@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from normcli.cli.commands import bundle, declared_bundle
 from normcli.cli.console import Console
+from normcli.cli.help import panel_of
 from normcli.errors import UsageError
 from normcli.findings import Ignore
 from normcli.options import ReadOptions, WriteOptions
@@ -16,7 +17,7 @@ from normcli.options.declaration import declared
 Inputs = Annotated[
     list[str] | None,
     Argument(
-        metavar="[INPUT]...",
+        metavar="INPUT",
         help="Files, patterns, folders or s3:// addresses. None, or -, is stdin.",
         show_default=False,
     ),
@@ -56,6 +57,7 @@ Cluster = Annotated[
         "--cluster",
         metavar="local|ADDRESS",
         help="Run on Dask: processes on this machine, or a scheduler.",
+        rich_help_panel=panel_of("cluster"),
     ),
 ]
 
@@ -67,14 +69,29 @@ declared_bundle(WriteOptions, declared(WriteOptions))
 @bundle
 def _console(
     strict: Annotated[
-        bool, Option("--strict", help="On any warning, write no output file and exit 3.")
+        bool,
+        Option(
+            "--strict",
+            help="On any warning, write no output file and exit 3.",
+            rich_help_panel=panel_of("strict"),
+        ),
     ] = False,
     quiet: Annotated[
-        bool, Option("-q", "--quiet", help="Print no warnings, progress or summary.")
+        bool,
+        Option(
+            "-q",
+            "--quiet",
+            help="Print no warnings, progress or summary.",
+            rich_help_panel=panel_of("quiet"),
+        ),
     ] = False,
     ignore: Annotated[
         list[str] | None,
-        Option(metavar="[COLUMN=]CODE", help="Accept a warning, a stop or a kind of drift."),
+        Option(
+            metavar="[COLUMN=]CODE",
+            help="Accept a warning, a stop or a kind of drift.",
+            rich_help_panel=panel_of("ignore"),
+        ),
     ] = None,
 ) -> Console:
     return Console(strict, quiet, Ignore(tuple(ignore or ())))

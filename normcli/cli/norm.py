@@ -15,7 +15,6 @@ from normcli.options.norms import NORM_OPTIONS
 app = typer.Typer(
     help="Normalize a table by its own statistics: by row, batch, rank or trailing window.",
     epilog=example("normcli norm unit embeddings.parquet -o unit.parquet"),
-    rich_markup_mode=None,
 )
 
 # What each kind does, and the arguments of an example.
@@ -64,8 +63,8 @@ def _add_command(kind: Any, summary: str, arguments: str) -> None:
         if output not in (None, "-"):
             console.done(f"wrote {output}")
 
-    own = NORM_OPTIONS[kind]
-    declared_bundle(Keywords, {keyword: own[keyword] for keyword in own if keyword != "ignore"})
+    taken = NORM_OPTIONS[kind]
+    declared_bundle(Keywords, {keyword: taken[keyword] for keyword in taken if keyword != "ignore"})
     run.__name__, run.__doc__ = kind, f"{summary}\n\n$ normcli norm {kind} {arguments}"
     command(app, run)
 

@@ -41,8 +41,8 @@ def show(
     elif recipe:
         write_bytes("-", fitted.to_recipe().encode())
     elif groups:
-        from normcli.reports.summary import group_lines
+        from normcli.api.reports import group_table
 
-        print_lines(group_lines(fitted.group_summary()))
+        print_lines(group_table(fitted))
     elif not html:
         print_table(fitted, fitted.warnings)

@@ -1,1 +1,1 @@
-"""What cells and names mean: column names, numbers written as text, and group keys."""
+"""What a column is: its name, role, number style and list length. No table library is needed."""

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
-from normcli.methods.registry import ACTIVATIONS, AUTO, METHODS
 from normcli.options.declaration import (
     INTEGER,
     NUMBER,
@@ -20,6 +19,7 @@ from normcli.options.declaration import (
     declared,
     given,
 )
+from normcli.options.methods import ACTIVATIONS, AUTO, METHODS
 from normcli.options.reading import ReadOptions
 from normcli.options.rows import CONDITIONS, FIRST, Condition, is_usable_first
 
@@ -222,24 +222,26 @@ class Request(Options):
         read = values.pop("read", ReadOptions()).overruling(earlier.read)
         values.setdefault("weights", earlier.weights)
         values = {"where": earlier.where, "first": earlier.first} | values
-        own = cls(**values, per_column=per_column, recipe=recipe, read=read)
-        ignore = sorted({*own.ignore, *earlier.ignore})
-        return replace(own, settings=replace(earlier.settings, **settings), ignore=ignore)
+        request = cls(**values, per_column=per_column, recipe=recipe, read=read)
+        ignore = sorted({*request.ignore, *earlier.ignore})
+        return replace(request, settings=replace(earlier.settings, **settings), ignore=ignore)
 
     @property
     def scaling_selectors(self) -> list[str]:
         """All that choose a column for scaling or give it an option, a recipe's too."""
-        own = [name for values in self.per_column.values() for name in values if name is not None]
-        own += [name for names in (self.columns, self.target, *self.together) for name in names]
-        return own + (self.recipe.scaling_selectors if self.recipe else [])
+        named = [name for values in self.per_column.values() for name in values if name is not None]
+        named += [name for names in (self.columns, self.target, *self.together) for name in names]
+        return named + (self.recipe.scaling_selectors if self.recipe else [])
 
     @property
     def selectors(self) -> list[str]:
         """Those, and all that name a column for another part in the fit."""
         requests = [self, *filter(None, [self.recipe])]
-        own = [name for one in requests for name in (*one.by, one.weights) if name]
-        own += [c.column for one in requests for text in one.where for c in Condition.splits(text)]
-        return self.scaling_selectors + own
+        named = [name for one in requests for name in (*one.by, one.weights) if name]
+        named += [
+            c.column for one in requests for text in one.where for c in Condition.splits(text)
+        ]
+        return self.scaling_selectors + named
 
 
 def _by_selector(keyword: str, value: Any) -> dict[str | None, Any]:

@@ -156,7 +156,8 @@ _OWN_OPTIONS: dict[str, Mapping[str, Option]] = {
 }
 # For each kind, every option but those on reading and writing, by keyword.
 NORM_OPTIONS = {
-    kind: {**own, **_of_fit("columns", "exclude", "ignore")} for kind, own in _OWN_OPTIONS.items()
+    kind: {**of_kind, **_of_fit("columns", "exclude", "ignore")}
+    for kind, of_kind in _OWN_OPTIONS.items()
 }
 
 
@@ -166,10 +167,10 @@ def norm_options(kind: str, given: Mapping[str, Any]) -> dict[str, Any]:
     Those that take a value for each column are left for `Request.of`.
     """
     require_choice("kind", kind, NormKind)
-    own, values = NORM_OPTIONS[kind], {}
+    of_kind, values = NORM_OPTIONS[kind], {}
     for keyword in sorted(given.keys() & set().union(*NORM_OPTIONS.values())):
-        require(keyword in own, f"norm {kind} does not take {option(keyword)}")
-    for keyword, declaration in own.items():
+        require(keyword in of_kind, f"norm {kind} does not take {option(keyword)}")
+    for keyword, declaration in of_kind.items():
         value = given.get(keyword)
         values[keyword] = value if declaration.per_column else declaration.checked(keyword, value)
     require(kind != "instance" or values["by"], f"norm {kind} needs {option('by')}")

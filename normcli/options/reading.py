@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 from normcli.errors import UsageError, option, quoted
-from normcli.formats.registry import FORMATS
 from normcli.options.declaration import (
     INTEGER,
     SWITCH,
@@ -16,6 +15,7 @@ from normcli.options.declaration import (
     declared,
     require,
 )
+from normcli.options.formats import FORMATS
 
 OnInvalid = Literal["error", "missing"]
 WHITESPACE = "whitespace"  # as a separator: any run of spaces and tabs

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from normcli.formats.registry import written_formats
 from normcli.options.declaration import INTEGER, TEXT, Options, declare
+from normcli.options.formats import written_formats
 
 Dtype = Literal["float32", "float64"]
 Unseen = Literal["error", "global"]

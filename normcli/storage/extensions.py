@@ -3,10 +3,9 @@
 import os
 import re
 
-from normcli.formats.registry import FORMATS
+from normcli.options.formats import FORMATS
 
 _CODECS = {".gz": "gzip", ".zst": "zstd"}
-_EXTENSION = re.compile(r".(?!\.(?:gz|zst)$)(\.[^.]*)(\.gz|\.zst)?$", re.IGNORECASE)
 _COMPRESSED = re.compile(r"\.(gz|zst|bz2|xz|lz4|lzo|snappy|deflate)$")
 _UNREAD = re.compile(
     r".*\.(orc|avro|jsonl|ndjson|feather|arrows?|ipc|xls[xmb]?|ods|dta|sav|sas7bdat)|part-.*\.json"
@@ -15,13 +14,20 @@ _UNREAD = re.compile(
 _BARE = re.compile(r"(?!(readme|licen[cs]e|notice|makefile)$)[^.]+(\.c\d+)?")
 
 
-def codec_of(path: str) -> str | None:
-    return _CODECS.get(os.path.splitext(path)[1].lower())
+def _suffixes(path: str) -> tuple[str, str | None]:
+    """A name's extension in lower case, looking past .gz or .zst, and the codec of those."""
+    stem, last = os.path.splitext(path.lower())
+    if last in _CODECS:
+        return os.path.splitext(stem)[1], _CODECS[last]
+    return last, None
 
 
 def extension_of(path: str) -> str:
-    """In lower case, and looking past .gz or .zst."""
-    return found[1].lower() if (found := _EXTENSION.search(path.rpartition("/")[2])) else ""
+    return _suffixes(path)[0]
+
+
+def codec_of(path: str) -> str | None:
+    return _suffixes(path)[1]
 
 
 def format_of(path: str) -> str | None:

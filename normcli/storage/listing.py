@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from normcli.errors import DataError, UsageError
-from normcli.formats.registry import FORMATS, usual_extensions
+from normcli.options.formats import FORMATS, usual_extensions
 from normcli.storage import s3
 from normcli.storage.extensions import format_of, has_usual_format, is_unread_data, may_hold_rows
 

@@ -117,7 +117,7 @@ def possible_subfolders(folder: str, names: Iterable[str]) -> list[str]:
     return [name for name in names if page["IsTruncated"] or f"{key}{name}/" in found]
 
 
-class Reader(io.RawIOBase):
+class S3File(io.RawIOBase):
     """One version of an object, as a file. A request fails once the object has been replaced.
 
     It reads ahead, further the longer that reading stays sequential, and keeps the latest ranges:

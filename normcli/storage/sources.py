@@ -85,7 +85,7 @@ class Source:
                 return self.copy.open()
             if s3.is_s3(self.path):
                 version = s3.Version(*self.version or s3.version_of(self.path))
-                return s3.Reader(self.path, version)
+                return s3.S3File(self.path, version)
             if self.path == "-":
                 return _BlockingFile(0, closefd=False).widened()
             return _BlockingFile(self.path).widened() if self.is_pipe else io.FileIO(self.path)

@@ -1,1 +1,1 @@
-"""A table as checked batches, and the one runner that maps them to an output."""
+"""Files and frames as checked batches under one schema, and the runner that rewrites them."""

@@ -8,15 +8,15 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from normcli.columns.cell_text import as_text
 from normcli.columns.names import nearest
 from normcli.columns.styles import NumberStyle
 from normcli.errors import DataError, Finding, Place, UsageError, option, quoted
-from normcli.formats.batch import Batch, slot
 from normcli.limits import SIZES
 from normcli.options import ReadOptions
 from normcli.options.rows import Condition, count_first
+from normcli.tables.cells.cell_text import as_text
 from normcli.tables.conditions import RowTest
+from normcli.tables.formats.batch import Batch, slot
 from normcli.tables.parsing import Parsed
 from normcli.tables.schema import Schema
 from normcli.tables.small_batches import join

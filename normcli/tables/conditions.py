@@ -10,10 +10,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from normcli.columns.cell_text import as_text
-from normcli.columns.numbers import is_missing, parse, without_markers
 from normcli.columns.styles import PLAIN, NumberStyle
-from normcli.columns.times import (
+from normcli.errors import PLACE, DataError, UsageError, option, quoted
+from normcli.options.rows import Condition
+from normcli.tables.cells.cell_text import as_text
+from normcli.tables.cells.numbers import is_missing, parse, without_markers
+from normcli.tables.cells.times import (
     DATE,
     KINDS,
     NUMBER,
@@ -23,9 +25,7 @@ from normcli.columns.times import (
     is_date,
     read_times,
 )
-from normcli.errors import PLACE, DataError, UsageError, option, quoted
-from normcli.formats.batch import Batch, slot
-from normcli.options.rows import Condition
+from normcli.tables.formats.batch import Batch, slot
 
 Mask = NDArray[np.bool_]
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from normcli.columns import roles
-from normcli.columns.numbers import is_missing, stacked
 from normcli.errors import MEND, PLACE, Finding, option, quoted
 from normcli.findings import Ignore, refusal
-from normcli.formats.batch import Batch, slot
+from normcli.tables.cells.numbers import is_missing, stacked
+from normcli.tables.formats.batch import Batch, slot
 from normcli.tables.parsing import numbers_of
 from normcli.tables.profiles import profiles_of
 from normcli.tables.schema import Contradiction, Schema

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from normcli.columns.marks import (
+from normcli.columns.styles import PLAIN, NumberStyle
+from normcli.errors import PLACE, DataError, Place
+from normcli.options import ReadOptions
+from normcli.tables.cells.marks import (
     DOTS_OR_POINTS,
     MarkCounts,
     MarkEvidence,
@@ -12,11 +15,8 @@ from normcli.columns.marks import (
     count_with_amounts,
     find_style,
 )
-from normcli.columns.styles import PLAIN, NumberStyle
-from normcli.errors import PLACE, DataError, Place
-from normcli.formats.batch import slot
-from normcli.formats.reader import Reader
-from normcli.options import ReadOptions
+from normcli.tables.formats.batch import slot
+from normcli.tables.formats.reader import Reader
 
 
 class FileStyle(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any
 
 from normcli.errors import DataError
 from normcli.errors import options as spelled
-from normcli.formats.registry import DEFAULT_FORMAT, FORMATS
 from normcli.options import WHITESPACE, ReadOptions
+from normcli.options.formats import DEFAULT_FORMAT, FORMATS
 from normcli.storage.extensions import format_of
 from normcli.tables.table import Data
 

@@ -11,11 +11,11 @@ from typing import TypeVar
 import numpy as np
 
 from normcli.columns import roles
-from normcli.columns.evidence import Evidence
-from normcli.columns.marks import MarkEvidence
 from normcli.columns.styles import NumberStyle
-from normcli.columns.times import is_date
 from normcli.storage.sources import Source
+from normcli.tables.cells.evidence import Evidence
+from normcli.tables.cells.marks import MarkEvidence
+from normcli.tables.cells.times import is_date
 from normcli.tables.chosen_rows import pass_over
 from normcli.tables.file_style import file_style
 from normcli.tables.profiles import Profile, profiles_of
@@ -49,7 +49,7 @@ class Given:
 def infer_schema(table: Table, given: Given) -> Schema:
     """The schema by the table's first rows, or on a second attempt by all its rows."""
     amounts = [*given.named, *(at for at, one in given.fields.items() if one.unit is not None)]
-    first_file = file_style(table.first, table.own(amounts), table.options, given.style)
+    first_file = file_style(table.first, table.stored(amounts), table.options, given.style)
     fields = {at: _declared(table, given, at) for at in range(len(table.names))}
     unknown = [column for column, one in fields.items() if one is None]
     profiles = _first_profiles(table, unknown, first_file.style)

@@ -10,20 +10,20 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normcli.arrays import Columns, Floats, Indices
-from normcli.blocks.invalid import Origin
 from normcli.columns.lists import ListColumn, ListColumns
 from normcli.columns.names import Names, list_name, require_few_columns
 from normcli.columns.styles import marker_values
 from normcli.errors import PLACE, DataError, Place, counted, quoted
-from normcli.formats.batch import Batch, slot
-from normcli.formats.list_cells import (
+from normcli.scaling.blocks.invalid import Origin
+from normcli.tables.formats.batch import Batch, slot
+from normcli.tables.formats.list_cells import (
     flattened,
     item_type,
     list_depth,
     list_sizes,
     vectors_of,
 )
-from normcli.formats.reader import Reader
+from normcli.tables.formats.reader import Reader
 
 # Selectors of lists, each with the length of its vectors, or None where the first rows tell it.
 WantedLists = Mapping[str, int | None]

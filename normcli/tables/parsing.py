@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from normcli.arrays import Floats, strip_slices
-from normcli.blocks.invalid import Invalid
-from normcli.columns import amounts, numbers
-from normcli.columns.cell_text import as_text
-from normcli.columns.remedies import Remedy, remedy, remedy_for_amount
 from normcli.columns.styles import NumberStyle
 from normcli.errors import PLACE, DataError, option, quoted
-from normcli.formats.batch import Batch, slot
+from normcli.scaling.blocks.invalid import Invalid
+from normcli.tables.cells import amounts, numbers
+from normcli.tables.cells.cell_text import as_text
+from normcli.tables.cells.remedies import Remedy, remedy, remedy_for_amount
+from normcli.tables.formats.batch import Batch, slot
 from normcli.tables.schema import Contradiction, Schema
 
 _NOT_IN_TRAINING = (

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from normcli.arrays import Floats, strip_slices
-from normcli.columns import amounts
-from normcli.columns.evidence import Evidence, examine
-from normcli.formats.batch import Batch, slot
+from normcli.tables.cells import amounts
+from normcli.tables.cells.evidence import Evidence, examine
+from normcli.tables.formats.batch import Batch, slot
 from normcli.tables.parsing import numbers_of
 
 _MOST_NUMBERS = 10_000
@@ -52,12 +52,12 @@ def profiles_of(batch: Batch, columns: Sequence[int], na: Sequence[str]) -> dict
         profiles[column] = Profile(found, len(values), len(found))
     # Short columns of text are examined as one, since a call to Polars costs more than their cells.
     for some in strip_slices(len(texts), batch.frame.height // 16):
-        own = {column: cells[column].cast(pl.String) for column in texts[some]}
-        evidence, numbers = examine(own, batch.style, na, batch.place)
-        for column, values in zip(own, numbers):
-            unit = amounts.first_unit(own[column]) if evidence[column].dressed else ""
+        as_text = {column: cells[column].cast(pl.String) for column in texts[some]}
+        evidence, numbers = examine(as_text, batch.style, na, batch.place)
+        for column, values in zip(as_text, numbers):
+            unit = amounts.first_unit(as_text[column]) if evidence[column].dressed else ""
             found = values[~np.isnan(values)]
             profiles[column] = Profile(
-                found, len(values), own[column].count(), evidence[column], unit
+                found, len(values), as_text[column].count(), evidence[column], unit
             )
     return profiles

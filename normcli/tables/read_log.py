@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from normcli.blocks.invalid import InvalidCells
-from normcli.columns.marks import MarkEvidence
 from normcli.columns.styles import NumberStyle
 from normcli.errors import Finding
+from normcli.scaling.blocks.invalid import InvalidCells
+from normcli.tables.cells.marks import MarkEvidence
 
 
 @dataclass

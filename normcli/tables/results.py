@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from normcli.arrays import Floats
-from normcli.blocks.invalid import Origin
 from normcli.errors import PLACE, DataError, quoted
-from normcli.formats.batch import Batch, slot
-from normcli.formats.list_cells import item_type, list_sizes, with_items
-from normcli.formats.reader import Reader
 from normcli.options import Dtype
-from normcli.steps.kernel import result_type, rounded
+from normcli.scaling.blocks.invalid import Origin
+from normcli.scaling.steps.kernel import result_type, rounded
+from normcli.tables.formats.batch import Batch, slot
+from normcli.tables.formats.list_cells import item_type, list_sizes, with_items
+from normcli.tables.formats.reader import Reader
 from normcli.tables.list_columns import Vectors
 from normcli.tables.rewrite import Rewrite, Scaled
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from normcli.arrays import Floats, Indices
-from normcli.blocks.output_columns import OutputColumns
-from normcli.blocks.tally import BLANK_INFINITIES, Tally
 from normcli.errors import Finding
 from normcli.findings import Ignore
-from normcli.formats.batch import Batch
+from normcli.scaling.blocks.output_columns import OutputColumns
+from normcli.scaling.blocks.tally import BLANK_INFINITIES, Tally
+from normcli.tables.formats.batch import Batch
 from normcli.tables.list_columns import Vectors
 from normcli.tables.schema import Schema
 from normcli.tables.table import Table

@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 from normcli.errors import DataError, Finding, Warn, option, quoted
-from normcli.formats.batch import Batch, slot
-from normcli.formats.opening import choose_writer
-from normcli.formats.writer import Encode, OutputTable
 from normcli.options import WriteOptions
 from normcli.storage.output import open_output, refuse_overwriting
 from normcli.tables.contradictions import SchemaGuard
+from normcli.tables.formats.batch import Batch, slot
+from normcli.tables.formats.opening import choose_writer
+from normcli.tables.formats.writer import Encode, OutputTable
 from normcli.tables.results import Results, float32_columns
 from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.small_batches import is_small, joined

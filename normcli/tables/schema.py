@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
-from normcli.columns.evidence import Evidence
-from normcli.columns.marks import MarkEvidence
 from normcli.columns.roles import Role, role_of
 from normcli.columns.styles import ColumnType, NumberStyle
 from normcli.errors import DataError
+from normcli.tables.cells.evidence import Evidence
+from normcli.tables.cells.marks import MarkEvidence
 from normcli.tables.file_style import FileStyle
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from normcli.batching import gather
 from normcli.errors import Place
-from normcli.formats.batch import Batch
+from normcli.tables.formats.batch import Batch
 
 _SMALL_BYTES = 128 << 10
 _MOST_JOINED = 64

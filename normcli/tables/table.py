@@ -12,8 +12,6 @@ import polars as pl
 
 from normcli.arrays import Columns
 from normcli.batching import gather
-from normcli.blocks.invalid import InvalidCells
-from normcli.blocks.output_columns import Header
 from normcli.columns.lists import ListColumns
 from normcli.columns.names import compare, require_usable
 from normcli.columns.styles import PLAIN, NumberStyle
@@ -27,14 +25,16 @@ from normcli.errors import (
     counted,
     listed,
 )
-from normcli.formats.batch import Batch, Kind
-from normcli.formats.frames.matrix import Matrix
-from normcli.formats.opening import open_reader
-from normcli.formats.reader import Reader
 from normcli.limits import SIZES
 from normcli.options import ReadOptions
+from normcli.scaling.blocks.invalid import InvalidCells
+from normcli.scaling.blocks.output_columns import Header
 from normcli.storage.sources import Source
 from normcli.tables.file_style import FileStyle, file_style
+from normcli.tables.formats.batch import Batch, Kind
+from normcli.tables.formats.frames.matrix import Matrix
+from normcli.tables.formats.opening import open_reader
+from normcli.tables.formats.reader import Reader
 from normcli.tables.list_columns import NO_LISTS, WantedLists, find_lists, with_positions
 from normcli.tables.read_log import ReadLog
 from normcli.tables.schema import Schema
@@ -106,7 +106,7 @@ class Table:
         """Another table of the same rows, since text can be passed over only once."""
         return Table(self.data, self.options, lists=self.lists.lengths)
 
-    def own(self, columns: Iterable[int]) -> list[int]:
+    def stored(self, columns: Iterable[int]) -> list[int]:
         """Those of the columns that the first file itself holds."""
         return [column for column in columns if column < len(self.first.names)]
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
-from normcli.blocks.invalid import Invalid
 from normcli.errors import MEND, DataError
-from normcli.formats.batch import Batch, slot
-from normcli.formats.reader import Loaded, Loader, Reader
+from normcli.scaling.blocks.invalid import Invalid
+from normcli.tables.formats.batch import Batch, slot
+from normcli.tables.formats.reader import Loaded, Loader, Reader
 from normcli.tables.list_columns import with_positions
 from normcli.tables.parsing import NumberParser, Parsed
 from normcli.tables.read_log import ReadLog

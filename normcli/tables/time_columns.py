@@ -9,13 +9,13 @@ import polars as pl
 
 from normcli.arrays import Indices
 from normcli.columns import roles
-from normcli.columns.cell_text import as_text
-from normcli.columns.keys import KeyIndex
-from normcli.columns.times import CLOCK, NUMBER, Times, has_two_readings, is_date, read_times
 from normcli.errors import option, quoted
-from normcli.formats.batch import Batch, slot
-from normcli.summaries.groups import order_by_group
+from normcli.scaling.summaries.groups import order_by_group
+from normcli.tables.cells.cell_text import as_text
+from normcli.tables.cells.keys import KeyIndex
+from normcli.tables.cells.times import CLOCK, NUMBER, Times, has_two_readings, is_date, read_times
 from normcli.tables.chosen_rows import pass_over
+from normcli.tables.formats.batch import Batch, slot
 from normcli.tables.inference import can_reread
 from normcli.tables.schema import Contradiction, Field, Schema
 from normcli.tables.table import Table
@@ -220,7 +220,7 @@ def time_fields(
 def _ever_more_dates(table: Table, column: int, needs_all_rows: bool) -> Iterator[pl.Series]:
     """A column's first cells, then its full head, and at need the distinct cells of all rows."""
     schema = table.plain_schema()
-    if table.own([column]):
+    if table.stored([column]):
         yield table.head([column], schema.style).frame[slot(column)]
         yield table.head([column], schema.style, full=True).frame[slot(column)]
     else:

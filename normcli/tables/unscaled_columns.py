@@ -6,9 +6,6 @@ from functools import cache
 import polars as pl
 
 from normcli.columns import roles
-from normcli.columns.amounts import split
-from normcli.columns.evidence import Evidence
-from normcli.columns.remedies import Remedy, remedy
 from normcli.columns.styles import NumberStyle
 from normcli.errors import (
     MEND,
@@ -25,6 +22,9 @@ from normcli.errors import (
     quoted,
     shown,
 )
+from normcli.tables.cells.amounts import split
+from normcli.tables.cells.evidence import Evidence
+from normcli.tables.cells.remedies import Remedy, remedy
 from normcli.tables.parsing import name_it
 from normcli.tables.schema import Schema
 from normcli.tables.table import Table

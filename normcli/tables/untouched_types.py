@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import polars as pl
 
-from normcli.columns.column_types import TypeFinder, type_of_dtype
 from normcli.columns.styles import ColumnType, NumberStyle
-from normcli.formats.batch import slot
+from normcli.tables.cells.column_types import TypeFinder, type_of_dtype
+from normcli.tables.formats.batch import slot
 from normcli.tables.table import Table
 
 
@@ -18,7 +18,7 @@ def untouched_types(
     columns = {
         column: name for column, name in enumerate(table.outline.names) if name not in scaled
     }
-    own = [column for column in columns if column < len(first.names)]
+    stored = [column for column in columns if column < len(first.names)]
     from_folders = {
         slot(column): [source.partitions.get(name) for source in table.sources]
         for column, name in columns.items()
@@ -26,8 +26,10 @@ def untouched_types(
     }
     if from_folders:
         finder.add(pl.DataFrame(from_folders), style, last=True)
-    if first.is_text and own:
-        finder.add(first.head(own).frame[list(map(slot, own))], style, last=True)
-    declared = {slot(column): type_of_dtype(first.dtypes[column]) for column in own if first.dtypes}
+    if first.is_text and stored:
+        finder.add(first.head(stored).frame[list(map(slot, stored))], style, last=True)
+    declared = {
+        slot(column): type_of_dtype(first.dtypes[column]) for column in stored if first.dtypes
+    }
     types = declared | finder.types()
     return {name: kind for column, name in columns.items() if (kind := types.get(slot(column)))}

@@ -19,7 +19,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import normcli
-from normcli.methods.registry import METHODS
+from normcli.options.methods import METHODS
 from tests.helpers import close, positive_frame, write, zscore
 
 TRAIN, TEST = positive_frame(), positive_frame(12, seed=1)

@@ -27,15 +27,15 @@ def screen(*arguments, code=0, **options):
 
 
 @pytest.mark.parametrize("command", ["", *COMMANDS, *(f"norm {kind}" for kind in NORM_OPTIONS)])
-def test_help_is_plain(command):
+def test_help_has_the_usual_options_on_top_and_cuts_no_flag_short(command):
     text = run(*command.split(), "--help").stdout.decode()
-    assert not re.search(r"list\[|<\w|\[\[|\]\]|[{}]|[a-z]\.\.\.\n|\w-\n", text)
-    top = text.partition("\nOptions:\n")[2].partition("\n\n")[0]
+    assert "…" not in text and "\x1b" not in text
+    panels = dict(re.findall(r"╭─ ([\w ]+) ─+╮\n(.*?)╰", text, re.DOTALL))
     most = {"fit": 9, "apply": 10}.get(command, 16)
-    assert 0 < len(re.findall(r"^  -", top, re.MULTILINE)) <= most
-    assert "\nExample:\n  normcli " in text
+    assert 0 < len(re.findall(r"^│[ *]{1,4}--(?!help)", panels["Options"], re.MULTILINE)) <= most
+    assert re.search(r"Example: *\n +normcli ", text)
     if "--separator" in text:
-        assert "--separator" in text.partition("\nReading:\n")[2].partition("\n\n")[0]
+        assert "--separator" in panels["Reading"]
 
 
 def test_apply_shows_the_first_rows_and_prints_all_when_told():

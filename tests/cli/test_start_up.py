@@ -55,7 +55,7 @@ def test_a_job_loads_only_what_it_uses():
         lines = run(*arguments, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
         return {line.rpartition("|")[2].strip() for line in lines.splitlines()}
 
-    unused = {"pyarrow", "rich", "normcli.applying", "normcli.formats.csv.hints"}
+    unused = {"pyarrow", "rich", "normcli.jobs.applying", "normcli.tables.formats.csv.hints"}
     assert "numpy" in (fitting := loaded("fit", TRAIN, "-o", "s.json")) and not unused & fitting
     applying = loaded("apply", SAMPLES / "test.parquet", "-s", "s.json", "-o", "out.parquet")
     assert "pyarrow.lib" in applying and "pandas.core" not in applying

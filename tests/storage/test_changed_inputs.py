@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import normcli
-from normcli.norms import whole_input
+from normcli.jobs.norms import whole_input
 from normcli.options import Request, WriteOptions
 from normcli.storage.sources import find_sources
 from normcli.tables.runner import write_table

@@ -1,0 +1,135 @@
+"""A fit as `apply` needs it: each parameter is a vector over the columns that share their steps."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from normcli.arrays import Indices
+from normcli.scaling.stats.model import Column, Groups, Reading, StatsFile
+from normcli.scaling.steps.primitives import Fill, Step, join
+from normcli.scaling.summaries.moments import Moments
+
+
+class Chain(NamedTuple):
+    """The steps of columns that are scaled alike.
+
+    Each parameter has an entry for each column. With groups, a column has one for each group, and
+    then one for all rows.
+    """
+
+    columns: Indices
+    steps: list[Step]
+
+
+def chains_of(entries: Mapping[int, Column]) -> list[Chain]:
+    """The steps of some columns' entries, which are given by their numbers."""
+    alike = defaultdict(list)
+    for number, column in entries.items():
+        if column.steps:
+            alike[tuple(step.form for step in column.steps)].append(number)
+    return [
+        Chain(np.array(some), join([entries[at].chain for at in some])) for some in alike.values()
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Transform:
+    """The fitted columns, numbered by their place in `names`."""
+
+    names: list[str]
+    methods: list[str]
+    chains: list[Chain]
+    training: Moments
+    targets: Collection[str]
+    indicators: Mapping[str, str]  # the name of each, by the column whose gaps it marks
+    labels: Mapping[str, str]  # what each flag or class label is
+    reading: Reading
+    # Percentiles, warnings and an entry for each column take long, so they are made on demand.
+    make_file: Callable[[], StatsFile]
+    lists: Mapping[str, int] = field(default_factory=dict)
+    together: Sequence[Sequence[str]] = ()
+    groups: Groups | None = None
+    outputs: list[str] | None = None
+    is_imported: bool = False
+
+    @classmethod
+    def of(cls, file: StatsFile) -> Self:
+        columns = file.numeric
+        entries = list(columns.values())
+        moments = [column.summary.moments.data[:9] for column in entries]
+        return cls(
+            names=list(columns),
+            methods=[column.method for column in entries],
+            chains=chains_of(dict(enumerate(entries))),
+            training=Moments(np.array(moments).T),
+            targets={name for name, column in columns.items() if column.target},
+            indicators=file.indicators,
+            labels={name: column.label for name, column in columns.items() if column.label},
+            reading=file.reading,
+            make_file=lambda: file,
+            lists=file.lists,
+            together=file.together,
+            groups=file.groups,
+            outputs=file.outputs,
+            is_imported=bool(file.imported),
+        )
+
+    @property
+    def file(self) -> StatsFile:
+        return self.make_file()
+
+    @property
+    def by(self) -> list[str]:
+        """The names of the group key columns."""
+        return self.groups.by if self.groups else []
+
+    @property
+    def entries_per_column(self) -> int:
+        return len(self.groups.keys) + 1 if self.groups else 1
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.names)}
+
+    @cached_property
+    def chain_numbers(self) -> tuple[Indices, Indices]:
+        """For each column, which chain it is in (or -1), and its place there."""
+        chains, places = np.full((2, len(self.names)), -1)
+        for number, chain in enumerate(self.chains):
+            chains[chain.columns], places[chain.columns] = number, np.arange(len(chain.columns))
+        return chains, places
+
+    def having(self, test: Callable[[Step], bool]) -> NDArray[np.bool_]:
+        """Which columns have a step that passes this test."""
+        passing = [any(map(test, chain.steps)) for chain in self.chains]
+        return np.array([*passing, False])[self.chain_numbers[0]]
+
+    @cached_property
+    def has_steps(self) -> NDArray[np.bool_]:
+        return self.chain_numbers[0] >= 0
+
+    @cached_property
+    def fills(self) -> NDArray[np.bool_]:
+        """In which columns a missing value gets a result."""
+        return self.having(lambda step: isinstance(step, Fill))
+
+    @cached_property
+    def whole(self) -> NDArray[np.bool_]:
+        """Which columns held only whole numbers in training."""
+        summaries = (self.file.columns[name].summary for name in self.names)
+        return np.array([summary.whole and summary.count > 0 for summary in summaries])
+
+    @property
+    def features(self) -> list[str]:
+        """The fitted columns that are not targets."""
+        return [name for name in self.names if name not in self.targets]
+
+    def is_required(self, name: str) -> bool:
+        """Whether new data must have a column: a feature that `apply` changes or selects."""
+        is_used = name in self.indicators or name in (self.outputs or ())
+        return name not in self.targets and bool(is_used or self.has_steps[self.numbers[name]])

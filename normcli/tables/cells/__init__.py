@@ -1,0 +1,1 @@
+"""Numbers, times and group keys, as the cells of a table spell them."""

@@ -1,0 +1,156 @@
+"""A table as Arrow tables of one schema, for any format that stores Arrow types."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import polars as pl
+import pyarrow as pa
+
+from normcli.columns.styles import NumberStyle
+from normcli.errors import PLACE, DataError, Finding, Place, quoted
+from normcli.storage.output import Output
+from normcli.storage.scratch import Parked, ScratchFile
+from normcli.tables.cells.column_types import TypeFinder
+from normcli.tables.cells.numbers import parse
+from normcli.tables.formats.arrow.metadata import updated_metadata
+from normcli.tables.formats.arrow.reader import ArrowReader
+from normcli.tables.formats.arrow.tensors import shaped_for
+from normcli.tables.formats.arrow.types import as_floats, family, map_leaves
+from normcli.tables.formats.batch import Batch
+from normcli.tables.formats.writer import OutputTable, Writer
+
+_ARROW_TYPES = {"Float64": pa.float64(), "Float32": pa.float32(), "Int8": pa.int8()}
+
+
+class _Rows(NamedTuple):
+    frame: pl.DataFrame
+    style: NumberStyle
+    place: Callable[[int], Place]
+
+
+class ArrowWriter(Writer):
+    """A format with Arrow types defines `write_tables`.
+
+    The untouched columns of an Arrow source keep their arrays, and those of a text source get a
+    type that loses nothing.
+    """
+
+    def __init__(self, table: OutputTable) -> None:
+        super().__init__(table)
+        self.declared: Any = None  # the schema in the input's own types, if that has any
+        self._schema: Any = None
+        if isinstance(table.first, ArrowReader):
+            self.declared = _output_schema(table, table.first)
+            fields = [field.with_type(_with_wide_indices(field.type)) for field in self.declared]
+            self._schema = pa.schema(fields, self.declared.metadata)
+        self._finder = TypeFinder(table.trained_types, table.keys)
+        self._misfits: dict[str, tuple[Place, str]] = {}  # the first cell beyond a trained type
+
+    def write_tables(self, tables: Iterator[Any], output: Output) -> None:
+        """Write Arrow tables of one schema, in which categories have indices of 32 bits or more."""
+        raise NotImplementedError
+
+    def encode(self, batch: Batch, changed: dict[str, pl.Series]) -> Any:
+        if self._schema is None:
+            if self.table.first.is_text:  # a measurement is a float, whatever one day's cells are
+                for name in self.table.names.keys() & self.table.measurements:
+                    values = parse(batch.frame[name], batch.style, self.table.read.na)[0]
+                    changed = changed | {name: values.fill_nan(None)}
+            return _Rows(super().encode(batch, changed), batch.style, batch.place)
+        # `pa.table` would import pandas, only to see that this is none of its frames.
+        stream = pl.DataFrame([*changed.values()]).rechunk()
+        converted = pa.RecordBatchReader.from_stream(stream).read_all()
+        new = dict(zip(changed, converted.columns))
+        arrays = []
+        for name, dtype in zip(self.table.names, self._schema.types):
+            if name in new:
+                arrays.append(shaped_for(new[name], dtype))
+            elif name in batch.arrow:
+                arrays.append(self._in_output_type(batch, name, dtype))
+            else:  # it comes from the name of a folder
+                arrays.append(batch.frame[name].to_arrow())
+        return pa.Table.from_arrays(arrays, schema=self._schema)
+
+    def _in_output_type(self, batch: Batch, name: str, dtype: Any) -> Any:
+        """An untouched column, which a later file may hold in another type than the first."""
+        array = batch.arrow[name]
+        if array.type == dtype:
+            return array
+        if array.null_count == len(array):  # pandas writes an empty column of text as floats
+            return pa.nulls(len(array), dtype)
+        if family(array.type) == family(dtype):
+            with suppress(pa.ArrowException):
+                is_view = pa.types.is_string_view(array.type)  # it has no cast to categories
+                return (array.cast(pa.large_string()) if is_view else array).cast(dtype)
+        raise DataError(
+            f"column {quoted(self.table.names[name])} is {dtype} in {self.table.first.label} but "
+            f"{array.type} in {batch.place(0)}; give it one type, or scale the files one by one"
+        )
+
+    def write(self, pieces: Iterator[Any], output: Output) -> None:
+        if self._schema is None:
+            frames = self._typed(pieces) if self.table.first.is_text else (p.frame for p in pieces)
+            names = list(self.table.names.values())
+            pieces = (frame.to_arrow().rename_columns(names) for frame in frames)
+        self.write_tables(pieces, output)
+
+    def _typed(self, pieces: Iterator[_Rows]) -> Iterator[pl.DataFrame]:
+        """The frames with their text typed. The last cell may decide, so the rows wait on disk."""
+        changed = self.table.changed
+        parked: list[Parked] = []
+        with ScratchFile() as scratch:
+            for frame, style, place in pieces:
+                for name, row in self._finder.add(frame, style).items():
+                    self._misfits[name] = place(row), frame[name][row]
+                if parked or self._finder.undecided:
+                    parked.append(scratch.append(frame.write_ipc(None).getbuffer()))
+                else:
+                    yield frame
+            texts = [name for name in self._finder.types() if name not in changed]
+            conversions = list(map(self._finder.conversion, texts))
+            for rows in parked:
+                frame = pl.read_ipc(scratch.read(rows).tobytes())
+                yield frame.with_columns(*conversions)
+
+    def findings(self) -> list[Finding]:
+        trained, types = self.table.trained_types, self._finder.types()
+        return [
+            Finding(
+                "type-changed",
+                f"type-changed (written as {types[name]}, though it was {trained[name]} in "
+                f"training); {PLACE} holds {quoted(cell)}",
+                self.table.names[name],
+                place=place,
+            )
+            for name, (place, cell) in sorted(self._misfits.items())
+        ]
+
+
+def _output_schema(table: OutputTable, first: ArrowReader) -> Any:
+    """The input's schema and the columns of its folders, with floats for what is changed."""
+    given = first.schema_to_write(table.later() if table.later else ())
+    input_fields, written = {field.name: field for field in given}, set(table.names.values())
+    changed = [label for label in input_fields if label not in written]
+    fields = []
+    for name, label in table.names.items():
+        origin = input_fields.get(table.origins.get(name))
+        field = input_fields.get(label) or pa.field(label, origin.type if origin else pa.string())
+        if name in table.changed:
+            field = as_floats(field, _ARROW_TYPES[str(table.changed[name])])
+        if name in table.changed or label not in input_fields:
+            changed.append(label)
+        fields.append(field.with_nullable(True) if table.later else field)
+    schema = pa.schema(fields, given.metadata)
+    return pa.schema(fields, updated_metadata(schema, changed, bool(table.later), table.moves_rows))
+
+
+def _with_wide_indices(dtype: Any) -> Any:
+    """Each batch may bring other categories, and together they may overflow a narrow index."""
+
+    def widened(leaf: Any) -> Any:
+        if pa.types.is_dictionary(leaf) and leaf.index_type.bit_width < 32:
+            return pa.dictionary(pa.int32(), leaf.value_type, leaf.ordered)
+        return leaf
+
+    return map_leaves(dtype, widened)

@@ -1,0 +1,116 @@
+"""A Polars frame as batches."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, Self
+
+import polars as pl
+
+from normcli.arrays import TILE_CELLS, Columns
+from normcli.columns.roles import CATEGORY
+from normcli.errors import Place
+from normcli.limits import SIZES
+from normcli.tables.formats.batch import Batch, Kind, slot
+from normcli.tables.formats.reader import Loaded, Loader, Reader, batch_bytes
+from normcli.threads import thread_count
+
+Frame = pl.DataFrame | pl.LazyFrame
+_KINDS: dict[type, Kind] = {
+    pl.String: "text", pl.Categorical: "text", pl.Enum: "text", pl.Boolean: "boolean",
+    pl.Date: "time", pl.Datetime: "time",
+}  # fmt: skip
+
+
+def _kind_of(dtype: pl.DataType) -> Kind:
+    if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
+        return "vector"
+    if dtype.is_numeric():
+        return "integer" if dtype.is_integer() else "float"
+    return _KINDS.get(type(dtype), "other")
+
+
+class StandInFrame(pl.DataFrame):
+    """A frame made of another kind of table, with what that declared, and what to call it."""
+
+    label: str
+    has_rows: bool  # whether a message names the row too
+    declared: Mapping[int, str]
+
+    @classmethod
+    def of(
+        cls, columns: dict[str, Any], label: str, has_rows: bool, declared: Mapping[int, str] = {}
+    ) -> Self:
+        frame = cls(columns)
+        frame.label, frame.has_rows, frame.declared = label, has_rows, declared
+        return frame
+
+
+class FrameReader(Reader):
+    label, _has_rows = "the frame", True
+
+    def __init__(self, frame: Frame) -> None:
+        self._frame, self._is_lazy = frame, isinstance(frame, pl.LazyFrame)
+        declared: Mapping[int, str] = {}
+        if isinstance(frame, StandInFrame):
+            self.label, self._has_rows, declared = frame.label, frame.has_rows, frame.declared
+        schema = frame.collect_schema()
+        self.names, self.dtypes = schema.names(), schema.dtypes()
+        self.kinds = [_kind_of(dtype) for dtype in self.dtypes]
+        categories = (at for at, one in enumerate(self.dtypes) if one in (pl.Categorical, pl.Enum))
+        self.declared = dict.fromkeys(categories, CATEGORY) | dict(declared)
+        self._decimals = {at for at, dtype in enumerate(self.dtypes) if dtype.is_decimal()}
+
+    def _place(self, row: int) -> Place:
+        return Place(self.label, row + 1 if self._has_rows else None, "row")
+
+    def _loaded(self, frame: pl.DataFrame, first: int, decimals: Collection[str] = ()) -> Loaded:
+        batch = Batch(frame, lambda row: self._place(first + row))
+        # Through text, a decimal becomes the nearest float, as it would from a CSV.
+        return Loaded(
+            batch.with_columns(frame[name].cast(pl.String).cast(pl.Float64) for name in decimals)
+        )
+
+    def _query(self, slots: dict[int, str]) -> pl.LazyFrame:
+        return self._frame.lazy().select(pl.nth(c).alias(name) for c, name in slots.items())
+
+    def _columns(self, slots: dict[int, str], rows: int | None = None) -> pl.DataFrame:
+        """Some columns under their slots, with all their rows or the first so many."""
+        if isinstance(self._frame, pl.LazyFrame):
+            return self._query(slots).slice(0, rows).collect()
+        frame = pl.DataFrame({name: self._frame.to_series(at) for at, name in slots.items()})
+        return frame if rows is None else frame.head(rows)
+
+    def head(self, columns: Sequence[int]) -> Batch:
+        return self._loaded(self._columns({c: slot(c) for c in columns}, SIZES.head_rows), 0).batch
+
+    def in_memory(self, columns: Sequence[int]) -> Columns | None:
+        if isinstance(self._frame, pl.LazyFrame):
+            return None
+        series = list(map(self._frame.to_series, columns))
+        if all(
+            one.dtype == pl.Float64 and one.n_chunks() == 1 and not one.has_nulls()
+            for one in series
+        ):
+            return [one.to_numpy() for one in series]
+        return None
+
+    def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
+        limit, first = batch_bytes(len(slots)), 0
+        frames: Iterable[pl.DataFrame]
+        if self._is_lazy:
+            frames = self._query(slots).collect_batches(
+                chunk_size=max(1, limit // (8 * len(slots)))
+            )
+        else:
+            frames = [self._columns(slots)]
+        decimals = [slots[column] for column in numeric & self._decimals]
+        for frame in frames:
+            memory = max(int(frame.estimated_size()), 8 * frame.height * frame.width, 1)
+            step = max(1, frame.height * limit // memory)
+            if not self._is_lazy:  # it takes no more memory to cut it into long columns
+                step = max(step, min(TILE_CELLS, -(-frame.height // thread_count())))
+            for rows in frame.iter_slices(step):
+                yield Loader(partial(self._loaded, rows, first, decimals), min(memory, limit))
+                first += rows.height
+        if not first:
+            yield Loader(partial(self._loaded, self._columns(slots, 0), 0), 0)
