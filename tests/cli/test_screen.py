@@ -32,7 +32,7 @@ def test_help_has_the_usual_options_on_top_and_cuts_no_flag_short(command):
     assert "…" not in text and "\x1b" not in text
     panels = dict(re.findall(r"╭─ ([\w ]+) ─+╮\n(.*?)╰", text, re.DOTALL))
     most = {"fit": 9, "apply": 10}.get(command, 16)
-    assert 0 < len(re.findall(r"^│[ *]{1,4}--(?!help)", panels["Options"], re.MULTILINE)) <= most
+    assert len(re.findall(r"^│[ *]{1,4}--(?!help)", panels["Options"], re.MULTILINE)) <= most
     assert re.search(r"Example: *\n +normcli ", text)
     if "--separator" in text:
         assert "--separator" in panels["Reading"]

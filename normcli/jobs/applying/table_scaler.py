@@ -44,7 +44,7 @@ class TableScaler(Rewrite):
     ) -> None:
         """The `earlier` findings are reported with those of this run.
 
-        `in_place` says that the output will replace the input. `only` is as for `Layout`.
+        `in_place` says that the output will replace the input. `only` is as for `ColumnMap`.
         """
         self._scaler = scaler = Scaler(transform, table.header, how, only)
         schema = trained_schema(scaler.transform.reading, table, scaler.found, scaled=how.inverse)
