@@ -1,5 +1,6 @@
 """What 0.2.0 stored still opens, and gives its numbers. Never edit the files in frozen/0.2.0."""
 
+import json
 import pickle
 import shutil
 from pathlib import Path
@@ -15,11 +16,16 @@ FROZEN = Path(__file__).with_name("frozen") / "0.2.0"
 INPUT = FROZEN / "input.csv"
 
 
+def entries(path):
+    """A JSON file's entries in order. Versions of pydantic spell 1e20 in different ways."""
+    return json.loads(path.read_text(), object_pairs_hook=list)
+
+
 def test_a_stats_file_and_its_pickle():
     pickled = pickle.loads((FROZEN / "stats.pickle").read_bytes())
     for stats in (normcli.load(FROZEN / "stats.json"), pickled):
         stats.save("again.json")
-        assert Path("again.json").read_text() == (FROZEN / "stats.json").read_text()
+        assert entries(Path("again.json")) == entries(FROZEN / "stats.json")
         stats.apply(INPUT, "scaled.csv", warn=len)
         assert_frame_equal(pl.read_csv("scaled.csv"), pl.read_csv(FROZEN / "scaled.csv"))
 
