@@ -20,6 +20,13 @@ ARROW_SCHEMA = b"ARROW:schema"  # the key under which a footer holds the Arrow t
 _INT96_ROWS = 1 << 16
 
 
+def _leaf_count(dtype: Any) -> int:
+    """How many of Parquet's own columns, its leaves, store a column of this type."""
+    if isinstance(dtype, pa.BaseExtensionType):
+        return _leaf_count(dtype.storage_type)
+    return sum(_leaf_count(dtype.field(at).type) for at in range(dtype.num_fields)) or 1
+
+
 class ParquetReader(ArrowReader):
     format_title = "Parquet"
 
@@ -56,10 +63,22 @@ class ParquetReader(ArrowReader):
         require_types(self.parquet_schema, self.label, {*KEPT_TYPES, "ENUM"})
 
     @cached_property
+    def _owners(self) -> list[str]:
+        """The name of the column that each leaf is in. Its path is ambiguous if names have dots."""
+        fields = self._file.schema_arrow  # as stored: `schema` may take the types of other files
+        return [field.name for field in fields for _ in range(_leaf_count(field.type))]
+
+    def _leaf_batches(self, file: Any, rows: int, group: int, leaf: int) -> Iterator[Any]:
+        """The values of one leaf in a row group, so many rows at a time."""
+        path = self.parquet_schema.column(leaf).path
+        for batch in file.iter_batches(rows, [group], [path], use_threads=False):
+            yield next(leaf_arrays(batch.column(self._owners[leaf])))
+
+    @cached_property
     def int96_leaves(self) -> dict[int, str]:
         """The numbers of the leaves that hold INT96 times, each with the column that it is in."""
-        paths, schema = self._file.reader.column_paths, self.parquet_schema
-        return {at: paths[at][0] for at, leaf in enumerate(schema) if leaf.physical_type == "INT96"}
+        leaves = enumerate(self.parquet_schema)
+        return {at: self._owners[at] for at, leaf in leaves if leaf.physical_type == "INT96"}
 
     @cached_property
     def int96_units(self) -> set[str]:
@@ -86,8 +105,7 @@ class ParquetReader(ArrowReader):
         """The times of one leaf, as NumPy arrays of whole numbers."""
         with self.reporting_damage():
             for group in self._groups:
-                for batch in file.reader.iter_batches(_INT96_ROWS, [group], [leaf]):
-                    times = next(leaf_arrays(batch.column(0)))
+                for times in self._leaf_batches(file, _INT96_ROWS, group, leaf):
                     yield np.from_dlpack(times.drop_null().view("int64"))
 
     def schema_to_write(self, later: Iterable[Reader]) -> Any:
@@ -112,14 +130,13 @@ class ParquetReader(ArrowReader):
     def _longest_entry(self, group: int, leaf: int) -> int:
         """The bytes in the longest text of a chunk's dictionary, which comes with its first row."""
         file = self._open("ns", self._file.metadata, read_dictionary=[leaf])
-        batch = next(file.reader.iter_batches(1, [group], [leaf], use_threads=False))
-        array = next(leaf_arrays(batch.column(0)))
+        array = next(self._leaf_batches(file, 1, group, leaf))
         return longest(array.dictionary) if pa.types.is_dictionary(array.type) else 0
 
     def record_batches(self, columns: Sequence[int]) -> Iterator[Any]:
         leaves: dict[str, list[int]] = {self.names[column]: [] for column in columns}
-        for leaf, path in enumerate(self._file.reader.column_paths):
-            leaves.get(path[0], []).append(leaf)
+        for leaf, owner in enumerate(self._owners):
+            leaves.get(owner, []).append(leaf)
         file = self._file
         if leaves.keys() & self.int96_leaves.values() and "ns" not in self.int96_units:
             file = self._open("us", file.metadata)

@@ -170,3 +170,18 @@ def test_infinity_is_a_group_key_and_goes_to_csv(kind):
     stats.apply("t.parquet", "out.parquet")
     assert typed_cells("out.parquet") == typed_cells("t.parquet")
     assert stats.apply(pl.read_parquet("t.parquet"))["x"].to_list() == [0, 0]
+
+
+def test_long_texts_pass_through_where_a_name_with_a_dot_is_also_the_path_of_a_field():
+    rows = range(30_000)
+    untouched = pa.table(
+        {
+            "a": [{"b": "x" * 900 + str(row % 5), "c": [1, 2]} for row in rows],
+            "a.b": ["y" * 800 + str(row % 7) for row in rows],
+        }
+    )
+    pq.write_table(
+        untouched.append_column("x", pa.array([row * 0.37 for row in rows])), "t.parquet"
+    )
+    normcli.fit("t.parquet").apply("t.parquet", "out.parquet")
+    assert pq.read_table("out.parquet").drop_columns("x").equals(untouched)
