@@ -24,7 +24,9 @@ def test_the_signature_has_each_declared_option():
 @pytest.mark.parametrize("kind", NORM_OPTIONS)
 def test_a_kind_has_its_own_options_and_refuses_the_others(kind):
     own = NORM_OPTIONS[kind].keys()
-    shown = re.findall(r"^  (-[\w-]+)", run("norm", kind, "--help").stdout.decode(), re.MULTILINE)
+    text = run("norm", kind, "--help").stdout.decode()
+    rows = re.findall(r"^│[ *]{1,4}(--[\w-]+)(?: +(-\w)\b)?", text, re.MULTILINE)
+    shown = {flag for long_and_short in rows for flag in long_and_short}
     assert {keyword for keyword in EVERY if flags_for(keyword, None)[0] in shown} == own
     [entry] = [part for part in normcli.norm.__doc__.split("- ") if part.startswith(f'"{kind}"')]
     assert set(re.findall(r"`(\w+)`", entry)) & EVERY == own - {"columns", "exclude", "ignore"}
