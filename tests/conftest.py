@@ -12,6 +12,8 @@ from normcli import limits
 def pytest_configure():
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle ones spin, and slow other workers
     os.environ.pop("NORMCLI_DEBUG", None)
+    for name in ("GITHUB_ACTIONS", "FORCE_COLOR", "PY_COLORS"):  # or Typer colours piped help
+        os.environ.pop(name, None)
     # Compiled here, once. A child under a test's limit on file size would write broken bytecode.
     compileall.compile_dir(normcli.__path__[0], quiet=1)
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
