@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from normcli.api.in_memory import Call, Prepared, place_in
+from normcli.api.in_memory import Call, Prepared, has_decimal_points, place_in
 from normcli.api.keywords import ApplyKeywords, warner
 from normcli.arrays import TILE_CELLS
 from normcli.columns.cells import as_float, as_number_type, as_rows, masked_like
@@ -40,10 +40,8 @@ class MatrixScaler:
 
     def scale(self, rows: Any, options: ApplyKeywords) -> Any:
         """A new matrix of scaled rows, which lies in memory as the given one does."""
-        call, dtype = (
-            Call(self.scaler, options),
-            result_type(options.get("dtype"), rows.dtype == _FLOAT32),
-        )
+        call = Call(self.scaler, options)
+        dtype = result_type(options.get("dtype"), rows.dtype == _FLOAT32)
         given = self._numbers(rows, call, options) if rows.dtype == object else rows.T
         if self.scaler.output.dropped:
             given = self._with_gaps(given, rows, call)
@@ -82,9 +80,7 @@ class MatrixScaler:
     def _numbers(self, rows: Any, call: Call, options: ApplyKeywords) -> Any:
         """A matrix of objects as floats. A column that is not read may hold anything."""
         scaler, read = self.scaler, options.get("read", ReadOptions())
-        has_points = scaler.transform.reading.decimal != "," and read == ReadOptions(
-            on_invalid=read.on_invalid
-        )
+        has_points = has_decimal_points(scaler.transform, read)
         lines, odd = np.full(rows.shape[::-1], np.nan), {}
         must_be_numbers = {*scaler.output.scaled, *scaler.output.dropped, *scaler.indicators}
         for column in (*must_be_numbers, *scaler.consulted):

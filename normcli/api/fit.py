@@ -132,13 +132,10 @@ def fitting(
     require(paths or not scaled, f"{option('scaled')} goes with paths; for a frame, use apply")
     keys = request.by or (request.recipe.by if request.recipe else ())
     # Keys and conditions need whole numbers to stay exact, which floats do not promise.
-    matrix = (
-        source
-        if isinstance(source, Matrix)
-        else None
-        if keys or request.where
-        else as_matrix(source)
-    )
+    if isinstance(source, Matrix):
+        matrix: Matrix | None = source
+    else:
+        matrix = None if keys or request.where else as_matrix(source)
     data: Data = matrix or as_sources(source) or to_polars(source, keys=keys)
     if scaled and isinstance(data, Sequence):
         refuse_overwriting(scaled, [one.path for one in data], "the training data")

@@ -102,22 +102,19 @@ class Call:
         `arrange` gives the lines of `out` for some rows.
         """
         step = max(TILE_CELLS // len(given), 1 if lies_by_rows(given) else 256)
-        step = math.ceil(
-            given.shape[1] / (2 * math.ceil(given.shape[1] / step / 2))
-        )  # equal shares
+        tiles = 2 * math.ceil(given.shape[1] / step / 2)  # an even number, for equal shares
+        step = math.ceil(given.shape[1] / tiles)
         dtype: Dtype = out.dtype.name
         is_alike = out.shape == given.shape and dtype == "float64"
 
         @np.errstate(all="ignore")
         def scale_tile(first: int) -> None:
             rows = slice(first, first + step)
-            tile, part = (
-                Origin(
-                    lambda row: origin.place(first + row),
-                    lambda column, row: origin.cell(column, first + row),
-                ),
-                out[:, rows],
+            tile = Origin(
+                lambda row: origin.place(first + row),
+                lambda column, row: origin.cell(column, first + row),
             )
+            part = out[:, rows]
             block = scaler.compute(given[:, rows], None, part if is_alike else None)
             block = self._inspected(scaler, block, dtype, tile, None)
             if (lines := arrange(self._rounded(scaler, block))) is not part:
@@ -155,6 +152,11 @@ class Call:
         findings = scaler.findings(self._tally) if self._tally else scaler.absent_indicators
         if findings or "warn" in options or "ignore" in options:
             warner(options)(findings)
+
+
+def has_decimal_points(transform: Transform, read: ReadOptions) -> bool:
+    """Whether text such as 1.5 is a plain number: neither training nor an option says otherwise."""
+    return transform.reading.decimal != "," and read == ReadOptions(on_invalid=read.on_invalid)
 
 
 def place_in(label: str) -> Callable[[int], Place]:

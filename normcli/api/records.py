@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from normcli.api.in_memory import Call, Prepared
+from normcli.api.in_memory import Call, Prepared, has_decimal_points
 from normcli.api.keywords import ApplyKeywords, warner
 from normcli.columns.cells import (
     DOUBLES,
@@ -108,9 +108,7 @@ class _RecordScaler:
             except OverflowError:
                 pass
         scaler, read = self.scaler, options.get("read", ReadOptions())
-        has_points = scaler.transform.reading.decimal != "," and read == ReadOptions(
-            on_invalid=read.on_invalid
-        )
+        has_points = has_decimal_points(scaler.transform, read)
         values, odd = [as_float(cell, self._markers, has_points) for cell in cells], {}
         for column, cell, value in zip(self._singles, cells, values):
             if isinstance(cell, Collection) and not isinstance(cell, str | bytes):

@@ -114,10 +114,8 @@ class BlockScaler:
         floor, ceiling = np.fmin(self._least, LOWEST_PLAIN), np.fmax(self._most, HIGHEST_PLAIN)
         low, high = self._scaler.beyond_range.limits(self.columns)
         floor, ceiling = np.fmax(floor, low), np.fmin(ceiling, high)
-        floor[self._labels], ceiling[self._labels] = (
-            self._least[self._labels],
-            self._most[self._labels],
-        )
+        floor[self._labels] = self._least[self._labels]
+        ceiling[self._labels] = self._most[self._labels]
         floor[self._empty] = np.inf
         return floor, ceiling
 

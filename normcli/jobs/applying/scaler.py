@@ -66,7 +66,7 @@ class Scaler(ColumnMap):
         self.is_label, self.is_empty = labels[self.numbers], empty[self.numbers]
         marked = () if how.inverse else self.indicators
         looked_at = {*np.flatnonzero(self.is_label | self.is_empty).tolist(), *marked}
-        self.consulted = sorted(looked_at.difference(self.output.scaled)) if looked_at else []
+        self.consulted = sorted(looked_at.difference(self.output.scaled))
         self.absent_indicators = list(self._absent_indicators())
 
     def _absent_indicators(self) -> Iterator[Finding]:

@@ -151,10 +151,8 @@ class FittedColumns:
         """An entry without steps for each of some columns."""
         if not columns:
             return {}
-        planned, moments = (
-            [self.plan.columns[at] for at in columns],
-            self.moments[np.array(columns)],
-        )
+        planned = [self.plan.columns[at] for at in columns]
+        moments = self.moments[np.array(columns)]
         sample, whole = self._sample(), list[bool]()
         tables: list[Distribution | None] = [None] * len(columns)
         points = np.array([_table_points(one.method, self.plan) for one in planned])

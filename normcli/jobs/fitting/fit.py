@@ -81,10 +81,7 @@ def fit(
     findings = dict.fromkeys(finding for part in parts for finding in part.findings)
     findings_to_store = [_without_folders(finding, table) for finding in findings]
     if plan.keys or table.lists.names:
-        entries = {
-            n: c for one in fitted for n, c in one.entries(range(len(one.plan.columns))).items()
-        }
-        scaled = {name for name, column in entries.items() if column.steps}
+        scaled = {name for name, column in _all_entries(fitted).items() if column.steps}
         facts = _table_facts(table, request, plan, parts[0], scaled)
         return Transform.of(
             _stats_file(facts, _names_in_order(table), fitted, findings_to_store, codes)
@@ -198,6 +195,13 @@ def _table_facts(
     }
 
 
+def _all_entries(fitted: list[FittedColumns]) -> dict[str, Column]:
+    entries: dict[str, Column] = {}
+    for columns in fitted:
+        entries |= columns.entries(range(len(columns.plan.columns)))
+    return entries
+
+
 def _stats_file(
     facts: dict[str, Any],
     names: list[str],
@@ -206,9 +210,7 @@ def _stats_file(
     codes: dict[str, list[float]],
 ) -> StatsFile:
     """The whole document, with each column's percentiles and warnings. `names` give their order."""
-    columns: dict[str, Column] = {}
-    for some in fitted:
-        columns |= some.entries(range(len(some.plan.columns)))
+    columns = _all_entries(fitted)
     diagnose(columns, facts["together"], codes)
     for finding in findings:
         if finding.column in columns:

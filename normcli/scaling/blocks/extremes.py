@@ -60,10 +60,8 @@ class Extremes:
 
     def merge(self, other: "Extremes") -> None:
         """Take in the extremes of later rows."""
-        self.low, self.high = (
-            np.minimum(self.low, other.low),
-            np.maximum(self.high, other.high),
-        )
+        self.low = np.minimum(self.low, other.low)
+        self.high = np.maximum(self.high, other.high)
         self.size += other.size
         for column, places in other._codes.items():
             self._codes[column] = places | self._codes[column]
