@@ -184,7 +184,8 @@ class Finding:
 
     def __post_init__(self) -> None:
         template = self.template or self.message
-        message = as_flags(_filled(template, self.place, self.mend))
+        message = as_flags(template).replace(MEND, mend_flags(self.mend))
+        message = message.replace(PLACE, str(self.place))
         vars(self).update(template=template, message=message)
 
     @property

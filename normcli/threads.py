@@ -5,7 +5,6 @@ import queue
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import TypeVar
 
 from normcli.limits import SIZES
@@ -101,18 +100,3 @@ def mapped(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
 def prefetch(items: Iterable[T]) -> Iterator[T]:
     """The same items. A thread makes the next one while the caller works on this one."""
     return in_order(lambda item: item, items, lambda _: SIZES.bytes_in_flight)
-
-
-@contextmanager
-def background_writer(work: Callable[[T], object]) -> Iterator[Callable[[T], None]]:
-    """A function that hands an item to a thread, once that has finished the one before."""
-    with ThreadPoolExecutor(1) as pool:
-        last: Future[object] = pool.submit(lambda: None)
-
-        def hand_over(item: T) -> None:
-            nonlocal last
-            last.result()
-            last = pool.submit(work, item)
-
-        yield hand_over
-        last.result()

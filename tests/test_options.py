@@ -27,7 +27,7 @@ def test_the_signatures_have_each_declared_option_and_none_means_not_given():
     not_given = dict.fromkeys([*FIT_OPTIONS, "recipe"])
     others = {
         "source": inspect.Parameter.empty,
-    } | dict.fromkeys(["read", "scaled", "cluster", "progress"])
+    } | dict.fromkeys(["read", "output", "scaled", "cluster", "warn", "progress"])
     assert defaults(normcli.fit) == not_given | others
     assert defaults(NormScaler) == not_given | {"stats": None, "unseen": "error"}
 

@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from normcli.api.keywords import warner
-from normcli.api.stats import Path, Stats
+from normcli.api.stats import Path, Stats, saving
 from normcli.errors import Finding, Progress, Warn, needs_extra, option
 from normcli.findings import Ignore
 from normcli.jobs.fitting.fit import fit_data
@@ -25,8 +25,7 @@ from normcli.options import (
 from normcli.options.applying import ApplyOptions
 from normcli.options.declaration import given
 from normcli.options.fitting import FIT_OPTIONS
-from normcli.scaling.stats.file import to_bytes
-from normcli.storage.output import open_output, refuse_overwriting
+from normcli.storage.output import refuse_overwriting, refuse_overwriting_inputs
 from normcli.storage.sources import Source
 from normcli.tables.formats.frames.conversion import as_matrix, as_paths, as_sources, to_polars
 from normcli.tables.formats.frames.matrix import Matrix
@@ -62,81 +61,68 @@ def fit(
     recipe: Stats | Path | None = None,
     ignore: str | Sequence[str] | None = None,
     read: ReadOptions | None = None,
+    output: Path | None = None,
     scaled: Path | None = None,
     cluster: str | None = None,
+    warn: Warn | None = None,
     progress: Progress | None = None,
 ) -> Stats:
     """Learn how to scale a table: paths, a Polars or pandas frame, or an Arrow table.
 
     The options are those of `normcli fit`, and one that is None comes from the `recipe`, or has
-    its usual value. Nothing is printed: see `Stats.warnings`. The whole input, if it is given as
-    paths, is also written to the file `scaled`, as `Stats.apply` would write it.
+    its usual value. The stats file is saved to `output`, and input that is given as paths is
+    written to `scaled`, as `Stats.apply` would write it. Nothing is printed: see `Stats.warnings`,
+    or pass `warn`, which gets the warnings before any file counts.
 
     >>> normcli.fit(train, method={"income": "minmax", None: "robust"}).columns
     {'age': 'robust', 'income': 'minmax'}
     """
     request = Request.of(read_recipe(recipe), read=read, **given(locals(), FIT_OPTIONS))
-    with fitting(source, request, scaled, cluster, progress) as fitted:
-        fitted.write_scaled()
-        return fitted.stats
+    scaled = None if scaled is None else os.fspath(scaled)
+    _refuse_lost_files(as_paths(source) or [], recipe, output, scaled)
+    with _fitting(source, request, scaled, cluster, progress) as (stats, data):
+        with saving(stats, output, warn):
+            if scaled:
+                _write_scaled(stats, data, request.read, scaled, warn, progress)
+        return stats
 
 
-class Fitted(NamedTuple):
-    """A finished fit, whose input can still be written to the file `scaled`."""
+def fit_request(source: Any, request: Request) -> Stats:
+    """`fit`, with its options in one record."""
+    with _fitting(source, request) as (stats, _):
+        return stats
 
-    stats: Stats
-    data: Data
-    read: ReadOptions
-    scaled: str | None
 
-    def write_scaled(self, warn: Warn | None = None, progress: Progress | None = None) -> None:
-        """Write the scaled input, if that was asked. `warn` gets what the fit has not said."""
-        if self.scaled is None:
-            return
-        from normcli.jobs.applying.reading import open_table
-        from normcli.jobs.applying.table_scaler import TableScaler
-        from normcli.tables.runner import write_table
-
-        file = self.stats._file
-        said = {(finding.code, finding.column) for finding in self.stats.warnings}
-        report = warner({"ignore": file.ignore, "warn": warn} if warn else {"ignore": file.ignore})
-
-        def judge(findings: list[Finding]) -> None:
-            # `fit` has no option for groups that only the other rows have, so they are a stop.
-            findings = [replace(f, level="stop") if f.code == "unseen" else f for f in findings]
-            report([f for f in findings if f.level == "stop" or (f.code, f.column) not in said])
-
-        with open_table(self.stats._transform, self.data, self.read, progress) as table:
-            scaler = TableScaler(self.stats._transform, table, ApplyOptions(unseen="global"))
-            write_table(scaler, self.scaled, WriteOptions(), judge)
-
-    def save(self, path: str, warn: Warn, progress: Progress | None = None) -> None:
-        """Write the stats file and the scaled input. A failure leaves both as they were."""
-        with open_output(path) as output:
-            output.write(to_bytes(self.stats._file))
-            self.write_scaled(warn, progress)
+def _refuse_lost_files(
+    inputs: list[str], recipe: Stats | Path | None, output: Path | None, scaled: str | None
+) -> None:
+    """Refuse to write over the training data, over the recipe, or twice to one file."""
+    recipes = [] if recipe is None or isinstance(recipe, Stats) else [os.fspath(recipe)]
+    if output is not None:
+        output = os.fspath(output)
+        # A refit may well replace the stats file that it takes as its recipe.
+        refuse_overwriting(output, [r for r in recipes if not r.endswith(".json")], "the recipe")
+        refuse_overwriting_inputs(output, inputs, "the training data")
+    if scaled:
+        is_same = output is not None and os.path.realpath(scaled) == os.path.realpath(output)
+        require(not is_same, f"{option('scaled')} and {option('output')} need two different files")
+        refuse_overwriting(scaled, recipes, "the recipe")
 
 
 @contextmanager
-def fitting(
+def _fitting(
     source: Any,
     request: Request,
-    scaled: Path | None = None,
+    scaled: str | None = None,
     cluster: str | None = None,
     progress: Progress | None = None,
-) -> Iterator[Fitted]:
-    """`fit`, with its options in one record. The copy of a pipe lasts as long as the context."""
+) -> Iterator[tuple[Stats, Data]]:
+    """A fit, and its input. A pipe can be read again for as long as the context lasts."""
     Ignore(request.ignore)  # refuses an unknown code before any input is read
-    paths, scaled = as_paths(source), None if scaled is None else os.fspath(scaled)
+    paths = as_paths(source)
     require(paths or not cluster, f"{option('cluster')} goes with paths, not frames")
     require(paths or not scaled, f"{option('scaled')} goes with paths; for a frame, use apply")
-    keys = request.by or (request.recipe.by if request.recipe else ())
-    # Keys and conditions need whole numbers to stay exact, which floats do not promise.
-    if isinstance(source, Matrix):
-        matrix: Matrix | None = source
-    else:
-        matrix = None if keys or request.where else as_matrix(source)
-    data: Data = matrix or as_sources(source) or to_polars(source, keys=keys)
+    data = _as_data(source, request)
     if scaled and isinstance(data, Sequence):
         refuse_overwriting(scaled, [one.path for one in data], "the training data")
     if cluster and isinstance(data, Sequence):
@@ -147,22 +133,49 @@ def fitting(
         )
         with needs_extra("cluster"):
             from normcli.jobs.cluster.fit import fit_on_cluster
-        yield Fitted(
-            Stats(fit_on_cluster(cluster, data, request, request.read)), data, request.read, None
-        )
+        yield Stats(fit_on_cluster(cluster, data, request, request.read)), data
         return
     is_read_twice = (
         scaled or isinstance(request.first, str) or (request.where and isinstance(data, Sequence))
     )
     with rereadable(data, math.inf if is_read_twice else SIZES.pipe_copy_bytes) as data:
-        stats = fit_data(data, request, request.read, progress, dict.fromkeys(request.selectors))
-        yield Fitted(Stats(stats), data, request.read, scaled)
+        lists = dict.fromkeys(request.selectors)
+        yield Stats(fit_data(data, request, request.read, progress, lists)), data
 
 
-def fit_request(source: Any, request: Request) -> Stats:
-    """`fit`, with its options in one record."""
-    with fitting(source, request) as fitted:
-        return fitted.stats
+def _as_data(source: Any, request: Request) -> Data:
+    if isinstance(source, Matrix):
+        return source
+    keys = request.by or (request.recipe.by if request.recipe else ())
+    # Keys and conditions need whole numbers to stay exact, which floats do not promise.
+    matrix = None if keys or request.where else as_matrix(source)
+    return matrix or as_sources(source) or to_polars(source, keys=keys)
+
+
+def _write_scaled(
+    stats: Stats,
+    data: Data,
+    read: ReadOptions,
+    path: str,
+    warn: Warn | None,
+    progress: Progress | None,
+) -> None:
+    """Write the training input, scaled. `warn` gets what the fit has not said."""
+    from normcli.jobs.applying.reading import open_table
+    from normcli.jobs.applying.table_scaler import TableScaler
+    from normcli.tables.runner import write_table
+
+    said = {(finding.code, finding.column) for finding in stats.warnings}
+    report = warner({"ignore": stats.ignored, "warn": warn} if warn else {"ignore": stats.ignored})
+
+    def judge(findings: list[Finding]) -> None:
+        # `fit` has no option for groups that only the other rows have, so they are a stop.
+        findings = [replace(f, level="stop") if f.code == "unseen" else f for f in findings]
+        report([f for f in findings if f.level == "stop" or (f.code, f.column) not in said])
+
+    with open_table(stats._transform, data, read, progress) as table:
+        scaler = TableScaler(stats._transform, table, ApplyOptions(unseen="global"))
+        write_table(scaler, path, WriteOptions(), judge)
 
 
 def read_recipe(recipe: Stats | Path | None) -> Request | None:

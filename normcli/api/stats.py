@@ -6,6 +6,7 @@ In the examples, `stats` is `normcli.fit(train)`, and `train` is
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from normcli.api.keywords import ApplyKeywords
 from normcli.api.pickles import as_stats_file
-from normcli.errors import Finding, Progress, UsageError, needs_extra, option
+from normcli.errors import Finding, Progress, UsageError, Warn, needs_extra, option
 from normcli.findings import Ignore
 from normcli.options import Dtype, ReadOptions, SqlDialect, Unseen, require_choice
 from normcli.options.applying import CheckOptions, Direction
@@ -21,7 +22,7 @@ from normcli.options.declaration import declared, given
 from normcli.scaling.stats.file import from_bytes, read_stats, serialized, to_bytes
 from normcli.scaling.stats.model import StatsFile
 from normcli.scaling.stats.transform import Transform
-from normcli.storage.output import write_bytes
+from normcli.storage.output import open_output, write_bytes
 from normcli.storage.sources import Source
 
 if TYPE_CHECKING:
@@ -332,6 +333,19 @@ def _is_list_of_records(source: Any) -> bool:
     return isinstance(source, list | tuple) and all(isinstance(one, Mapping) for one in source)
 
 
+@contextmanager
+def saving(stats: Stats, output: Path | None, warn: Warn | None) -> Iterator[None]:
+    """Report the warnings, and write the stats file, which counts once the block has gone well."""
+    if warn:
+        warn(Ignore(stats.ignored).remaining(stats.warnings))
+    if output is None:
+        yield
+        return
+    with open_output(os.fspath(output)) as file:
+        file.write(to_bytes(stats._file))
+        yield
+
+
 def load(path: Path) -> Stats:
     """Read and validate a stats file."""
     return Stats(read_stats(Source(os.fspath(path))))
@@ -352,10 +366,18 @@ def from_sklearn(fitted: Any, *, columns: Sequence[str] | None = None) -> Stats:
     return Stats(to_stats_file(fitted, columns))
 
 
-def merge(first: Stats | Path, /, *others: Stats | Path, ignore: str | Sequence[str] = ()) -> Stats:
+def merge(
+    first: Stats | Path,
+    /,
+    *others: Stats | Path,
+    output: Path | None = None,
+    ignore: str | Sequence[str] = (),
+    warn: Warn | None = None,
+) -> Stats:
     """Combine fits of shards or days, given as `Stats` or as stats files, without their data.
 
     Moments come out as from one fit of all the data. Quantiles are marked approximate.
+    `output` and `warn` are as for `fit`.
 
     >>> halves = [normcli.fit(half) for half in (train.head(1), train.tail(1))]
     >>> normcli.merge(*halves).summary()["center"].to_list()
@@ -371,4 +393,6 @@ def merge(first: Stats | Path, /, *others: Stats | Path, ignore: str | Sequence[
         else:
             files.append(read_stats(source := Source(os.fspath(fitted))))
             labels.append(source.label)
-    return Stats(merging.merge(files, labels, Ignore.of(ignore)))
+    merged = Stats(merging.merge(files, labels, Ignore.of(ignore)))
+    with saving(merged, output, warn):
+        return merged

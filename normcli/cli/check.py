@@ -6,11 +6,11 @@ import normcli
 from normcli.cli import flags
 from normcli.cli.commands import declared_bundle
 from normcli.cli.console import Alarm, Console, say
-from normcli.cli.output import print_table, refuse_overwriting_inputs
+from normcli.cli.output import print_table
 from normcli.options import ReadOptions, require
 from normcli.options.applying import CheckOptions
 from normcli.options.declaration import declared
-from normcli.storage.output import write_bytes
+from normcli.storage.output import refuse_overwriting_inputs, write_bytes
 
 declared_bundle(CheckOptions, declared(CheckOptions))
 

@@ -1,19 +1,16 @@
 """The `normcli fit` command."""
 
-import os
-from contextlib import ExitStack
 from typing import Annotated, Any
 
 from typer import Option
 
+import normcli
 from normcli.cli import flags
 from normcli.cli.commands import declared_bundle
 from normcli.cli.console import Console
-from normcli.cli.output import refuse_overwriting_inputs, save_stats
-from normcli.errors import option
-from normcli.options import ReadOptions, Request, require
+from normcli.cli.output import save_stats
+from normcli.options import ReadOptions
 from normcli.options.fitting import FIT_OPTIONS
-from normcli.storage.output import refuse_overwriting
 
 
 class FitKeywords(dict[str, Any]):
@@ -47,27 +44,18 @@ def fit(
     $ normcli fit june.csv --recipe may.json -o june.json
     """
     inputs = flags.piped(inputs, recipe or "")
-    if recipe and not recipe.endswith(".json"):  # a refit may well replace its own stats file
-        refuse_overwriting(output, [recipe], "the recipe")
-    refuse_overwriting_inputs(flags.or_stdout(output), inputs, "the training data")
-    if scaled:
-        stats_path = flags.or_stdout(output)
-        is_same = os.path.realpath(scaled) == os.path.realpath(stats_path)
-        require(not is_same, f"{option('scaled')} and {option('output')} need two different files")
-        refuse_overwriting(scaled, [recipe] if recipe else [], "the recipe")
 
-    from normcli.api.fit import fitting, read_recipe  # which `--help` is spared
+    def make(**saving: Any) -> "normcli.Stats":
+        with console.progress("Fitting", scaled or "") as progress:
+            return normcli.fit(
+                inputs,
+                **options,
+                **saving,
+                recipe=recipe,
+                read=read,
+                scaled=scaled,
+                cluster=cluster,
+                progress=progress,
+            )
 
-    request = Request.of(read_recipe(recipe), read=read, ignore=console.ignore.given, **options)
-    with ExitStack() as stack:
-        with console.progress("Fitting") as progress:
-            fitted = stack.enter_context(fitting(inputs, request, scaled, cluster, progress))
-
-        def save(path: str | None) -> None:
-            with console.progress("Scaling", scaled or "") as progress:
-                if path:
-                    fitted.save(path, console.warn, progress)
-                else:
-                    fitted.write_scaled(console.warn, progress)
-
-        save_stats(fitted.stats, output, console, save)
+    save_stats(make, output, console)

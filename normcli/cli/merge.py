@@ -1,5 +1,6 @@
 """The `normcli merge` command."""
 
+from functools import partial
 from typing import Annotated
 
 from typer import Argument
@@ -22,5 +23,4 @@ def merge(
 
     $ normcli fit today.csv | normcli merge stats.json - -o stats.json
     """
-    merged = normcli.merge(*flags.piped(stats), ignore=console.ignore.given)
-    save_stats(merged, output, console)
+    save_stats(partial(normcli.merge, *flags.piped(stats)), output, console)

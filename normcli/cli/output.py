@@ -1,9 +1,9 @@
-"""What the commands do with a result: print it, or save it without destroying an input."""
+"""What the commands do with a result: print it, or have it saved."""
 
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,24 +11,11 @@ import normcli
 from normcli.cli.console import Console, say
 from normcli.cli.flags import or_stdout
 from normcli.cli.warning_lines import wrapped
-from normcli.errors import DataError, Finding
-from normcli.findings import Ignore
-from normcli.storage.output import refuse_overwriting, write_bytes
-from normcli.storage.s3 import is_s3
-from normcli.storage.sources import find_sources
+from normcli.errors import Finding
+from normcli.storage.output import write_bytes
 
 if TYPE_CHECKING:
     from rich.console import Console as Screen
-
-
-def refuse_overwriting_inputs(output: str, inputs: Sequence[str], what: str) -> None:
-    """Refuse an output that is an input, or one of the files in an input folder or pattern."""
-    refuse_overwriting(output, inputs, what)
-    if not (output == "-" or is_s3(output) or os.path.exists(output)):
-        return
-    if same_storage := [given for given in inputs if is_s3(given) == is_s3(output)]:
-        with suppress(DataError):  # the run reports a missing input itself, after any bad option
-            refuse_overwriting(output, [s.path for s in find_sources(same_storage)], what)
 
 
 def _is_preview(output: str | None) -> bool:
@@ -58,30 +45,25 @@ def table_output(output: str | None, console: Console, verb: str) -> Iterator[di
         say("note", "nothing was saved; add -o FILE to save every row, or -o - to print them")
 
 
-def save_stats(
-    stats: "normcli.Stats",
-    output: str | None,
-    console: Console,
-    save: Callable[[str | None], None] | None = None,
-) -> None:
-    """Save statistics and report on them, so that the report is the last thing on the screen.
+def save_stats(make: Callable[..., "normcli.Stats"], output: str | None, console: Console) -> None:
+    """Have `fit` or `merge` save statistics, and make the report the last thing on the screen."""
+    warnings: list[Finding] = []
+    is_preview = _is_preview(output)
 
-    `save` takes the place of `stats.save`. It gets None where the statistics are only shown.
-    """
-    found = stats.warnings if console.strict or not console.quiet else []
-    warnings = Ignore(stats.ignored).remaining(console.ignore.remaining(found))
-    may_write = not (console.strict and warnings)
-    if _is_preview(output):
-        if save and may_write:
-            save(None)
+    def warn(findings: list[Finding]) -> None:
+        warnings.extend(console.ignore.remaining(findings))
+        if warnings and console.strict:
+            console.warn(warnings)  # which fails, before anything is written
+
+    path = None if is_preview else or_stdout(output)
+    stats = make(output=path, ignore=console.ignore.given, warn=warn)
+    if is_preview:
         room = _screen_room()
         for_warnings = max(room // 2, room - 4 - len(stats.columns))
         _print_within(stats, room - len(console.worded(warnings, for_warnings)))
         console.warn(warnings, for_warnings)
         say("note", "nothing was saved; add -o stats.json to save these statistics")
         return
-    if may_write:
-        (save or stats.save)(or_stdout(output))
     if console.watched:
         from rich.console import Console as Screen
 

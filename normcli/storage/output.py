@@ -17,6 +17,7 @@ from normcli.errors import DataError, UsageError, option
 from normcli.storage import s3
 from normcli.storage.cleanup import cleaning_up, temporary_name
 from normcli.storage.os_errors import os_errors_as_data_errors
+from normcli.storage.sources import find_sources
 
 _DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
 _FLUSH_BYTES = 32 << 20
@@ -175,3 +176,13 @@ def refuse_overwriting(path: str | None, others: Iterable[str], what: str) -> No
             raise UsageError(
                 f"the output is also {what} ({other}); give {option('output')} another name"
             )
+
+
+def refuse_overwriting_inputs(output: str, inputs: list[str], what: str) -> None:
+    """Refuse an output that is an input, or one of the files in an input folder or pattern."""
+    refuse_overwriting(output, inputs, what)
+    if not (output == "-" or s3.is_s3(output) or os.path.exists(output)):
+        return
+    if same_storage := [given for given in inputs if s3.is_s3(given) == s3.is_s3(output)]:
+        with suppress(DataError):  # the run reports a missing input itself, after any bad option
+            refuse_overwriting(output, [s.path for s in find_sources(same_storage)], what)

@@ -25,6 +25,8 @@ from normcli.scaling.methods.composed import filling_method, scaling_method
 from normcli.scaling.methods.fits import Fits
 from normcli.scaling.methods.method import Method, Need, Quantiles
 from normcli.scaling.summaries.blocks import Block, Run, block_rows, fold_blocks, into_blocks
+from normcli.scaling.summaries.groups import GroupMoments
+from normcli.scaling.summaries.moments import Moments
 from normcli.scaling.summaries.sample import Hashes, Sample, sample_size
 from normcli.scaling.summaries.selection import Guess
 from normcli.scaling.summaries.weights import LARGEST_WEIGHT
@@ -263,11 +265,15 @@ class LocalPasses:
 
     def _first_in_memory(self, whole: Block) -> FirstPass:
         blocks, size = self._blocks_in_memory(np.arange(whole.width)), sample_size(whole.width)
-        summaries = summarise(blocks, Sample.of_rows(whole.width, size, whole.height))
-        if whole.height > size and summaries.moments.count.min() < whole.height:
-            summaries.sample = Sample(whole.width, size)  # columns with gaps take other rows
+        moments = fold_blocks(Moments.of, blocks)
+        assert moments
+        if whole.height <= size or moments.count.min() == whole.height:
+            sample = Sample.of_complete(whole, size)
+        else:  # columns with gaps take other rows
+            sample = Sample(whole.width, size)
             for block in blocks:
-                summaries.sample.add(block)
+                sample.add(block)
+        summaries = Summaries(whole.height, moments, sample, GroupMoments.empty(whole.width))
         log, padding = self._table.new_log(self._plan.schema), np.zeros(whole.width + 1, np.intp)
         return FirstPass(summaries, KeyIndex(), log, None, padding)
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from io import BytesIO
 from itertools import repeat
 from typing import Any
@@ -93,10 +92,10 @@ def _write(
     inner, is_dict = newline + b"  ", isinstance(value, dict)
     opening = b"{" if is_dict else b"["
     for key, item in value.items() if is_dict else zip(repeat(None), value):
-        write(_start(opening, inner, key))
+        write(opening + inner + (b"" if key is None else to_json(key) + b": "))
         kind, opening = type(item), b","
         if kind is np.ndarray:
-            write(_integers(item.tobytes()) if item.dtype == np.int64 else to_json(item.tolist()))
+            write(to_json(item.tolist()))
         elif kind is Column:
             _write(entry(item), inner, write, entry)
         elif kind in _NESTED and item and _takes_lines(key, item):
@@ -108,17 +107,6 @@ def _write(
 
 def _takes_lines(key: str | None, item: Any) -> bool:
     return key != "mend" if type(item) is dict else not isinstance(item[0], str | float)
-
-
-@lru_cache(256)
-def _start(opening: bytes, newline: bytes, key: str | None) -> bytes:
-    return opening + newline + (b"" if key is None else to_json(key) + b": ")
-
-
-@lru_cache(8)
-def _integers(data: bytes) -> bytes:
-    """Columns without ties have the same counts in their percentile tables."""
-    return to_json(np.frombuffer(data, np.int64).tolist())
 
 
 def _compacted(entry: dict[str, Any]) -> Any:

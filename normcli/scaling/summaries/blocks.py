@@ -108,8 +108,10 @@ class Block:
 
     def take(self, rows: Indices) -> Floats:
         """A matrix of the values in these rows, which must be in rising order."""
-        if len(self.pieces) == 1 and self.lies_by_rows:  # turning it would cost more than the copy
-            return np.asarray(self.pieces[0]).T.take(rows, axis=0).T
+        if len(self.pieces) == 1 and isinstance(matrix := self.pieces[0], np.ndarray):
+            if len(rows) == self.height:
+                return matrix.copy("K")
+            return matrix.T.take(rows, 0).T if self.lies_by_rows else matrix.take(rows, 1)
         taken, start = np.empty((self.width, len(rows))), 0
         for piece in self.pieces:
             first, last = rows.searchsorted([start, start + len(piece[0])])

@@ -5,12 +5,13 @@ are sure to be taken, and each light one that is taken stands for those that wer
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from normcli.arrays import Floats
+from normcli.arrays import Floats, Indices
 from normcli.limits import SIZES
 from normcli.scaling.summaries.blocks import Block
 from normcli.scaling.summaries.moments import Moments
@@ -38,6 +39,15 @@ def _hash(rows: NDArray[np.int64]) -> Hashes:
     return h
 
 
+@lru_cache(2)  # the folds of a cross-validation have two lengths at most
+def _lowest_rows(rows: int, size: int) -> tuple[Indices, Hashes]:
+    """Those of so many rows that a sample of this size keeps, and their hashes."""
+    hashes = _hash(np.arange(rows))
+    limit = np.partition(hashes, size)[size] if rows > size else _OPEN
+    kept = np.flatnonzero(hashes < limit)
+    return kept, hashes[kept]
+
+
 class Sample:
     """The result does not depend on the order in which rows or other samples are added."""
 
@@ -51,20 +61,22 @@ class Sample:
         self.opening_rows = np.empty((columns, 0))  # a few of the first that were offered
 
     @classmethod
-    def of_rows(cls, columns: int, size: int, rows: int) -> "Sample":
-        """A sample that takes just what it will keep of so many rows, if they have no gaps."""
-        if rows <= size:
-            return cls(columns, size)
-        limit = np.partition(_hash(np.arange(rows)), size)[size]
-        return cls(columns, size, np.full(columns, limit))
+    def of_complete(cls, rows: Block, size: int) -> "Sample":
+        """The sample of all of a table's rows, if they have no gaps or are no more than `size`."""
+        sample = cls(rows.width, size)
+        sample._offer(rows, *_lowest_rows(rows.height, size))
+        return sample
 
     def add(self, block: Block) -> None:
         hashes = _hash(block.row_numbers)
         if block.weights is not None:  # positive floats are ordered as their bits are
             hashes = (hashes * 2.0**-64 / block.weights).view(np.uint64)
         wanted = np.flatnonzero(hashes < self.limits.max(initial=0))
+        self._offer(block, wanted, hashes[wanted])
+
+    def _offer(self, block: Block, wanted: Indices, hashes: Hashes) -> None:
         weights = None if block.weights is None else block.weights[wanted]
-        self._waiting.append((hashes[wanted], paired(block.take(wanted), weights)))
+        self._waiting.append((hashes, paired(block.take(wanted), weights)))
         if not self.opening_rows.size:
             self.opening_rows = self._waiting[-1][1][
                 :, : max(32, _OPENING_CELLS // self.width)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import polars as pl
 
 from normcli.arrays import TILE_CELLS, Columns
+from normcli.batching import gather
 from normcli.columns.roles import CATEGORY
 from normcli.errors import Place
 from normcli.limits import SIZES
@@ -96,21 +97,25 @@ class FrameReader(Reader):
 
     def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
         limit, first = batch_bytes(len(slots)), 0
-        frames: Iterable[pl.DataFrame]
-        if self._is_lazy:
-            frames = self._query(slots).collect_batches(
-                chunk_size=max(1, limit // (8 * len(slots)))
-            )
-        else:
-            frames = [self._columns(slots)]
         decimals = [slots[column] for column in numeric & self._decimals]
-        for frame in frames:
+        for frame in self._frames(slots, limit):
             memory = max(int(frame.estimated_size()), 8 * frame.height * frame.width, 1)
             step = max(1, frame.height * limit // memory)
-            if not self._is_lazy:  # it takes no more memory to cut it into long columns
-                step = max(step, min(TILE_CELLS, -(-frame.height // thread_count())))
-            for rows in frame.iter_slices(step):
+            # These rows are in memory already, and long columns take fewer calls.
+            long = min(TILE_CELLS, -(-frame.height // thread_count()))
+            for rows in frame.iter_slices(
+                max(step, min(long, 8 * step) if self._is_lazy else long)
+            ):
                 yield Loader(partial(self._loaded, rows, first, decimals), min(memory, limit))
                 first += rows.height
         if not first:
             yield Loader(partial(self._loaded, self._columns(slots, 0), 0), 0)
+
+    def _frames(self, slots: dict[int, str], least_bytes: int) -> Iterable[pl.DataFrame]:
+        """All the rows: a query's in the pieces that it makes, of which small ones are joined."""
+        if not self._is_lazy:
+            return [self._columns(slots)]
+        pieces = self._query(slots).collect_batches()
+        return map(
+            pl.concat, gather(pieces, lambda piece: int(piece.estimated_size()), least_bytes)
+        )

@@ -20,7 +20,6 @@ from normcli.tables.formats.parquet.logical_types import KEPT_TYPES, require_typ
 from normcli.tables.formats.parquet.reader import ARROW_SCHEMA, ParquetReader
 from normcli.tables.formats.reader import Reader
 from normcli.tables.formats.writer import Chunks, OutputTable
-from normcli.threads import background_writer
 
 # A wide table gets larger row groups, since the footer grows with each column of each group.
 _BYTES_PER_COLUMN = 8 << 10
@@ -62,19 +61,16 @@ class ParquetWriter(ArrowWriter):
         groups = map(pa.concat_tables, gather(tables, _held_bytes, wanted))
         group, encoded = next(groups), Chunks()
         categories = _Categories(self.declared or group.schema, group.schema)
-        # PyArrow encodes on one thread only, so another does the writing.
-        with background_writer(output.writelines) as write:
-            # A wide table is many small writes.
-            file = pa.output_stream(encoded, buffer_size=_BUFFER_BYTES)
-            with file, self._start(file, group) as writer:
-                while group is not None:
-                    writer.write_table(group)
-                    categories.add(group)
-                    del group  # or it would stay while the next one gathers
-                    write(encoded.take())
-                    group = next(groups, None)
-                writer.add_key_value_metadata(categories.footer_entry())
-            write(encoded.take())  # the footer, which a failed run never writes
+        file = pa.output_stream(encoded, buffer_size=_BUFFER_BYTES)  # or each column is a write
+        with file, self._start(file, group) as writer:
+            while group is not None:
+                writer.write_table(group)
+                categories.add(group)
+                del group  # or it would stay while the next one gathers
+                output.writelines(encoded.take())
+                group = next(groups, None)
+            writer.add_key_value_metadata(categories.footer_entry())
+        output.writelines(encoded.take())  # the footer, which a failed run never writes
 
     def _start(self, file: Any, first: Any) -> Any:
         """PyArrow's writer. It fixes each column's encoding at once, so the `first` rows decide."""
