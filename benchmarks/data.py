@@ -12,6 +12,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 CELLS_AT_A_TIME = 8_000_000
+STYLES = {"commas": {"separator": ";", "decimal_comma": True}, "quoted": {"quote_style": "always"}}
 
 
 def chunk(start, rows, columns, groups):
@@ -71,18 +72,28 @@ def text(rows, cell_bytes):
     return chunk(0, rows, 4, 10).with_columns(text=cells).lazy()
 
 
+def save(frame, path, form, **style):
+    if form == "xlsx":
+        with path.open("wb") as file:
+            frame.collect().write_excel(file)
+    else:
+        sinks = {"arrow": "ipc", "jsonl": "ndjson"}
+        getattr(frame, f"sink_{sinks.get(form, form)}")(path, **style)
+
+
 def write(path):
     first, *numbers = path.stem.split("-")
-    unfinished = path.with_name(f"{path.name}.part")
-    if first == "files":  # files-COUNT-ROWS.csv is a folder
+    unfinished, form = path.with_name(f"{path.name}.part"), path.suffix[1:]
+    if first == "files":  # files-COUNT-ROWS.FORMAT is a folder
         count, rows = map(int, numbers)
         unfinished.mkdir(exist_ok=True)
         for number, part in enumerate(chunk(0, count * rows, 16, 10).iter_slices(rows)):
-            part.write_csv(unfinished / f"{number:06d}.csv")
+            save(part.lazy(), unfinished / f"{number:06d}.{form}", form)
+    elif first in STYLES:
+        save(table(*map(int, numbers)), unfinished, form, **STYLES[first])
     else:
         make, sizes = (table, [first, *numbers]) if first.isdigit() else (globals()[first], numbers)
-        frame = make(*map(int, sizes))
-        (frame.sink_csv if path.suffix == ".csv" else frame.sink_parquet)(unfinished)
+        save(make(*map(int, sizes)), unfinished, form)
     unfinished.rename(path)
 
 

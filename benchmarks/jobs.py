@@ -4,7 +4,7 @@ In a command, OUT stands for the file that it writes.
 """
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from measure import NORMCLI, once, script
 
@@ -219,6 +219,34 @@ def files(scale):
     yield apply_job(what, source)
 
 
+def shards(scale):
+    count = round(3000 * scale)
+    source, what = data("parquet", "files", count, 200), f"{count:,} files of 200 rows, parquet"
+    yield fit_job(what, source)
+    yield apply_job(what, source)
+
+
+def spellings(scale):
+    rows = round(ROWS / 2 * scale)
+    for style, what in {"commas": "decimal commas", "quoted": "every field quoted"}.items():
+        yield fit_job(f"{rows:,} rows, csv, {what}", data("csv", style, rows, 16, 10_000))
+
+
+def formats(scale):
+    rows, of_sheet = round(ROWS / 2 * scale), round(60_000 * scale)
+    yield fit_job(f"{rows:,} rows, arrow", long_table("arrow", rows))
+    yield fit_job(f"{of_sheet:,} rows, xlsx", long_table("xlsx", of_sheet))
+    yield replace(
+        apply_job(f"{rows:,} rows, csv to parquet", long_table("csv", rows)), writes="parquet"
+    )
+
+
+def json_lines(scale):
+    rows = round(ROWS / 2 * scale)
+    yield fit_job(f"{rows:,} rows, jsonl", long_table("jsonl", rows))
+    yield apply_job(f"{rows:,} rows, jsonl", long_table("jsonl", rows))
+
+
 def names(scale):
     for count in (round(2000 * scale), round(8000 * scale)):
         source = data("csv", 100, count, 10)
@@ -264,5 +292,6 @@ TABLES = {
         rolling,
         rank,
     ],
+    "Other sources": [shards, spellings, formats, json_lines],
     "Other shapes": [skewed, wide, embeddings, text, pipe, files, names, startup],
 }

@@ -20,7 +20,13 @@ def save(path, names, centres, scales):
 def scan(path):
     import polars as pl
 
-    table = pl.scan_csv(path) if path.endswith(".csv") else pl.scan_parquet(path)
+    scanners = {"csv": pl.scan_csv, "arrow": pl.scan_ipc, "jsonl": pl.scan_ndjson}
+    if path.endswith(".xlsx"):
+        table = pl.read_excel(path).lazy()
+    elif "commas" in path:
+        table = pl.scan_csv(path, separator=";", decimal_comma=True)
+    else:
+        table = scanners.get(path.rpartition(".")[2], pl.scan_parquet)(path)
     return pl, table, [name for name in table.collect_schema() if name not in OTHERS]
 
 
@@ -55,7 +61,8 @@ def polars_apply(source, stats, output):
     pl, table, _ = scan(source)
     pairs = json.loads(Path(stats).read_text())
     table = table.with_columns((pl.col(name) - c) / s for name, (c, s) in pairs.items())
-    sink = table.sink_csv if source.endswith(".csv") else table.sink_parquet
+    sinks = {"csv": table.sink_csv, "jsonl": table.sink_ndjson}
+    sink = sinks.get(output.rpartition(".")[2], table.sink_parquet)
     sink(sys.stdout.buffer if output == "-" else output)
 
 

@@ -29,7 +29,8 @@ def pairs(path):
 
 def fingerprint(path):
     """Two means of each column, weighted by row so that a changed order shows too."""
-    table = pl.scan_csv(path) if path.endswith(".csv") else pl.scan_parquet(path)
+    scanners = {"csv": pl.scan_csv, "jsonl": pl.scan_ndjson, "parquet": pl.scan_parquet}
+    table = scanners[path.rpartition(".")[2]](path)
     table = (
         table.with_columns(pl.selectors.string().hash() % 1000, pl.selectors.array().arr.sum())
         .cast(pl.Float64)

@@ -15,8 +15,7 @@ class Sizes:
 
     stats_file_bytes: int = 256 << 20  # a larger one is refused
     batch_bytes: int = 16 << 20
-    bytes_in_flight: int = 68 << 20  # read, and not yet consumed
-    most_threads: int = 6
+    bytes_per_thread: int = 34 << 20  # read, and not yet consumed
     open_pages_bytes: int = 160 << 20  # of the Parquet columns that are read side by side
     head_rows: int = 10_000  # the first rows, which decide the schema, end here
     head_bytes: int = 4 << 20  # or here, if that comes first

@@ -1,10 +1,14 @@
 """Work on several cores, with results in order and a bounded amount in memory."""
 
+import math
 import os
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 from normcli.limits import SIZES
@@ -13,14 +17,25 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+@cache
+def _cores() -> int:
+    """Those that this process may use. A container's quota may allow fewer than it shows."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return min(cores or 1, math.ceil(quota / period))
+    return cores or 1
+
+
 def thread_count() -> int:
     """How many threads work side by side. The variable that limits Polars limits these too."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     asked = os.environ.get("POLARS_MAX_THREADS", "")
-    return max(
-        1,
-        min(cores or 1, int(asked) if asked.isdigit() else SIZES.most_threads, SIZES.most_threads),
-    )
+    return max(1, min(_cores(), int(asked))) if asked.isdigit() else _cores()
+
+
+def _room() -> int:
+    """The bytes that may be in flight."""
+    return SIZES.bytes_per_thread * max(2, thread_count())
 
 
 def for_each(work: Callable[[T], object], items: Sequence[T]) -> None:
@@ -47,16 +62,16 @@ def in_order(
     """Like `map`. A thread of its own draws the items, so a slow pipe delays no result.
 
     An item is in flight from the start of its work until the caller asks for the next result.
-    Their sizes add up to at most `SIZES.bytes_in_flight`, unless one alone is larger.
+    Their sizes add up to at most `SIZES.bytes_per_thread` for each thread, unless one is larger.
     """
-    threads = thread_count()
+    threads, room = thread_count(), _room()
     results: queue.SimpleQueue[Future[R] | BaseException | None] = queue.SimpleQueue()
     in_flight: list[int] = []
     changed, abandoned = threading.Condition(), False
     pool = ThreadPoolExecutor(threads)
 
     def has_room(needed: int) -> bool:
-        fits = len(in_flight) < threads + 2 and sum(in_flight) + needed <= SIZES.bytes_in_flight
+        fits = len(in_flight) < threads + 2 and sum(in_flight) + needed <= room
         return fits or not in_flight or abandoned
 
     def feed() -> None:
@@ -99,4 +114,4 @@ def mapped(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
 
 def prefetch(items: Iterable[T]) -> Iterator[T]:
     """The same items. A thread makes the next one while the caller works on this one."""
-    return in_order(lambda item: item, items, lambda _: SIZES.bytes_in_flight)
+    return in_order(lambda item: item, items, lambda _: _room())

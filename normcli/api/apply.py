@@ -75,8 +75,8 @@ def _apply(
     transform: Transform, source: Any, output: Any, how: ApplyOptions, options: OutputOptions
 ) -> Any:
     @contextmanager
-    def start(data: Data, _: bool) -> Iterator[TableScaler]:
-        with _opened(transform, data, how, options) as table:
+    def start(data: Data, is_second: bool) -> Iterator[TableScaler]:
+        with _opened(transform, data, how, options, is_second) as table:
             in_place = output is not None and any(
                 is_same_file(os.fspath(output), one.path) for one in table.sources
             )
@@ -88,10 +88,22 @@ def _apply(
 
 
 def _opened(
-    transform: Transform, data: Data, how: ApplyOptions, options: OutputOptions
+    transform: Transform,
+    data: Data,
+    how: ApplyOptions,
+    options: OutputOptions,
+    is_second: bool = False,
 ) -> AbstractContextManager[Table]:
     read, progress = options.get("read", ReadOptions()), options.get("progress")
-    return open_table(transform, data, read, progress, scaled=how.inverse, as_=how.as_)
+    return open_table(
+        transform,
+        data,
+        read,
+        progress,
+        scaled=how.inverse,
+        as_=how.as_,
+        is_second_attempt=is_second,
+    )
 
 
 def _apply_lazily(

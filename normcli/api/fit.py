@@ -25,10 +25,11 @@ from normcli.options import (
 from normcli.options.applying import ApplyOptions
 from normcli.options.declaration import given
 from normcli.options.fitting import FIT_OPTIONS
-from normcli.storage.output import refuse_overwriting, refuse_overwriting_inputs
-from normcli.storage.sources import Source
+from normcli.storage.output import appears_whole, refuse_overwriting, refuse_overwriting_inputs
+from normcli.storage.sources import Source, held_out_findings
 from normcli.tables.formats.frames.conversion import as_matrix, as_paths, as_sources, to_polars
 from normcli.tables.formats.frames.matrix import Matrix
+from normcli.tables.inference import with_second_attempt
 from normcli.tables.table import Data, rereadable
 
 
@@ -123,6 +124,8 @@ def _fitting(
     require(paths or not cluster, f"{option('cluster')} goes with paths, not frames")
     require(paths or not scaled, f"{option('scaled')} goes with paths; for a frame, use apply")
     data = _as_data(source, request)
+    if isinstance(data, Sequence):
+        Ignore(request.ignore).enforce(list(held_out_findings(data, bool(request.where))))
     if scaled and isinstance(data, Sequence):
         refuse_overwriting(scaled, [one.path for one in data], "the training data")
     if cluster and isinstance(data, Sequence):
@@ -173,9 +176,17 @@ def _write_scaled(
         findings = [replace(f, level="stop") if f.code == "unseen" else f for f in findings]
         report([f for f in findings if f.level == "stop" or (f.code, f.column) not in said])
 
-    with open_table(stats._transform, data, read, progress) as table:
-        scaler = TableScaler(stats._transform, table, ApplyOptions(unseen="global"))
-        write_table(scaler, path, WriteOptions(), judge)
+    def write(is_second: bool) -> None:
+        with open_table(
+            stats._transform, data, read, progress, is_second_attempt=is_second
+        ) as table:
+            scaler = TableScaler(stats._transform, table, ApplyOptions(unseen="global"))
+            write_table(scaler, path, WriteOptions(), judge)
+
+    if appears_whole(path):
+        with_second_attempt(data, write)
+    else:
+        write(False)
 
 
 def read_recipe(recipe: Stats | Path | None) -> Request | None:

@@ -14,14 +14,18 @@ class Format(NamedTuple):
     binary: bool = True  # so it is never shown on a terminal, nor packed as .gz or .zst
     # Beside files of a usual format, a folder's files of this one are rarely part of its table.
     is_usual: bool = True
+    options: tuple[str, ...] = ()  # those of `LAYOUT_OPTIONS` that it takes
 
 
+_LAYOUT = ("skip_rows", "header", "skip_after_header", "skip_footer", "keep_empty_rows")
+_TEXT = ("separator", "encoding", *_LAYOUT)
+LAYOUT_OPTIONS = ("sheet", *_TEXT)
 _CSV = "normcli.tables.formats.csv.reader.CsvReader", "normcli.tables.formats.csv.writer.CsvWriter"
 _IPC = "normcli.tables.formats.arrow.ipc.Ipc"
 
 FORMATS = {
-    "csv": Format((".csv",), *_CSV, binary=False),
-    "tsv": Format((".tsv", ".tab"), *_CSV, binary=False),
+    "csv": Format((".csv",), *_CSV, binary=False, options=_TEXT),
+    "tsv": Format((".tsv", ".tab"), *_CSV, binary=False, options=_TEXT),
     "parquet": Format(
         (".parquet", ".pq", ".parq"),
         "normcli.tables.formats.parquet.reader.ParquetReader",
@@ -38,11 +42,20 @@ FORMATS = {
     "arrow-stream": Format(
         (".arrows",), f"{_IPC}Reader", f"{_IPC}StreamWriter", magic=(b"\xff" * 4,), is_usual=False
     ),
+    "jsonl": Format(
+        (".jsonl", ".ndjson"),
+        "normcli.tables.formats.json_lines.reader.JsonLinesReader",
+        "normcli.tables.formats.json_lines.writer.JsonLinesWriter",
+        binary=False,
+        is_usual=False,
+        options=("encoding",),
+    ),
     "xlsx": Format(
         (".xlsx", ".xlsm"),
-        "normcli.tables.formats.excel.ExcelReader",
+        "normcli.tables.formats.excel.reader.ExcelReader",
         magic=(b"PK\3\4",),
         is_usual=False,
+        options=("sheet", *_LAYOUT),
     ),
 }
 DEFAULT_FORMAT = "csv"  # of an input that nothing else identifies, and of output to a terminal

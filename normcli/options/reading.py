@@ -72,6 +72,7 @@ class ReadOptions(Options):
 
     # The texts that overrule a recipe even where they are the default.
     _given: ClassVar[Sequence[str]] = ()
+    inherited: ClassVar[Sequence[str]] = ()  # from a recipe, whose file may have had another format
 
     def __post_init__(self) -> None:
         texts = [key for key, value in vars(self).items() if isinstance(value, str)]
@@ -96,7 +97,10 @@ class ReadOptions(Options):
     def overruling(self, recipe: "ReadOptions") -> "ReadOptions":
         """A recipe's options, but for those that are given here. The markers of both count."""
         texts: dict[str, Any] = {key: getattr(self, key) for key in self._given}
-        return replace(recipe, **given_flags(self) | texts, na=[*recipe.na, *self.na])
+        given = given_flags(self) | texts
+        joint = replace(recipe, **given, na=[*recipe.na, *self.na])
+        vars(joint)["inherited"] = sorted(given_flags(recipe).keys() - given)
+        return joint
 
 
 def given_flags(options: ReadOptions) -> dict[str, Any]:

@@ -25,7 +25,6 @@ _TABLES = {
         ".parquet",
     ),
     rb"Obj\x01": ("an Avro file", _POLARS % "avro(sys.argv[1])", ".parquet"),
-    rb'\s*\{ *"[^"\r\n]*" *:': ("JSON lines", _POLARS % f"ndjson{_ALL_ROWS}", ".parquet"),
     rb'\s*\[\s*\{\s*"': ("a JSON array", _POLARS % f"json{_ALL_ROWS}", ".parquet"),
 }
 

@@ -5,16 +5,17 @@ import math
 import os
 import re
 import select
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import takewhile
+from itertools import groupby, takewhile
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from normcli.errors import DataError, UsageError
+from normcli.errors import DataError, Finding, UsageError, printable
 from normcli.storage import s3
+from normcli.storage.datasets import splits_beside, with_listed_files
 from normcli.storage.listing import Version, aliases, expand, version_of
 from normcli.storage.os_errors import os_errors_as_data_errors
 from normcli.storage.table_formats import refuse_table_formats
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from normcli.storage.pipe_copy import PipeCopy
 
 PIPE_BYTES = 1 << 20
+_DESCRIPTION_BYTES = 16 << 20
 # What Spark and Hadoop leave beside the data, and so a shell's `*` passes along with it.
 _JOB_MARKER = re.compile(r"_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\w+)")
 
@@ -55,6 +57,9 @@ class Source:
     version: Version | None = None  # as the run found it
     alone: bool = True  # the run's only input, given by its own name
     skipped: Sequence[str] = ()  # on the first source: data files that the folders also hold
+    folder: str = ""  # with a closing slash: the input that it was found in, if that is a folder
+    # The types of its columns, once it has had to be read to its end to find them all.
+    surveyed: dict[str, Any] = field(default_factory=dict, compare=False)
 
     @property
     def label(self) -> str:
@@ -120,14 +125,16 @@ def find_sources(inputs: Sequence[str]) -> list[Source]:
     wanted = [given for given in inputs if not _JOB_MARKER.fullmatch(os.path.basename(given))]
     wanted = wanted or list(inputs) or ["-"]
     files: list[tuple[str, Version | None]] = []
-    listings, seen = [], set(wanted)
+    listings, seen, folders = [], set(wanted), dict[str, str]()
     for given in wanted:
         with os_errors_as_data_errors(given):
-            listings.append(expand(given))
+            listings.append(with_listed_files(expand(given), _content))
         found = listings[-1].files
         # A shell's `**` names both a folder and the files in it.
         files += [item for item in found.items() if item[0] == given or item[0] not in seen]
         seen.update(found)
+        if listings[-1].folder == given.rstrip("/") + "/":
+            folders |= dict.fromkeys(found, listings[-1].folder)
     repeats = aliases(dict(files))
     files = [(path, version) for path, version in files if path not in repeats]
     alone = [path for path, _ in files] == list(inputs or ["-"])[:1]
@@ -137,8 +144,38 @@ def find_sources(inputs: Sequence[str]) -> list[Source]:
     # Where a shell has expanded a pattern, its fixed part is what the inputs have in common.
     levels = zip(*(listing.folder.split("/")[:-1] for listing in listings))
     base = "".join(f"{names[0]}/" for names in takewhile(lambda n: len(set(n)) == 1, levels))
-    first, *rest = (Source(p, _partitions(p, base), version=v, alone=alone) for p, v in files)
+    first, *rest = (
+        Source(
+            path,
+            _partitions(path, base),
+            version=version,
+            alone=alone,
+            folder=folders.get(path, ""),
+        )
+        for path, version in files
+    )
     return [replace(first, skipped=skipped), *rest]
+
+
+def _content(path: str) -> bytes:
+    """The start of a file that describes a folder."""
+    with os_errors_as_data_errors(path), Source(path).open() as file:
+        return bytes(file.read(_DESCRIPTION_BYTES))
+
+
+def held_out_findings(sources: Sequence[Source], picks_rows: bool) -> Iterator[Finding]:
+    """A stop for each folder that holds test data beside its training data.
+
+    A fit that `picks_rows` may well tell them apart by a Hive key.
+    """
+    for folder, files in groupby(sources, lambda source: source.folder):
+        names = [source.path.removeprefix(folder) for source in files]
+        if folder and (found := splits_beside(folder, names, keys_count=not picks_rows)):
+            message = (
+                f"held-out ({printable(found[1])} lies beside the training data, and would leak "
+                f"into the statistics); fit {found[0]} alone"
+            )
+            yield Finding("held-out", message, level="stop")
 
 
 def _partitions(path: str, base: str) -> dict[str, str | None]:

@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import re
 import select
 import time
 from typing import Any
@@ -33,6 +34,12 @@ class OpenSource(io.RawIOBase):
             while len(self.start) < 8 and (more := self.file.read(8 - len(self.start))):
                 self.start += more
         self.unread = self.start
+        self._text: TextStream | None = None
+
+    def text(self, encoding: str) -> "TextStream":
+        """The source as text. Every call gives the same stream."""
+        self._text = self._text or TextStream(self, encoding)
+        return self._text
 
     def readable(self) -> bool:
         return True
@@ -57,6 +64,7 @@ class TextStream:
     def __init__(self, opened: OpenSource, encoding: str) -> None:
         self.opened = opened
         self.ended, self._is_at_start = False, True
+        self._ahead = b""  # looked at, and still to be read
         self._label = opened.source.label
         self._reader: Any = opened
         self._is_file = opened.source.size is not None
@@ -70,6 +78,16 @@ class TextStream:
         self._encoding = codecs.lookup(encoding).name
         self._decoder = codecs.getincrementaldecoder(encoding)()
 
+    @property
+    def is_drained(self) -> bool:
+        return self.ended and not self._ahead
+
+    def first_line(self) -> bytes:
+        """The start of the first line that is not blank. It is still to be read."""
+        while len(self._ahead) < 1024 and not (self.ended or re.search(rb"\S.*\n", self._ahead)):
+            self._ahead += self._read(1024, 0.05)
+        return self._ahead
+
     def to_line_end(self, size: int, eol: bytes) -> int:
         """`size`, stretched to a line's end where a file can be peeked into. That saves a copy."""
         if not size or self._reader is not self.opened or not self._is_file:
@@ -80,6 +98,10 @@ class TextStream:
 
     def read(self, size: int, patience: float | None = None) -> bytes:
         """The next `size` bytes, or what a pipe delivers in `patience` seconds."""
+        ahead, self._ahead = self._ahead, b""
+        return ahead + self._read(size - len(ahead), patience)
+
+    def _read(self, size: int, patience: float | None) -> bytes:
         deadline = time.monotonic() + (patience or 0)
         may_stall = patience is not None and self._is_live and self._reader is self.opened
         pieces = []

@@ -1,4 +1,4 @@
-"""Refusing Delta, Iceberg and Hudi tables, whose log alone says which files are current."""
+"""Refusing tables such as Delta Lake's, whose log alone says which files are current."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -11,6 +11,7 @@ from normcli.storage.listing import Listing
 # By the folder that a format keeps its log in: its name, and how a file's name there ends.
 _LOGS = {
     "_delta_log": ("a Delta Lake", ("",)),
+    "_spark_metadata": ("a Spark streaming", ("",)),
     ".hoodie": ("a Hudi", ("",)),
     "metadata": ("an Iceberg", (".metadata.json", ".metadata.json.gz")),
 }
@@ -24,7 +25,7 @@ def refuse_table_formats(listings: Iterable[Listing]) -> None:
             kind, endings = _LOGS[log]
             if _holds(f"{root}/{log}/", endings):
                 raise DataError(
-                    f"{root} is {kind} table, whose files also hold replaced and deleted rows; "
+                    f"{root} is {kind} table, whose files may hold outdated or repeated rows; "
                     "export its current rows to Parquet or CSV (with Spark, DuckDB or Polars) "
                     "and pass those"
                 )
@@ -44,10 +45,10 @@ def _is_in_log(path: str) -> bool:
 
 
 def _possible_roots(folder: str) -> Iterator[str]:
-    """The folder and those above it, except for Hive partitions."""
+    """The folder and those above it."""
     names = (folder if s3.is_s3(folder) else os.path.realpath(folder)).split("/")
     ends = range(3 if s3.is_s3(folder) else 1, len(names) + 1)
-    return ("/".join(names[:end]) for end in ends if "=" not in names[end - 1])
+    return ("/".join(names[:end]) for end in ends)
 
 
 def _possible_logs(root: str) -> list[str]:

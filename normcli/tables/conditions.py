@@ -103,7 +103,8 @@ class RowTest:
     def __call__(self, batch: Batch) -> Mask:
         cells = batch.text.get_column(slot(self.column))
         if cells.dtype.is_nested() or cells.dtype == pl.Binary:
-            raise UsageError(f"{option('where')} cannot compare a column of type {cells.dtype}")
+            name = quoted(self.condition.column)
+            raise UsageError(f"{option('where')} cannot compare {name}, which is nested or binary")
         number = _as_number(self.condition.value, batch.style)
         is_number = number.is_not_nan().any() and cells.dtype != pl.Boolean
         if self._time and (not is_number or _holds_dates(cells)):

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from normcli.columns import roles
+from normcli.columns.names import match
 from normcli.errors import MEND, PLACE, Finding, option, quoted
 from normcli.findings import Ignore, refusal
 from normcli.tables.cells.numbers import is_missing, stacked
@@ -23,7 +24,11 @@ _FEWEST_NUMBERS = 10  # among those, to show that such a column goes on with mea
 class SchemaGuard:
     """Raises `Contradiction` on a batch that belies a guess. Any thread may call it."""
 
-    def __init__(self, table: Table, schema: Schema, ignore: Ignore) -> None:
+    def __init__(
+        self, table: Table, schema: Schema, ignore: Ignore, keeps_records: bool = False
+    ) -> None:
+        """A run that `keeps_records` of JSON lines whole needs no type for their other keys."""
+        self._expected = list(table.expected) if keeps_records and schema.is_trained else None
         self._names, self._na, self._schema = table.names, table.options.na, schema
         self._ignore = ignore
         guesses = {at: one for at, one in enumerate(schema.fields) if one.is_guess}
@@ -35,6 +40,7 @@ class SchemaGuard:
 
     def __call__(self, batch: Batch) -> Batch:
         """The same batch, once it has passed."""
+        self._refuse_late_keys(batch)
         if not (self.columns and batch.text.height):
             return batch
         self._ignore.enforce(list(self._late_measurements(batch)))
@@ -42,6 +48,15 @@ class SchemaGuard:
         if stops := self._ignore.remaining(findings):
             raise refusal(stops[:1], Contradiction)
         return batch
+
+    def _refuse_late_keys(self, batch: Batch) -> None:
+        for key, place in batch.late.items():
+            if self._expected is None or match([key], self._expected) != [None]:
+                raise Contradiction(
+                    f"{PLACE}: the key {quoted(key)} is new, or has a new type; all the lines are "
+                    f"searched for such keys if the input is a file, and {option('output')} too",
+                    place=place,
+                )
 
     def _first_values(self, batch: Batch) -> Iterator[Finding]:
         """A stop for each column whose first values are not of the kind that it was taken for."""

@@ -7,7 +7,7 @@ import polars as pl
 
 from normcli.errors import DataError, Finding, Warn, option, quoted
 from normcli.options import WriteOptions
-from normcli.storage.output import open_output, refuse_overwriting
+from normcli.storage.output import appears_whole, open_output, refuse_overwriting
 from normcli.tables.contradictions import SchemaGuard
 from normcli.tables.formats.batch import Batch, slot
 from normcli.tables.formats.opening import choose_writer
@@ -38,7 +38,9 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
             _require_same_float32(rewrite, file)
 
     with open_output(path) as output:
-        pieces = _Run(rewrite, results, writer.encode).pieces(_untouched(rewrite, results), prepare)
+        pieces = _Run(rewrite, results, writer.encode, writer.keeps_records).pieces(
+            _untouched(rewrite, results), prepare
+        )
         writer.write(prefetch(pieces) if rewrite.ordered else pieces, output)
         warn([*input_findings(rewrite), *writer.findings()])
 
@@ -72,9 +74,11 @@ def input_findings(rewrite: Rewrite) -> list[Finding]:
 class _Run:
     """Takes each batch of a table from its cells to what a writer has encoded."""
 
-    def __init__(self, rewrite: Rewrite, results: Results, encode: Encode) -> None:
+    def __init__(
+        self, rewrite: Rewrite, results: Results, encode: Encode, keeps_records: bool = False
+    ) -> None:
         self._rewrite, self._results, self._encode = rewrite, results, encode
-        self._guard = SchemaGuard(rewrite.table, rewrite.schema, rewrite.ignore)
+        self._guard = SchemaGuard(rewrite.table, rewrite.schema, rewrite.ignore, keeps_records)
         self._originals = rewrite.table.lists.split(rewrite.output.beside)[0]
 
     def pieces(
@@ -128,6 +132,8 @@ def _output_table(
         style=schema.style,
         later=table.later_readers if len(table.sources) > 1 else None,
         moves_rows=rewrite.source_rows is not None,
+        may_start_over=table.is_on_disk and appears_whole(path) and not table.is_second_attempt,
+        is_selection=rewrite.output.is_exclusive,
         read=table.options,
         write=options,
     )

@@ -49,7 +49,7 @@ class TableFile(NamedTuple):
     reader: Reader
     style: FileStyle
     positions: list[int]  # of the table's columns, among its own and those from its folders
-    folders: dict[str, str | None]  # the columns that it gets from its Hive folders
+    folders: dict[str, list[str | None]]  # the columns from Hive folders, with each file's value
 
 
 class Outline(NamedTuple):
@@ -75,10 +75,12 @@ class Table:
         lists: WantedLists = NO_LISTS,
         like: Outline | None = None,
         is_second_attempt: bool = False,
+        expected: Collection[str] = (),
     ) -> None:
         """A `live` table delivers rows early. The positions of the `lists` become columns.
 
-        `like` describes a larger table, of which this one is a share.
+        `like` describes a larger table, of which this one is a share. Columns that are
+        `expected` are looked for in all the rows, if the first ones lack them and may do so.
         """
         self.data, self.options, self.is_live, self.progress = sources, options, live, progress
         self.is_second_attempt, self._is_share = is_second_attempt, bool(like)
@@ -86,8 +88,11 @@ class Table:
         first = sources[0] if isinstance(sources, Sequence) else sources
         self.first = open_reader(first, options, live)
         self.is_text, self.declared = self.first.is_text, self.first.declared
-        self.first.fill_null_types(self.later_readers())
-        folders = self._folder_columns(0, self.first)
+        self.first.adopt_types(self.later_readers())
+        self.expected = expected
+        if is_second_attempt or not set(self.first.names).issuperset(expected):
+            self.first.survey(filter(Source.keep_for_rereading, self.sources))
+        folders = self._folder_columns([0], self.first)
         names = [*self.first.names, *folders]
         self.outline = like or Outline(
             self.first.label,
@@ -115,7 +120,7 @@ class Table:
         return Schema.of_cells(len(self.names), file_style(self.first, [], self.options, None))
 
     def _file(self, reader: Reader, number: int, schema: Schema) -> TableFile:
-        folders = self._folder_columns(number, reader)
+        folders = self._folder_columns([number], reader)
         at = self._positions([*reader.names, *folders], reader.label)
         style = schema.first_file
         if number or self._is_share:
@@ -132,7 +137,11 @@ class Table:
     @property
     def can_reread(self) -> bool:
         """Text is parsed once, and a lazy query need not give the same rows twice."""
-        return bool(self.sources) and not self.is_text and not any(s.is_pipe for s in self.sources)
+        return self.is_on_disk and not self.first.reads_once
+
+    @property
+    def is_on_disk(self) -> bool:
+        return bool(self.sources) and not any(one.is_pipe for one in self.sources)
 
     def row_groups(self, source: Source) -> list[int]:
         """The sizes of the pieces in which a file can be read; none for text."""
@@ -153,13 +162,14 @@ class Table:
         if type(reader) is not type(self.first):
             reader.close()
             raise DataError(f"{reader.label} and {self.first.label} have different formats")
-        reader.fill_null_types([self.first])
+        reader.adopt_types([self.first])
         return reader
 
-    def _folder_columns(self, number: int, reader: Reader) -> dict[str, str | None]:
-        """The columns that a file gets from its Hive folders, with their values."""
-        folders = self.sources[number].partitions if self.sources else {}
-        return {name: value for name, value in folders.items() if name not in reader.names}
+    def _folder_columns(self, numbers: list[int], reader: Reader) -> dict[str, list[str | None]]:
+        """The columns that some files get from their Hive folders, with a value for each file."""
+        keys = self.sources[numbers[0]].partitions if self.sources else {}
+        new = (name for name in keys if name not in reader.names)
+        return {name: [self.sources[number].partitions[name] for number in numbers] for name in new}
 
     def files(self, schema: Schema) -> Iterator[TableFile]:
         """Each file in turn. The later ones are open only until the next is asked for."""
@@ -167,7 +177,7 @@ class Table:
         for numbers in self._runs_of_files(schema):
             run = [self.sources[number] for number in numbers]
             if len(run) > 1 and (reader := self.first.joined(run)):
-                folders = self._folder_columns(numbers[0], reader)
+                folders = self._folder_columns(numbers, reader)
                 at = self._positions([*reader.names, *folders], reader.label)
                 yield TableFile(numbers[0], reader, first.style, at, folders)
                 continue
@@ -184,7 +194,7 @@ class Table:
         def kind(number: int) -> object:
             source = self.sources[number]
             is_small = may_join and 0 < (source.size or 0) < SIZES.batch_bytes >> 6
-            return source.partitions if is_small else number
+            return list(source.partitions) if is_small else number
 
         for _, alike in groupby(range(1, len(self.sources)), kind):
             yield from gather(alike, lambda at: self.sources[at].size or 0, SIZES.batch_bytes >> 3)

@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 class _Job(NamedTuple):
     file: TableFile
-    constants: dict[str, pl.Expr]  # the columns that come from the file's folders
+    of_folders: dict[str, list[str | None]]  # such columns by slot, with a value for each file
     loader: Loader
 
 
@@ -104,18 +104,19 @@ class TablePass:
             reader, at = file.reader, file.positions
             slots = {at[column]: name for column, name in self._slots.items()}
             values = enumerate(file.folders.values(), len(reader.names))
-            constants = {slots.pop(p): pl.lit(v, pl.String) for p, v in values if p in slots}
-            as_text = reader.is_text and file.style.style.decimal == ","
-            typed = set() if as_text else {at[column] for column in self._typed}
+            of_folders = {slots.pop(place): each for place, each in values if place in slots}
+            reader.decimal_mark = file.style.style.decimal
+            typed = {at[column] for column in self._typed}
             for loader in reader.loaders(slots or {0: "unused"}, typed):
-                yield _Job(file, constants, loader)
+                yield _Job(file, of_folders, loader)
 
     def _read(self, job: _Job, work: Callable[[Batch], Any] | None) -> Read:
         """Runs on a worker thread."""
         loaded, file, names = job.loader.load(), job.file, [*self._slots.values()]
         frame = loaded.batch.frame
-        if job.constants:
-            frame = frame.with_columns(**job.constants)
+        for name, values in job.of_folders.items():
+            files = loaded.batch.file_numbers()
+            frame = frame.hstack([pl.Series(name, values, pl.String).gather(files)])
         if names and frame.columns != names:
             frame = frame[names]  # a sink goes by position
         batch = replace(

@@ -58,6 +58,19 @@ def list_finding(name: str) -> Finding:
     return Finding("list-column", message, name, mend={"columns": ["*", name]})
 
 
+def struct_findings(table: Table, schema: Schema) -> list[Finding]:
+    """A warning for each struct that holds floats, as Spark's vectors do."""
+    message = (
+        "list-column (a struct that holds floats), left alone; to scale them, make them columns "
+        f"or a list, and else pass {MEND}"
+    )
+    return [
+        Finding("list-column", message, name, mend={"exclude": [name]})
+        for name, kind, field in zip(table.names, table.kinds, schema.fields)
+        if kind == "struct" and field.reason not in roles.BY_OPTIONS
+    ]
+
+
 def nothing_to_scale(table: Table, schema: Schema, lists: Sequence[int]) -> NormError:
     """The error, with the likely reason, for a table that has no measurement but these `lists`."""
     reasons = {at: one.reason for at, one in enumerate(schema.fields)}

@@ -110,7 +110,7 @@ def test_a_signal_ends_a_local_cluster_in_silence():
     assert os.listdir("parts") == []
 
 
-@pytest.mark.parametrize("name", ["o.XLSX", "o.csv.bz2", "o.jsonl"])
+@pytest.mark.parametrize("name", ["o.XLSX", "o.csv.bz2", "o.json"])
 def test_an_output_is_not_named_as_another_format(name):
     assert "pass --to" in run(*APPLY, "t.csv", "-o", name, code=2).stderr
     assert not os.path.exists(name)
@@ -119,8 +119,8 @@ def test_an_output_is_not_named_as_another_format(name):
 
 
 def test_compression_does_not_hide_another_format():
-    assert "pass --to" in run(*APPLY, "t.csv", "-o", "o.jsonl.gz", code=2).stderr
-    assert not os.path.exists("o.jsonl.gz")
+    assert "pass --to" in run(*APPLY, "t.csv", "-o", "o.json.gz", code=2).stderr
+    assert not os.path.exists("o.json.gz")
 
 
 @pytest.mark.parametrize("output", ["-", "/dev/stdout"])

@@ -17,8 +17,7 @@ FRAME = pl.DataFrame({"x": [1.0, 3.0], "k": ["a", "b"]})
 @pytest.mark.parametrize(
     ("path", "save", "name"),
     [
-        ("my data.jsonl", FRAME.write_ndjson, "JSON lines"),
-        ("t.json", FRAME.write_json, "a JSON array"),
+        ("my data.json", FRAME.write_json, "a JSON array"),
         ("t.avro", FRAME.write_avro, "Avro"),
     ],
 )

@@ -219,3 +219,59 @@ def test_an_output_is_replaced_where_its_owner_cannot_be_kept(monkeypatch):
     os.chmod(write("s.json", "earlier"), 0o640)
     normcli.fit(write("t.csv", "x\n1\n3\n")).save("s.json")
     assert normcli.load("s.json").rows == 2 and os.stat("s.json").st_mode & 0o777 == 0o640
+
+
+def test_a_saved_dataset_is_the_files_that_it_lists():
+    Path("ds").mkdir()
+    for name in ("data-00000-of-00001", "data-00000-of-00002", "cache-0a1b"):
+        pl.DataFrame({"x": [1.5, 2.5]}).write_ipc_stream(f"ds/{name}.arrow")
+    write("ds/state.json", '{"_data_files": [{"filename": "data-00000-of-00001.arrow"}]}')
+    stats = normcli.fit("ds")
+    assert (stats.rows, stats.warnings) == (2, [])
+    Path("ds/data-00000-of-00001.arrow").unlink()
+    assert "which is not there" in run("fit", "ds", code=1).stderr
+    write("ds/state.json", "[]")
+    assert normcli.fit("ds").rows == 4
+
+
+@pytest.mark.parametrize(
+    ("names", "part"),
+    [
+        (["train/a", "train/b", "validation/a"], "d/train"),
+        (
+            ["data/train-00000-of-00002", "data/train-00001-of-00002", "data/test-0"],
+            "'d/data/train*'",
+        ),
+        (["X_train", "X_test"], "d/X_train.csv"),
+        (["split=train/a", "split=val/a"], "d/split=train"),
+    ],
+)
+def test_a_fit_stops_at_held_out_data_beside_the_training_data(names, part):
+    paths = [write(f"d/{name}.csv", "x\n1.5\n2.5\n") for name in names]
+    assert f"fit {part} alone" in run("fit", "d", code=1).stderr
+    assert normcli.fit(part.strip("'")).rows == 2 * (len(names) - 1)
+    stats = normcli.fit("d", ignore="held-out")
+    assert stats.rows == normcli.fit(paths).rows == stats.apply("d").height
+
+
+def test_names_that_only_resemble_splits_are_fitted():
+    for name in ("d/trainers", "d/contest", "e/train_1", "e/train_2", "f/s=train/a", "f/s=test/a"):
+        write(f"{name}.csv", "x\n1.5\n2.5\n")
+    assert normcli.fit("d").rows == normcli.fit("e").rows == 4
+    assert normcli.fit("f", where="s = train").rows == 2
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", "_spark_metadata/0"])
+def test_a_table_with_a_log_is_refused_under_any_name(log):
+    write("lake/env=prod/a.csv", "x\n1.5\n2.5\n")
+    write(f"lake/env=prod/{log}", "{}")
+    for given in ("lake", "lake/env=prod"):
+        assert "export its current rows" in run("fit", given, code=1).stderr
+
+
+def test_a_layout_flag_on_parquet_is_refused_unless_a_recipe_has_it():
+    pl.DataFrame({"x": [1.5, 2.5]}).write_parquet("t.parquet")
+    for flag in ("--skip-footer=1", "--skip-rows=1", "--no-header", "--separator=;"):
+        assert "t.parquet is parquet" in run("fit", "t.parquet", flag, code=2).stderr
+    run("fit", "--skip-rows=1", "-o", "s.json", stdin="title\nx\n1.5\n2.5\n")
+    assert normcli.fit("t.parquet", recipe="s.json").rows == 2

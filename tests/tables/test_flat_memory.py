@@ -13,6 +13,7 @@ from normcli import ReadOptions
 from normcli.storage.sources import find_sources
 from normcli.tables.table import Table
 from normcli.tables.table_pass import TablePass
+from normcli.threads import thread_count
 
 BUDGET = 1 << 20
 RANDOM = np.random.default_rng(0)
@@ -44,8 +45,11 @@ PARQUET_SHAPES = {
 
 @pytest.fixture(autouse=True)
 def _small_budget_and_many_threads(sizes, monkeypatch):
-    sizes(bytes_in_flight=BUDGET, batch_bytes=BUDGET // 4, head_bytes=BUDGET // 16)
-    sizes(most_threads=16)
+    sizes(
+        bytes_per_thread=BUDGET // max(2, thread_count()),
+        batch_bytes=BUDGET // 4,
+        head_bytes=BUDGET // 16,
+    )
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16))
 
 

@@ -71,7 +71,11 @@ class ColumnMap:
         self.indicators, self.output = self._with_indicators()
         if how.suffix:
             self.output = self._with_results_beside(how.suffix)
-        self.output = replace(self.output, selected=self._selection())
+        self.output = replace(
+            self.output,
+            selected=self._selection(),
+            is_exclusive=bool(how.only_fitted or how.keep or transform.outputs),
+        )
         if only is not None:
             self._cut_to(only)
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any
 
-from normcli.columns.names import match
+from normcli.columns.names import list_name, match
 from normcli.columns.roles import LEFT_OUT
 from normcli.errors import Progress
 from normcli.jobs.applying.predictions import lists_for
@@ -28,10 +28,15 @@ def open_table(
     *,
     scaled: bool = False,
     as_: Sequence[tuple[str, str]] = (),
+    is_second_attempt: bool = False,
 ) -> AbstractContextManager[Table]:
     """New data, read with the training data's missing markers and lists."""
+    lists = lists_for(transform.lists, as_)
+    singles = [name for name in transform.names if list_name(name) not in transform.lists]
+    marks = transform.indicators.values() if scaled else ()
+    expected = [name for name, _ in as_] or [*transform.by, *singles, *lists, *marks]
     return open_like_training(
-        transform.reading, data, options, progress, scaled, lists_for(transform.lists, as_)
+        transform.reading, data, options, progress, scaled, lists, is_second_attempt, expected
     )
 
 
@@ -44,6 +49,7 @@ def open_like_training(
     scaled: bool = False,
     lists: WantedLists = NO_LISTS,
     is_second_attempt: bool = False,
+    expected: Sequence[str] = (),
 ) -> Iterator[Table]:
     """A table whose missing markers include those of training, unless its values are `scaled`."""
     if not scaled:  # among scaled values, a marker such as -1 is an ordinary number
@@ -51,7 +57,7 @@ def open_like_training(
     more: Any = {"progress": progress, "lists": lists, "is_second_attempt": is_second_attempt}
     with (
         recalling_layout(reading.flags, data, options, scaled),
-        Table(data, options, live=True, **more) as table,
+        Table(data, options, live=True, expected=expected, **more) as table,
     ):
         yield table
 

@@ -42,6 +42,7 @@ _NO_MAIN_GUARD = (
     'cluster="local" starts workers that import your script again; put its work under '
     '`if __name__ == "__main__":`, in a file'
 )
+_MOST_LOCAL_WORKERS = 24
 
 
 def shareable(sources: Sequence[Source]) -> list[Source]:
@@ -201,7 +202,7 @@ def _local_cluster() -> Iterator[Any]:
     ):
         try:
             cluster = LocalCluster(  # type: ignore[no-untyped-call]
-                n_workers=min(dask.system.cpu_count(), 4 * SIZES.most_threads),
+                n_workers=min(dask.system.cpu_count(), _MOST_LOCAL_WORKERS),
                 threads_per_worker=1,
                 host="127.0.0.1",
                 dashboard_address=None,

@@ -33,7 +33,8 @@ def blocks_of(
                 file, row = batch.file_number, 0
             first, height = (start[0] + file) * _ROWS_PER_FILE + row, len(values[0])
             numbers, row = np.arange(first, first + height), row + height
-            if (offsets := batch.file_offsets) is not None:  # each joined file counts from 0
+            if batch.file_offsets is not None:  # each joined file counts from 0
+                offsets = batch.file_offsets[rows]
                 numbers += offsets * _ROWS_PER_FILE - offsets.searchsorted(offsets)
             groups = group_numbers(batch).to_numpy()[rows] if group_numbers else None
             yield Run(values, numbers, groups, None if weights is None else weights[rows])

@@ -61,7 +61,8 @@ def fit_data(
     """Open the data and `fit` it, a second time if later rows contradict the first ones."""
 
     def attempt(is_second: bool) -> Transform:
-        more = {"progress": progress, "lists": lists, "is_second_attempt": is_second}
+        more: Any = {"progress": progress, "lists": lists, "is_second_attempt": is_second}
+        more["expected"] = {*request.selectors, *request.exclude, *request.by, *request.target}
         with open_chosen(data, read, request.where, request.first, **more) as table:
             return fit(table, request, stored=stored)
 
@@ -137,6 +138,7 @@ def _fit_parts(
 def _fit_part(table: Table, plan: Plan, passes: Passes, budget: KnotBudget) -> _PartialFit:
     first = passes.first()
     if not (rows := first.summaries.rows - int(first.padding[-1])):
+        plan.ignore.enforce([found for found in first.log.findings if found.code == "formula"])
         if plan.weights is None:
             raise table.no_rows()
         raise DataError(f"{table.label}: there are no rows to fit whose weight is above zero")

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain, islice
@@ -24,6 +25,7 @@ from normcli.scaling.diagnostics.advice import PLAIN
 from normcli.scaling.methods.composed import filling_method, scaling_method
 from normcli.scaling.methods.fits import Fits
 from normcli.scaling.methods.method import Method, Need, Quantiles
+from normcli.scaling.methods.registry import method_named
 from normcli.scaling.summaries.blocks import Block, Run, block_rows, fold_blocks, into_blocks
 from normcli.scaling.summaries.groups import GroupMoments
 from normcli.scaling.summaries.moments import Moments
@@ -146,11 +148,28 @@ class LocalPasses:
         """
         self._table, self._plan, self._start, self._rows = table, plan, start, rows
         self._guard = SchemaGuard(table, plan.schema, plan.ignore)
+        self._is_spent = False  # whether the first pass has read this table
         demands = cache(partial(_demands, plan.settings))
         self._floors, self._needs = zip(*(demands(one.method, one.before) for one in plan.columns))
         self.in_memory = self._whole_block()
         again = [at for at, one in enumerate(plan.columns) if self._needs[at] or one.method == AUTO]
-        self._spill = Spill(np.array(again)) if spill and again and not self.in_memory else None
+        is_parked = spill and again and not (self.in_memory or self._is_one_pass_likely(again))
+        self._spill = Spill(np.array(again)) if is_parked else None
+
+    def _is_one_pass_likely(self, columns: list[int]) -> bool:
+        """Whether a guess may answer all that these columns ask, and a miss can read them again."""
+        plan = self._plan
+        can_guess = not (self._start or plan.keys or plan.together)
+        if (
+            not (can_guess and self._table.is_on_disk)
+            or block_rows(len(plan.columns)) < _LEAST_TO_GUESS
+        ):
+            return False
+        treatments = {(plan.columns[at].method, plan.columns[at].before) for at in columns}
+        return not any(
+            method == AUTO or before.winsorize or method_named(method).reads_twice
+            for method, before in treatments
+        )
 
     def _whole_block(self) -> Block | None:
         """All the values, if they lie in memory as floats and no row needs a look of its own."""
@@ -206,10 +225,10 @@ class LocalPasses:
         return numbers._replace(values=lines)
 
     def _blocks(
-        self, columns: Indices, keys: KeyIndex | None, is_first: bool = False
+        self, table: Table, columns: Indices, keys: KeyIndex | None, is_first: bool = False
     ) -> tuple[Iterator[Block], ReadLog, Indices]:
         """A pass over the table, and the log and the counts of padding that it fills."""
-        plan, table = self._plan, self._table
+        plan = self._plan
         numeric = [plan.columns[column].position for column in columns]
         other = [*(plan.keys if keys else []), *(self._guard.columns if is_first else [])]
         if plan.weights is not None:
@@ -244,9 +263,10 @@ class LocalPasses:
     def first(self, limits: Hashes | None = None) -> FirstPass:
         if self.in_memory:
             return self._first_in_memory(self.in_memory)
+        self._is_spent = True
         width, keys, guess = len(self._plan.columns), KeyIndex(), None
         blocks, log, padding = self._blocks(
-            np.arange(width), keys if self._plan.keys else None, True
+            self._table, np.arange(width), keys if self._plan.keys else None, True
         )
         levels = {
             at: wanted
@@ -280,7 +300,12 @@ class LocalPasses:
     def _again(self, columns: Indices, keys: KeyIndex | None) -> Iterable[Block]:
         if self.in_memory:
             return self._blocks_in_memory(columns)
-        return self._spill.blocks(columns) if self._spill else self._blocks(columns, keys)[0]
+        return self._spill.blocks(columns) if self._spill else self._read_again(columns, keys)
+
+    def _read_again(self, columns: Indices, keys: KeyIndex | None) -> Iterator[Block]:
+        is_spent = self._is_spent and self._table.first.reads_once
+        with self._table.reopened() if is_spent else nullcontext(self._table) as table:
+            yield from self._blocks(table, columns, keys)[0]
 
     def fold(self, job: Callable[[Block], Any], columns: Indices, /) -> Any:
         return fold_blocks(job, self._again(columns, None))

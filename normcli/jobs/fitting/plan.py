@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+import polars as pl
+
 from normcli.columns import roles
 from normcli.columns.names import select
 from normcli.errors import MEND, Finding, listed, option, quoted
@@ -16,7 +18,7 @@ from normcli.tables.inference import Given, infer_schema
 from normcli.tables.list_columns import holds_vectors
 from normcli.tables.schema import Field, Schema
 from normcli.tables.table import Table
-from normcli.tables.unscaled_columns import list_finding, nothing_to_scale
+from normcli.tables.unscaled_columns import list_finding, nothing_to_scale, struct_findings
 
 # A fit tells flags and classes by all their values. A run that reads only once must go by the first
 # rows, and one that scales each row as a whole counts a flag as a part of the row.
@@ -152,6 +154,7 @@ def make_plan(
     _require_zeros_kept(request, columns)
     findings = [*_unsuited_methods(request, columns), *_unused_settings(request, columns)]
     findings += [list_finding(names[column]) for column in vectors]
+    findings += struct_findings(table, schema) if run == "fit" else []
     together = _together(sets, columns, bool(request.together))
     table.lists.require_one_per_row(keys, "by")
     table.lists.require_one_per_row(unscaled, "weights")
@@ -238,6 +241,12 @@ def _left_by_options(
     for column in keys:
         clash = f"{quoted(names[column])} cannot be both a {option('by')} key and scaled"
         require(column not in named and not included.get(column), clash)
+        if column < len(table.first.dtypes):
+            dtype = table.first.dtypes[column]
+            problem = f"{option('by')} cannot group by {quoted(names[column])}"
+            require(
+                not dtype.is_nested() and dtype != pl.Binary, f"{problem}: it is nested or binary"
+            )
     excluded, owner = select(request.exclude, names, option("exclude")), table.lists.source
     partly_excluded = set(map(owner, named - excluded.keys()))  # as by -m v=robust -x 'v[1]'
     for column in sorted(named.intersection(excluded)):

@@ -35,7 +35,7 @@ def small_batch(rows: int, remedy: str) -> list[Finding]:
 @contextmanager
 def fitted_scaler(
     data: Data,
-    _: bool,
+    is_second_attempt: bool,
     request: Request,
     read: ReadOptions,
     progress: Progress | None,
@@ -49,7 +49,9 @@ def fitted_scaler(
         findings = [finding for finding in stats.findings() if finding.code in _RELEVANT]
         findings += [] if stats.groups else small_batch(stats.rows, "give it more rows")
         transform = Transform.of(stats)
-        with open_table(transform, data, read, progress) as table:
+        with open_table(
+            transform, data, read, progress, is_second_attempt=is_second_attempt
+        ) as table:
             yield TableScaler(transform, table, ApplyOptions(), findings)
 
 

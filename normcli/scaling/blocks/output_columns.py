@@ -52,6 +52,7 @@ class OutputColumns:
     beside: Mapping[int, int] = field(default_factory=dict)
     dropped: Sequence[int] = ()  # read as numbers, and not written
     selected: Sequence[int] | None = None  # the only columns that are written, in their order
+    is_exclusive: bool = False  # a column that the header lacks would not be written either
 
     def written(self) -> dict[int, str]:
         """The columns that are written, in order and by number. A taken new name is refused."""

@@ -52,6 +52,7 @@ class Method:
     warns_of: ClassVar[tuple[str, ...]] = ("skewed",)  # the shapes that it handles badly
     settings: ClassVar[tuple[str, ...]] = ()  # those of `MethodSettings` that change its steps
     can_keep_zero: ClassVar[bool] = True  # when it is asked not to centre
+    reads_twice: ClassVar[bool] = False  # always, so that parsed numbers are worth keeping
     clips_to_range: ClassVar[bool] = False  # a clip holds to its range, not to training's extremes
 
     @property

@@ -27,6 +27,7 @@ class _Power(Method):
 
     warns_of = ("skewed", "non-normal")
     settings = ("eps",)
+    reads_twice = True
 
     def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         sample = yield SortedSample()

@@ -25,6 +25,7 @@ class Reshaping(Method):
 
     warns_of = ("skewed", "non-normal")
     settings = ("eps",)
+    reads_twice = True
     step: Step = field(compare=False)
 
     def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:

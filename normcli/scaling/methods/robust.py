@@ -37,6 +37,8 @@ class RobustMinMax(Method):
 class MedianAbsoluteDeviation(Method):
     """(x - median) / MAD, with the MAD scaled to equal the deviation of a normal column."""
 
+    reads_twice = True
+
     def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
         [median] = yield Quantiles([0.5])
         [mad] = yield Quantiles([0.5], of=lambda x, series: abs(x - median[series]))

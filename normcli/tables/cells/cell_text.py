@@ -16,6 +16,8 @@ def beyond_calendar(times: pl.Series) -> pl.Series:
 
 def as_text(cells: pl.Series) -> pl.Series:
     """The cells as text. The greatest date or timestamp is `infinity`, as DuckDB stores it."""
+    if cells.dtype == pl.Duration:
+        return cells.dt.to_string("iso")
     if cells.dtype not in (pl.Date, pl.Datetime) or not (distant := beyond_calendar(cells)).any():
         return cells.cast(pl.String)
     ticks = cells.to_physical().filter(distant).to_numpy()

@@ -14,7 +14,7 @@ from normcli.errors import PLACE, DataError, Place
 from normcli.scaling.blocks.invalid import Origin
 from normcli.tables.cells.cell_text import as_text
 
-Kind = Literal["integer", "float", "text", "vector", "time", "boolean", "other"]
+Kind = Literal["integer", "float", "text", "vector", "struct", "time", "boolean", "other"]
 _FEW_COLUMNS, _SHORT_ROWS = 64, 8192
 
 
@@ -35,6 +35,8 @@ class Batch:
     file_offsets: Indices | None = None  # where files were joined, what to add to it for each row
     style: NumberStyle = PLAIN
     unparsed: pl.DataFrame | None = None  # the frame before its numbers were parsed
+    # Where a key of JSON lines first has a value that the first rows gave it no type for.
+    late: Mapping[str, Place] = field(default_factory=dict)
 
     @property
     def text(self) -> pl.DataFrame:

@@ -1,13 +1,16 @@
 """Choosing the reader of a file, a pipe or a frame, and the writer of an output."""
 
 import os
+import re
+from collections.abc import Sequence
 
 from normcli.columns.names import require_usable
 from normcli.errors import PLACE, DataError, Place, UsageError, option
-from normcli.options import ReadOptions, WriteOptions, require
+from normcli.options import ReadOptions, WriteOptions, given_flags, require
 from normcli.options.formats import (
     DEFAULT_FORMAT,
     FORMATS,
+    LAYOUT_OPTIONS,
     import_class,
     usual_extensions,
     written_formats,
@@ -22,9 +25,12 @@ from normcli.tables.formats.writer import Writer
 
 # Under one of these names, another format would mislead whatever opens it next.
 _NOT_WRITTEN = (
-    ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".orc", ".avro", ".npy", ".npz", ".pkl", ".h5",
+    ".xls", ".ods", ".json", ".orc", ".avro", ".npy", ".npz", ".pkl", ".h5",
     ".zip", ".bz2", ".xz", ".lz4", ".7z",
 )  # fmt: skip
+
+
+_JSON_OBJECT = re.compile(rb'\s*\{ *"[^"\r\n]*" *:')
 
 
 def open_reader(source: Source | Frame | Matrix, options: ReadOptions, live: bool) -> Reader:
@@ -38,11 +44,8 @@ def open_reader(source: Source | Frame | Matrix, options: ReadOptions, live: boo
     try:
         if not opened.start:
             raise DataError(f"{PLACE}: the file is empty", place=Place(source.label))
-        name = options.format or _sniffed(opened.start) or format_of(source.path) or DEFAULT_FORMAT
-        suits_sheet = name == "xlsx" or options.sheet is None
-        require(
-            suits_sheet, f"{option('sheet')} goes with a workbook, and {source.label} is {name}"
-        )
+        name = options.format or _format_of(opened, options)
+        _require_suited(options, FORMATS[name].options, f"{source.label} is {name}")
         reader: Reader = import_class(FORMATS[name].reader)(opened, options, live)
         reader.format = name
         if not reader.is_text:
@@ -53,9 +56,24 @@ def open_reader(source: Source | Frame | Matrix, options: ReadOptions, live: boo
         raise
 
 
-def _sniffed(start: bytes) -> str | None:
-    """The format whose files begin with these bytes."""
-    return next((name for name, form in FORMATS.items() if start.startswith(form.magic)), None)
+def _format_of(opened: OpenSource, options: ReadOptions) -> str:
+    """By the first bytes, else by the extension."""
+    for name, form in FORMATS.items():
+        if opened.start.startswith(form.magic):
+            return name
+    name = format_of(opened.source.path) or DEFAULT_FORMAT
+    if not FORMATS[name].binary and _JSON_OBJECT.match(opened.text(options.encoding).first_line()):
+        return "jsonl"
+    return name
+
+
+def _require_suited(options: ReadOptions, suited: Sequence[str], why: str) -> None:
+    """Refuse a flag on the layout that an input has no use for."""
+    for keyword, value in given_flags(options).items():
+        if keyword in LAYOUT_OPTIONS and keyword not in (*suited, *options.inherited):
+            takers = [name for name, form in FORMATS.items() if keyword in form.options]
+            what = "a workbook" if keyword == "sheet" else ", ".join(takers)
+            raise UsageError(f"{option(keyword, value)} goes with {what}, and {why}")
 
 
 def choose_writer(source: Reader, path: str, options: WriteOptions) -> type[Writer]:

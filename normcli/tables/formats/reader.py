@@ -46,11 +46,15 @@ class Loader(NamedTuple):
 class Review:
     """What one pass finds in a file as a whole. A format with types has nothing to look for."""
 
+    def __init__(self, known: Sequence[Finding] = ()) -> None:
+        """`known` is what the reader has found by itself, or will have by the end of the pass."""
+        self._known = known
+
     def add(self, loaded: Loaded, numeric: Sequence[int]) -> None:
         """Look at each batch in order, once its numbers have been parsed."""
 
     def findings(self) -> list[Finding]:
-        return []
+        return list(self._known)
 
 
 class Reader(Protocol):
@@ -62,9 +66,11 @@ class Reader(Protocol):
     format: str = ""  # a file's, by its name in the registry
     declared: Mapping[int, str] = {}  # what it says a column is, where that is no measurement
     is_text: bool = False  # its cells have no types, so what they hold is told from their text
+    reads_once: bool = False  # a second pass needs another reader, and parses everything again
     dtypes: Sequence[pl.DataType] = ()  # where they have types
     separator: str | None = None  # the one character between its cells, if it has such
     marks: MarkCounts | None = None  # those in the numbers of its first rows, if it is text
+    decimal_mark: str = "."  # of the numbers in its text, once the table has settled that
     row_groups: Sequence[int] = ()  # the rows in each piece that can be read on its own
 
     def head(self, columns: Sequence[int]) -> Batch:
@@ -88,8 +94,12 @@ class Reader(Protocol):
         """One reader for some small files, if each would surely be read just as this one is."""
         return None
 
-    def fill_null_types(self, others: Iterable["Reader"]) -> None:
-        """Before reading, let the table's other files type each column that has the Null type."""
+    def adopt_types(self, others: Iterable["Reader"]) -> None:
+        """Before reading, let the table's other files complete the types that this one shows."""
+        return
+
+    def survey(self, sources: Iterable[Source]) -> None:
+        """Before reading, look through the table's files for columns that the first rows lack."""
         return
 
     def require_writable(self) -> None:

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +33,8 @@ class OutputTable:
     style: NumberStyle  # of that file
     later: Callable[[], Iterator[Reader]] | None  # opens its other files, if it has any
     moves_rows: bool  # they may be sorted, or some left out
+    may_start_over: bool  # after a `Contradiction`
+    is_selection: bool  # the columns were chosen, so that no others may pass
     read: ReadOptions
     write: WriteOptions
 
@@ -40,6 +43,7 @@ class Writer:
     """Writes a table in two steps, so that the costly one can run on many threads."""
 
     rounds = False  # whether it applies the precision itself
+    keeps_records = False  # whether the keys of JSON lines pass through, known or not
 
     def __init__(self, table: OutputTable) -> None:
         self.table = table
@@ -78,3 +82,12 @@ class Chunks(io.RawIOBase):
         """What has been written since the last call."""
         taken, self._kept = self._kept, []
         return taken
+
+
+def compressed(output: Output, codec: str | None) -> Any:
+    """A context that gives the output, or a file that packs what is written into it."""
+    if codec is None:
+        return nullcontext(output)
+    import pyarrow as pa
+
+    return pa.CompressedOutputStream(pa.PythonFile(output, "w"), codec)

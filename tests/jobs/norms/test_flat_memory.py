@@ -42,8 +42,8 @@ def test_far_less_than_the_values_is_held(kind, options, sizes):
 
 
 @pytest.mark.parametrize("method", ["standard", "robust"])
-def test_a_window_holds_only_the_rows_that_its_group_has_had(method, sizes):
-    sizes(most_threads=1)  # or the peak would depend on how threads overlap
+def test_a_window_holds_only_the_rows_that_its_group_has_had(method, monkeypatch):
+    monkeypatch.setenv("POLARS_MAX_THREADS", "1")  # or the peak would depend on how threads overlap
     keys = np.concatenate([np.arange(20_000), np.zeros(30_000, int)])
     frame = pl.DataFrame({"key": keys, "x": np.random.default_rng(0).normal(size=len(keys))})
     normcli.norm("rolling", frame[-20:], by="key", window=5, method=method)  # so no import counts

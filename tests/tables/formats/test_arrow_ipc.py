@@ -109,12 +109,19 @@ def test_what_polars_writes_and_a_table_without_rows():
 
 @pytest.mark.parametrize(
     "content",
-    [ipc()[:-8], ipc()[:-100], ipc() * 2, ipc(start=pa.ipc.new_file)[:-3], b"x\n1\n2\n"],
-    ids=["at a batch's end", "in a batch", "two streams", "in the footer", "text"],
+    [ipc()[:-100], ipc() * 2, ipc(start=pa.ipc.new_file)[:-3], b"x\n1\n2\n"],
+    ids=["in a batch", "two streams", "in the footer", "text"],
 )
 def test_damage_is_named(content):
     with pytest.raises(normcli.DataError, match=r"^t.arrow: damaged, cut off or not Arrow"):
         normcli.fit(write("t.arrow", content))
+
+
+def test_a_stream_without_its_end_mark_is_read_only_on_request():
+    with pytest.raises(normcli.DataError, match=r"^no-end-mark \(t.arrow"):
+        normcli.fit(write("t.arrow", ipc()[:-8]))
+    whole = normcli.fit(write("whole.arrow", ipc()))
+    assert normcli.fit("t.arrow", ignore="no-end-mark").rows == whole.rows
 
 
 def test_a_failed_run_leaves_a_stream_that_the_next_command_refuses():

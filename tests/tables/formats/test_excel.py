@@ -1,9 +1,12 @@
 """A sheet of a workbook is read as the CSV with its cells would be."""
 
+import re
 import zipfile
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
+import openpyxl
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
@@ -104,7 +107,7 @@ def test_choosing_a_sheet():
     assert normcli.fit(workbook(empty=[], data=ROWS, hidden=[["y"], [1]])).rows == 2
     workbook(first=ROWS, second=[*ROWS, ["c", 9.5]])
     message = run("fit", "t.xlsx", code=1).stderr
-    assert "(first, second)" in message and "--sheet first" in message
+    assert "(first, second)" in message and "--sheet second" in message
     run("fit", "t.xlsx", "--sheet", "second", "-o", "s.json")
     assert normcli.load("s.json").rows == normcli.fit("t.xlsx", recipe="s.json").rows == 3
     assert "nearest: second" in run("fit", "t.xlsx", "--sheet", "secnd", code=2).stderr
@@ -140,9 +143,109 @@ def test_the_limits():
             assert normcli.fit("t.xlsx").rows == 2
         else:
             assert "up to 20,000,000 cells" in run("fit", "t.xlsx", code=1).stderr
-    with zipfile.ZipFile(workbook(data=ROWS), "a", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
-        book.writestr("xl/worksheets/sheet2.xml", bytes(201 << 20))
-    assert "200 MB unpacked; save it as CSV" in run("fit", "t.xlsx", code=1).stderr
+
+
+def rewritten(path, part, change):
+    with zipfile.ZipFile(path) as book:
+        parts = {name: book.read(name) for name in book.namelist()}
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
+        for name, content in parts.items():
+            book.writestr(name, change(content) if name.endswith(part) else content)
+    return path
+
+
+def test_the_limits_judge_the_sheet_that_is_read_by_what_it_holds():
+    rewritten(workbook(data=ROWS, big=ROWS), "sheet2.xml", lambda xml: xml + b" " * (201 << 20))
+    assert "200 MB unpacked; save it as CSV" in run("fit", "t.xlsx", "--sheet=big", code=1).stderr
+    assert normcli.fit("t.xlsx", read=ReadOptions(sheet="data")).rows == 2
+    far = b'<row r="1048576"><c r="XFD1048576"><v>1</v></c></row></sheetData>'
+    rewritten(workbook(data=ROWS), "sheet1.xml", lambda xml: xml.replace(b"</sheetData>", far))
+    assert "up to 20,000,000 cells" in run("fit", "t.xlsx", code=1).stderr
+    workbook(data=[["k", "x"], *[["long" * 8000, 1.5]] * 7000])
+    assert "200 MB of text" in run("fit", "t.xlsx", code=1).stderr
+
+
+def by_openpyxl(rows, change=lambda sheet: None, epoch=None):
+    book = openpyxl.Workbook()
+    book.epoch = epoch or book.epoch
+    for row in rows:
+        book.active.append(row)
+    change(book.active)
+    book.save("t.xlsx")
+    return "t.xlsx"
+
+
+@pytest.mark.parametrize("make", [by_openpyxl, lambda rows: workbook(data=rows)])
+def test_a_formula_that_was_never_calculated_stops(make):
+    make([*ROWS, ["c", "=B2*10"], ["d", 7.5]])
+    assert "x: formula (t.xlsx, row 4: the one in B4" in run("fit", "t.xlsx", code=1).stderr
+    rewritten("t.xlsx", "sheet1.xml", lambda xml: re.sub(rb' r="\w+"', b"", xml))
+    assert "B4" in run("fit", "t.xlsx", code=1).stderr  # cells need not state their places
+    make([["x"], ["=1+1"], ["=2+2"]])
+    assert "never calculated" in run("fit", "t.xlsx", code=1).stderr
+    make([*ROWS, ["Total", "=SUM(B2:B3)"]])
+    assert "--skip-footer 1" in run("fit", "t.xlsx", code=1).stderr
+    assert normcli.fit("t.xlsx", read=ReadOptions(skip_footer=1)).rows == 2
+
+
+def test_a_calculated_zero_is_a_number():
+    workbook(data=[*ROWS, ["c", "=B2*0"]])
+    rewritten("t.xlsx", "workbook.xml", lambda xml: xml.replace(b' fullCalcOnLoad="1"', b""))
+    close(normcli.fit("t.xlsx").summary()["center"], [5 / 3])
+
+
+@pytest.mark.parametrize("options", [{}, {"skip_footer": 1}, {"keep_empty_rows": True}])
+def test_a_declared_row_of_totals_is_no_data(options):
+    with xlsxwriter.Workbook("t.xlsx") as book:
+        columns = [{"header": "k"}, {"header": "x", "total_function": "average"}]
+        table = {"data": ROWS[1:], "total_row": True, "columns": columns}
+        book.add_worksheet().add_table("B2:C5", table)
+    stats = normcli.fit("t.xlsx", read=ReadOptions(**options))
+    assert (stats.rows, stats.warnings) == (2, [])
+
+
+def test_a_merged_cell_gives_its_value_to_each_of_its_rows():
+    index = pd.MultiIndex.from_product([["north", "south"], list("abc")], names=["site", "plot"])
+    pd.DataFrame({"y": [1.5, 2, 4, 8, 9, 13]}, index).to_excel("t.xlsx")
+    close(normcli.fit("t.xlsx", by="site").group_summary()["center"], [2.5, 10])
+
+
+def test_durations_and_times_stay_so_in_a_1904_workbook():
+    rows = [
+        [timedelta(hours=25, minutes=20), time(12, 30), 1.5],
+        [-timedelta(hours=3), time(), 3.5],
+    ]
+    by_openpyxl([["took", "at", "x"], *rows], epoch=datetime(1904, 1, 1))
+    normcli.fit("t.xlsx", scaled="o.csv")
+    assert (
+        Path("o.csv").read_text() == "took,at,x\n25:20:00,12:30:00,-1.0\n-03:00:00,00:00:00,1.0\n"
+    )
+
+
+@pytest.mark.parametrize(("style", "factor"), [("0%", 1), ("#,##0.0%", 1), ('0"%"', 100)])
+def test_a_percentage_scales_as_in_a_csv(style, factor):
+    def shown_so(sheet):
+        for cell in sheet["A"][1:]:
+            cell.number_format = style
+
+    by_openpyxl([["p"], [0.07 * factor], [0.29 * factor]], shown_so)
+    stats = normcli.fit(write("t.csv", "p\n7%\n29%\n"), columns="p")
+    close(stats.apply("t.xlsx")["p"], [-1, 1])
+
+
+def test_rows_are_counted_as_the_sheet_does_and_a_stray_cell_is_left_out():
+    rows = [["note", "x"], *(["two\nlines", n + 0.5] for n in range(99)), ["A\nnote"]]
+    by_openpyxl(rows, lambda sheet: [sheet.cell(70, 3, "."), sheet.cell(3, 6, 5)])
+    stats = normcli.fit("t.xlsx", read=ReadOptions(skip_footer=1))
+    assert stats.rows == 99 and "the first is F3" in stats.warnings[0].message
+    assert run("fit", "t.xlsx", "-q", "--skip-footer=1").stderr == ""
+    by_openpyxl(rows, lambda sheet: sheet.cell(20, 2, "#SPILL!"))
+    assert "line 20" in (message := run("fit", "t.xlsx", code=1).stderr) and "#SPILL!" in message
+
+
+def test_the_sheet_that_is_suggested_can_be_fitted():
+    workbook(about=[["Read me"], ["Version", 2, "of"]] * 9, data=ROWS)
+    assert "--sheet data" in run("fit", "t.xlsx", code=1).stderr
 
 
 def test_damage_is_named():

@@ -6,7 +6,7 @@ batch is then cut into those ranges, and the pieces of each range are joined and
 
 import pickle
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -42,24 +42,17 @@ def take_rows(batch: Batch, rows: Indices) -> Batch:
         frame=batch.frame[rows],
         unparsed=batch.text[rows],
         place=lambda row: batch.place(int(rows[row])),
-        arrow={name: _movable(array).take(rows) for name, array in batch.arrow.items()},
+        arrow=_moved(batch.arrow, rows),
     )
 
 
-def _movable(array: Any) -> Any:
-    """An Arrow array in a type that PyArrow can reorder and join. The writer casts it back."""
-    import pyarrow as pa
+def _moved(arrays: Mapping[str, Any], rows: Indices | None = None) -> dict[str, Any]:
+    """Some or all rows of Arrow arrays, in types that can be joined. The writer casts them back."""
+    if not arrays:  # and PyArrow is not loaded
+        return {}
+    from normcli.tables.formats.arrow.reordering import movable, take
 
-    from normcli.tables.formats.arrow.types import map_leaves
-
-    def plain(leaf: Any) -> Any:
-        if pa.types.is_dictionary(leaf):
-            return pa.dictionary(pa.int32(), leaf.value_type, leaf.ordered)
-        return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(
-            leaf, leaf
-        )
-
-    return array.cast(map_leaves(array.type, plain))
+    return {name: movable(x) if rows is None else take(x, rows) for name, x in arrays.items()}
 
 
 def sorted_by_time(batches: Iterator[Batch], cells: TimeCells, ignore: Ignore) -> Iterator[Batch]:
@@ -132,7 +125,7 @@ class _Packer:
         """The rows of a batch, with what they are sorted by."""
         parsed = dict(zip(batch.frame.columns, batch.frame.dtypes))
         unparsed = [cells for cells in batch.text if cells.dtype != parsed[cells.name]]
-        arrays = {name: _movable(array) for name, array in batch.arrow.items()}
+        arrays = _moved(batch.arrow)
         return pickle.dumps((batch.frame, pl.DataFrame(unparsed), arrays, batch.style, keys))
 
     def unpack(self, packed: NDArray[np.uint8]) -> tuple[Batch, Any]:

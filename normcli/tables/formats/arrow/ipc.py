@@ -13,15 +13,17 @@ import numpy as np
 import pyarrow as pa
 
 from normcli.batching import gather
+from normcli.errors import PLACE, Finding, Place
 from normcli.options import ReadOptions
 from normcli.storage.foreign import refuse_foreign
 from normcli.storage.output import Output
 from normcli.storage.scratch import ScratchFile
 from normcli.storage.streams import OpenSource
 from normcli.tables.formats.arrow.reader import ArrowReader, seekable
-from normcli.tables.formats.arrow.types import decoded_bytes, map_leaves
+from normcli.tables.formats.arrow.reordering import movable
+from normcli.tables.formats.arrow.types import decoded_bytes, map_leaves, without_views
 from normcli.tables.formats.arrow.writer import ArrowWriter
-from normcli.tables.formats.reader import batch_bytes
+from normcli.tables.formats.reader import Review, batch_bytes
 from normcli.tables.formats.writer import Chunks
 
 
@@ -31,14 +33,13 @@ class IpcReader(ArrowReader):
     def __init__(self, opened: OpenSource, _: ReadOptions, live: bool) -> None:
         refuse_foreign(opened.source, opened.start)
         self.label, self._opened = opened.source.label, opened
+        self._findings: list[Finding] = []
         self._file = seekable(opened) if opened.start.startswith(b"ARROW1") else None
         with self.reporting_damage():
             if self._file:
-                file = pa.ipc.open_file(self._file)
-                super().__init__(self.label, file.schema)
-                self.bytes_per_row = (opened.source.size or 0) / max(1, file.count_rows())
+                super().__init__(self.label, pa.ipc.open_file(self._file).schema)
             else:
-                schema, self._piped = _open_stream(opened, live)
+                schema, self._piped = self._open_stream(opened, live)
                 super().__init__(self.label, schema)
 
     def record_batches(self, columns: Sequence[int]) -> Iterator[Any]:
@@ -46,25 +47,48 @@ class IpcReader(ArrowReader):
             if self._file:
                 options = pa.ipc.IpcReadOptions(included_fields=sorted(columns))
                 file = pa.ipc.open_file(self._file, options=options)
-                stored = map(file.get_batch, range(file.num_record_batches))
-                yield from _resized(stored, len(columns))
+                yield from _resized(self._stored(file), len(columns))
             else:
                 for batch in self._streamed():
                     self.bytes_per_row = batch.nbytes / batch.num_rows
                     yield batch.select(columns)
+
+    def _stored(self, file: Any) -> Iterator[Any]:
+        share = (self._opened.source.size or 0) / max(1, file.num_record_batches)
+        for batch in map(file.get_batch, range(file.num_record_batches)):
+            self.bytes_per_row = share / max(1, batch.num_rows)
+            yield batch
 
     def _streamed(self) -> Iterator[Any]:
         if self._opened.is_pipe:
             yield from chain(self._first_piped, self._piped)
         else:
             with OpenSource(self._opened.source) as again:
-                yield from _open_stream(again)[1]
+                yield from self._open_stream(again)[1]
 
     @cached_property
     def _first_piped(self) -> list[Any]:
         """The first batch of a pipe, if it has one, which `head` and the one pass both need."""
         first = next(self._piped, None)
         return [] if first is None else [first]
+
+    def _open_stream(self, opened: OpenSource, live: bool = False) -> tuple[Any, Iterator[Any]]:
+        """The schema of an IPC stream, and its rows in batches of the usual size."""
+        stream = pa.ipc.open_stream(source := _WholeReads(opened))
+
+        def stored() -> Iterator[Any]:
+            yield from stream
+            if source.has_ended:
+                message = f"no-end-mark ({PLACE} lacks a stream's last bytes); it may be cut off"
+                place = Place(self.label)
+                self._findings[:] = [Finding("no-end-mark", message, level="stop", place=place)]
+            elif opened.read(1):
+                raise ValueError("more follows the end of the stream")
+
+        return stream.schema, _resized(stored(), len(stream.schema), live)
+
+    def review(self) -> Review:
+        return Review(self._findings)
 
     def close(self) -> None:
         if self._file:
@@ -73,34 +97,22 @@ class IpcReader(ArrowReader):
 
 
 class _WholeReads(io.RawIOBase):
-    """A source that gives all the bytes asked for. PyArrow would take a cut for a stream's end."""
+    """A source that gives all the bytes asked for, or at its end none."""
 
     def __init__(self, opened: OpenSource) -> None:
-        self._opened = opened
+        self._opened, self.has_ended = opened, False
 
     def readable(self) -> bool:
         return True
 
     def read(self, size: int = -1) -> bytes:
-        pieces = []
-        while size > 0:
-            if not (piece := self._opened.read(size)):
-                raise EOFError("it lacks the mark that ends a stream")
-            pieces.append(piece)
-            size -= len(piece)
+        pieces: list[bytes] = []
+        while size > 0 and not self.has_ended:
+            pieces.append(piece := self._opened.read(size))
+            size, self.has_ended = size - len(piece), not piece
+        if self.has_ended and any(pieces):
+            raise EOFError("it ends inside a message")
         return b"".join(pieces)
-
-
-def _open_stream(opened: OpenSource, live: bool = False) -> tuple[Any, Iterator[Any]]:
-    """The schema of an IPC stream, and its rows in batches of the usual size."""
-    stream = pa.ipc.open_stream(_WholeReads(opened))
-
-    def stored() -> Iterator[Any]:
-        yield from stream
-        if opened.read(1):
-            raise ValueError("more follows the end of the stream")
-
-    return stream.schema, _resized(stored(), len(stream.schema), live)
 
 
 def _resized(batches: Iterable[Any], width: int, live: bool = False) -> Iterator[Any]:
@@ -154,7 +166,7 @@ def _with_fixed_categories(tables: Iterator[Any], declared: Any) -> Iterator[Any
     """
     table = next(tables)
     schema = pa.schema(map(_without_nested_categories, table.schema), table.schema.metadata)
-    tables = (one if one.schema == schema else one.cast(schema) for one in chain([table], tables))
+    tables = (_in_schema(one, schema) for one in chain([table], tables))
     categories = {
         at: _entries(pa.nulls(0, dtype))
         for at, dtype in enumerate(schema.types)
@@ -183,9 +195,16 @@ def _with_fixed_categories(tables: Iterator[Any], declared: Any) -> Iterator[Any
             yield table
 
 
+def _in_schema(table: Any, schema: Any) -> Any:
+    for at, (field, dtype) in enumerate(zip(schema, table.schema.types)):
+        if field.type != dtype:
+            table = table.set_column(at, field, movable(table.column(at)).cast(field.type))
+    return table
+
+
 def _without_nested_categories(field: Any) -> Any:
     def plain(leaf: Any) -> Any:
-        return leaf.value_type if pa.types.is_dictionary(leaf) else leaf
+        return without_views(leaf).value_type if pa.types.is_dictionary(leaf) else leaf
 
     return field.with_type(map_leaves(field.type, plain)) if field.type.num_fields else field
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -16,6 +16,7 @@ from normcli.storage.s3 import is_s3
 from normcli.storage.streams import OpenSource
 from normcli.tables.formats.arrow.declarations import declared_reasons
 from normcli.tables.formats.arrow.types import (
+    by_type,
     decoded_bytes,
     kind_of,
     leaf_types,
@@ -70,6 +71,11 @@ class ArrowReader(Reader):
             raise
         except (OSError, ValueError, EOFError, pa.ArrowException) as error:
             reason = str(error).partition("\n")[0]
+            if isinstance(error, pa.ArrowNotImplementedError):
+                raise DataError(
+                    f"{self.label}: a column has a type that PyArrow does not read, such as "
+                    f"Polars' Int128 ({reason}); cast it to Int64, Float64 or text"
+                ) from None
             raise DataError(
                 f"{self.label}: damaged, cut off or not {self.format_title} ({reason}); "
                 f"if it is text, pass {option('format', 'csv')}"
@@ -84,7 +90,7 @@ class ArrowReader(Reader):
         self.kinds = list(map(kind_of, schema.types))
         self.dtypes = list(map(polars_type, schema.types))
 
-    def fill_null_types(self, others: Iterable[Reader]) -> None:
+    def adopt_types(self, others: Iterable[Reader]) -> None:
         if not self._untyped:
             return
         fields = list(self.schema)
@@ -110,7 +116,9 @@ class ArrowReader(Reader):
     def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
         first = self.first_row
         for arrow in self.record_batches(list(slots)):
-            yield Loader(partial(self._batch, arrow, slots, numeric, first), decoded_bytes(arrow))
+            size = int(self.bytes_per_row * arrow.num_rows)
+            load = partial(self._batch, arrow, slots, numeric, first, size)
+            yield Loader(load, decoded_bytes(arrow))
             first += arrow.num_rows
         if first == self.first_row:
             yield Loader(partial(self._batch, self._no_rows(), slots, numeric, first), 0)
@@ -118,7 +126,9 @@ class ArrowReader(Reader):
     def _no_rows(self) -> Any:
         return pa.RecordBatch.from_arrays([pa.nulls(0, f.type) for f in self.schema], self.names)
 
-    def _batch(self, arrow: Any, slots: dict[int, str], numeric: set[int], first: int) -> Loaded:
+    def _batch(
+        self, arrow: Any, slots: dict[int, str], numeric: set[int], first: int, size: int = 0
+    ) -> Loaded:
         names = [self.names[column] for column in slots]
         arrow = arrow if arrow.schema.names == names else arrow.select(names)
         arrays = dict(zip(slots.values(), arrow.columns))
@@ -138,12 +148,11 @@ class ArrowReader(Reader):
         if plain:
             frame = pl.DataFrame(pa.RecordBatch.from_arrays([*plain.values()], [*plain]))
         frame = frame.hstack([*converted.values()])
-        size = int(self.bytes_per_row * arrow.num_rows)
         return Loaded(
             Batch(frame, lambda row: Place(self.label, first + row + 1, "row"), arrays), size
         )
 
 
-@cache
+@by_type
 def _has_null_type(dtype: Any) -> bool:
     return pa.null() in leaf_types(dtype)

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
-from typing import Any
+from functools import cache, wraps
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,9 +13,17 @@ from normcli.tables.cells.cell_text import as_text, beyond_calendar
 from normcli.tables.formats.arrow.tensors import as_lists, is_tensor
 from normcli.tables.formats.batch import Kind
 
+T = TypeVar("T")
+
 _is = pa.types
 _FIELD_ID = b"PARQUET:field_id"
 _OFFSET = re.compile(r"[+-][0-9]{2}:?[0-9]{2}")
+
+
+def by_type(function: Callable[[Any], T]) -> Callable[[Any], T]:
+    """Cache a function of a type. An extension type that is written in Python may have no hash."""
+    cached = cache(function)
+    return wraps(function)(lambda dtype: (cached if dtype.__hash__ else function)(dtype))
 
 
 def _is_list(dtype: Any) -> bool:
@@ -29,7 +37,7 @@ def _is_text(dtype: Any) -> bool:
 def kind_of(dtype: Any) -> Kind:
     if is_tensor(dtype) and len(dtype.shape) == 1:
         return kind_of(dtype.storage_type)
-    if _is.is_dictionary(dtype):
+    if _is.is_dictionary(dtype) or _is.is_run_end_encoded(dtype):
         return kind_of(dtype.value_type)
     if _is.is_integer(dtype) or _is.is_floating(dtype) or _is.is_decimal(dtype):
         return "integer" if _is.is_integer(dtype) else "float"
@@ -37,6 +45,8 @@ def kind_of(dtype: Any) -> Kind:
         return "boolean" if _is.is_boolean(dtype) else "time"
     if _is_list(dtype) and is_native(dtype) and kind_of(dtype.value_type) in ("integer", "float"):
         return "vector"
+    if _is.is_struct(dtype) and any(map(_is.is_floating, leaf_types(dtype))):
+        return "struct"
     return "text" if _is_text(dtype) else "other"
 
 
@@ -53,6 +63,30 @@ def map_leaves(dtype: Any, change: Callable[[Any], Any]) -> Any:
     if _is_list(dtype):
         return list_like(dtype, mapped(dtype.value_field))
     return change(dtype)
+
+
+def with_wide_indices(dtype: Any) -> Any:
+    """Each batch may bring other categories, and together they may overflow a narrow index."""
+
+    def widened(leaf: Any) -> Any:
+        if pa.types.is_dictionary(leaf) and leaf.index_type.bit_width < 32:
+            return pa.dictionary(pa.int32(), leaf.value_type, leaf.ordered)
+        return leaf
+
+    return map_leaves(dtype, widened)
+
+
+def without_views(dtype: Any) -> Any:
+    """The type with plain text in place of views, for which PyArrow lacks many functions."""
+
+    def plain(leaf: Any) -> Any:
+        if _is.is_dictionary(leaf):
+            return pa.dictionary(leaf.index_type, plain(leaf.value_type), leaf.ordered)
+        if _is.is_string_view(leaf):
+            return pa.large_string()
+        return pa.large_binary() if _is.is_binary_view(leaf) else leaf
+
+    return map_leaves(dtype, plain)
 
 
 def leaf_types(dtype: Any) -> list[Any]:
@@ -86,12 +120,12 @@ def with_known_zones(dtype: Any) -> Any:
     return map_leaves(dtype, known)
 
 
-@cache
+@by_type
 def family(dtype: Any) -> Any:
     """A type that is the same for all those between which a checked cast changes no value."""
 
     def widest(leaf: Any) -> Any:
-        leaf = leaf.value_type if _is.is_dictionary(leaf) else leaf
+        leaf = without_views(leaf.value_type if _is.is_dictionary(leaf) else leaf)
         if _is.is_timestamp(leaf):
             return pa.timestamp("ns", leaf.tz)
         return pa.float64() if _is.is_integer(leaf) else pa.string() if _is_text(leaf) else leaf
@@ -106,7 +140,7 @@ def list_like(dtype: Any, item: Any) -> Any:
     return pa.list_(item, getattr(dtype, "list_size", -1))
 
 
-@cache
+@by_type
 def is_native(dtype: Any) -> bool:
     """Whether Polars reads this type and writes it to Parquet as the same thing."""
     if _is_list(dtype):
@@ -114,11 +148,13 @@ def is_native(dtype: Any) -> bool:
     if _is.is_timestamp(dtype):
         # Polars renames +01:00.
         return with_known_zones(dtype) == dtype and not _OFFSET.match(dtype.tz or "")
-    simple = (_is.is_integer, _is.is_floating, _is.is_boolean, _is.is_date32, _is.is_decimal128)
+    if _is.is_decimal128(dtype):
+        return bool(0 <= dtype.scale <= dtype.precision)
+    simple = (_is.is_integer, _is.is_floating, _is.is_boolean, _is.is_date32)
     return _is_text(dtype) or any(test(dtype) for test in (*simple, _is.is_binary, _is.is_null))
 
 
-@cache
+@by_type
 def polars_type(dtype: Any) -> pl.DataType:
     """The type that `to_polars` gives to a column that is not scaled."""
     empty = pa.nulls(0, dtype)
@@ -129,6 +165,10 @@ def polars_type(dtype: Any) -> pl.DataType:
 
 def to_polars(name: str, array: Any, numeric: bool) -> pl.Series:
     """The array, or its text where Polars cannot hold it, or an unusable type where it has none."""
+    if _is.is_run_end_encoded(array.type) and kind_of(array.type) != "other":
+        import pyarrow.compute as pc  # slow to import
+
+        array = pc.run_end_decode(array)
     if _is.is_dictionary(array.type) and kind_of(array.type) in ("integer", "float"):
         array = array.cast(array.type.value_type)
     dtype = array.type
@@ -145,8 +185,8 @@ def to_polars(name: str, array: Any, numeric: bool) -> pl.Series:
             return times
         local = pl.Series(array.cast(pa.large_string()))
         return as_text(times).zip_with(beyond_calendar(times), local)
-    if _is.is_dictionary(dtype) and _is.is_string_view(dtype.value_type):  # as Polars writes them
-        array = array.cast(pa.dictionary(dtype.index_type, pa.large_string()))
+    if _is.is_dictionary(dtype):  # Polars writes them with views
+        array = array.cast(without_views(dtype))
     if isinstance(dtype, pa.UuidType):
         return pl.Series(name, [value and str(value) for value in array.to_pylist()], pl.String)
     if not _is.is_duration(dtype):

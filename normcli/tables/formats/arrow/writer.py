@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -16,9 +17,10 @@ from normcli.tables.cells.numbers import parse
 from normcli.tables.formats.arrow.metadata import updated_metadata
 from normcli.tables.formats.arrow.reader import ArrowReader
 from normcli.tables.formats.arrow.tensors import shaped_for
-from normcli.tables.formats.arrow.types import as_floats, family, map_leaves
+from normcli.tables.formats.arrow.types import as_floats, family, with_wide_indices, without_views
 from normcli.tables.formats.batch import Batch
 from normcli.tables.formats.writer import OutputTable, Writer
+from normcli.tables.schema import Contradiction
 
 _ARROW_TYPES = {"Float64": pa.float64(), "Float32": pa.float32(), "Int8": pa.int8()}
 
@@ -42,7 +44,7 @@ class ArrowWriter(Writer):
         self._schema: Any = None
         if isinstance(table.first, ArrowReader):
             self.declared = _output_schema(table, table.first)
-            fields = [field.with_type(_with_wide_indices(field.type)) for field in self.declared]
+            fields = [field.with_type(with_wide_indices(field.type)) for field in self.declared]
             self._schema = pa.schema(fields, self.declared.metadata)
         self._finder = TypeFinder(table.trained_types, table.keys)
         self._misfits: dict[str, tuple[Place, str]] = {}  # the first cell beyond a trained type
@@ -81,8 +83,7 @@ class ArrowWriter(Writer):
             return pa.nulls(len(array), dtype)
         if family(array.type) == family(dtype):
             with suppress(pa.ArrowException):
-                is_view = pa.types.is_string_view(array.type)  # it has no cast to categories
-                return (array.cast(pa.large_string()) if is_view else array).cast(dtype)
+                return array.cast(without_views(array.type)).cast(dtype)
         raise DataError(
             f"column {quoted(self.table.names[name])} is {dtype} in {self.table.first.label} but "
             f"{array.type} in {batch.place(0)}; give it one type, or scale the files one by one"
@@ -96,8 +97,20 @@ class ArrowWriter(Writer):
         self.write_tables(pieces, output)
 
     def _typed(self, pieces: Iterator[_Rows]) -> Iterator[pl.DataFrame]:
-        """The frames with their text typed. The last cell may decide, so the rows wait on disk."""
-        changed = self.table.changed
+        """The frames with their text typed.
+
+        The last cell may decide, so the rows wait on disk, unless the run can start over.
+        """
+        first = next(pieces)
+        texts = [name for name, dtype in first.frame.schema.items() if dtype == pl.String]
+        pieces = chain([first], pieces)
+        del first
+        if self.table.may_start_over and self.table.trained_types.keys() >= set(texts):
+            for frame, style, _ in pieces:
+                if self._finder.add(frame, style, last=True):
+                    raise Contradiction("a column has another type than in training")
+                yield frame.with_columns(map(self._finder.conversion, texts))
+            return
         parked: list[Parked] = []
         with ScratchFile() as scratch:
             for frame, style, place in pieces:
@@ -107,11 +120,9 @@ class ArrowWriter(Writer):
                     parked.append(scratch.append(frame.write_ipc(None).getbuffer()))
                 else:
                     yield frame
-            texts = [name for name in self._finder.types() if name not in changed]
             conversions = list(map(self._finder.conversion, texts))
             for rows in parked:
-                frame = pl.read_ipc(scratch.read(rows).tobytes())
-                yield frame.with_columns(*conversions)
+                yield pl.read_ipc(scratch.read(rows).tobytes()).with_columns(conversions)
 
     def findings(self) -> list[Finding]:
         trained, types = self.table.trained_types, self._finder.types()
@@ -143,14 +154,3 @@ def _output_schema(table: OutputTable, first: ArrowReader) -> Any:
         fields.append(field.with_nullable(True) if table.later else field)
     schema = pa.schema(fields, given.metadata)
     return pa.schema(fields, updated_metadata(schema, changed, bool(table.later), table.moves_rows))
-
-
-def _with_wide_indices(dtype: Any) -> Any:
-    """Each batch may bring other categories, and together they may overflow a narrow index."""
-
-    def widened(leaf: Any) -> Any:
-        if pa.types.is_dictionary(leaf) and leaf.index_type.bit_width < 32:
-            return pa.dictionary(pa.int32(), leaf.value_type, leaf.ordered)
-        return leaf
-
-    return map_leaves(dtype, widened)

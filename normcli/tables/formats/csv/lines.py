@@ -7,7 +7,7 @@ from typing import NamedTuple
 from normcli.errors import PLACE, DataError, Place, option
 from normcli.limits import LONGEST_ROW, SIZES
 from normcli.storage.foreign import refuse_foreign
-from normcli.storage.streams import OpenSource, TextStream
+from normcli.storage.streams import OpenSource
 from normcli.tables.formats.csv.records import (
     NOT_UTF8,
     OPEN_QUOTE,
@@ -63,13 +63,13 @@ class Lines:
     """A source's text, with the number of the next line. `live` does not wait for full blocks."""
 
     def __init__(self, opened: OpenSource, encoding: str, live: bool, skip_footer: int) -> None:
-        self._opened, self._stream = opened, TextStream(opened, encoding)
+        self._opened, self._stream = opened, opened.text(encoding)
         self._label, self._patience = opened.source.label, _PATIENCE if live else None
         self._buffer, self.line = b"", 1
         self._footer, self._footer_lines = b"", 0
         self._opening, self._latest, self._latest_end = b"", b"", 0
         with located(self._label, 1):
-            while not (found := _FIRST_LINE.match(self._buffer)) and not self._stream.ended:
+            while not (found := _FIRST_LINE.match(self._buffer)) and not self._stream.is_drained:
                 if len(self._buffer) > LONGEST_ROW:
                     raise Malformed(0, _TOO_LONG)
                 self._fill()
@@ -117,7 +117,7 @@ class Lines:
         latest = self._latest.removesuffix(eol) + eol
         footer = self._footer.removesuffix(eol) + eol if self._footer else b""
         end = self._latest_end
-        if self._stream.ended and self._buffer:
+        if self._stream.is_drained and self._buffer:
             end = self.line + self._buffer.removesuffix(eol).count(eol) + 1
         is_whole = end and len(self._opening) < _ENDING_BYTES
         opening = self._decoded(latest if is_whole else self._opening)[:_EXCERPT_LINES]
@@ -138,7 +138,7 @@ class Lines:
             elif len(self._buffer) - end > LONGEST_ROW:
                 with located(self._label, self.line):
                     raise Malformed(lines, _TOO_LONG)
-            elif not self._stream.ended:
+            elif not self._stream.is_drained:
                 self._fill()
             elif end < len(self._buffer):
                 self._buffer += eol
@@ -162,7 +162,7 @@ class Lines:
         wanted = 0 if self._patience and self._opened.is_pipe else max(0, size - len(rest))
         while not ended:
             data = self._read(self._stream.to_line_end(wanted, eol), self._patience)
-            ended = self._stream.ended
+            ended = self._stream.is_drained
             if eol not in data or ended:
                 rest, data = b"", rest + data
             if ended and data and not data.endswith(eol):

@@ -54,13 +54,16 @@ class Parser:
         self._surplus = [f"surplus{column}" for column in range(len(layout.names), layout.width)]
         self._typed = True
 
-    def parse(self, rows: bytes, lines: range, schema: Schema) -> Loaded:
-        """The float columns of `schema` come as text if one of their cells is no plain number."""
+    def parse(self, rows: bytes, lines: range, schema: Schema, commas: bool = False) -> Loaded:
+        """The float columns of `schema` come as text if one of their cells is no plain number.
+
+        `commas` says that a plain number has a decimal comma.
+        """
         dialect, kept, empty = self._dialect, None, None
         schema = schema | dict.fromkeys(self._surplus, pl.String())
         with located(self._label, lines.start, self._hint_at):
             dialect.refuse_endless_rows(rows, self._layout.width)
-            frame = self._read(rows, schema)
+            frame = self._read(rows, schema, commas)
             if frame is None or not self._rows_are_whole(rows, frame):
                 require_utf8(rows, dialect.eol)
                 self._refuse_repeated_header(rows, lines.start)
@@ -70,7 +73,7 @@ class Parser:
                     trailing = int((dropped > kept.max(initial=-1)).sum())
                     empty = EmptyRows(first, len(dropped), trailing)
                 if frame is None or len(filled) < len(rows):
-                    frame = self._read(filled, schema)
+                    frame = self._read(filled, schema, commas)
                 if frame is None or frame.height != len(kept):
                     raise Malformed(0, "the rows from here on are not valid CSV")
             elif self._holds_last_name(frame):
@@ -168,7 +171,7 @@ class Parser:
         separators = self._dialect.count(rows, self._dialect.separator)
         return separators == frame.height * (frame.width - 1)
 
-    def _read(self, rows: bytes, schema: Schema) -> pl.DataFrame | None:
+    def _read(self, rows: bytes, schema: Schema, commas: bool) -> pl.DataFrame | None:
         if not rows:
             return pl.DataFrame(schema=schema)
         # Polars takes a leading "x^" for a zlib header, and drops a leading U+FEFF.
@@ -184,7 +187,9 @@ class Parser:
         typed = self._typed and any(dtype.is_float() for dtype in schema.values())
         if typed:
             with suppress(pl.exceptions.PolarsError):
-                return read(schema=schema)
+                numbers = read(schema=schema, decimal_comma=commas)
+                if not (commas and self._has_dotted_numbers(rows, numbers)):
+                    return numbers
         with suppress(pl.exceptions.PolarsError):
             frame = self._read_wide_text(rows, list(schema))
             if frame is None:
@@ -193,6 +198,14 @@ class Parser:
                 self._typed = False
             return frame
         return None
+
+    def _has_dotted_numbers(self, rows: bytes, frame: pl.DataFrame) -> bool:
+        """Beside decimal commas, Polars still takes 1.234 for a fraction."""
+        if b"." not in rows:
+            return False
+        texts = (cells for cells in frame if cells.dtype == pl.String)
+        in_text = sum(int(cells.str.count_matches(".", literal=True).sum()) for cells in texts)
+        return self._dialect.count(rows, ".") > in_text
 
     def _read_wide_text(self, rows: bytes, names: list[str]) -> pl.DataFrame | None:
         """Regular rows of a wide file, read as one column: Polars takes 20 KB for each of text."""

@@ -29,7 +29,7 @@ from normcli.tables.formats.reader import Loaded, Loader, Reader
 class CsvReader(Reader):
     """Decides all that it decides from a fixed number of first lines. `live` delivers early."""
 
-    is_text = True
+    is_text = reads_once = True
 
     def __init__(self, opened: OpenSource, options: ReadOptions, live: bool) -> None:
         self.label, self._opened, self._options = opened.source.label, opened, options
@@ -113,8 +113,11 @@ class CsvReader(Reader):
 
         def load(block: RawRows) -> Loaded:
             is_searched = not proved.is_set() and has_marks(block.rows, self._dialect)
-            types = as_text if is_searched and b"." in block.rows else schema
-            batch, _, marks, empty_rows = self._parser.parse(block.rows, block.lines, types)
+            has_commas = self.decimal_mark == ","
+            types = as_text if is_searched and (has_commas or b"." in block.rows) else schema
+            batch, _, marks, empty_rows = self._parser.parse(
+                block.rows, block.lines, types, has_commas
+            )
             if is_searched:
                 marks = MarkEvidence.of(batch.frame, scaled, batch.place, self._options.na)
                 if marks.point:

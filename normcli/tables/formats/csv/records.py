@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,33 +90,38 @@ class Dialect:
     def _closed_rows(self, lines: bytes) -> tuple[bytes, bytes]:
         if b'"' not in lines:
             return lines, b""
-        quotes, stray = self._quotes(lines)
+        is_open, stray = self._quotes(lines)
         if stray is not None:
             lines = self._requote(lines)
-            quotes, stray = self._quotes(lines)
+            is_open, stray = self._quotes(lines)
         if stray is not None:
             raise Malformed(
                 self.count(lines[:stray], self.eol),
                 "a quote opens here and does not close at the end of a field",
                 'close it, and write a quote inside a quoted field as ""',
             )
-        if len(quotes) % 2 == 0:
+        if not is_open:
             return lines, b""
         ends = self._unquoted(lines, self.eol)
         end = int(ends[-1]) + 1 if len(ends) else 0
         return lines[:end], lines[end:]
 
-    def _quotes(self, lines: bytes) -> tuple[Positions, int | None]:
-        """Every quote's position, and the first opening one whose pair is not a whole field."""
-        codes = np.frombuffer(lines, np.uint8)
-        quotes = np.flatnonzero(codes == _QUOTE)
-        edge = np.zeros(256, bool)
-        edge[list(f'"{self._stops}'.encode())] = True
-        opening, closing = quotes[::2], quotes[1::2]
-        bad = ~edge[codes[opening - 1]]  # position -1 holds the last line end
-        edge[ord("\r")] = True
-        bad[: len(closing)] |= ~edge[codes[closing + 1]]
-        return quotes, int(opening[bad.argmax()]) if bad.any() else None
+    def _quotes(self, lines: bytes) -> tuple[bool, int | None]:
+        """Whether the last quote is open, and where the first pair opens that is no whole field."""
+        quotes, edges = _bits(lines, '"'), _bits(lines, self._stops)
+        edges |= quotes
+        inside = _running_parity(quotes)
+        follows_edge = edges << 1 | np.append(np.uint64(1), edges[:-1] >> 63)
+        if b"\r" in lines:
+            edges |= _bits(lines, "\r")
+        precedes_edge = edges >> 1 | np.append(edges[1:] << 63, np.uint64(0))
+        bad = quotes & ~(inside & follows_edge | ~inside & precedes_edge)
+        is_open = bool(inside[-1] >> 63)
+        if not bad.any():
+            return is_open, None
+        first = int(np.unpackbits(bad.view(np.uint8), bitorder="little").argmax())
+        closes = lines.count(b'"', 0, first) % 2
+        return is_open, lines.rfind(b'"', 0, first) if closes else first
 
     def _requote(self, lines: bytes) -> bytes:
         """Quote fields such as 5" pipe properly, and drop spaces around a quoted field."""
@@ -177,6 +183,26 @@ class Dialect:
         starts, codes = self.row_starts(rows), np.frombuffer(rows, np.uint8)
         fields = np.diff(np.searchsorted(self._unquoted(rows, self.separator), starts)) + 1
         return starts, fields, np.diff(starts) - (codes[starts[1:] - 2] == _CR) <= fields
+
+
+def _bits(data: bytes, characters: str) -> NDArray[np.uint64]:
+    """A bit for each byte, from the lowest of each word on, that is set for these characters."""
+    codes, bits = np.frombuffer(data, np.uint8), np.zeros(len(data) // 64 + 1, "<u8")
+    for top in range(0, len(codes), _STRETCH):
+        part = codes[top : top + _STRETCH]
+        found = reduce(np.logical_or, (part == ord(one) for one in characters))
+        packed = np.packbits(found, bitorder="little")
+        bits.view(np.uint8)[top // 8 :][: len(packed)] = packed
+    return bits
+
+
+def _running_parity(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Bits that are set where an odd number of these are, up to and including that place."""
+    for shift in np.uint64(1) << np.arange(6, dtype=np.uint64):
+        bits = bits ^ (bits << shift)
+    is_odd = np.logical_xor.accumulate(bits[:-1] >> 63 > 0)
+    bits[1:] ^= -is_odd.astype(np.uint64)
+    return bits
 
 
 def _has_two_crs(rows: bytes) -> bool:

@@ -15,7 +15,7 @@ from normcli.tables.formats.csv.header import header_is_data
 from normcli.tables.formats.csv.layout import Layout
 from normcli.tables.formats.csv.lines import Excerpt
 from normcli.tables.formats.csv.rows import SCORED_CELLS, Row, is_figure, split_lines, split_rows
-from normcli.tables.formats.csv.totals import LAST_ROWS, SUMMARY_LABEL, Totals
+from normcli.tables.formats.csv.totals import LAST_ROWS, SUMMARY_LABEL, Totals, has_total_label
 from normcli.tables.formats.reader import Loaded, Review
 
 
@@ -23,8 +23,14 @@ class CsvReview(Review):
     """Sees the batches of one file in order. `excerpt` gives the lines at the file's two ends."""
 
     def __init__(
-        self, label: str, layout: Layout, options: ReadOptions, excerpt: Callable[[], Excerpt]
+        self,
+        label: str,
+        layout: Layout,
+        options: ReadOptions,
+        excerpt: Callable[[], Excerpt],
+        known: Sequence[Finding] = (),
     ) -> None:
+        super().__init__(known)
         self._label, self._layout, self._options, self._excerpt = label, layout, options, excerpt
         self._totals, self._style, self._last_line = Totals(), PLAIN, 0
         self._first_empty: Place | None = None
@@ -43,7 +49,12 @@ class CsvReview(Review):
 
     def findings(self) -> list[Finding]:
         excerpt = self._excerpt()
-        found = [*self._header(), *self._last_row(excerpt), *self._skipped_data(excerpt)]
+        found = [
+            *self._known,
+            *self._header(),
+            *self._last_row(excerpt),
+            *self._skipped_data(excerpt),
+        ]
         if inside := self._empty_rows - self._trailing_empty_rows:
             message = (
                 f"empty-rows ({counted(inside, 'row')} of bare separators dropped); the first is "
@@ -109,6 +120,10 @@ class CsvReview(Review):
                 lacks_label = bool(cells and not cells[0].strip() and are_labelled)
                 if self._totals.is_total(at, first_other, cells, lacks_label):
                     return rows[at].line, top
+        for at in range(-len(rows), -1):  # one that says what it is may stand above any rows
+            cells = rows[at].cells[:SCORED_CELLS]
+            if has_total_label(cells) and self._totals.is_total(at, at, cells, False):
+                return rows[at].line, rows[at].line
         return None
 
     def _skipped_data(self, excerpt: Excerpt) -> Iterator[Finding]:

@@ -15,10 +15,12 @@ from normcli.tables.formats.batch import Batch
 
 _TOTAL = r"(sub)?total\w*|sum|summe|\w*gesamt\w*|totaal|all|overall|合計|合计|итого|всего"
 _TOTAL_LABEL = re.compile(rf"(.*\W)?({_TOTAL})(\W.*)?", re.IGNORECASE)
-SUMMARY_LABEL = re.compile(rf"(.*\W)?({_TOTAL}|mean|average|median|min|max)(\W.*)?", re.IGNORECASE)
+_SUMMARY = f"{_TOTAL}|mean|average|median|min|max|count"
+SUMMARY_LABEL = re.compile(rf"(.*\W)?({_SUMMARY})(\W.*)?", re.IGNORECASE)
+_SUMMARY_LINE = re.compile(rf"[\r\n]\W*(\w+\W+)?({_SUMMARY})\b", re.IGNORECASE)
 _COLUMNS = 12  # from each end: enough to tell, and cheap on a wide table
 _MANY_PARTS = 20  # a value is hardly ever the sum of so many others by chance
-LAST_ROWS = 8  # among which a row of totals is looked for, since means and notes may follow it
+LAST_ROWS = 12  # among which a row of totals is looked for, since means and notes may follow it
 
 
 class _Claim(NamedTuple):
@@ -96,9 +98,13 @@ def summed_columns(numeric: Sequence[int]) -> set[int]:
 
 
 def ends_in_summary(lines: bytes, eol: bytes) -> bool:
-    """Whether the last line begins with a label such as Total or Average."""
-    start = lines.rfind(eol, 0, -1) + 1
-    return bool(SUMMARY_LABEL.fullmatch(lines[start : start + 30].decode(errors="replace").strip()))
+    """Whether one of the last lines begins with a label such as Total or Average."""
+    starts = (line[:30] for line in lines.rsplit(eol, LAST_ROWS + 1)[1:])
+    return bool(_SUMMARY_LINE.search(eol.join([b"", *starts]).decode(errors="replace")))
+
+
+def has_total_label(cells: Sequence[str]) -> bool:
+    return any(_TOTAL_LABEL.fullmatch(cell) for cell in cells if len(cell) < 40)
 
 
 def may_end_in_sum(values: Floats, starts: Indices) -> NDArray[np.bool_]:
@@ -142,7 +148,7 @@ class Totals:
         claims = [claim for claim in claims if claim.is_testable]
         if not any(claim.holds(may_be_rounded=True) for claim in claims):
             return False
-        if any(_TOTAL_LABEL.fullmatch(cell) for cell in cells if len(cell) < 40):
+        if has_total_label(cells):
             return True
         if lacks_label:
             return _is_total_with_blank_label(claims)

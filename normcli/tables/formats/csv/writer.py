@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from itertools import chain
 from typing import Any, BinaryIO, cast
 
@@ -15,7 +15,7 @@ from normcli.storage.output import Output
 from normcli.tables.cells.cell_text import as_text
 from normcli.tables.formats.batch import Batch
 from normcli.tables.formats.csv.records import Dialect
-from normcli.tables.formats.writer import Chunks, OutputTable, Writer
+from normcli.tables.formats.writer import Chunks, OutputTable, Writer, compressed
 
 # Some rows as text, and a number among their untouched cells that has another decimal mark.
 _Encoded = tuple[list[bytes], Finding | None]
@@ -68,7 +68,7 @@ class CsvWriter(Writer):
             return as_text(cells).str.replace(".", ",", literal=True)
         if not cells.dtype.is_nested():
             with suppress(pl.exceptions.PolarsError):
-                return cells.dt.to_string("iso") if cells.dtype == pl.Duration else as_text(cells)
+                return as_text(cells)
         raise DataError(
             f"{self.table.first.label}: CSV cannot hold the nested or binary column "
             f"{quoted(self.table.names[name])}; pass {option('to', 'parquet')}"
@@ -93,7 +93,7 @@ class CsvWriter(Writer):
     def write(self, pieces: Iterator[_Encoded], output: Output) -> None:
         # The header waits for the first rows, so that an error in those leaves no output.
         pieces = chain([([self._header], None), next(pieces)], pieces)
-        with _compressed(output, codec_of(self.table.path)) as file:
+        with compressed(output, codec_of(self.table.path)) as file:
             for texts, other_mark in pieces:
                 self._other_mark = self._other_mark or other_mark
                 for text in texts:
@@ -117,11 +117,3 @@ def _separator(table: OutputTable) -> str:
         return "\t"
     converting = table.write.to == "csv" or (asked == "csv" and table.first.format == "tsv")
     return "," if of_input == "\t" and converting else of_input
-
-
-def _compressed(output: Output, codec: str | None) -> Any:
-    if codec is None:
-        return nullcontext(output)
-    import pyarrow as pa
-
-    return pa.CompressedOutputStream(pa.PythonFile(output, "w"), codec)

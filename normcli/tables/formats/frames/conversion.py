@@ -14,7 +14,7 @@ from polars.io.plugins import register_io_source
 
 from normcli.columns.cells import as_rows
 from normcli.columns.names import match
-from normcli.errors import DataError, listed
+from normcli.errors import DataError, listed, option
 from normcli.storage.sources import Source, find_sources
 from normcli.tables.formats.frames.cells import matrix_columns
 from normcli.tables.formats.frames.matrix import Matrix
@@ -205,9 +205,24 @@ def read_parquet(path: str) -> pl.DataFrame:
 
     stored = pq.read_schema(path)
     known = pa.schema(field.with_type(with_known_zones(field.type)) for field in stored)
+    if unheld := [field.name for field in known if not _is_held_by_polars(field.type)]:
+        raise DataError(
+            f"a Polars frame cannot hold the type of {listed(unheld)}; pass {option('output')}"
+        )
     if known == stored:
         return pl.read_parquet(path, glob=False)
     return pl.DataFrame(pq.read_table(path).cast(known))
+
+
+def _is_held_by_polars(dtype: Any) -> bool:
+    """Polars panics on the others, where it does not fail."""
+    import pyarrow as pa
+
+    from normcli.tables.formats.arrow.types import leaf_types
+
+    return "list_view<" not in str(dtype) and not any(
+        map(pa.types.is_decimal256, leaf_types(dtype))
+    )
 
 
 def lazily(
@@ -245,6 +260,10 @@ def with_only(source: Any, names: Sequence[str]) -> Any:
 
 def rows_of(source: Any, rows: Any) -> Any:
     """A frame or Arrow table with only these rows, in this order. They keep their pandas labels."""
+    if _is(source, "pyarrow", "Table", "RecordBatch"):
+        from normcli.tables.formats.arrow.reordering import take_table
+
+        return take_table(source, rows)
     return source[rows] if isinstance(source, pl.DataFrame) else source.take(rows)
 
 

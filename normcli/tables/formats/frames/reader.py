@@ -22,12 +22,20 @@ _KINDS: dict[type, Kind] = {
 }  # fmt: skip
 
 
-def _kind_of(dtype: pl.DataType) -> Kind:
+def kind_of(dtype: pl.DataType) -> Kind:
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
         return "vector"
+    if isinstance(dtype, pl.Struct) and _holds_floats(dtype):
+        return "struct"
     if dtype.is_numeric():
         return "integer" if dtype.is_integer() else "float"
     return _KINDS.get(type(dtype), "other")
+
+
+def _holds_floats(dtype: Any) -> bool:
+    if isinstance(dtype, pl.Struct):
+        return any(_holds_floats(field.dtype) for field in dtype.fields)
+    return _holds_floats(dtype.inner) if dtype.is_nested() else bool(dtype.is_float())
 
 
 class StandInFrame(pl.DataFrame):
@@ -56,7 +64,7 @@ class FrameReader(Reader):
             self.label, self._has_rows, declared = frame.label, frame.has_rows, frame.declared
         schema = frame.collect_schema()
         self.names, self.dtypes = schema.names(), schema.dtypes()
-        self.kinds = [_kind_of(dtype) for dtype in self.dtypes]
+        self.kinds = [kind_of(dtype) for dtype in self.dtypes]
         categories = (at for at, one in enumerate(self.dtypes) if one in (pl.Categorical, pl.Enum))
         self.declared = dict.fromkeys(categories, CATEGORY) | dict(declared)
         self._decimals = {at for at, dtype in enumerate(self.dtypes) if dtype.is_decimal()}

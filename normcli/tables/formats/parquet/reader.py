@@ -9,9 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from normcli.errors import DataError, quoted
+from normcli.storage.sources import Source
 from normcli.storage.streams import OpenSource
 from normcli.tables.formats.arrow.reader import ArrowReader, seekable
 from normcli.tables.formats.arrow.types import leaf_arrays, leaf_types, longest
+from normcli.tables.formats.parquet.joined_files import JoinedParquet
 from normcli.tables.formats.parquet.logical_types import KEPT_TYPES, require_types
 from normcli.tables.formats.parquet.row_groups import ColumnChunks, read_row_group
 from normcli.tables.formats.reader import Reader
@@ -154,6 +156,13 @@ class ParquetReader(ArrowReader):
                     yield batch
             if rows != self.row_groups[group]:
                 raise DataError(f"{self.label}: damaged; it holds other rows than its footer says")
+
+    def joined(self, sources: Sequence[Source]) -> Reader | None:
+        # The files' own categories could overflow their indices if they were joined.
+        has_categories = any(map(pa.types.is_dictionary, leaf_types(pa.struct(self.schema))))
+        if self.int96_leaves or self._untyped or has_categories:
+            return None
+        return JoinedParquet.of(self, self.parquet_schema, sources)
 
     def close(self) -> None:
         self._handle.close()

@@ -11,10 +11,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from normcli.batching import gather
-from normcli.errors import DataError, quoted
+from normcli.errors import DataError, option, quoted
 from normcli.limits import SIZES
 from normcli.storage.output import Output
-from normcli.tables.formats.arrow.types import is_native, leaf_arrays, leaf_types
+from normcli.tables.formats.arrow.types import (
+    is_native,
+    leaf_arrays,
+    leaf_types,
+    map_leaves,
+    without_views,
+)
 from normcli.tables.formats.arrow.writer import ArrowWriter
 from normcli.tables.formats.parquet.logical_types import KEPT_TYPES, require_types, utc_times
 from normcli.tables.formats.parquet.reader import ARROW_SCHEMA, ParquetReader
@@ -58,9 +64,11 @@ class ParquetWriter(ArrowWriter):
     def write_tables(self, tables: Iterator[Any], output: Output) -> None:
         usual = SIZES.batch_bytes
         wanted = min(max(usual, len(self.table.names) * _BYTES_PER_COLUMN), 5 * usual // 2)
+        tables = map(_with_plain_categories, tables)
         groups = map(pa.concat_tables, gather(tables, _held_bytes, wanted))
         group, encoded = next(groups), Chunks()
-        categories = _Categories(self.declared or group.schema, group.schema)
+        self._require_storable(group)
+        categories = _Categories(_plain_categories(self.declared or group.schema), group.schema)
         file = pa.output_stream(encoded, buffer_size=_BUFFER_BYTES)  # or each column is a write
         with file, self._start(file, group) as writer:
             while group is not None:
@@ -71,6 +79,18 @@ class ParquetWriter(ArrowWriter):
                 group = next(groups, None)
             writer.add_key_value_metadata(categories.footer_entry())
         output.writelines(encoded.take())  # the footer, which a failed run never writes
+
+    def _require_storable(self, first: Any) -> None:
+        """Refuse a column of a type that Parquet lacks, such as a union or an interval."""
+        for at, field in enumerate(first.schema):
+            try:
+                if not is_native(field.type):
+                    pq.write_table(first.select([at])[:1], pa.MockOutputStream())
+            except (pa.ArrowException, OSError):
+                raise DataError(
+                    f"{self.table.first.label}: Parquet cannot hold the type {field.type} of the "
+                    f"column {quoted(field.name)}; pass {option('to', 'arrow')}"
+                ) from None
 
     def _start(self, file: Any, first: Any) -> Any:
         """PyArrow's writer. It fixes each column's encoding at once, so the `first` rows decide."""
@@ -128,6 +148,23 @@ class _Categories:
         pairs = enumerate(zip(self._declared, self._wide))
         fields = [as_declared if at in self._narrow else wide for at, (as_declared, wide) in pairs]
         return {ARROW_SCHEMA: b64encode(pa.schema(fields, self._wide.metadata).serialize())}
+
+
+def _plain_categories(schema: Any) -> Any:
+    """PyArrow cannot write categories whose text is a view, as that of Polars' is."""
+
+    def plain(leaf: Any) -> Any:
+        return without_views(leaf) if pa.types.is_dictionary(leaf) else leaf
+
+    types = schema.types
+    for at in (at for at, dtype in enumerate(types) if not is_native(dtype)):
+        schema = schema.set(at, schema.field(at).with_type(map_leaves(types[at], plain)))
+    return schema
+
+
+def _with_plain_categories(table: Any) -> Any:
+    schema = _plain_categories(table.schema)
+    return table if schema == table.schema else table.cast(schema)
 
 
 def _with_text_metadata(schema: Any) -> Any:

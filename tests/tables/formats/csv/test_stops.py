@@ -321,3 +321,13 @@ def test_a_columns_own_name_among_its_numbers_is_not_sent_to_na():
 
 def test_a_short_row_of_totals_is_not_taken_for_a_cut():
     assert refusal("k,a,b\nx,100,5\ny,235,7\nz,400,9\nTotal,735\n").mend == {"skip_footer": 1}
+
+
+@pytest.mark.parametrize("others", [["Count"], ["N", "Std. dev.", "Anzahl"]])
+@pytest.mark.parametrize("files", [1, 3])
+def test_totals_are_found_whatever_follows_them(others, files):
+    rows = "name,a\n" + "".join(f"k{n},{n * 1.25}\n" for n in range(30))
+    for number in range(files):
+        write(f"d/{number}.csv", rows)
+    write(f"d/{files - 1}.csv", f"{rows}Total,543.75\n" + "".join(f"{x},30\n" for x in others))
+    assert f"--skip-footer {1 + len(others)}" in run("fit", "d", code=1).stderr

@@ -1,0 +1,1 @@
+"""JSON lines: one object on each line."""
