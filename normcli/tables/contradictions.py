@@ -1,5 +1,6 @@
 """Holding later rows to what the first rows made of each column."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -18,6 +19,8 @@ from normcli.tables.table import Table
 from normcli.tables.unscaled_columns import mixed_finding
 
 _SAMPLED_ROWS = 128  # of a batch, in the columns of words
+# Without one in sight nothing is parsed, since each query waits for Polars' busy threads.
+_FRACTION = re.compile(r"[.,\uff0e]\d|\d[eEdD]-")
 _FEWEST_NUMBERS = 10  # among those, to show that such a column goes on with measurements
 
 
@@ -112,7 +115,10 @@ class SchemaGuard:
             return
         step = max(1, batch.text.height // _SAMPLED_ROWS)
         sample = batch.text[list(map(slot, self._words))].gather_every(step)
-        numbers = numbers_of(stacked(sample), batch.style, self._na).reshape(sample.width, -1)
+        cells = stacked(sample)
+        if not _FRACTION.search(" ".join(filter(None, cells.to_list()))):
+            return
+        numbers = numbers_of(cells, batch.style, self._na).reshape(sample.width, -1)
         fractions = np.count_nonzero(abs(numbers - np.rint(numbers)) > 0, axis=1)
         suspects = [self._words[at] for at in np.flatnonzero(fractions >= _FEWEST_NUMBERS)]
         rows = Batch(sample, lambda row: batch.place(row * step), style=batch.style)

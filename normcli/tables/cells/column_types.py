@@ -118,6 +118,8 @@ class TypeFinder:
         # One below the other, the columns of a wide table take one query.
         cells, cell = pl.concat(map(frame.get_column, names)).to_frame("cell"), pl.col("cell")
         fails = cells.select(~holds(cell).fill_null(False) & (cell != "")).to_series().arg_true()
+        if fails.is_empty():
+            return {}
         marks = cells["cell"].gather(fails).str.to_lowercase().is_in(MISSING).to_numpy()
         columns, rows = np.divmod(fails.to_numpy(), frame.height)
         counts = ~marks | np.array([name in self._keys for name in names])[columns]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import chain
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -47,6 +46,10 @@ class ArrowWriter(Writer):
             fields = [field.with_type(with_wide_indices(field.type)) for field in self.declared]
             self._schema = pa.schema(fields, self.declared.metadata)
         self._finder = TypeFinder(table.trained_types, table.keys)
+        texts = table.names.keys() - table.changed.keys() - {*table.measurements}
+        self._expects_trained_types = (
+            table.first.is_text and table.may_start_over and table.trained_types.keys() >= texts
+        )
         self._misfits: dict[str, tuple[Place, str]] = {}  # the first cell beyond a trained type
 
     def write_tables(self, tables: Iterator[Any], output: Output) -> None:
@@ -59,7 +62,10 @@ class ArrowWriter(Writer):
                 for name in self.table.names.keys() & self.table.measurements:
                     values = parse(batch.frame[name], batch.style, self.table.read.na)[0]
                     changed = changed | {name: values.fill_nan(None)}
-            return _Rows(super().encode(batch, changed), batch.style, batch.place)
+            frame = super().encode(batch, changed)
+            if self._expects_trained_types:
+                return self._in_trained_types(frame, batch.style)
+            return _Rows(frame, batch.style, batch.place)
         # `pa.table` would import pandas, only to see that this is none of its frames.
         stream = pl.DataFrame([*changed.values()]).rechunk()
         converted = pa.RecordBatchReader.from_stream(stream).read_all()
@@ -90,27 +96,23 @@ class ArrowWriter(Writer):
         )
 
     def write(self, pieces: Iterator[Any], output: Output) -> None:
-        if self._schema is None:
+        if self._schema is None and not self._expects_trained_types:
             frames = self._typed(pieces) if self.table.first.is_text else (p.frame for p in pieces)
-            names = list(self.table.names.values())
-            pieces = (frame.to_arrow().rename_columns(names) for frame in frames)
+            pieces = map(self._named, frames)
         self.write_tables(pieces, output)
 
-    def _typed(self, pieces: Iterator[_Rows]) -> Iterator[pl.DataFrame]:
-        """The frames with their text typed.
+    def _named(self, frame: pl.DataFrame) -> Any:
+        return frame.to_arrow().rename_columns(list(self.table.names.values()))
 
-        The last cell may decide, so the rows wait on disk, unless the run can start over.
-        """
-        first = next(pieces)
-        texts = [name for name, dtype in first.frame.schema.items() if dtype == pl.String]
-        pieces = chain([first], pieces)
-        del first
-        if self.table.may_start_over and self.table.trained_types.keys() >= set(texts):
-            for frame, style, _ in pieces:
-                if self._finder.add(frame, style, last=True):
-                    raise Contradiction("a column has another type than in training")
-                yield frame.with_columns(map(self._finder.conversion, texts))
-            return
+    def _in_trained_types(self, frame: pl.DataFrame, style: NumberStyle) -> Any:
+        """Some rows with their text typed as in training. On a misfit, the run starts over."""
+        finder = TypeFinder(self.table.trained_types, self.table.keys)
+        if finder.add(frame, style, last=True):
+            raise Contradiction("a column has another type than in training")
+        return self._named(frame.with_columns(map(finder.conversion, finder.types())))
+
+    def _typed(self, pieces: Iterator[_Rows]) -> Iterator[pl.DataFrame]:
+        """The frames with their text typed. The last cell may decide, so the rows wait on disk."""
         parked: list[Parked] = []
         with ScratchFile() as scratch:
             for frame, style, place in pieces:
@@ -120,7 +122,7 @@ class ArrowWriter(Writer):
                     parked.append(scratch.append(frame.write_ipc(None).getbuffer()))
                 else:
                     yield frame
-            conversions = list(map(self._finder.conversion, texts))
+            conversions = list(map(self._finder.conversion, self._finder.types()))
             for rows in parked:
                 yield pl.read_ipc(scratch.read(rows).tobytes()).with_columns(conversions)
 

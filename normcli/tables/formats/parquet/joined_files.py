@@ -3,11 +3,14 @@
 Any other files get their own readers, and so the checks and the messages that they would have had.
 """
 
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -16,40 +19,43 @@ from normcli.storage.sources import Source
 from normcli.tables.formats.arrow.reader import ArrowReader
 from normcli.tables.formats.arrow.types import decoded_bytes
 from normcli.tables.formats.reader import Loaded, Loader
-from normcli.threads import for_each
+from normcli.threads import mapped
 
+_PLAIN_TYPE = re.compile(
+    r"(\w*list<\w+: )?(u?int\d+|float|double|bool|(large_)?string|date32\[day]"
+    r"|timestamp\[[mun]s(, tz=UTC)?])(>(\[\d+])?)?"
+)
+# The header of a file's first page starts with three whole numbers, and a checksum is a fourth.
+_CHECKSUM = re.compile(rb"PAR1(\x15[\x80-\xff]*[\x00-\x7f]){4}")
 _MOST_GROWTH = 64  # of a file as it is decoded; one that may grow more is read a batch at a time
 
 
 class JoinedParquet(ArrowReader):
     format_title = "Parquet"
 
-    def __init__(self, first: ArrowReader, sources: Sequence[Source], tables: list[Any]) -> None:
+    def __init__(
+        self, first: ArrowReader, sources: Sequence[Source], heights: list[int], rows: Any
+    ) -> None:
         self.label, self._sources = sources[0].label, sources
         self.names, self.kinds, self.dtypes = first.names, first.kinds, first.dtypes
         self.schema, self._untyped = first.schema, []
-        self._heights = [table.num_rows for table in tables]
-        self._rows = pa.concat_tables(tables)
+        self._heights, self._rows = heights, rows
 
     @classmethod
     def of(cls, first: ArrowReader, stored: Any, sources: Sequence[Source]) -> Self | None:
         """None unless each file has the types of the `first`, which are `stored` as its schema."""
-        tables: list[Any] = [None] * len(sources)
+        contents = [source.read_whole() for source in sources]
         leaves = [at for at, leaf in enumerate(stored) if _may_grow(leaf)]
-
-        def read(number: int) -> None:
-            content = pa.BufferReader(sources[number].read_whole())
-            file = pq.ParquetFile(content, pre_buffer=False, page_checksum_verification=True)
-            if file.schema.equals(stored) and _is_small(file.metadata, leaves, content.size()):
-                table = file.read(use_threads=False)
-                if table.schema.equals(first.schema) and table.num_rows == file.metadata.num_rows:
-                    tables[number] = table
-
-        try:
-            for_each(read, range(len(sources)))
-            return None if any(table is None for table in tables) else cls(first, sources, tables)
-        except (OSError, pa.ArrowException):
-            return None
+        with suppress(OSError, pa.ArrowException, pl.exceptions.PolarsError):
+            files = list(map(_open, contents))
+            for file, content in zip(files, contents):
+                is_alike = file.schema.equals(stored) and file.schema_arrow.equals(first.schema)
+                if not (is_alike and _is_small(file.metadata, leaves, len(content))):
+                    return None
+            heights = [file.metadata.num_rows for file in files]
+            if (rows := _decoded(files, contents, first.schema)).num_rows == sum(heights):
+                return cls(first, sources, heights, rows)
+        return None
 
     def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
         sources, starts = self._sources, np.cumsum([0, *self._heights])
@@ -65,6 +71,22 @@ class JoinedParquet(ArrowReader):
 
         [rows] = self._rows.select(list(slots)).combine_chunks().to_batches()
         yield Loader(load, decoded_bytes(rows))
+
+
+def _open(content: bytes) -> Any:
+    reader = pa.BufferReader(content)
+    return pq.ParquetFile(reader, pre_buffer=False, page_checksum_verification=True)
+
+
+def _decoded(files: list[Any], contents: list[bytes], schema: Any) -> Any:
+    """The rows of all the files, as one Arrow table.
+
+    Polars takes a third of PyArrow's time, but verifies no checksum and alters some types.
+    """
+    is_plain = all(map(_PLAIN_TYPE.fullmatch, map(str, schema.types)))
+    if is_plain and not any(map(_CHECKSUM.match, contents)):
+        return pl.read_parquet(contents).rechunk().to_arrow().cast(schema)
+    return pa.concat_tables(mapped(lambda file: file.read(use_threads=False), files))
 
 
 def _may_grow(leaf: Any) -> bool:
