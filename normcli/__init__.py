@@ -12,8 +12,9 @@ from normcli.options import ReadOptions
 if TYPE_CHECKING:
     from normcli.api.check import CheckResult
     from normcli.api.fit import fit
+    from normcli.api.merge import merge
     from normcli.api.norm import norm
-    from normcli.api.stats import Stats, from_sklearn, load, merge
+    from normcli.api.stats import Stats, from_sklearn, load
 
 __version__ = "0.3.0"
 __all__ = [
@@ -32,7 +33,7 @@ __all__ = [
     "norm",
 ]
 # The module of api/ that holds a name, where that is not `stats`.
-_MODULES = {"CheckResult": "check", "fit": "fit", "norm": "norm"}
+_MODULES = {"CheckResult": "check", "fit": "fit", "merge": "merge", "norm": "norm"}
 
 
 def __getattr__(name: str) -> Any:

@@ -157,6 +157,19 @@ class DataError(NormError):
     """Bad data, or a file that cannot be read or written."""
 
 
+class Contradiction(DataError):
+    """A later row is not what the first rows made of its column."""
+
+
+class FailedInputs(DataError):
+    """Some inputs of a run failed, and the others were done. `errors` has each failed one's."""
+
+    def __init__(self, template: str = "", errors: Iterable[NormError] = ()) -> None:
+        self.errors = list(errors)
+        first = self.errors[0] if self.errors else NormError()
+        super().__init__(template, place=first.place, mend=first.mend, code=first.code)
+
+
 class UsageError(NormError):
     """Options that make no sense, alone or together."""
 

@@ -5,13 +5,17 @@ import os
 import re
 import runpy
 import shutil
+import signal
 import subprocess
 import sys
+import time
+from glob import glob
 from pathlib import Path
 
 import polars as pl
 import pytest
 
+import normcli
 from tests.helpers import NORMCLI, ROOT, SAMPLES, blocks, run, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -86,18 +90,48 @@ def test_the_example_recipe():
     assert steps == ["fill", "winsorize", "affine", "squash"]
 
 
-def test_the_nightly_script():
-    write("nightly.sh", blocks("docs/cron.md", "sh")[0])
-    run("fit", "sample_data/train.csv", "-x", "id", "-o", "s.json")
-    pl.read_csv("sample_data/test.csv").with_columns(pl.col("income") / 1000).write_csv(
-        "drifted.csv"
-    )
-    job = "ALERT='tee alert' sh nightly.sh {} s.json out.csv".format
-    assert shell(job("absent.csv")).returncode == 1 and not os.path.exists("alert")
-    assert shell(job("drifted.csv")).returncode == 3 and not os.path.exists("out.csv")
-    assert Path("alert").read_text().startswith("drift: income")
-    calm = shell(job("sample_data/test.csv"))
-    assert (calm.returncode, calm.stdout, pl.read_csv("out.csv").height) == (0, "", 200)
+def hourly_script():
+    """The command for the script of the cron page, and the synthetic training data."""
+    write("hourly.sh", blocks("docs/cron.md", "sh")[0])
+    run("fit", "sample_data/train.csv", "-o", "s.json")
+    command = "ALERT='tee alert' exec sh hourly.sh in s.json lake"
+    return command, pl.read_csv("sample_data/train.csv")
+
+
+def test_the_hourly_script_reports_drift_and_errors():
+    job, train = hourly_script()
+    write("in/day=1/a.csv", train.write_csv())
+    calm = shell(job)
+    assert (calm.returncode, calm.stdout) == (0, "") and not os.path.exists("alert")
+    write("in/day=2/a.csv", train.with_columns(pl.col("income") / 1000).write_csv())
+    assert shell(job).returncode == 3
+    assert re.match(r"drift: income.*day=2", Path("alert").read_text())
+    write("in/day=0/a.csv", "cut off")
+    assert shell(job).returncode == 1 and "error: in/day=0" in Path("alert").read_text()
+    assert pl.read_parquet("lake").height == 1600
+    assert len(Path("checks.jsonl").read_text().splitlines()) == 1 + 2 + 3
+
+
+@pytest.mark.slow
+def test_the_hourly_script_with_runs_that_overlap_and_are_killed():
+    job, train = hourly_script()
+
+    def start(days):
+        for day in days:
+            write(f"in/day={day}/a.csv", train.write_csv())
+        return subprocess.Popen(job, shell=True, start_new_session=True)
+
+    for number in range(3):
+        written, doomed = len(glob("lake/day=*")), start(range(40 * number, 40 * number + 40))
+        while len(glob("lake/day=*")) < written + 3:
+            time.sleep(0.002)
+        os.killpg(doomed.pid, signal.SIGKILL)
+        doomed.wait()
+        assert all(pl.read_parquet(path).height == 800 for path in glob("lake/*/*"))
+    assert [process.wait() for process in [start([]) for _ in range(3)]] == [0, 0, 0]
+    expected = normcli.load("s.json").apply(train)
+    assert sorted(os.listdir("lake")) == sorted(os.listdir("in"))
+    assert pl.read_parquet("lake").drop("day").equals(pl.concat([expected] * 120))
 
 
 def test_the_reference_is_current_and_every_help_has_an_example():

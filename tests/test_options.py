@@ -33,10 +33,10 @@ def test_the_signatures_have_each_declared_option_and_none_means_not_given():
 
 
 def test_apply_and_check_take_each_declared_option():
-    others = {"self", "source", "ignore", "read", "progress"}
+    others = {"self", "source", "each", "ignore", "read", "progress"}
     check = {k: v for k, v in defaults(normcli.Stats.check).items() if k not in others}
     assert check == dict.fromkeys(declared(CheckOptions))
-    keywords = ApplyKeywords.__optional_keys__ - others - {"cluster", "warn"}
+    keywords = ApplyKeywords.__optional_keys__ - others - {"cluster", "skip_done", "warn"}
     assert keywords == declared(ApplyOptions, WriteOptions).keys() - {"inverse"}
 
 

@@ -10,17 +10,14 @@ import polars as pl
 from normcli.api.arrays import Arrays
 from normcli.api.keywords import ApplyKeywords, OutputOptions, apply_options, warner, write_options
 from normcli.api.rewriting import rewrite_source
-from normcli.errors import needs_extra, option
 from normcli.jobs.applying.reading import open_table
 from normcli.jobs.applying.table_scaler import TableScaler
-from normcli.options import ReadOptions, require
+from normcli.options import ReadOptions
 from normcli.options.applying import ApplyOptions
 from normcli.scaling.stats.transform import Transform
 from normcli.storage.output import is_same_file
-from normcli.storage.sources import find_sources
 from normcli.tables.formats.frames.conversion import (
     as_matrix,
-    as_paths,
     has_one_float_type,
     lazily,
     with_values,
@@ -34,18 +31,6 @@ def apply_stats(
 ) -> Any:
     """Scale a table, or undo that. Returns `output`, or without one the resulting frame."""
     how, options = apply_options(options, inverse), {**options, "warn": warner(options)}
-    if address := options.get("cluster"):
-        paths = as_paths(source) or []
-        require(paths, f"{option('cluster')} goes with paths, not frames")
-        with needs_extra("cluster"):
-            from normcli.jobs.cluster.apply import apply_on_cluster
-        read, write = options.get("read", ReadOptions()), write_options(options)
-        folder = "-" if output is None else os.fspath(output)
-        sources = find_sources(paths)
-        apply_on_cluster(
-            address, transform.file, sources, folder, read, how, write, options["warn"]
-        )
-        return output
     if isinstance(source, pl.LazyFrame) and output is None:
         return _apply_lazily(transform, source, how, options)
     return _apply(transform, source, output, how, options)

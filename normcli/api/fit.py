@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from normcli.api.keywords import warner
-from normcli.api.stats import Path, Stats, saving
+from normcli.api.stats import Path, Stats, report
 from normcli.errors import Finding, Progress, Warn, needs_extra, option
 from normcli.findings import Ignore
 from normcli.jobs.fitting.fit import fit_data
@@ -25,9 +25,15 @@ from normcli.options import (
 from normcli.options.applying import ApplyOptions
 from normcli.options.declaration import given
 from normcli.options.fitting import FIT_OPTIONS
-from normcli.storage.output import appears_whole, refuse_overwriting, refuse_overwriting_inputs
-from normcli.storage.sources import Source, held_out_findings
-from normcli.tables.formats.frames.conversion import as_matrix, as_paths, as_sources, to_polars
+from normcli.scaling.stats.file import to_bytes
+from normcli.storage.output import (
+    appears_whole,
+    refuse_overwriting,
+    refuse_overwriting_inputs,
+    undone_on_failure,
+)
+from normcli.storage.sources import Source, as_paths, held_out_findings
+from normcli.tables.formats.frames.conversion import as_matrix, as_sources, to_polars
 from normcli.tables.formats.frames.matrix import Matrix
 from normcli.tables.inference import with_second_attempt
 from normcli.tables.table import Data, rereadable
@@ -82,9 +88,11 @@ def fit(
     scaled = None if scaled is None else os.fspath(scaled)
     _refuse_lost_files(as_paths(source) or [], recipe, output, scaled)
     with _fitting(source, request, scaled, cluster, progress) as (stats, data):
-        with saving(stats, output, warn):
-            if scaled:
-                _write_scaled(stats, data, request.read, scaled, warn, progress)
+        report(stats, warn)
+        if scaled:
+            _write_scaled(stats, data, request.read, scaled, output, warn, progress)
+        elif output is not None:
+            stats.save(output)
         return stats
 
 
@@ -160,33 +168,43 @@ def _write_scaled(
     data: Data,
     read: ReadOptions,
     path: str,
+    output: Path | None,
     warn: Warn | None,
     progress: Progress | None,
 ) -> None:
-    """Write the training input, scaled. `warn` gets what the fit has not said."""
+    """Write the training input, scaled, and the stats file: both, or neither.
+
+    `warn` gets what the fit has not said.
+    """
     from normcli.jobs.applying.reading import open_table
     from normcli.jobs.applying.table_scaler import TableScaler
     from normcli.tables.runner import write_table
 
     said = {(finding.code, finding.column) for finding in stats.warnings}
-    report = warner({"ignore": stats.ignored, "warn": warn} if warn else {"ignore": stats.ignored})
+    content = b"" if output is None else to_bytes(stats._file)
+    enforce = warner({"ignore": stats.ignored, "warn": warn} if warn else {"ignore": stats.ignored})
 
     def judge(findings: list[Finding]) -> None:
         # `fit` has no option for groups that only the other rows have, so they are a stop.
         findings = [replace(f, level="stop") if f.code == "unseen" else f for f in findings]
-        report([f for f in findings if f.level == "stop" or (f.code, f.column) not in said])
+        enforce([f for f in findings if f.level == "stop" or (f.code, f.column) not in said])
 
     def write(is_second: bool) -> None:
         with open_table(
             stats._transform, data, read, progress, is_second_attempt=is_second
         ) as table:
             scaler = TableScaler(stats._transform, table, ApplyOptions(unseen="global"))
-            write_table(scaler, path, WriteOptions(), judge)
+            write_table(scaler, path, WriteOptions(), judge, commit=save_stats)
 
-    if appears_whole(path):
-        with_second_attempt(data, write)
-    else:
-        write(False)
+    def save_stats() -> None:
+        if output is not None:
+            save(content)
+
+    with undone_on_failure(os.fspath(output or "-")) as save:
+        if appears_whole(path):
+            with_second_attempt(data, write)
+        else:
+            write(False)
 
 
 def read_recipe(recipe: Stats | Path | None) -> Request | None:

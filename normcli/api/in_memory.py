@@ -44,7 +44,10 @@ class Prepared(Generic[Plan]):
             key = key, repr([item for item in options.items() if item[0] not in _PER_CALL])
         if (plan := self._plans.get(key)) is None:
             write_options(options)  # refuses bad values
-            require(not options.get("cluster"), "cluster= goes with paths, not arrays or dicts")
+            for keyword in ("cluster", "skip_done"):
+                require(
+                    not options.get(keyword), f"{keyword}= goes with paths, not arrays or dicts"
+                )
             reading, na = self.transform.reading, options.get("read", _USUAL_READING).na
             # Among scaled values, a marker of training such as -1 is an ordinary number.
             markers = marker_values(

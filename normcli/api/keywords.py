@@ -30,6 +30,7 @@ class ApplyKeywords(OutputOptions, total=False):
     allow_missing: bool
     unseen: Unseen
     cluster: str | None
+    skip_done: bool
     as_: Mapping[str, str]
     only_fitted: bool
     keep: str | Sequence[str]

@@ -35,9 +35,9 @@ from normcli.options.norms import (
 from normcli.scaling.stats.file import read_stats
 from normcli.scaling.stats.model import StatsFile
 from normcli.storage.extensions import format_of
-from normcli.storage.output import refuse_overwriting
+from normcli.storage.output import appears_whole, refuse_overwriting
+from normcli.storage.sources import as_paths
 from normcli.tables.formats.frames.conversion import (
-    as_paths,
     as_sources,
     label_levels,
     lazily,
@@ -113,7 +113,7 @@ def norm(kind: NormKind, source: Any, output: Any = None, **options: Unpack[Norm
     options = {**options, "warn": warner(options)}
     if given.get("state"):
         _require_repeatable(given["state"], source, output)
-    start = _start(kind, given, options.get("read", ReadOptions()), options.get("progress"))
+    start = _start(kind, given, options.get("read", ReadOptions()), options.get("progress"), output)
     if isinstance(source, np.ndarray):
         return _norm_array(start, source, output, options, is_by_row=kind in _BY_ROW)
     if isinstance(source, pl.LazyFrame) and output is None:
@@ -123,12 +123,16 @@ def norm(kind: NormKind, source: Any, output: Any = None, **options: Unpack[Norm
     return rewrite_source(start, source, output, options, keys)
 
 
-def _start(kind: str, given: dict[str, Any], read: ReadOptions, progress: Progress | None) -> Start:
+def _start(
+    kind: str, given: dict[str, Any], read: ReadOptions, progress: Progress | None, output: Any
+) -> Start:
     """How a kind of norm, with its checked options, begins on some data."""
     if kind == "rolling":
         from normcli.jobs.norms.rolling.resuming import rolling_norm
 
-        return partial(rolling_norm, options=RollingOptions(**given), read=read, progress=progress)
+        path = os.fspath(output) if output and appears_whole(os.fspath(output)) else None
+        options = RollingOptions(**given)
+        return partial(rolling_norm, options=options, read=read, progress=progress, output=path)
     request = Request.of(**{key: value for key, value in given.items() if key in FIT_OPTIONS})
     formula = {
         "layer": rows.layer(request.settings.eps),

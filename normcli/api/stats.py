@@ -4,26 +4,28 @@ In the examples, `stats` is `normcli.fit(train)`, and `train` is
 `pl.DataFrame({"age": [20, 40], "income": [1000, 5000]})`.
 """
 
+import hashlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, overload
 
 import numpy as np
 
 from normcli.api.keywords import ApplyKeywords
 from normcli.api.pickles import as_stats_file
+from normcli.api.stats_origin import StatsOrigin, current
 from normcli.errors import Finding, Progress, UsageError, Warn, needs_extra, option
 from normcli.findings import Ignore
-from normcli.options import Dtype, ReadOptions, SqlDialect, Unseen, require_choice
+from normcli.options import Dtype, ReadOptions, SqlDialect, Unseen, require, require_choice
 from normcli.options.applying import CheckOptions, Direction
 from normcli.options.declaration import declared, given
-from normcli.scaling.stats.file import from_bytes, read_stats, serialized, to_bytes
+from normcli.scaling.stats.file import from_bytes, read_bytes, serialized, to_bytes
 from normcli.scaling.stats.model import StatsFile
 from normcli.scaling.stats.transform import Transform
-from normcli.storage.output import open_output, write_bytes
-from normcli.storage.sources import Source
+from normcli.storage.output import write_bytes
+from normcli.storage.output_folder import names_folder
+from normcli.storage.sources import Source, as_paths
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,8 +44,8 @@ P = TypeVar("P", bound=Path)
 class Stats:
     """A fitted transform. Get one from `fit`, `load`, `merge` or `from_sklearn`, and print it."""
 
-    def __init__(self, fitted: StatsFile | Transform) -> None:
-        self._fitted = fitted
+    def __init__(self, fitted: StatsFile | Transform, origin: StatsOrigin | None = None) -> None:
+        self._fitted, self._origin = fitted, origin or StatsOrigin()
 
     @property
     def _file(self) -> StatsFile:
@@ -58,7 +60,7 @@ class Stats:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         data = state["json"] if "json" in state else as_stats_file(state["_file"])
-        self._fitted = from_bytes(data, "the pickle")
+        self._fitted, self._origin = from_bytes(data, "the pickle"), StatsOrigin()
 
     @cached_property
     def _records(self) -> dict[bool, "Records"]:
@@ -74,12 +76,7 @@ class Stats:
 
     def _scale(self, source: Any, output: Any, options: ApplyKeywords, inverse: bool) -> Any:
         if not isinstance(source, (dict, np.ndarray, Mapping)) and not _is_list_of_records(source):
-            from normcli.api.apply import apply_stats, apply_to_floats
-
-            scaled = None if output else apply_to_floats(self._arrays[inverse], source, options)
-            if scaled is not None:
-                return scaled
-            return apply_stats(self._transform, source, output, options, inverse=inverse)
+            return self._scale_table(source, output, options, inverse)
         if output is not None:
             raise UsageError(f"{option('output')} goes with paths, not arrays or dicts")
         if isinstance(source, np.ndarray):
@@ -87,6 +84,24 @@ class Stats:
         if isinstance(source, (dict, Mapping)):
             return self._records[inverse].apply(source, options)
         return self._records[inverse].apply_to_each(source, options)
+
+    def _scale_table(self, source: Any, output: Any, options: ApplyKeywords, inverse: bool) -> Any:
+        from normcli.api import folders
+
+        paths, path = as_paths(source) or [], "-" if output is None else os.fspath(output)
+        if options.get("cluster") or names_folder(path):
+            rule = f"{option('cluster')} writes a file for each input; name a folder with"
+            require(path != "-", f"{rule} {option('output')}")
+            folders.apply_to_folder(self._transform, self._origin, paths, path, options, inverse)
+            return output
+        if options.get("skip_done") and folders.file_is_done(self._origin, paths, output):
+            return output
+        from normcli.api.apply import apply_stats, apply_to_floats
+
+        scaled = None if output else apply_to_floats(self._arrays[inverse], source, options)
+        if scaled is not None:
+            return scaled
+        return apply_stats(self._transform, source, output, options, inverse=inverse)
 
     def __repr__(self) -> str:
         from normcli.jobs.reports.terminal import plain_text, stats_table
@@ -119,6 +134,11 @@ class Stats:
     def warnings(self) -> list[Finding]:
         """What fitting noticed in the training data, whether or not it was ignored."""
         return self._file.findings()
+
+    @cached_property
+    def digest(self) -> str:
+        """The SHA-256 of the stats file: as it was read, or else as it would be saved."""
+        return self._origin.digest or hashlib.sha256(serialized(self._file)).hexdigest()
 
     @property
     def ignored(self) -> list[str]:
@@ -163,7 +183,9 @@ class Stats:
     def apply(self, source: Any, output: Any = None, **options: Unpack[ApplyKeywords]) -> Any:
         """Scale a table. A frame gives a frame of its own kind, and a lazy one stays lazy.
 
-        Paths stream into `output`, which is returned; without one they give a Polars frame.
+        Paths stream into `output`, which is returned; without one they give a Polars frame. A
+        folder as `output` gets a file for each input, and `skip_done` leaves out those that are
+        newer than their input and these statistics.
         A dict is one row and gives a dict, and a list of dicts gives a list. A NumPy array has
         `columns` in order along its last axis, and gives an array.
 
@@ -190,10 +212,17 @@ class Stats:
         """
         return self._scale(source, output, options, inverse=True)
 
+    @overload
     def check(
+        self, source: Paths, *, each: Literal[True], **options: Any
+    ) -> "list[CheckResult]": ...
+    @overload
+    def check(self, source: Any, **options: Any) -> "CheckResult": ...
+    def check(  # type: ignore[misc]  # the overloads leave the other keywords to this one
         self,
         source: Any,
         *,
+        each: bool = False,
         columns: str | Sequence[str] | None = None,
         exclude: str | Sequence[str] | None = None,
         max_psi: float | None = None,
@@ -202,19 +231,22 @@ class Stats:
         ignore: str | Sequence[str] = (),
         read: ReadOptions = ReadOptions(),
         progress: Progress | None = None,
-    ) -> "CheckResult":
+    ) -> Any:
         """Compare new data, as paths or a frame, with the training data. Drift is not an error.
 
-        `ignore` takes warning codes and kinds of drift, each as `CODE` or `COLUMN=CODE`.
+        `ignore` takes warning codes and kinds of drift, each as `CODE` or `COLUMN=CODE`. With
+        `each`, every file is judged by itself, and a list of their results is returned.
 
         >>> result = stats.check(train.drop("income"))
         >>> result.drift, result.columns["income"].drift
         (True, ['absent'])
         """
-        from normcli.api.check import check_source
+        from normcli.api.check import check_each, check_source
 
         options = CheckOptions(**given(locals(), declared(CheckOptions)))
-        return check_source(self._transform, source, options, Ignore.of(ignore), read, progress)
+        self._file.require_statistics("check for drift")
+        run = check_each if each else check_source
+        return run(self, source, options, Ignore.of(ignore), read, progress)
 
     def to_sql(
         self,
@@ -333,22 +365,17 @@ def _is_list_of_records(source: Any) -> bool:
     return isinstance(source, list | tuple) and all(isinstance(one, Mapping) for one in source)
 
 
-@contextmanager
-def saving(stats: Stats, output: Path | None, warn: Warn | None) -> Iterator[None]:
-    """Report the warnings, and write the stats file, which counts once the block has gone well."""
+def report(stats: Stats, warn: Warn | None) -> None:
+    """Give `warn` the findings of a fit or a merge that were not accepted."""
     if warn:
         warn(Ignore(stats.ignored).remaining(stats.warnings))
-    if output is None:
-        yield
-        return
-    with open_output(os.fspath(output)) as file:
-        file.write(to_bytes(stats._file))
-        yield
 
 
 def load(path: Path) -> Stats:
     """Read and validate a stats file."""
-    return Stats(read_stats(Source(os.fspath(path))))
+    source = Source(os.fspath(path))
+    file, content = current(source.path), read_bytes(source)
+    return Stats(from_bytes(content, source.label), StatsOrigin.of(file, content))
 
 
 def from_sklearn(fitted: Any, *, columns: Sequence[str] | None = None) -> Stats:
@@ -364,35 +391,3 @@ def from_sklearn(fitted: Any, *, columns: Sequence[str] | None = None) -> Stats:
     with needs_extra("sklearn"):
         from normcli.jobs.imports.pipelines import to_stats_file
     return Stats(to_stats_file(fitted, columns))
-
-
-def merge(
-    first: Stats | Path,
-    /,
-    *others: Stats | Path,
-    output: Path | None = None,
-    ignore: str | Sequence[str] = (),
-    warn: Warn | None = None,
-) -> Stats:
-    """Combine fits of shards or days, given as `Stats` or as stats files, without their data.
-
-    Moments come out as from one fit of all the data. Quantiles are marked approximate.
-    `output` and `warn` are as for `fit`.
-
-    >>> halves = [normcli.fit(half) for half in (train.head(1), train.tail(1))]
-    >>> normcli.merge(*halves).summary()["center"].to_list()
-    [30.0, 3000.0]
-    """
-    from normcli.jobs.merging import merge as merging
-
-    files, labels = [], []
-    for number, fitted in enumerate((first, *others), 1):
-        if isinstance(fitted, Stats):
-            files.append(fitted._file)
-            labels.append(f"argument {number}")
-        else:
-            files.append(read_stats(source := Source(os.fspath(fitted))))
-            labels.append(source.label)
-    merged = Stats(merging.merge(files, labels, Ignore.of(ignore)))
-    with saving(merged, output, warn):
-        return merged

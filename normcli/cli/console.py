@@ -62,6 +62,7 @@ class Console:
 
     def __post_init__(self) -> None:
         self._bar: Any = None
+        self.unwritten = "no output file was written"  # what --strict leaves undone
         self.lines = 0  # that the warnings have taken
 
     @property
@@ -91,7 +92,7 @@ class Console:
             _write(line)
         if findings and self.strict:
             count = counted(len(findings), "warning")
-            say("error", f"--strict stops at {count}; no output file was written")
+            say("error", f"--strict stops at {count}; {self.unwritten}")
             raise Alarm
 
     def done(self, text: str) -> None:

@@ -13,7 +13,7 @@ import typer
 
 from normcli.cli.app import build_app
 from normcli.cli.console import Alarm, say
-from normcli.errors import NormError, UsageError, message_of
+from normcli.errors import FailedInputs, NormError, UsageError, message_of
 from normcli.storage.cleanup import discard_unfinished
 
 # glibc's M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD. With a heap for each thread, it holds
@@ -37,6 +37,10 @@ def _run() -> int:
             pieces = " ".join(context.command.collect_usage_pieces(context))
             say("usage", f"{context.command_path} {pieces} (see --help)")
         return 2
+    except FailedInputs as failed:
+        for failure in failed.errors:
+            say("error", message_of(failure))
+        return 1
     except (NormError, ImportError, OSError) as error:
         say("error", message_of(error))
         return 2 if isinstance(error, UsageError) else 1

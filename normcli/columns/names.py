@@ -167,3 +167,9 @@ def selector_of(wanted: Sequence[str], names: Sequence[str]) -> str:
         if pattern.isprintable() and matched == set(wanted):
             return pattern
     return ",".join(map(piece, wanted))
+
+
+def difference(lacks: Sequence[str], adds: Sequence[str]) -> str:
+    """How a table's columns differ from those that were expected, or nothing if they do not."""
+    how = [f"{verb} {listed(odd)}" for verb, odd in [("lacks", lacks), ("adds", adds)] if odd]
+    return f"it {' and '.join(how)}" if how else ""

@@ -39,6 +39,14 @@ def format_of(path: str) -> str | None:
     return None
 
 
+def in_format(path: str, name: str | None) -> str:
+    """A path with the usual extension of a format in place of its own, if a format is given."""
+    if name is None:
+        return path
+    stem = os.path.splitext(path)[0] if codec_of(path) else path
+    return (os.path.splitext(stem)[0] if format_of(stem) else stem) + FORMATS[name].extensions[0]
+
+
 def is_unread_data(path: str) -> bool:
     """Whether a file is a table in a format that a folder may leave out."""
     return bool(_UNREAD.fullmatch(_COMPRESSED.sub("", os.path.basename(path).lower())))

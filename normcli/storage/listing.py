@@ -6,8 +6,9 @@ import os
 import re
 import stat
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,8 +53,17 @@ def version_of(path: str) -> Version | None:
     return (status.st_size, status.st_mtime_ns, status.st_ino) if regular else None
 
 
-def expand(given: str) -> Listing:
-    """The files of a file, folder or pattern. A name that exists is never taken for a pattern."""
+def lies_in(path: str, folder: str) -> bool:
+    """Whether a path is this folder, or below it."""
+    path, folder = (one if s3.is_s3(one) else os.path.realpath(one) for one in (path, folder))
+    return f"{path}/".startswith(folder.rstrip("/") + "/")
+
+
+def expand(given: str, output: str | None = None) -> Listing:
+    """The files of a file, folder or pattern. A name that exists is never taken for a pattern.
+
+    An `output` folder below it is left out.
+    """
     if not s3.is_s3(given) and (scheme := re.match(r"\w+://", given)):
         raise UsageError(f"{scheme[0]} addresses are not supported; pipe the file in, or use s3://")
     folder = given.rstrip("/") + "/"
@@ -70,7 +80,7 @@ def expand(given: str) -> Listing:
                 raise
             denied = error  # a policy that allows `train/` denies the key `train`
     listed = _files_under(folder)
-    files = [file for file in listed if not _hidden(file.path, folder)]
+    files = _visible(listed, folder, output)
     what = "no such key, and this prefix" if s3.is_s3(given) else "this folder"
     problem = f"{what} holds no {usual_extensions(list(FORMATS))} file"
     if wildcard and not os.path.isdir(given) and not any(file.is_wanted for file in files):
@@ -81,7 +91,7 @@ def expand(given: str) -> Listing:
             matches = _match_objects(pattern, folder, listed)
         else:
             matches = _match_files(pattern)
-        files = [file for file in matches if not _hidden(file.path, folder)]
+        files = _visible(matches, folder, output)
         problem = "no file has this name or matches this pattern"
     if not (found := {file.path: file.version for file in _table_files(files)}):
         raise denied or DataError(f"{given}: {problem}")
@@ -92,6 +102,14 @@ def expand(given: str) -> Listing:
         [path.removeprefix(folder) for path in skipped],
         [file.path for file in listed if file.path not in found],
     )
+
+
+def _visible(files: Iterable[_File], folder: str, output: str | None) -> list[_File]:
+    visible = [file for file in files if not _hidden(file.path, folder)]
+    if output is None or lies_in(folder, output):
+        return visible
+    is_output = cache(lambda parent: lies_in(parent, output))
+    return [file for file in visible if not is_output(os.path.dirname(file.path))]
 
 
 def _table_files(files: Sequence[_File]) -> list[_File]:

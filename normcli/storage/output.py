@@ -8,7 +8,7 @@ import select
 import shutil
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -17,18 +17,17 @@ from normcli.errors import DataError, UsageError, option
 from normcli.storage import s3
 from normcli.storage.cleanup import cleaning_up, temporary_name
 from normcli.storage.os_errors import os_errors_as_data_errors
-from normcli.storage.sources import find_sources
+from normcli.storage.sources import Source, find_sources
 
 _DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
 _FLUSH_BYTES = 32 << 20
 
 
 @contextmanager
-def scratch_folder(parent: str) -> Iterator[str]:
-    """A hidden local folder that lasts as long as the block."""
-    path = temporary_name(parent)
+def scratch_folder(path: str) -> Iterator[str]:
+    """A new local folder that lasts as long as the block."""
     with cleaning_up(partial(shutil.rmtree, path, ignore_errors=True)):
-        with os_errors_as_data_errors(parent):
+        with os_errors_as_data_errors(os.path.dirname(path)):
             os.mkdir(path)
         yield path
 
@@ -75,15 +74,18 @@ def appears_whole(path: str) -> bool:
 
 
 @contextmanager
-def open_output(path: str | None) -> Iterator[Output]:
-    """Standard output, a device or pipe, or a file that is replaced when all has gone well."""
+def open_output(path: str | None, earlier: Source | None = None) -> Iterator[Output]:
+    """Standard output, a device or pipe, or a file that is replaced when all has gone well.
+
+    If the output is made from the `earlier` file under its name, that must still be there.
+    """
     if path in (None, "-", "/dev/stdout") and sys.__stdout__ is None:
         raise DataError(f"stdout is closed; open it, or pass {option('output', 'FILE')}")
     if path is None or path == "-":
         with Output(1, "stdout") as output:
             yield output
     elif s3.is_s3(path):
-        yield from _upload(path)
+        yield from _upload(path, earlier)
     elif not appears_whole(path):
         with os_errors_as_data_errors(path):
             device = open(path, "ab", buffering=0)  # noqa: SIM115
@@ -92,10 +94,10 @@ def open_output(path: str | None) -> Iterator[Output]:
     elif scheme := re.match(r"\w+://", path):
         raise UsageError(f"{scheme[0]} addresses are not supported; use a pipe, or s3://")
     else:
-        yield from _replace(path)
+        yield from _replace(path, earlier)
 
 
-def _replace(path: str) -> Iterator[Output]:
+def _replace(path: str, earlier: Source | None) -> Iterator[Output]:
     target = os.path.realpath(path)
     folder = os.path.dirname(target)
     temporary = temporary_name(folder) + ".tmp"
@@ -105,26 +107,31 @@ def _replace(path: str) -> Iterator[Output]:
         with os_errors_as_data_errors(path):
             file = open(temporary, "xb", buffering=0)  # noqa: SIM115
         with file:
-            with os_errors_as_data_errors(path), suppress(FileNotFoundError):
-                earlier = os.stat(target)
-                if not os.access(target, os.W_OK):
-                    raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-                _copy_permissions(earlier, file.fileno())
+            with os_errors_as_data_errors(path):
+                _inherit_permissions(temporary, target)
             with Output(file.fileno(), path, durable=True) as output:
                 yield output
             with os_errors_as_data_errors(path):
                 os.fsync(file.fileno())
+                if earlier:
+                    earlier.require_current()
                 os.replace(temporary, target)
                 _sync_folder(folder)
 
 
-def _copy_permissions(earlier: os.stat_result, descriptor: int) -> None:
-    """Give an open file the mode of an earlier one, and its owner and group where that can be."""
+def _inherit_permissions(new: str, target: str) -> None:
+    """Give a file the mode of the one that it will replace, and its owner where that can be."""
+    try:
+        earlier = os.stat(target)
+    except FileNotFoundError:
+        return
+    if not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
     # Only root may give a file away, and a user namespace refuses ids that it does not map.
     for owner, group in ((-1, earlier.st_gid), (earlier.st_uid, -1)):
         with suppress(OSError):
-            os.fchown(descriptor, owner, group)
-    os.fchmod(descriptor, stat.S_IMODE(earlier.st_mode))
+            os.chown(new, owner, group)
+    os.chmod(new, stat.S_IMODE(earlier.st_mode))
 
 
 def _sync_folder(folder: str) -> None:
@@ -141,7 +148,7 @@ def _sync_folder(folder: str) -> None:
             raise
 
 
-def _upload(url: str) -> Iterator[Output]:
+def _upload(url: str, earlier: Source | None) -> Iterator[Output]:
     from normcli.storage.scratch import ScratchFile  # it loads NumPy, which --help does without
 
     if not s3.names_object(url):
@@ -151,13 +158,47 @@ def _upload(url: str) -> Iterator[Output]:
             yield output
         file.seek(0)
         with os_errors_as_data_errors(url):
-            s3.upload(file, url)
+            if earlier and earlier.version:
+                earlier.require_current()  # some servers overlook the condition of an upload
+                s3.upload_over(file, url, s3.Version(*earlier.version))
+            else:
+                s3.upload(file, url)
 
 
-def write_bytes(path: str | None, data: bytes) -> None:
+def write_bytes(path: str | None, data: bytes, earlier: Source | None = None) -> None:
     """Write a file whole or not at all, or write to standard output for `-`."""
-    with open_output(path) as output:
+    with open_output(path, earlier) as output:
         output.write(data)
+
+
+@contextmanager
+def undone_on_failure(path: str) -> Iterator[Callable[[bytes], None]]:
+    """A function that writes a small file. If the block then fails, the earlier one comes back."""
+    undoing: list[Callable[[], None]] = []
+
+    def write(data: bytes) -> None:
+        undo: Callable[[], None] = partial(s3.delete if s3.is_s3(path) else os.unlink, path)
+        if s3.exists(path) if s3.is_s3(path) else os.path.isfile(path):
+            with Source(path).open() as file:
+                undo = partial(write_bytes, path, file.read())
+        write_bytes(path, data)
+        if appears_whole(path):
+            undoing.append(undo)
+
+    with cleaning_up(lambda: undoing and undoing.pop()()):
+        yield write
+        undoing.clear()
+
+
+def publish(staged: str, path: str) -> None:
+    """Give a finished file its name, in one step, and make the folders on the way."""
+    with os_errors_as_data_errors(path):
+        if s3.is_s3(path):
+            return s3.copy(staged, path)
+        os.makedirs(folder := os.path.dirname(target := os.path.realpath(path)), exist_ok=True)
+        _inherit_permissions(staged, target)
+        os.replace(staged, target)
+        return _sync_folder(folder)
 
 
 def is_same_file(output: str | None, other: str) -> bool:

@@ -100,12 +100,21 @@ def exists(url: str) -> bool:
 
 def objects(prefix: str) -> Iterator[tuple[str, Version]]:
     """The address and version of every object whose address starts with `prefix`."""
+    return ((url, Version(item["Size"], item["ETag"])) for url, item in _listing(prefix))
+
+
+def modification_times(prefix: str) -> dict[str, float]:
+    """When each object whose address starts with `prefix` was written, in seconds since 1970."""
+    return {url: item["LastModified"].timestamp() for url, item in _listing(prefix)}
+
+
+def _listing(prefix: str) -> Iterator[tuple[str, Any]]:
     bucket, key = locate(prefix)
     with _client() as client:
         for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key):
             for item in page.get("Contents", []):
                 if not item["Key"].endswith("/"):  # stands for a folder
-                    yield f"s3://{bucket}/{item['Key']}", Version(item["Size"], item["ETag"])
+                    yield f"s3://{bucket}/{item['Key']}", item
 
 
 def possible_subfolders(folder: str, names: Iterable[str]) -> list[str]:
@@ -190,6 +199,16 @@ def _download(url: str, version: Version, span: range) -> bytes:
 def upload(file: Any, url: str) -> None:
     """Replace an object with a file's bytes, whole or not at all."""
     _transfer(lambda manager: manager.upload(file, *locate(url)))
+
+
+def upload_over(file: Any, url: str, earlier: Version) -> None:
+    """Replace one version of an object, and fail if another run has replaced it first."""
+    bucket, key = locate(url)
+    try:
+        with _client() as client:
+            client.put_object(Bucket=bucket, Key=key, Body=file, IfMatch=earlier.etag)
+    except OSError as error:
+        raise OSError(error.errno, CHANGED) if error.errno == errno.ESTALE else error from None
 
 
 def copy(source: str, target: str) -> None:

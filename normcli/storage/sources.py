@@ -13,7 +13,7 @@ from itertools import groupby, takewhile
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from normcli.errors import DataError, Finding, UsageError, printable
+from normcli.errors import DataError, Finding, UsageError, counted, listed, printable
 from normcli.storage import s3
 from normcli.storage.datasets import splits_beside, with_listed_files
 from normcli.storage.listing import Version, aliases, expand, version_of
@@ -57,7 +57,8 @@ class Source:
     version: Version | None = None  # as the run found it
     alone: bool = True  # the run's only input, given by its own name
     skipped: Sequence[str] = ()  # on the first source: data files that the folders also hold
-    folder: str = ""  # with a closing slash: the input that it was found in, if that is a folder
+    root: str = ""  # where its input starts: a folder, a file's folder, a pattern's fixed part
+    is_in_folder: bool = False  # that input is a folder
     # The types of its columns, once it has had to be read to its end to find them all.
     surveyed: dict[str, Any] = field(default_factory=dict, compare=False)
 
@@ -102,7 +103,12 @@ class Source:
 
     def require_unchanged(self) -> None:
         """Fail if the file is no longer the one that this run began with."""
-        if self.version is None or s3.is_s3(self.path):  # S3 checks the version at every read
+        if not s3.is_s3(self.path):  # which checks the version at every read
+            self.require_current()
+
+    def require_current(self) -> None:
+        """`require_unchanged`, also of an object in S3 that has been read to its end."""
+        if self.version is None:
             return
         with os_errors_as_data_errors(self.label):
             now = version_of(self.path) or ()
@@ -118,23 +124,37 @@ class Source:
         return replace(self, copy=PipeCopy(self.open(), limit))
 
 
-def find_sources(inputs: Sequence[str]) -> list[Source]:
-    """The files of the table, with folders and patterns expanded. Links repeat no file."""
+def as_paths(given: Any) -> list[str] | None:
+    """One path or several as a list, or None for anything else."""
+    items = given if isinstance(given, list | tuple) else [given]
+    if items and all(isinstance(item, str | os.PathLike) for item in items):
+        return [os.fspath(item) for item in items]
+    return None
+
+
+def find_sources(inputs: Sequence[str], output: str | None = None) -> list[Source]:
+    """The files of the table, with folders and patterns expanded. Links repeat no file.
+
+    Those in an `output` folder below an input are left out.
+    """
     if list(inputs).count("-") > 1:
         raise UsageError("standard input (-) can be read only once")
     wanted = [given for given in inputs if not _JOB_MARKER.fullmatch(os.path.basename(given))]
     wanted = wanted or list(inputs) or ["-"]
     files: list[tuple[str, Version | None]] = []
-    listings, seen, folders = [], set(wanted), dict[str, str]()
+    listings, seen, origins = [], set(wanted), dict[str, tuple[str, bool]]()
     for given in wanted:
         with os_errors_as_data_errors(given):
-            listings.append(with_listed_files(expand(given), _content))
+            listings.append(with_listed_files(expand(given, output), _content))
         found = listings[-1].files
         # A shell's `**` names both a folder and the files in it.
         files += [item for item in found.items() if item[0] == given or item[0] not in seen]
         seen.update(found)
-        if listings[-1].folder == given.rstrip("/") + "/":
-            folders |= dict.fromkeys(found, listings[-1].folder)
+        root = listings[-1].folder
+        is_folder = root == given.rstrip("/") + "/"
+        for path in found:
+            if path not in origins or len(root) < len(origins[path][0]):
+                origins[path] = root, is_folder
     repeats = aliases(dict(files))
     files = [(path, version) for path, version in files if path not in repeats]
     alone = [path for path, _ in files] == list(inputs or ["-"])[:1]
@@ -147,10 +167,11 @@ def find_sources(inputs: Sequence[str]) -> list[Source]:
     first, *rest = (
         Source(
             path,
-            _partitions(path, base),
+            partitions_of(path, base),
             version=version,
             alone=alone,
-            folder=folders.get(path, ""),
+            root=origins[path][0],
+            is_in_folder=origins[path][1],
         )
         for path, version in files
     )
@@ -163,14 +184,26 @@ def _content(path: str) -> bytes:
         return bytes(file.read(_DESCRIPTION_BYTES))
 
 
+def skipped_findings(sources: Sequence[Source]) -> list[Finding]:
+    """A warning if the inputs' folders also hold data in another format."""
+    if not (skipped := [name for source in sources for name in source.skipped]):
+        return []
+    message = (
+        f"skipped-files ({counted(len(skipped), 'file')} in another format: "
+        f"{listed(skipped)}); convert to CSV or Parquet what belongs to the table"
+    )
+    return [Finding("skipped-files", message)]
+
+
 def held_out_findings(sources: Sequence[Source], picks_rows: bool) -> Iterator[Finding]:
     """A stop for each folder that holds test data beside its training data.
 
     A fit that `picks_rows` may well tell them apart by a Hive key.
     """
-    for folder, files in groupby(sources, lambda source: source.folder):
+    in_folders = (source for source in sources if source.is_in_folder)
+    for folder, files in groupby(in_folders, lambda source: source.root):
         names = [source.path.removeprefix(folder) for source in files]
-        if folder and (found := splits_beside(folder, names, keys_count=not picks_rows)):
+        if found := splits_beside(folder, names, keys_count=not picks_rows):
             message = (
                 f"held-out ({printable(found[1])} lies beside the training data, and would leak "
                 f"into the statistics); fit {found[0]} alone"
@@ -178,7 +211,7 @@ def held_out_findings(sources: Sequence[Source], picks_rows: bool) -> Iterator[F
             yield Finding("held-out", message, level="stop")
 
 
-def _partitions(path: str, base: str) -> dict[str, str | None]:
+def partitions_of(path: str, base: str) -> dict[str, str | None]:
     """The keys and values of the Hive folders between `base` and the file."""
     folders = path.removeprefix(base).split("/")[:-1]
     pairs = (folder.split("=", 1) for folder in folders if "=" in folder)

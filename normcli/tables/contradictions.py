@@ -8,13 +8,13 @@ import polars as pl
 
 from normcli.columns import roles
 from normcli.columns.names import match
-from normcli.errors import MEND, PLACE, Finding, option, quoted
+from normcli.errors import MEND, PLACE, Contradiction, Finding, option, quoted
 from normcli.findings import Ignore, refusal
 from normcli.tables.cells.numbers import is_missing, stacked
 from normcli.tables.formats.batch import Batch, slot
 from normcli.tables.parsing import numbers_of
 from normcli.tables.profiles import profiles_of
-from normcli.tables.schema import Contradiction, Schema
+from normcli.tables.schema import Schema
 from normcli.tables.table import Table
 from normcli.tables.unscaled_columns import mixed_finding
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from normcli.columns import roles
 from normcli.columns.styles import NumberStyle
+from normcli.errors import Contradiction
 from normcli.storage.sources import Source
 from normcli.tables.cells.evidence import Evidence
 from normcli.tables.cells.marks import MarkEvidence
@@ -19,7 +20,7 @@ from normcli.tables.cells.times import is_date
 from normcli.tables.chosen_rows import pass_over
 from normcli.tables.file_style import file_style
 from normcli.tables.profiles import Profile, profiles_of
-from normcli.tables.schema import Contradiction, Field, Schema
+from normcli.tables.schema import Field, Schema
 from normcli.tables.table import Data, Table
 
 T = TypeVar("T")

@@ -9,13 +9,13 @@ import polars as pl
 
 from normcli.arrays import Floats, strip_slices
 from normcli.columns.styles import NumberStyle
-from normcli.errors import PLACE, DataError, option, quoted
+from normcli.errors import PLACE, Contradiction, DataError, option, quoted
 from normcli.scaling.blocks.invalid import Invalid
 from normcli.tables.cells import amounts, numbers
 from normcli.tables.cells.cell_text import as_text
 from normcli.tables.cells.remedies import Remedy, remedy, remedy_for_amount
 from normcli.tables.formats.batch import Batch, slot
-from normcli.tables.schema import Contradiction, Schema
+from normcli.tables.schema import Schema
 
 _NOT_IN_TRAINING = (
     "the fit read no amounts in this column, so write plain numbers, or fit on a file that has "

@@ -9,6 +9,7 @@ from normcli.findings import Ignore
 from normcli.scaling.blocks.output_columns import OutputColumns
 from normcli.scaling.blocks.tally import BLANK_INFINITIES, Tally
 from normcli.tables.formats.batch import Batch
+from normcli.tables.formats.reader import Reader
 from normcli.tables.list_columns import Vectors
 from normcli.tables.schema import Schema
 from normcli.tables.table import Table
@@ -59,6 +60,14 @@ class Rewrite:
     def scale_in_order(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Iterable[Scaled]]]:
         """Every row in order, with its results. Batches may be held back or sliced."""
         raise NotImplementedError
+
+    def stops_in(self, file: Reader) -> list[Finding]:
+        """What speaks against changing a file, before its rows are read."""
+        return []
+
+    def scalings(self) -> dict[str, list[str]]:
+        """By name, the digests of all that will have scaled each column of results."""
+        return {}
 
     def why_undefined(self, column: int) -> tuple[str, str]:
         """What is wrong with a number that has no result, and the remedy."""

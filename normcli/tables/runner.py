@@ -1,17 +1,20 @@
 """The one runner: it reads a table, has a `Rewrite` change some columns, and writes the rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
+from normcli.columns.names import compare, difference
 from normcli.errors import DataError, Finding, Warn, option, quoted
 from normcli.options import WriteOptions
 from normcli.storage.output import appears_whole, open_output, refuse_overwriting
+from normcli.storage.sources import partitions_of
 from normcli.tables.contradictions import SchemaGuard
 from normcli.tables.formats.batch import Batch, slot
 from normcli.tables.formats.opening import choose_writer
-from normcli.tables.formats.writer import Encode, OutputTable
+from normcli.tables.formats.writer import Encode, FileSchema, OutputTable, Staged, Writer
 from normcli.tables.results import Results, float32_columns
 from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.small_batches import is_small, joined
@@ -21,15 +24,26 @@ from normcli.tables.unscaled_columns import unscaled_findings
 from normcli.threads import prefetch
 
 
-def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) -> None:
-    """Write the changed table to a file, or to `-`. `warn` is called before the file counts."""
+def write_table(
+    rewrite: Rewrite,
+    path: str,
+    options: WriteOptions,
+    warn: Warn,
+    staged: Staged | None = None,
+    commit: Callable[[], None] = lambda: None,
+) -> FileSchema | None:
+    """Write the changed table to a file, or to `-`.
+
+    `warn` and then `commit` are called before the file counts, and either may keep it from that.
+    """
     table = rewrite.table
     writer_class = choose_writer(table.first, path, options)
     # One file may be scaled in place. Among several, the output is likely an earlier run's.
     inputs = [source.path for source in table.sources if path == "-" or not source.alone]
     refuse_overwriting(path, inputs, "an input")
     results = Results(rewrite, options.dtype, None if writer_class.rounds else options.precision)
-    writer = writer_class(_output_table(rewrite, results, path, options))
+    layout = _output_table(rewrite, results, path, options)
+    writer = writer_class(_in_folder(layout, staged, writer_class) if staged else layout)
 
     def prepare(file: TableFile) -> None:
         file.reader.require_writable()
@@ -37,12 +51,13 @@ def write_table(rewrite: Rewrite, path: str, options: WriteOptions, warn: Warn) 
         if not options.dtype:
             _require_same_float32(rewrite, file)
 
-    with open_output(path) as output:
-        pieces = _Run(rewrite, results, writer.encode, writer.keeps_records).pieces(
-            _untouched(rewrite, results), prepare
-        )
+    with open_output(staged.path if staged else path) as output:
+        run = _Run(rewrite, results, writer.encode, warn, writer.keeps_records)
+        pieces = run.pieces(_untouched(rewrite, results), prepare)
         writer.write(prefetch(pieces) if rewrite.ordered else pieces, output)
         warn([*input_findings(rewrite), *writer.findings()])
+        commit()
+    return writer.written()
 
 
 def changed_frames(
@@ -57,7 +72,8 @@ def changed_frames(
         cells = (changed[key] if key in changed else batch.frame.get_column(key) for key in names)
         return pl.DataFrame(dict(zip(names.values(), cells)))
 
-    yield from _Run(rewrite, results, encode).pieces(_untouched(rewrite, results) if whole else [])
+    untouched = _untouched(rewrite, results) if whole else []
+    yield from _Run(rewrite, results, encode, warn).pieces(untouched)
     warn(input_findings(rewrite))
 
 
@@ -75,9 +91,15 @@ class _Run:
     """Takes each batch of a table from its cells to what a writer has encoded."""
 
     def __init__(
-        self, rewrite: Rewrite, results: Results, encode: Encode, keeps_records: bool = False
+        self,
+        rewrite: Rewrite,
+        results: Results,
+        encode: Encode,
+        warn: Warn,
+        keeps_records: bool = False,
     ) -> None:
         self._rewrite, self._results, self._encode = rewrite, results, encode
+        self._warn = warn
         self._guard = SchemaGuard(rewrite.table, rewrite.schema, rewrite.ignore, keeps_records)
         self._originals = rewrite.table.lists.split(rewrite.output.beside)[0]
 
@@ -94,7 +116,14 @@ class _Run:
             *rewrite.consulted,
             *self._guard.columns,
         ]
-        reading = TablePass(rewrite.table, rewrite.schema, numeric, other, rewrite.log, prepare)
+
+        def admit(file: TableFile) -> None:
+            if stops := rewrite.stops_in(file.reader):
+                self._warn(stops)
+            if prepare:
+                prepare(file)
+
+        reading = TablePass(rewrite.table, rewrite.schema, numeric, other, rewrite.log, admit)
         if rewrite.ordered:
             for batch, scaled in rewrite.scale_in_order(reading.map(self._guard)):
                 yield self._encoded(batch, scaled)
@@ -134,9 +163,28 @@ def _output_table(
         moves_rows=rewrite.source_rows is not None,
         may_start_over=table.is_on_disk and appears_whole(path) and not table.is_second_attempt,
         is_selection=rewrite.output.is_exclusive,
+        scalings=rewrite.scalings,
+        staged=None,
         read=table.options,
         write=options,
     )
+
+
+def _in_folder(table: OutputTable, staged: Staged, writer: type[Writer]) -> OutputTable:
+    """One file of a folder: without the columns that its path holds, in the order of the others."""
+    keys = partitions_of(table.path, "").keys() - {*table.first.names}
+    names = {at: name for at, name in table.names.items() if name not in keys}
+    if not writer.has_schema:
+        return replace(table, names=names, staged=staged)
+    if like := staged.like:
+        places, lacks, adds = compare(like.names, list(names.values()))
+        if how := difference(lacks, adds):
+            raise DataError(f"{table.first.label} would get other columns than {like.label}: {how}")
+        slots = list(names)
+        names = {slots[place]: name for place, name in zip(places, like.names)}
+    # Only text is sure to hold what other files have in a column that training lacked.
+    types = {at: table.trained_types.get(at, "text") for at in names if at not in table.changed}
+    return replace(table, names=names, trained_types=types, staged=staged)
 
 
 def _untouched(rewrite: Rewrite, results: Results) -> list[int]:

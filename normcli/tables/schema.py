@@ -10,14 +10,9 @@ from typing import Self
 
 from normcli.columns.roles import Role, role_of
 from normcli.columns.styles import ColumnType, NumberStyle
-from normcli.errors import DataError
 from normcli.tables.cells.evidence import Evidence
 from normcli.tables.cells.marks import MarkEvidence
 from normcli.tables.file_style import FileStyle
-
-
-class Contradiction(DataError):
-    """A later row is not what the first rows made of its column."""
 
 
 @dataclass(frozen=True)

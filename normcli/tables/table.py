@@ -13,7 +13,7 @@ import polars as pl
 from normcli.arrays import Columns
 from normcli.batching import gather
 from normcli.columns.lists import ListColumns
-from normcli.columns.names import compare, require_usable
+from normcli.columns.names import compare, difference, require_usable
 from normcli.columns.styles import PLAIN, NumberStyle
 from normcli.errors import (
     PLACE,
@@ -22,14 +22,12 @@ from normcli.errors import (
     Hint,
     Place,
     Progress,
-    counted,
-    listed,
 )
 from normcli.limits import SIZES
 from normcli.options import ReadOptions
 from normcli.scaling.blocks.invalid import InvalidCells
 from normcli.scaling.blocks.output_columns import Header
-from normcli.storage.sources import Source
+from normcli.storage.sources import Source, skipped_findings
 from normcli.tables.file_style import FileStyle, file_style
 from normcli.tables.formats.batch import Batch, Kind
 from normcli.tables.formats.frames.matrix import Matrix
@@ -202,12 +200,9 @@ class Table:
     def _positions(self, names: list[str], label: str) -> list[int]:
         """Where each of the table's columns, or the list that holds it, stands in a file."""
         positions, lacks, adds = compare(self.outline.names, names)
-        how = [f"{verb} {listed(odd)}" for verb, odd in [("lacks", lacks), ("adds", adds)] if odd]
-        if how:
-            raise DataError(
-                f"{PLACE} has other columns than {self.label}: it {' and '.join(how)}",
-                place=Place(label),
-            )
+        if how := difference(lacks, adds):
+            message = f"{PLACE} has other columns than {self.label}: {how}"
+            raise DataError(message, place=Place(label))
         return positions + [positions[one.column] for one in self.lists.by_position.values()]
 
     def new_log(self, schema: Schema) -> ReadLog:
@@ -237,14 +232,7 @@ class Table:
 
     def findings(self, log: ReadLog) -> list[Finding]:
         """What a pass has found in the files, and which files were passed over."""
-        skipped = [name for source in self.sources for name in source.skipped]
-        if not skipped:
-            return log.findings
-        message = (
-            f"skipped-files ({counted(len(skipped), 'file')} in another format: "
-            f"{listed(skipped)}); convert to CSV or Parquet what belongs to the table"
-        )
-        return [Finding("skipped-files", message), *log.findings]
+        return [*skipped_findings(self.sources), *log.findings]
 
 
 @contextmanager

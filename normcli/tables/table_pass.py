@@ -9,14 +9,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
-from normcli.errors import MEND, DataError
+from normcli.errors import MEND, Contradiction, DataError
 from normcli.scaling.blocks.invalid import Invalid
 from normcli.tables.formats.batch import Batch, slot
 from normcli.tables.formats.reader import Loaded, Loader, Reader
 from normcli.tables.list_columns import with_positions
 from normcli.tables.parsing import NumberParser, Parsed
 from normcli.tables.read_log import ReadLog
-from normcli.tables.schema import Contradiction, Schema
+from normcli.tables.schema import Schema
 from normcli.tables.table import Table, TableFile
 from normcli.threads import in_order
 

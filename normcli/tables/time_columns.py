@@ -9,7 +9,7 @@ import polars as pl
 
 from normcli.arrays import Indices
 from normcli.columns import roles
-from normcli.errors import option, quoted
+from normcli.errors import Contradiction, option, quoted
 from normcli.scaling.summaries.groups import order_by_group
 from normcli.tables.cells.cell_text import as_text
 from normcli.tables.cells.keys import KeyIndex
@@ -17,7 +17,7 @@ from normcli.tables.cells.times import CLOCK, NUMBER, Times, has_two_readings, i
 from normcli.tables.chosen_rows import pass_over
 from normcli.tables.formats.batch import Batch, slot
 from normcli.tables.inference import can_reread
-from normcli.tables.schema import Contradiction, Field, Schema
+from normcli.tables.schema import Field, Schema
 from normcli.tables.table import Table
 
 _PLAIN_NAME = re.compile(r"date|time|date ?time|time ?stamp|ts|ds|dt|day|week|month|period")

@@ -45,6 +45,7 @@ def test_the_public_surface():
         "apply",
         "check",
         "columns",
+        "digest",
         "group_summary",
         "ignored",
         "inverse",

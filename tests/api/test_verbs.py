@@ -113,8 +113,11 @@ def test_exports_and_pages_are_the_commands(stats):
 
 
 def test_merge_takes_stats_and_paths(stats):
-    normcli.merge(stats, "s.json", Path("s.json")).save("merged.json")
-    assert Path("merged.json").read_bytes() == run("merge", *["s.json"] * 3).stdout
+    normcli.merge(stats, "s.json", Path("s.json"), ignore="already-merged").save("merged.json")
+    assert (
+        Path("merged.json").read_bytes()
+        == run("merge", *["s.json"] * 3, "--ignore", "already-merged").stdout
+    )
     with pytest.raises(normcli.DataError, match=r"cannot merge s.json with argument 2"):
         normcli.merge("s.json", normcli.fit(TRAIN))
 

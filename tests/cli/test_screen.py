@@ -60,7 +60,7 @@ def test_a_wide_table_with_many_warnings_stays_on_one_screen():
         shown = screen("fit", "t.csv", "-m", method)
         assert "nothing was saved" in shown and "warning:" in shown and "300 rows" in shown
     run("fit", "t.csv", "-o", "s.json")
-    assert "nothing was saved" in screen("merge", "s.json", "s.json")
+    assert "nothing was saved" in screen("merge", "s.json", "s.json", "--ignore", "already-merged")
     for command in (["apply", "-s", "s.json"], ["norm", "rank"]):
         shown = screen(*command, "t.csv")
         assert "of 79 columns" in shown and "a skewed measurement 0" in shown

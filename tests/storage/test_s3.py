@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import boto3
@@ -124,8 +125,35 @@ def test_a_cluster_writes_its_parts_there(bucket):
     run("fit", "s3://data/parquet", "--cluster", "local", "-o", "s.json")
     run("apply", "s3://data/parquet", "-s", "s.json", "--cluster", "local", "-o", "s3://data/out")
     keys = [item.key for item in bucket.objects.filter(Prefix="out/") if not item.key.endswith("/")]
-    part = "part-00000-train.parquet"
-    assert keys == [f"out/.{part}.normcli", "out/_SUCCESS", f"out/{part}"]
+    assert keys == ["out/day=1/train.parquet"]
+
+
+def test_a_folder_is_brought_up_to_date(bucket, mock):
+    run("fit", "s3://data/csv", "-o", "s3://data/s.json")
+    time.sleep(1.1)  # S3 tells times to the second
+    job = "apply s3://data/csv -s s3://data/s.json --to parquet -o s3://data/csv/lake/ --skip-done"
+    run(*job.split())
+    bucket.put_object(Key="csv/day=2/test.csv", Body=(SAMPLES / "test.csv").read_bytes())
+    mock.requests.clear()
+    run(*job.split())
+    assert not any("day=1" in one.path for kind, one in mock.requests if kind == "PUT")
+    keys = [item.key for item in bucket.objects.filter(Prefix="csv/lake/")]
+    assert keys == ["csv/lake/day=1/train.parquet", "csv/lake/day=2/test.parquet"]
+
+
+@pytest.mark.parametrize("moment", ["HEAD", "PUT"])
+def test_a_merge_notices_that_another_has_replaced_the_file(bucket, mock, moment):
+    normcli.fit(SAMPLES / "train.csv", output="s3://data/s.json")
+
+    def overtake(request):
+        if request.method == moment and mock.count("GET"):
+            mock.answer = lambda _: None
+            bucket.put_object(Key="s.json", Body=b"another run's")
+
+    today, mock.answer = normcli.fit(SAMPLES / "test.csv"), overtake
+    with pytest.raises(normcli.DataError, match=r"s\.json: the file changed"):
+        normcli.merge("s3://data/s.json", today, output="s3://data/s.json")
+    assert body(bucket, "s.json") == b"another run's"
 
 
 def test_a_large_object_is_copied_in_parts(bucket, monkeypatch):
@@ -280,13 +308,13 @@ def test_a_policy_that_allows_only_some_folders(bucket, mock):
         normcli.fit("s3://data/parquet")
     run("fit", "s3://data/csv", "-o", "s.json")
     run("apply", "s3://data/csv", "-s", "s.json", "--cluster", "local", "-o", "s3://data/out")
-    assert body(bucket, "out/_SUCCESS") == b""
+    assert body(bucket, "out/day=1/train.csv").count(b"\n") == 801
 
 
 @pytest.mark.parametrize("output", ["s3://data/scaled/", "s3://data/", "s3://data"])
 def test_a_folder_is_no_name_for_an_object(bucket, mock, output):
     stats = normcli.fit(write("t.csv", "x\n1\n3\n"))
-    for attempt in (lambda: stats.apply("t.csv", output), lambda: stats.save(output)):
+    for attempt in (lambda: normcli.norm("rank", "t.csv", output), lambda: stats.save(output)):
         with pytest.raises(normcli.UsageError, match="is a folder; add a file's name"):
             attempt()
     assert mock.count("PUT") == 0

@@ -13,6 +13,7 @@ from normcli.columns.lists import ListColumn
 from normcli.columns.styles import marker_values
 from normcli.errors import Finding, option
 from normcli.jobs.applying.block_scaler import BlockScaler
+from normcli.jobs.applying.earlier_scalings import EarlierScalings
 from normcli.jobs.applying.reading import trained_schema
 from normcli.jobs.applying.scaler import Scaler
 from normcli.options.applying import ApplyOptions
@@ -24,6 +25,7 @@ from normcli.tables.cells.cell_text import as_text
 from normcli.tables.cells.keys import TrainedKeys
 from normcli.tables.cells.numbers import parse
 from normcli.tables.formats.batch import Batch, slot
+from normcli.tables.formats.reader import Reader
 from normcli.tables.list_columns import Vectors
 from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.table import Table
@@ -154,6 +156,12 @@ class TableScaler(Rewrite):
             rows, first = groups.null_count(), cells.row(row)
             self._scaler.note_unseen(self.tally, new, rows, first, batch.place(row))
         return groups.fill_null(len(trained.keys)).to_numpy().astype(np.intp)
+
+    def stops_in(self, file: Reader) -> list[Finding]:
+        return list(dict.fromkeys(EarlierScalings(self._scaler).stops(file)))
+
+    def scalings(self) -> dict[str, list[str]]:
+        return EarlierScalings(self._scaler).after(self.table.first)
 
     def why_undefined(self, column: int) -> tuple[str, str]:
         return self._scaler.why_undefined(column)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from typing import Any
 
 from normcli.arrays import Floats
 from normcli.columns.key_values import Key, describe
@@ -169,7 +170,8 @@ class Check:
             alarms.append(Finding("drift", f"{unseen.describe(self.unseen_refused)} {where}"))
         return alarms
 
-    def to_json(self) -> bytes:
+    def document(self) -> dict[str, Any]:
+        """The result as plain dicts, lists and numbers."""
         document = {
             "drift": bool(self.alarms()),
             "rows": self.rows,
@@ -181,4 +183,4 @@ class Check:
                 for one in self.warnings
             ],
         }
-        return json.dumps(document, indent=2, allow_nan=False, default=vars).encode() + b"\n"
+        return dict(json.loads(json.dumps(document, allow_nan=False, default=vars)))

@@ -25,6 +25,7 @@ from distributed.client import ClosedClientError
 from normcli.errors import DataError, NormError, UsageError, option
 from normcli.limits import SIZES
 from normcli.options import require
+from normcli.storage.cleanup import temporary_name
 from normcli.storage.output import scratch_folder
 from normcli.storage.s3 import is_s3
 from normcli.storage.sources import Source
@@ -197,7 +198,7 @@ def _local_cluster() -> Iterator[Any]:
     if getattr(multiprocessing.current_process(), "_inheriting", False):
         os._exit(1)  # this is a worker that runs the script again; its parent reports that
     with (
-        scratch_folder(tempfile.gettempdir()) as folder,
+        scratch_folder(temporary_name(tempfile.gettempdir())) as folder,
         dask.config.set({"temporary-directory": folder, "logging.distributed": "critical"}),
     ):
         try:

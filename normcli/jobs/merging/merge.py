@@ -19,6 +19,7 @@ from normcli.jobs.fitting.entries import (
     text_entry,
 )
 from normcli.jobs.fitting.labels import as_if_reshaped, blank_markers, leave_if_label
+from normcli.jobs.merging.parts import parts_of
 from normcli.jobs.merging.refit import group_moments, mixed_percentiles, refit, total_moments
 from normcli.options import BeforeMethod, MethodSettings
 from normcli.options.methods import AUTO, METHODS, UNSCALED
@@ -43,8 +44,6 @@ from normcli.tables.cells.keys import distinct_groups, other_spellings
 def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> StatsFile:
     """One stats file for all the data of several. `labels` name them in errors."""
     first = files[0]
-    for file, label in zip(files, labels):
-        file.require_statistics(f"merge {label}")
     if len(files) == 1:
         return first
     aligned = [_aligned(first, file, labels[0], label) for file, label in zip(files, labels)]
@@ -75,8 +74,10 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
     scaled = {name: columns[name].summary for name in fits if columns[name].method != UNSCALED}
     diagnose({name: columns[name] for name in fits}, first.together, shared_codes(scaled))
     left_alone = {name: why for file in files for name, why in file.left_alone.items()}
+    accepted = {*ignore.given, *(rule for file in files for rule in file.ignore)}
     merged = StatsFile(
         rows=rows,
+        parts=[part for file in files for part in parts_of(file)],
         options=first.options,
         reading=_merge_reading(files, labels, _merge_types(files, columns)),
         where=first.where,
@@ -90,7 +91,7 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
         columns=columns,
         warnings=notes(small_groups(groups)),
         groups=groups,
-        ignore=sorted({*ignore.given, *(rule for file in files for rule in file.ignore)}),
+        ignore=sorted(accepted - {"already-merged"}),
     )
     Ignore(merged.ignore).enforce(merged.findings("stop"))
     return merged

@@ -30,7 +30,7 @@ from normcli.scaling.summaries.moments import Moments
 from normcli.scaling.summaries.percentiles import Percentiles
 
 FORMAT = "normcli-stats"
-VERSION = 3
+VERSION = 4
 _SOURCES = ("all", "sample", "merged")
 
 
@@ -369,6 +369,7 @@ class StatsFile(Model):
     version: int = VERSION
     imported: str | None = None  # the library that did the fit, of which only the steps are known
     rows: NonNegativeInt = 0
+    parts: list[str] = Field(default=[], exclude_if=lambda parts: not parts)  # digests, if merged
     options: MethodSettings = MethodSettings()
     reading: Reading
     where: list[str] = Field(default=[])  # the conditions that the rows met

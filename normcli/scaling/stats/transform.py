@@ -1,15 +1,18 @@
 """A fit as `apply` needs it: each parameter is a vector over the columns that share their steps."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Self
+from hashlib import blake2b
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from normcli.arrays import Indices
+from normcli.columns.names import list_name
 from normcli.scaling.stats.model import Column, Groups, Reading, StatsFile
 from normcli.scaling.steps.primitives import Fill, Step, join
 from normcli.scaling.summaries.moments import Moments
@@ -123,6 +126,22 @@ class Transform:
         """Which columns held only whole numbers in training."""
         summaries = (self.file.columns[name].summary for name in self.names)
         return np.array([summary.whole and summary.count > 0 for summary in summaries])
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """A digest of the steps of each column that has any. A list has one for all positions."""
+        keys = json.dumps(self.groups.keys if self.groups else []).encode()
+        start, entries = blake2b(keys, digest_size=8), np.arange(self.entries_per_column)
+        hashes: dict[str, Any] = defaultdict(start.copy)
+        for name, chain, place in zip(self.names, *self.chain_numbers):
+            owner = list_name(name) if list_name(name) in self.lists else name
+            for step in self.chains[chain].steps if chain >= 0 else ():
+                hashes[owner].update(" ".join([name.removeprefix(owner), *step.form]).encode())
+                of_column = step.take(place * len(entries) + entries, checked=False)
+                for values in of_column.parameters.values():
+                    numbers = np.concatenate(values) if isinstance(values, list) else values
+                    hashes[owner].update((numbers + 0.0).astype("<f8").tobytes())
+        return {name: one.hexdigest() for name, one in hashes.items()}
 
     @property
     def features(self) -> list[str]:

@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import closing, suppress
 
 from normcli.columns.names import require_usable
-from normcli.errors import PLACE, DataError, Place, UsageError, option
+from normcli.errors import PLACE, DataError, NormError, Place, UsageError, option
 from normcli.options import ReadOptions, WriteOptions, given_flags, require
 from normcli.options.formats import (
     DEFAULT_FORMAT,
@@ -15,13 +16,14 @@ from normcli.options.formats import (
     usual_extensions,
     written_formats,
 )
+from normcli.storage import s3
 from normcli.storage.extensions import codec_of, extension_of, format_of
 from normcli.storage.sources import Source
 from normcli.storage.streams import OpenSource
 from normcli.tables.formats.frames.matrix import Matrix, MatrixReader
 from normcli.tables.formats.frames.reader import Frame, FrameReader
 from normcli.tables.formats.reader import Reader
-from normcli.tables.formats.writer import Writer
+from normcli.tables.formats.writer import FileSchema, Writer
 
 # Under one of these names, another format would mislead whatever opens it next.
 _NOT_WRITTEN = (
@@ -74,6 +76,22 @@ def _require_suited(options: ReadOptions, suited: Sequence[str], why: str) -> No
             takers = [name for name, form in FORMATS.items() if keyword in form.options]
             what = "a workbook" if keyword == "sheet" else ", ".join(takers)
             raise UsageError(f"{option(keyword, value)} goes with {what}, and {why}")
+
+
+def schema_of_file(path: str) -> FileSchema:
+    """The columns of a file that normcli has written, and their Arrow types if it has any."""
+    with closing(open_reader(Source(path), ReadOptions(), live=True)) as reader:
+        return FileSchema(path, list(reader.names), reader.schema and reader.schema.types)
+
+
+def has_rows(path: str, options: ReadOptions) -> bool:
+    """Whether an earlier output is there and has a row. One that cannot be read may have some."""
+    if not (s3.exists(path) if s3.is_s3(path) else os.path.isfile(path) and os.path.getsize(path)):
+        return False
+    read = ReadOptions(header=options.header or format_of(path) not in (None, "csv", "tsv"))
+    with suppress(NormError), closing(open_reader(Source(path), read, live=True)) as reader:
+        return bool(reader.head([0]).frame.height)
+    return True
 
 
 def choose_writer(source: Reader, path: str, options: WriteOptions) -> type[Writer]:

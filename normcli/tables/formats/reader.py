@@ -1,7 +1,7 @@
 """What the reader of each format offers to a table."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import polars as pl
 
@@ -65,9 +65,11 @@ class Reader(Protocol):
     kinds: list[Kind]
     format: str = ""  # a file's, by its name in the registry
     declared: Mapping[int, str] = {}  # what it says a column is, where that is no measurement
+    scalings: Mapping[str, Sequence[str]] = {}  # by name, the digests of what has scaled a column
     is_text: bool = False  # its cells have no types, so what they hold is told from their text
     reads_once: bool = False  # a second pass needs another reader, and parses everything again
     dtypes: Sequence[pl.DataType] = ()  # where they have types
+    schema: Any = None  # in Arrow's types, if it stores those
     separator: str | None = None  # the one character between its cells, if it has such
     marks: MarkCounts | None = None  # those in the numbers of its first rows, if it is text
     decimal_mark: str = "."  # of the numbers in its text, once the table has settled that

@@ -1,9 +1,9 @@
 """What the writer of each format is given, and what it offers to the runner."""
 
 import io
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -16,6 +16,23 @@ from normcli.tables.formats.batch import Batch
 from normcli.tables.formats.reader import Reader
 
 Encode = Callable[[Batch, dict[str, pl.Series]], Any]
+
+
+@dataclass(frozen=True)
+class FileSchema:
+    """The columns of a file that has been written, and their Arrow types if it has any."""
+
+    label: str = field(compare=False)
+    names: list[str]
+    types: list[Any] | None = None
+
+
+@dataclass(frozen=True)
+class Staged:
+    """An output that is one file of a folder, all of whose files are to have one schema."""
+
+    path: str  # where it waits to be given its name
+    like: FileSchema | None  # that of the others, if there are any yet
 
 
 @dataclass(frozen=True)
@@ -35,6 +52,8 @@ class OutputTable:
     moves_rows: bool  # they may be sorted, or some left out
     may_start_over: bool  # after a `Contradiction`
     is_selection: bool  # the columns were chosen, so that no others may pass
+    scalings: Callable[[], Mapping[str, Sequence[str]]]  # gives the record of the changed columns
+    staged: Staged | None
     read: ReadOptions
     write: WriteOptions
 
@@ -43,6 +62,7 @@ class Writer:
     """Writes a table in two steps, so that the costly one can run on many threads."""
 
     rounds = False  # whether it applies the precision itself
+    has_schema = True  # whether its files name their columns, so that those of a folder can agree
     keeps_records = False  # whether the keys of JSON lines pass through, known or not
 
     def __init__(self, table: OutputTable) -> None:
@@ -59,6 +79,12 @@ class Writer:
     def write(self, pieces: Iterator[Any], output: Output) -> None:
         """Write the encoded batches, which come in order. There is at least one."""
         raise NotImplementedError
+
+    def written(self) -> FileSchema | None:
+        """What it has written, if the other files of a folder are to go by that."""
+        return (
+            FileSchema(self.table.path, [*self.table.names.values()]) if self.has_schema else None
+        )
 
     def findings(self) -> list[Finding]:
         """What there is to say on the output, once it is written."""

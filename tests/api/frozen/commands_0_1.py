@@ -72,7 +72,7 @@ for flags, expected in FITS.items():
     gives(normcli("apply d.csv -s -", stdin=normcli(f"fit d.csv {flags}")), expected)
 normcli("fit d.csv --cluster local --strict -q -o s.json")
 normcli("apply d.csv --stats s.json --cluster local --strict -q -o parts")
-gives("parts/part-00000-d.csv", Z)
+gives("parts/d.csv", Z)
 gives(normcli("apply -s s.json --inverse --allow-missing", stdin=b"x\n0\n"), [11])
 normcli("apply - -s s.json", 1, b"x\n0\n")
 normcli("fit d.csv --ddof 2", 2)
@@ -98,8 +98,8 @@ assert "<html" in Path("c.html").read_text("utf-8")
 normcli("check -s s.json", 3, b"x\n2\n")
 normcli("check -s s.json --allow-missing --strict -q", 0, b"x\n2\n")
 
-normcli("merge s.json s.json --strict -q -o twice.json")
-normcli("merge twice.json - --quiet --output thrice.json", stdin=Path("s.json").read_bytes())
+normcli("merge s.json s.json --ignore already-merged --strict -q -o twice.json")
+normcli("merge twice.json - --ignore already-merged --quiet --output thrice.json", stdin=Path("s.json").read_bytes())
 gives(normcli("apply d.csv -s thrice.json"), Z)
 
 sql = "export s.json --to sql --table t --keep k --inverse --unseen global --dialect"

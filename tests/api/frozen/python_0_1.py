@@ -134,7 +134,7 @@ def errors_and_warnings():
 def on_a_cluster():
     stats = fit("d.csv", cluster="local")
     assert stats.apply("d.csv", "parts", cluster="local") == "parts"
-    close(pl.read_csv("parts/part-*.csv")["x"], Z)
+    close(pl.read_csv("parts/*.csv")["x"], Z)
 
 
 def in_scikit_learn():

@@ -154,61 +154,16 @@ def test_a_worker_that_is_killed_midway_changes_nothing(cluster, job):
     assert os.path.exists("died")
 
 
-def test_the_folder_is_marked_complete_only_at_the_end(cluster):
-    paths = [write("in/a.csv", "x\n1\n"), write("in/b.csv", "x\n3\n")]
-    stats, address = normcli.fit(paths), cluster.scheduler_address
-    stats.apply(paths, "out", cluster=address)
-    first = [".part-00000-a.csv.normcli", "_SUCCESS", "part-00000-a.csv"]
-    whole = sorted([*first, ".part-00001-b.csv.normcli", "part-00001-b.csv"])
-    bad = [write("in/a.csv", "x\n5\n"), write("in/c.csv", "x\noops\n")]
-    for folder in ("out", "new"):
-        with pytest.raises(normcli.DataError, match=r"c.csv, line 2"):
-            stats.apply(bad, folder, cluster=address)
-    assert (sorted(os.listdir("out")), os.listdir("new")) == (whole, [])
-    assert Path("out/part-00000-a.csv").read_text() == "x\n-1.0\n"
-    stats.apply(paths[:1], "out", cluster=address)
-    assert sorted(os.listdir("out")) == first
-    with pytest.raises(normcli.UsageError, match="holds other files"):
-        stats.apply(paths, "in", cluster=address)
-
-
-JOB = "0f8fad5b-d9cb-469f-a165-70867728950e"
-
-
-@pytest.mark.parametrize(
-    "names",
-    [
-        [f"part-00000-{JOB}-c000.snappy.parquet", "_SUCCESS"],
-        [f"part-00000-{JOB}-c000.csv", "_SUCCESS"],
-        [f"part-00000-tid-12-{JOB}-1-c000.csv", "_SUCCESS"],
-        ["part-00000-mine.csv"],
-        ["part-00000-mine.csv", "_SUCCESS"],
-        ["part-00000-a.csv", "part-00007-mine.csv", "_SUCCESS"],
-        ["part-00000-a.csv", ".part-00000-a.csv.normcli", "part-00001-mine.csv", "_SUCCESS"],
-        ["_2020.csv"],
-    ],
-)
-def test_other_peoples_parts_are_never_replaced(cluster, names):
-    for name in names:
-        write(f"out/{name}", "")
-    stats = normcli.fit(write("a.csv", "x\n1\n3\n"))
-    with pytest.raises(normcli.UsageError, match="holds other files"):
-        stats.apply("a.csv", "out", cluster=cluster.scheduler_address)
-    assert sorted(os.listdir("out")) == sorted(names)
-
-
-def test_its_own_part_is_replaced_whatever_its_name(cluster):
-    path = write(f"{JOB}-c000.csv", "x\n1\n3\n")
-    for _ in range(2):  # the new part is named like Spark's, and is known by its tag
-        normcli.fit(path).apply(path, "out", cluster=cluster.scheduler_address)
-        assert [part.name for part in Path("out").glob("part-*")] == [f"part-00000-{path}"]
-
-
-def test_the_parts_are_not_taken_for_input(cluster):
-    stats = normcli.fit(write("d/a.csv", "x\n1\n3\n"))
-    stats.apply("d", "d/out", cluster=cluster.scheduler_address)
-    with pytest.raises(normcli.UsageError, match="holds an input"):
-        stats.apply("d", "d/out", cluster=cluster.scheduler_address)
+def test_a_folder_is_written_as_by_a_local_run(cluster):
+    stats = normcli.fit(write("in/day=1/a.csv", "x,n\n1,5\n3,6\n"), columns="x")
+    write("in/day=2/a.csv", "n,x\n7,5\n")
+    write("in/day=3/a.csv", "x,n\noops,8\n")
+    for folder, address in {"here/": None, "there": cluster.scheduler_address}.items():
+        write(f"{folder}/_notes.txt", "")
+        with pytest.raises(normcli.DataError, match=r"1 of 3 inputs failed: .*day=3/a.csv, line 2"):
+            stats.apply("in", folder, to="parquet", cluster=address)
+        assert sorted(os.listdir(folder)) == ["_notes.txt", "day=1", "day=2"]
+        assert pl.read_parquet(f"{folder}/*/*.parquet").rows() == [(-1, 5), (1, 6), (3, 7)]
 
 
 def test_a_worker_notices_a_changed_input():
@@ -253,7 +208,7 @@ def test_the_command_starts_its_own_workers_in_silence():
     write("in/b.csv", "x\n3\n")
     assert run("fit", "in", "--cluster", "local", "-o", "s.json").stderr == ""
     assert run("apply", "in", "-s", "s.json", "--cluster", "local", "-o", "out").stderr == ""
-    assert Path("out/part-00001-b.csv").read_text() == "x\n1.0\n"
+    assert Path("out/b.csv").read_text() == "x\n1.0\n"
     assert "not stdin" in run("fit", "--cluster", "local", stdin="x\n1\n", code=2).stderr
 
 
@@ -287,7 +242,7 @@ def test_a_run_ends_when_its_cluster_does(sizes, loss, message):
         with pytest.raises(normcli.DataError, match=message):
             stats.apply("in", "out", cluster=cluster.scheduler_address)
         leaving.join()
-    assert "_SUCCESS" not in os.listdir("out")
+    assert all(name.endswith(".csv") for name in os.listdir("out"))
 
 
 def test_an_adaptive_cluster_grows_from_nothing_and_new_workers_get_work():
@@ -312,21 +267,18 @@ def test_a_local_cluster_has_a_worker_for_each_core_that_may_be_used():
         os.sched_setaffinity(0, cores)
 
 
-def test_the_findings_of_parts_are_those_of_a_local_run(cluster):
+def test_the_findings_of_files_are_those_of_a_local_run(cluster):
     train = pl.DataFrame({"x": [n / 100 for n in range(200)], "k": "a"})
     stats = normcli.fit(train, method="minmax", clip=True, by="k")
-    for day in range(4):
-        rows = f"oops,a\ninf,a\n0.5,new{3 - day}\n" + "2.5,a\n1.5,a\n" * 10
-        write(f"in/{day}.csv", f"x,k\n{rows}")
+    for day in range(2):
+        write(f"in/{day}.csv", "x,k\noops,a\ninf,a\n0.5,new\n" + "2.5,a\n1.5,a\n" * 40)
     local, remote, paths = [], [], os.path.abspath("in")
     options = {"read": normcli.ReadOptions(on_invalid="missing"), "unseen": "global"}
-    stats.apply(paths, "o.csv", warn=local.extend, **options)
+    stats.apply(paths, "here/", warn=local.extend, **options)
     options["cluster"] = cluster.scheduler_address
     stats.apply(paths, "out", warn=remote.extend, **options)
-    assert [one.code for one in remote] == ["invalid", "infinite", "unseen", "beyond-range"]
-    assert (
-        remote == local and "4 cells" in remote[0].message and "0.csv, line 2" in remote[0].message
-    )
+    assert [one.code for one in remote] == ["invalid", "infinite", "unseen", "beyond-range"] * 2
+    assert remote == local and all("1.csv" in one.message for one in remote[4:])
     stats.apply(paths, "out", warn=(rest := []).extend, ignore=["unseen", "x=invalid"], **options)
     assert rest == local[1::2]
 
@@ -351,15 +303,6 @@ def test_a_stop_in_one_part_stops_the_run_unless_it_is_ignored(cluster, code, ro
     )
     stats.apply("in", "out", ignore=code, warn=len, **address)
     assert_frame_equal(pl.read_csv("out/*.csv"), stats.apply("in", ignore=code, warn=len))
-
-
-def test_parts_that_disagree_on_the_decimal_mark(cluster):
-    stats = normcli.fit(pl.DataFrame({"x": [1.5, 3000.5]}))
-    write("in/a.csv", "k;x\na;1.250\n")
-    write("in/b.csv", "k;x\na;1,5\n")
-    for address in (None, cluster.scheduler_address):
-        with pytest.raises(normcli.DataError, match="decimal"):
-            stats.apply("in", "out" if address else "o.csv", cluster=address)
 
 
 def test_parquet_parts_of_csv_files_have_one_schema(cluster):

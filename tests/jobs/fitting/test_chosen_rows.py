@@ -156,7 +156,7 @@ def test_recipes_merging_and_the_scaler():
     stats = normcli.fit(ALL, where="split = train", first="50%")
     assert normcli.fit(ALL, recipe=stats).rows == stats.rows
     assert normcli.fit(ALL, recipe=stats, where=[], first="100%").rows == ROWS
-    assert normcli.merge(stats, stats).to_recipe() == stats.to_recipe()
+    assert normcli.merge(stats, stats, ignore="already-merged").to_recipe() == stats.to_recipe()
     with pytest.raises(DataError, match="different where="):
         normcli.merge(stats, normcli.fit(ALL))
     x = ALL.select("dose", "x")

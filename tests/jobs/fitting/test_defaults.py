@@ -179,7 +179,7 @@ def test_a_refit_by_recipe_leaves_the_same_columns_and_merges():
     first = normcli.fit(frame)
     second = normcli.fit(frame, recipe=first)
     assert second.warnings == [] and second.columns == first.columns
-    assert normcli.merge(first, second).columns == first.columns
+    assert normcli.merge(first, second, ignore="already-merged").columns == first.columns
     assert normcli.fit(frame, recipe=first, method="robust").columns["label"] == "none"
 
 
@@ -197,7 +197,7 @@ def test_a_number_fills_a_column_that_was_empty(by):
     train = write("t.csv", "k,a,b\np,1,\nq,3,\np,5,\nq,4,\n")
     stats = normcli.fit(train, fill=0, by=by)
     new = write("n.csv", "k,a,b\np,1,\nq,3,5\n")
-    for one in (stats, normcli.merge(stats, stats)):
+    for one in (stats, normcli.merge(stats, stats, ignore="already-merged")):
         one.save("s.json")
         assert normcli.load("s.json").apply(new, ignore="empty")["b"].to_list() == [0, 5]
 

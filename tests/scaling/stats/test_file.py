@@ -17,7 +17,7 @@ FROZEN = Path(__file__).with_name("frozen")
 def test_the_contract_keys():
     frame = positive_frame()
     document = json.loads(run("fit", "--ddof", "1", stdin=frame.write_csv()).stdout)
-    assert (document["format"], document["version"], document["rows"]) == ("normcli-stats", 3, 300)
+    assert (document["format"], document["version"], document["rows"]) == ("normcli-stats", 4, 300)
     x, column = frame["bell"].drop_nulls().to_numpy(), document["columns"]["bell"]
     keys = ["count", "missing", "mean", "std", "min", "max", "skew", "kurtosis"]
     expected = [
@@ -103,8 +103,8 @@ def test_a_version_1_file_merges_with_a_new_fit():
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('"version": 3', '"version": 4', "newer.*upgrade"),
-        ('"version": 3', '"version": true', "damaged"),
+        ('"version": 4', '"version": 5', "newer.*upgrade"),
+        ('"version": 4', '"version": true', "damaged"),
         ("normcli-stats", "other", "not a normcli stats file"),
         ('"scale": 1.0', '"scale": 0', "scale must be above 0"),
         ('"scale": 1.0', '"scale": NaN', "damaged"),

@@ -39,6 +39,8 @@ def ipc(table=TABLE, start=pa.ipc.new_stream, rows=50, **options):
 
 def assert_scaled(table):
     close(table["x"], zscore(X))
+    notes = {k: v for k, v in (table.schema.metadata or {}).items() if k != b"normcli.scaled"}
+    table = table.replace_schema_metadata(notes or None)
     assert table.drop_columns("x").equals(TABLE.drop_columns("x"), check_metadata=True)
 
 

@@ -77,7 +77,7 @@ def test_the_cluster_reads_and_writes_it():
     with LocalCluster(protocol="tcp", **options) as cluster:
         address = cluster.scheduler_address
         normcli.fit("parts", cluster=address).apply("parts", "out", cluster=address)
-    assert rows("out/part-00000-a.toy") == SCALED
+    assert rows("out/a.toy") == SCALED
 
 
 def test_the_flags_take_it():

@@ -39,6 +39,7 @@ def rolling_norm(
     options: RollingOptions,
     read: ReadOptions,
     progress: Progress | None,
+    output: str | None,
 ) -> Iterator[RollingNorm]:
     """The state is advanced only if the block, which writes the output, ends well."""
     path = options.state
@@ -56,7 +57,7 @@ def rolling_norm(
             norm = _started(table, options, state, given_by_training(reading))
             if state:
                 _resume(norm, state, str(path))
-            resumed = norm.rows.copy()
+            resumed, norm.replaced = norm.rows.copy(), output
             yield norm
             if path:
                 _save(norm, state, resumed, path)
@@ -152,7 +153,7 @@ def _resume(norm: RollingNorm, state: State, path: str) -> None:
     if not is_alike or len(norm.groups.keys) < len(state.groups):
         raise DataError(f"{path} has other keys or time columns than {norm.table.label}")
     times, ties = [group.time for group in state.groups], [group.ties for group in state.groups]
-    norm.time_order.resume(path, times, ties)
+    norm.time_order.resume(path, times, ties, [group.rows for group in state.groups])
     norm.earlier = {norm.columns[at]: state.range(n) for n, at in places.items() if at is not None}
     rows = np.array([group.rows for group in state.groups], np.intp)
     if isinstance(norm.trailing, Expanding):

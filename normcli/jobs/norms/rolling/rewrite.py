@@ -8,7 +8,7 @@ import polars as pl
 
 from normcli.arrays import Floats, Indices, grown, strip_slices
 from normcli.columns.key_values import describe
-from normcli.errors import Finding, counted, option, quoted
+from normcli.errors import Finding, counted, option, printable, quoted
 from normcli.jobs.fitting.plan import Plan
 from normcli.jobs.norms.rolling.buffers import WindowBuffers
 from normcli.jobs.norms.rolling.quartiles import WindowQuartiles
@@ -25,6 +25,7 @@ from normcli.scaling.blocks.output_columns import Added, OutputColumns
 from normcli.tables.cells.keys import KeyIndex
 from normcli.tables.cells.times import read_times
 from normcli.tables.formats.batch import Batch
+from normcli.tables.formats.opening import has_rows
 from normcli.tables.rewrite import Rewrite, Scaled
 from normcli.tables.table import Table
 from normcli.tables.time_columns import TIME_NAME, plain_name
@@ -60,7 +61,8 @@ class RollingNorm(Rewrite):
         self.trailing = _trailing(options, self.buffers, plan.together)
         self.earlier: dict[int, ValueRange] = {}  # of each column, in a state file
         self._no_spread = np.zeros(len(self.columns), np.intp)
-        self._has_values = self._has_results = False
+        self.replaced: str | None = None  # the file that the output will take the place of
+        self._has_rows = self._has_values = self._has_results = False
         self.time_order = self._guard(times) if times else None
         if options.sort or options.skip_done:
             self.source_rows = []
@@ -96,6 +98,7 @@ class RollingNorm(Rewrite):
         given, finite = self._values(batch)
         results = np.empty((3 if self.added else 1, *given.shape))
         if len(groups):
+            self._has_rows = True
             self.rows = grown(self.rows, len(self.groups.keys))
             grouped = GroupedRows(groups, self.rows)
             by_group = finite.take(grouped.order, axis=1, mode="clip") if self.keys else finite
@@ -195,8 +198,18 @@ class RollingNorm(Rewrite):
             self.tally.findings(self.fate_of_infinities)
             + codes
             + too_short
+            + list(self._lost_rows())
             + ([] if self.time_order else list(self._unread_times()))
         )
+
+    def _lost_rows(self) -> Iterator[Finding]:
+        if not self._has_rows and self.replaced and has_rows(self.replaced, self.table.options):
+            message = (
+                f"no-rows (this run has no new row, and would empty {printable(self.replaced)}); "
+                f"if that is this input's result, it is done, and else name another "
+                f"{option('output')}"
+            )
+            yield Finding("no-rows", message, level="stop")
 
     def _unread_times(self) -> Iterator[Finding]:
         """A warning for each column under a name such as `date` that has digits, but no time."""

@@ -7,11 +7,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normcli.arrays import Indices
-from normcli.errors import MEND, PLACE, DataError, Finding, Place, option, quoted
+from normcli.errors import MEND, PLACE, Contradiction, DataError, Finding, Place, option, quoted
 from normcli.tables.cells.cell_text import as_text
 from normcli.tables.cells.times import CLOCK, DATE, KINDS, NUMBER, Integers, read_times
 from normcli.tables.formats.batch import Batch, slot
-from normcli.tables.schema import Contradiction, Schema
+from normcli.tables.schema import Schema
 
 _SPELLINGS = "2024-01-31 09:30:00, 31/01/2024, 9:30 or 1706693400"
 _HOUR, _DAY = 3600, 86_400

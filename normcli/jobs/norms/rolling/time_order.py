@@ -8,8 +8,20 @@ import polars as pl
 from numpy.typing import NDArray
 
 from normcli.arrays import Indices, grown
-from normcli.errors import MEND, PLACE, DataError, Finding, Place, listed, option, quoted
+from normcli.errors import (
+    MEND,
+    PLACE,
+    Contradiction,
+    DataError,
+    Finding,
+    Place,
+    counted,
+    listed,
+    option,
+    quoted,
+)
 from normcli.findings import Ignore, refusal
+from normcli.jobs.norms.rolling.done_rows import DoneRows
 from normcli.jobs.norms.rolling.segments import GroupedRows
 from normcli.jobs.norms.rolling.several_series import FILE, RecentRows, Split
 from normcli.jobs.norms.rolling.sorting import take_rows
@@ -21,7 +33,6 @@ from normcli.jobs.norms.rolling.time_cells import (
 )
 from normcli.tables.cells.times import Integers
 from normcli.tables.formats.batch import Batch, slot
-from normcli.tables.schema import Contradiction
 from normcli.tables.time_columns import DATE_ORDERS
 
 _NO_STEP = 2  # in place of a sign, for a group's first row
@@ -61,7 +72,7 @@ class TimeOrder:
         self._rows = np.zeros(0, np.intp)  # of each group, with a time
         self.texts = np.zeros((0, width), object)  # each group's last time, as written
         self.ties = np.zeros(0, np.intp)  # how many of its rows have had that time
-        self._ties_to_skip: dict[int, int] = {}
+        self._done_rows, self._stored_texts = DoneRows(), list[Sequence[str]]()
         self._state, self._done = "", self._last  # the times at which the groups began
         self._has_advanced = False
         self._repeats = self._repeats_examined = 0
@@ -71,10 +82,11 @@ class TimeOrder:
         state: str,
         texts: Sequence[Sequence[str]],
         ties: Sequence[int],
+        rows: Sequence[int],
     ) -> None:
         """Start from the times at which the groups stand in the file `state`."""
         self.ties = np.array(ties, np.intp)
-        self._ties_to_skip = {group: count for group, count in enumerate(ties) if count}
+        self._done_rows, self._stored_texts = DoneRows(ties, rows), list(texts)
         if texts:
             cells = [pl.Series(column, dtype=pl.String) for column in zip(*texts)]
             self._state, self._done = state, self.cells.read(cells, lambda _: Place(state))[0]
@@ -88,12 +100,7 @@ class TimeOrder:
         steps = np.ones(len(groups), np.int8)  # from its group's time in the state to each row
         stored = np.flatnonzero(groups < len(self._done))
         steps[stored] = signs(times[stored], self._done[groups[stored]])
-        new = steps > 0
-        # A download may have ended in the middle of a second, whose other rows come now.
-        for row in np.flatnonzero((steps == 0) & skip_done).tolist():
-            if (group := int(groups[row])) in self._ties_to_skip:
-                self._ties_to_skip[group] -= 1
-                new[row] = self._ties_to_skip[group] < 0
+        new = self._done_rows.new_rows(groups, steps) if skip_done else steps > 0
         if not skip_done and not new.all():
             row = int(new.argmin())
             time, last = (_shown(t) for t in (texts_of(cells, [row])[0], self.texts[groups[row]]))
@@ -171,6 +178,14 @@ class TimeOrder:
         """Stop for what only the whole input shows."""
         if self._repeats > self._repeats_examined:
             self._stop_at_several_series()
+        if doubt := self._done_rows.doubt():
+            group, rows, reason = doubt
+            message = (
+                f"not-done ({counted(rows, 'row')}{self._of_group(group)} would be dropped as "
+                f"done, since {self._state} has reached {_shown(self._stored_texts[group])}, but "
+                f"{reason}); if that time was mistyped, start another state"
+            )
+            self._ignore.enforce([Finding("not-done", message, self.cells.name, level="stop")])
 
     def _stop(self, step: _BackwardStep) -> None:
         if step.is_repeated_hour:

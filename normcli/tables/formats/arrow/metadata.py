@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from normcli.tables.formats.arrow.scaling_record import with_record
 from normcli.tables.formats.arrow.types import leaf_types
 
 # Readers believe these rather than the file, and normcli cannot correct them.
@@ -42,7 +43,7 @@ def updated_metadata(
         is_schema = correct or _OTHER_SCHEMA.search(key)
         if not (is_schema and any(mention in value for mention in mentions)):
             updated[key] = value
-    return updated
+    return with_record(updated, dict.fromkeys(changed, ()))
 
 
 def _numpy_name(dtype: Any) -> str:

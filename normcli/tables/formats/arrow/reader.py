@@ -15,6 +15,7 @@ from normcli.storage.pipe_copy import PipeCopy
 from normcli.storage.s3 import is_s3
 from normcli.storage.streams import OpenSource
 from normcli.tables.formats.arrow.declarations import declared_reasons
+from normcli.tables.formats.arrow.scaling_record import read_record
 from normcli.tables.formats.arrow.types import (
     by_type,
     decoded_bytes,
@@ -55,6 +56,7 @@ class ArrowReader(Reader):
 
     def __init__(self, label: str, schema: Any) -> None:
         self.label, self.names = label, schema.names
+        self.scalings = read_record(schema.metadata)
         self._take_types(schema)
         self._untyped = [at for at, dtype in enumerate(schema.types) if _has_null_type(dtype)]
 

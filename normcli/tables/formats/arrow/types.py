@@ -128,6 +128,8 @@ def family(dtype: Any) -> Any:
         leaf = without_views(leaf.value_type if _is.is_dictionary(leaf) else leaf)
         if _is.is_timestamp(leaf):
             return pa.timestamp("ns", leaf.tz)
+        if _is.is_time(leaf) or _is.is_date(leaf):
+            return pa.time64("ns") if _is.is_time(leaf) else pa.date32()
         return pa.float64() if _is.is_integer(leaf) else pa.string() if _is_text(leaf) else leaf
 
     return pa.list_(family(dtype.value_type)) if _is_list(dtype) else map_leaves(dtype, widest)

@@ -1,25 +1,31 @@
 """A table as Arrow tables of one schema, for any format that stores Arrow types."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
 
 from normcli.columns.styles import NumberStyle
-from normcli.errors import PLACE, DataError, Finding, Place, quoted
+from normcli.errors import PLACE, Contradiction, DataError, Finding, Place, quoted
 from normcli.storage.output import Output
 from normcli.storage.scratch import Parked, ScratchFile
 from normcli.tables.cells.column_types import TypeFinder
 from normcli.tables.cells.numbers import parse
 from normcli.tables.formats.arrow.metadata import updated_metadata
 from normcli.tables.formats.arrow.reader import ArrowReader
+from normcli.tables.formats.arrow.scaling_record import with_record
+from normcli.tables.formats.arrow.shared_schema import (
+    cast_exactly,
+    folder_schema,
+    in_folder_schema,
+    with_wide_fields,
+)
 from normcli.tables.formats.arrow.tensors import shaped_for
-from normcli.tables.formats.arrow.types import as_floats, family, with_wide_indices, without_views
+from normcli.tables.formats.arrow.types import as_floats
 from normcli.tables.formats.batch import Batch
-from normcli.tables.formats.writer import OutputTable, Writer
-from normcli.tables.schema import Contradiction
+from normcli.tables.formats.writer import FileSchema, OutputTable, Writer
 
 _ARROW_TYPES = {"Float64": pa.float64(), "Float32": pa.float32(), "Int8": pa.int8()}
 
@@ -43,8 +49,7 @@ class ArrowWriter(Writer):
         self._schema: Any = None
         if isinstance(table.first, ArrowReader):
             self.declared = _output_schema(table, table.first)
-            fields = [field.with_type(with_wide_indices(field.type)) for field in self.declared]
-            self._schema = pa.schema(fields, self.declared.metadata)
+            self._schema = with_wide_fields(self.declared)
         self._finder = TypeFinder(table.trained_types, table.keys)
         texts = table.names.keys() - table.changed.keys() - {*table.measurements}
         self._expects_trained_types = (
@@ -83,13 +88,8 @@ class ArrowWriter(Writer):
     def _in_output_type(self, batch: Batch, name: str, dtype: Any) -> Any:
         """An untouched column, which a later file may hold in another type than the first."""
         array = batch.arrow[name]
-        if array.type == dtype:
-            return array
-        if array.null_count == len(array):  # pandas writes an empty column of text as floats
-            return pa.nulls(len(array), dtype)
-        if family(array.type) == family(dtype):
-            with suppress(pa.ArrowException):
-                return array.cast(without_views(array.type)).cast(dtype)
+        if (cast := cast_exactly(array, dtype)) is not None:
+            return cast
         raise DataError(
             f"column {quoted(self.table.names[name])} is {dtype} in {self.table.first.label} but "
             f"{array.type} in {batch.place(0)}; give it one type, or scale the files one by one"
@@ -99,7 +99,26 @@ class ArrowWriter(Writer):
         if self._schema is None and not self._expects_trained_types:
             frames = self._typed(pieces) if self.table.first.is_text else (p.frame for p in pieces)
             pieces = map(self._named, frames)
-        self.write_tables(pieces, output)
+        self.write_tables(self._described(pieces), output)
+
+    def _described(self, tables: Iterator[Any]) -> Iterator[Any]:
+        """The tables with the record of their scalings, and in the types of their folder."""
+        first = next(tables)
+        schema = self.declared or first.schema
+        schema = schema.with_metadata(with_record(schema.metadata, self.table.scalings()))
+        tables = chain(iter([first]), tables)
+        # A text that has left its trained type is a stop of its own, which a user may accept.
+        is_conformed = self.table.staged and self.has_schema and not self._misfits
+        self.declared = folder_schema(schema, self.table) if is_conformed else schema
+        if not is_conformed:
+            return (rows.replace_schema_metadata(schema.metadata) for rows in tables)
+        wide = with_wide_fields(self.declared)
+        return (in_folder_schema(rows, wide, self.table) for rows in tables)
+
+    def written(self) -> FileSchema | None:
+        if not self.has_schema or self._misfits:
+            return None
+        return FileSchema(self.table.path, self.declared.names, self.declared.types)
 
     def _named(self, frame: pl.DataFrame) -> Any:
         return frame.to_arrow().rename_columns(list(self.table.names.values()))
@@ -134,6 +153,7 @@ class ArrowWriter(Writer):
                 f"type-changed (written as {types[name]}, though it was {trained[name]} in "
                 f"training); {PLACE} holds {quoted(cell)}",
                 self.table.names[name],
+                level="stop" if self.table.staged else "warning",
                 place=place,
             )
             for name, (place, cell) in sorted(self._misfits.items())

@@ -35,7 +35,8 @@ class CsvWriter(Writer):
         self._mark = table.style.decimal if has_mark else "."
         self._other_mark: Finding | None = None
         self._header = b""
-        if read.header or not first.is_text:
+        self.has_schema = read.header or not first.is_text
+        if self.has_schema:
             # As one column, since Polars takes some kilobytes for each.
             names = pl.Series([name or None for name in table.names.values()], dtype=pl.String)
             marks: Any = dict.fromkeys(["separator", "line_terminator"], self._separator)

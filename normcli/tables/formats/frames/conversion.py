@@ -1,6 +1,5 @@
 """The kinds of table that the API takes, on their way to Polars and back."""
 
-import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -15,17 +14,10 @@ from polars.io.plugins import register_io_source
 from normcli.columns.cells import as_rows
 from normcli.columns.names import match
 from normcli.errors import DataError, listed, option
-from normcli.storage.sources import Source, find_sources
+from normcli.storage.sources import Source, as_paths, find_sources
 from normcli.tables.formats.frames.cells import matrix_columns
 from normcli.tables.formats.frames.matrix import Matrix
 from normcli.tables.formats.frames.reader import StandInFrame
-
-
-def as_paths(source: Any) -> list[str] | None:
-    items = source if isinstance(source, list | tuple) else [source]
-    if items and all(isinstance(item, str | os.PathLike) for item in items):
-        return [os.fspath(item) for item in items]
-    return None
 
 
 def as_sources(source: Any) -> list[Source] | None:

@@ -23,6 +23,8 @@ from normcli.tables.formats.writer import Chunks, OutputTable, compressed
 class JsonLinesWriter(ArrowWriter):
     """The columns of any other format get the types that they would have in Parquet."""
 
+    has_schema = False
+
     def __init__(self, table: OutputTable) -> None:
         super().__init__(table)
         self.keeps_records = isinstance(table.first, JsonLinesReader)

@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from normcli.errors import Place
 from normcli.storage.sources import Source
 from normcli.tables.formats.arrow.reader import ArrowReader
+from normcli.tables.formats.arrow.scaling_record import read_record
 from normcli.tables.formats.arrow.types import decoded_bytes
 from normcli.tables.formats.reader import Loaded, Loader
 from normcli.threads import mapped
@@ -38,7 +39,7 @@ class JoinedParquet(ArrowReader):
     ) -> None:
         self.label, self._sources = sources[0].label, sources
         self.names, self.kinds, self.dtypes = first.names, first.kinds, first.dtypes
-        self.schema, self._untyped = first.schema, []
+        self.schema, self.scalings, self._untyped = first.schema, first.scalings, []
         self._heights, self._rows = heights, rows
 
     @classmethod
@@ -49,7 +50,9 @@ class JoinedParquet(ArrowReader):
         with suppress(OSError, pa.ArrowException, pl.exceptions.PolarsError):
             files = list(map(_open, contents))
             for file, content in zip(files, contents):
-                is_alike = file.schema.equals(stored) and file.schema_arrow.equals(first.schema)
+                schema = file.schema_arrow
+                is_alike = file.schema.equals(stored) and schema.equals(first.schema)
+                is_alike = is_alike and read_record(schema.metadata) == first.scalings
                 if not (is_alike and _is_small(file.metadata, leaves, len(content))):
                     return None
             heights = [file.metadata.num_rows for file in files]

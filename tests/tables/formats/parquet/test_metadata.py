@@ -10,6 +10,7 @@ import pytest
 
 import normcli
 
+RECORD = b"normcli.scaled"
 SPARK = "org.apache.spark.sql.parquet.row.metadata"
 TABLE = pa.table({"area": [2, None, 6], "label": [0, 1, 1], "v": [[3, 4]] * 3})
 STATS = normcli.fit(TABLE, columns="area", indicator=True)
@@ -23,7 +24,8 @@ def with_notes(notes):
 
 
 def notes_of(table):
-    return {key.decode(): json.loads(note) for key, note in (table.schema.metadata or {}).items()}
+    notes = (table.schema.metadata or {}).items()
+    return {key.decode(): json.loads(note) for key, note in notes if key != RECORD}
 
 
 @pytest.fixture(params=["file", "table"])
@@ -100,7 +102,7 @@ def test_bytes_and_the_notes_of_untouched_fields_stay(through):
     label = pa.field("label", pa.int64(), nullable=False, metadata={"of": "area"})
     table = TABLE.cast(TABLE.schema.set(1, label)).replace_schema_metadata({"raw": b"\xff"})
     scaled = through(STATS.apply, table)
-    assert scaled.schema.metadata == {b"raw": b"\xff"}
+    assert scaled.schema.metadata | {RECORD: b""} == {b"raw": b"\xff", RECORD: b""}
     assert scaled.field("label").equals(label, check_metadata=True)
 
 

@@ -98,7 +98,7 @@ def test_a_typed_training_table_gives_its_own_types():
 
 def test_merged_types_hold_those_of_every_shard():
     shards = [fit(f"x,a,b,c,d\n2,{cells}\n6,{cells}\n") for cells in ("1,1,,1", "1,1.5,true,true")]
-    frame, _ = apply(normcli.merge(*shards), "x,a,b,c,d\n4,,,,\n")
+    frame, _ = apply(normcli.merge(*shards, ignore="already-merged"), "x,a,b,c,d\n4,,,,\n")
     assert frame.dtypes[1:] == [pl.Int64, pl.Float64, pl.Boolean, pl.String]
 
 
