@@ -10,6 +10,7 @@ from normcli.columns.names import select
 from normcli.errors import DataError, Finding, Mend, UsageError, listed, option, quoted
 
 CODES = (
+    "absent",
     "activation",
     "all-missing",
     "already-merged",
@@ -28,10 +29,12 @@ CODES = (
     "invalid",
     "list-column",
     "lossy",
+    "many-levels",
     "maybe-codes",
     "mixed",
     "mixed-marks",
     "mostly-missing",
+    "new-level",
     "no-end-mark",
     "no-rows",
     "non-normal",
@@ -60,7 +63,7 @@ CODES = (
     "unused-option",
     "zero-iqr",
 )
-DRIFT_KINDS = ("absent", "refused", "values", "magnitude", "range", "missing")
+DRIFT_KINDS = ("absent", "refused", "values", "magnitude", "range", "levels", "missing")
 
 
 def joint_mend(findings: Iterable[Finding]) -> Mend:
@@ -95,7 +98,7 @@ class Ignore:
         return [(selector if equals else None, code) for selector, equals, code in parts]
 
     def __post_init__(self) -> None:
-        known = sorted(CODES + DRIFT_KINDS)
+        known = sorted({*CODES, *DRIFT_KINDS})
         for _, code in self.rules:
             if code not in known:
                 close = difflib.get_close_matches(code, known, cutoff=0.5)

@@ -12,7 +12,7 @@ from normcli.api.fit import fit_request, read_recipe
 from normcli.api.stats import Stats, load
 from normcli.columns.names import match
 from normcli.errors import DataError, listed, needs_extra
-from normcli.options import FillWith, PerColumn, Request, SquashKind, Unseen, require
+from normcli.options import Encoding, FillWith, PerColumn, Request, SquashKind, Unseen, require
 from normcli.options.declaration import given
 from normcli.options.fitting import FIT_OPTIONS, QUARTILES
 from normcli.tables.formats.frames.conversion import as_matrix, na_as_nan, to_polars
@@ -54,6 +54,7 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         first: int | str | None = None,
         fill: PerColumn[FillWith | None] = None,
         indicator: bool | None = None,
+        categories: PerColumn[Encoding] | None = None,
         winsorize: PerColumn[tuple[float, float] | None] = None,
         ddof: int | None = None,
         eps: float | None = None,
@@ -123,6 +124,11 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         shown = dict(zip(self._names(), names))
         for name, new in self._marked().items():
             shown[new] = new if shown[name] == name else f"{shown[name]}_missing"
+        for name, outputs in self._encoded().items():
+            shown |= {
+                new: shown[name] + new[len(name) :] if shown[name] != name else new
+                for new in outputs
+            }
         return np.array([shown[name] for name in self._output_names()], object)
 
     def transform(self, X: Any) -> Any:
@@ -150,8 +156,11 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
         result = (stats.inverse if inverse else stats.apply)(table, **options)
         if isinstance(result, np.ndarray):
             return result
-        if table is X and not _is_numeric(result if stats._transform.outputs else X):
+        is_reshaped = stats._transform.outputs or stats._transform.encoded
+        if table is X and not _is_numeric(result if is_reshaped else X):
             return result
+        if inverse and not _is_numeric(result):  # an array has become labels again
+            return result.to_numpy()
         floats = to_polars(result).lazy().cast({~pl.selectors.float(): pl.Float64}).collect()
         return check_array(floats.to_numpy(writable=True), **_NUMBERS)
 
@@ -181,10 +190,12 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
 
     def _needs_a_frame(self) -> bool:
         """Whether keys or conditions are read, for which whole numbers must stay exact."""
-        if self.stats is None and (self.by or self.where or self.recipe):
+        if self.stats is None and (self.by or self.where or self.recipe or self.categories):
             return True
         return self.stats is not None and bool(
-            self.stats_._transform.groups or self.stats_._transform.lists
+            self.stats_._transform.groups
+            or self.stats_._transform.lists
+            or self.stats_._transform.encoded
         )
 
     def _as_matrix(self, frame: Any) -> Matrix | None:
@@ -250,12 +261,23 @@ class NormScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
 
     def _output_names(self) -> list[str]:
         """The output's columns in order, each of the input's under the name that it has there."""
-        every = [*self._names(), *self._marked().values()]
+        encoded = self._encoded()
+        every = [new for name in self._names() for new in encoded.get(name, [name])]
+        every += self._marked().values()
         if not (outputs := self.stats_._transform.outputs):
             return every
         return [
             name if at is None else every[at] for name, at in zip(outputs, match(outputs, every))
         ]
+
+    def _encoded(self) -> dict[str, list[str]]:
+        """The one-hot columns of each category, by the input's name for it."""
+        names, encoded = self._names(), self.stats_._transform.encoded
+        return {
+            names[at]: category.output_names(name)
+            for at, (name, category) in zip(match(list(encoded), names), encoded.items())
+            if at is not None and category.encoding == "onehot"
+        }
 
     def _marked(self) -> dict[str, str]:
         """The names of the indicators, by the input's name for the column that each one marks."""

@@ -44,6 +44,7 @@ def apply_to_floats(arrays: Arrays, source: Any, options: ApplyKeywords) -> Any:
     transform = arrays.transform
     if (
         transform.groups
+        or transform.encoded
         or transform.lists
         or options.keys() & {"dtype", "keep", "suffix", "cluster"}
     ):
@@ -54,6 +55,14 @@ def apply_to_floats(arrays: Arrays, source: Any, options: ApplyKeywords) -> Any:
     if scaler.names != matrix.names:
         return None
     return with_values(source, scaler.scale(matrix.values, options))
+
+
+def labels_of_array(transform: Transform, array: Any, options: ApplyKeywords, inverse: bool) -> Any:
+    """An array of predictions, of which some are the numbers of levels, brought back."""
+    names = list(options["as_"])
+    frame = pl.DataFrame(array.reshape(-1, len(names)), names, orient="row")
+    result = apply_stats(transform, frame, None, options, inverse=inverse)
+    return result.to_numpy().reshape(array.shape)
 
 
 def _apply(
@@ -67,8 +76,14 @@ def _apply(
             )
             yield TableScaler(transform, table, how, in_place=in_place)
 
-    used = [*transform.by, *transform.lists, *transform.names, *transform.indicators.values()]
-    needs_all = how.as_ or how.keep or how.suffix or (transform.outputs and how.inverse)
+    used = [
+        *transform.by,
+        *transform.lists,
+        *transform.fitted_names,
+        *transform.indicators.values(),
+    ]
+    is_selected = transform.outputs and how.inverse
+    needs_all = how.as_ or how.keep or how.suffix or is_selected or transform.encoded
     return rewrite_source(start, source, output, options, transform.by, None if needs_all else used)
 
 

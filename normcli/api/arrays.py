@@ -132,6 +132,11 @@ class Arrays(Prepared[MatrixScaler]):
                 f"an array holds no group keys, which statistics {option('by')} {listed(by)} "
                 "need; pass a dict or a frame"
             )
+        if encoded := [*self.transform.encoded] if not how.as_ else []:
+            raise DataError(
+                f"an array has no names by which to find the categories {listed(encoded)}; pass a "
+                "dict or a frame"
+            )
         rule = f"{option('keep')} and {option('suffix')} go by names, which an array lacks"
         require(not (how.keep or how.suffix), f"{rule}; pass a dict or a frame")
         label, names = (

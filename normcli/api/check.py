@@ -101,7 +101,7 @@ def check_source(
 ) -> CheckResult:
     """Read paths or a frame once, and compare them with the training data."""
     file = stats._file
-    used = [*file.by, *file.lists, *file.numeric, *filter(None, [file.weights])]
+    used = [*file.by, *file.lists, *file.numeric, *file.categories, *filter(None, [file.weights])]
     data: Data = as_sources(source) or to_polars(source, used, file.by)
     return CheckResult(stats, _checked(stats._transform, data, options, ignore, read, progress))
 

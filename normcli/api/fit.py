@@ -14,6 +14,7 @@ from normcli.findings import Ignore
 from normcli.jobs.fitting.fit import fit_data
 from normcli.limits import SIZES
 from normcli.options import (
+    Encoding,
     FillWith,
     PerColumn,
     ReadOptions,
@@ -53,6 +54,7 @@ def fit(
     first: int | str | None = None,
     fill: PerColumn[FillWith | None] = None,
     indicator: bool | None = None,
+    categories: PerColumn[Encoding] | None = None,
     winsorize: PerColumn[tuple[float, float] | None] = None,
     ddof: int | None = None,
     eps: float | None = None,
@@ -158,8 +160,7 @@ def _as_data(source: Any, request: Request) -> Data:
     if isinstance(source, Matrix):
         return source
     keys = request.by or (request.recipe.by if request.recipe else ())
-    # Keys and conditions need whole numbers to stay exact, which floats do not promise.
-    matrix = None if keys or request.where else as_matrix(source)
+    matrix = None if request.reads_keys else as_matrix(source)
     return matrix or as_sources(source) or to_polars(source, keys=keys)
 
 

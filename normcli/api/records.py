@@ -23,12 +23,14 @@ from normcli.columns.lists import ListColumn, ListColumns
 from normcli.columns.names import match, require_usable
 from normcli.errors import DataError, Finding, Place, counted, message_of, quoted
 from normcli.jobs.applying.block_scaler import BlockScaler
+from normcli.jobs.applying.codings import Coding
 from normcli.jobs.applying.predictions import lists_for
 from normcli.jobs.applying.scaler import Scaler
 from normcli.options import ReadOptions
 from normcli.options.applying import ApplyOptions
 from normcli.scaling.blocks.invalid import Origin
 from normcli.scaling.blocks.output_columns import Header
+from normcli.scaling.stats.category import UNKNOWN
 from normcli.scaling.steps.kernel import result_type
 
 Record = Mapping[Any, Any]
@@ -90,7 +92,32 @@ class _RecordScaler:
             scaled[name] = int(gaps[column])
         for key in self._dropped:
             del scaled[key]
+        for coding in self.scaler.codings:
+            cells = [record[self._keys[column]] for column in coding.inputs]
+            convert = self._decode if self.scaler.how.inverse else self._encode
+            scaled.update(zip(map(self._key_of.get, coding.outputs), convert(coding, cells, call)))
         return scaled if self._order is None else {key: scaled[key] for key in self._order}
+
+    def _encode(self, coding: Coding, cells: list[Any], call: Call) -> list[int | None]:
+        number = coding.category.number_of(text := key_text(cells[0]))
+        if number == UNKNOWN:
+            call.tally.count("new-level", coding.inputs[0], 1)
+            call.tally.note("new-level", coding.inputs[0], [text])
+        if coding.category.encoding == "ordinal" or number is None:
+            return [number] * len(coding.outputs)
+        return [int(level == number) for level in range(len(coding.outputs))]
+
+    def _decode(self, coding: Coding, cells: list[Any], call: Call) -> list[Any]:
+        values = (as_float(cell, (), True) for cell in cells)
+        lines = np.array([[math.inf if value is None else value] for value in values])
+        [number], [is_lost], [is_invalid] = coding.category.decode(lines)
+        if is_lost:
+            call.tally.count("no-level", coding.inputs[0], 1)
+        if is_invalid:
+            line = int((lines != 0).argmax())
+            origin, row = Origin(lambda _: _PLACE, lambda *_: cells[line]), np.zeros(1, np.intp)
+            call.tally.invalid.add([origin.invalid(coding.inputs[line], row, *coding.why_invalid)])
+        return [coding.category.labels[number]]
 
     def _origin(self, record: Record) -> Origin:
         def cell(column: int, _: int) -> Any:

@@ -80,6 +80,13 @@ class Stats:
         if output is not None:
             raise UsageError(f"{option('output')} goes with paths, not arrays or dicts")
         if isinstance(source, np.ndarray):
+            if (
+                options
+                and self._transform.categories.keys() & dict(options.get("as_") or {}).values()
+            ):
+                from normcli.api.apply import labels_of_array
+
+                return labels_of_array(self._transform, source, options, inverse)
             return self._arrays[inverse].apply(source, options)
         if isinstance(source, (dict, Mapping)):
             return self._records[inverse].apply(source, options)
@@ -127,8 +134,11 @@ class Stats:
 
     @property
     def columns(self) -> dict[str, str]:
-        """The fitted columns in order, each with its method."""
-        return dict(zip(self._transform.names, self._transform.methods))
+        """The fitted columns in order, each with its method or its encoding."""
+        transform = self._transform
+        methods = dict(zip(transform.names, transform.methods))
+        methods |= {name: category.encoding for name, category in transform.categories.items()}
+        return {name: methods[name] for name in transform.fitted_names}
 
     @property
     def warnings(self) -> list[Finding]:

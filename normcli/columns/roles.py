@@ -24,11 +24,13 @@ LIST, OTHER_TYPE = "a list", "a type that holds no measurements"
 FOLDER = "the name of a folder"
 KEY, WEIGHTS, LEFT_OUT = "a group key", "the weights", "the options ask"
 FIXED, UNKNOWN = "one value in the chosen rows", "unknown to the recipe"
+ENCODED = "a category that is encoded"
+OF_CATEGORIES = (TEXT, CATEGORY, CODE)
 BY_OPTIONS = (KEY, WEIGHTS, LEFT_OUT, FIXED)
 _ROLE_OF_REASON: dict[str, Role] = {
     ID: "id", INDEX: "id", DATE: "time", EPOCH: "time", FLAG: "flag", BOOLEAN: "flag",
     CLASSES: "class", CODE: "category", CATEGORY: "category", TEXT: "category", KEY: "category",
-    FOLDER: "category", LIST: "vector",
+    FOLDER: "category", ENCODED: "category", LIST: "vector",
 }  # fmt: skip
 
 MOST_CLASSES = 20  # of a target, which may as well be a count
@@ -124,6 +126,12 @@ def _names_a_quantity(words: list[str]) -> bool:
     if _ID_WORD.fullmatch(words[-1]) and not {"of", "per", "since"}.intersection(words):
         words = words[-2:]
     return any(map(_QUANTITY.fullmatch, words))
+
+
+def names_an_id(name: str) -> bool:
+    """Whether a column's name is that of an id, whatever it holds."""
+    words = words_of(name)
+    return bool(words) and not _names_a_quantity(words) and _names_an_id(words)
 
 
 def _names_an_id(words: list[str]) -> bool:

@@ -4,6 +4,7 @@ from normcli.options.declaration import require, require_choice
 from normcli.options.fitting import (
     AfterMethod,
     BeforeMethod,
+    Encoding,
     FillWith,
     MethodSettings,
     PerColumn,
@@ -18,6 +19,7 @@ __all__ = [
     "AfterMethod",
     "BeforeMethod",
     "Dtype",
+    "Encoding",
     "FillWith",
     "MethodSettings",
     "PerColumn",

@@ -69,7 +69,9 @@ class ApplyOptions(NewDataOptions, Direction):
     """The options of `apply` that decide what is computed, and which columns come out."""
 
     only_fitted: bool = declare(
-        SWITCH, False, "Write only the fitted columns and their indicators, in the training order."
+        SWITCH,
+        False,
+        "Write only the scaled and encoded columns, in the training order, and indicators.",
     )
     keep: Sequence[str] = declare(
         SELECTORS,

@@ -26,6 +26,7 @@ from normcli.options.rows import CONDITIONS, FIRST, Condition, is_usable_first
 T = TypeVar("T")
 QUARTILES = (25.0, 75.0)
 SquashKind = Literal["sigmoid", "hard-sigmoid", "tanh", "softsign", "hard-clip", "soft-clip"]
+Encoding = Literal["onehot", "ordinal", "none"]
 FillWith = Literal["mean", "median"] | float
 # One value for every column, or values by column selector; the selector None means the rest.
 PerColumn: TypeAlias = T | Mapping[str, T] | Mapping[str | None, T]
@@ -41,6 +42,20 @@ class MethodChoice(Options):
         "How to scale:",
         "METHOD",
         choices=lambda: [*METHODS, AUTO],
+        per_column=True,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodingChoice(Options):
+    """What becomes of one column of categories."""
+
+    categories: Encoding = declare(
+        TEXT,
+        "none",
+        "Turn categories into numbers:",
+        "ENCODING",
+        choices=Encoding,
         per_column=True,
     )
 
@@ -203,6 +218,8 @@ class Request(Options):
     )
     # For each of the `COLUMN_OPTIONS`, its values by selector, of which a later one wins.
     per_column: Mapping[str, Mapping[str | None, Any]] = field(default_factory=dict)
+    encodings: Mapping[str | None, Encoding] = field(default_factory=dict)  # likewise
+    levels: Mapping[str, Sequence[str]] = field(default_factory=dict)  # that a recipe gives columns
     settings: MethodSettings = field(default_factory=MethodSettings)
     read: ReadOptions = field(default_factory=ReadOptions)
     scale_all: bool = False  # ids, dates and flags too
@@ -218,6 +235,8 @@ class Request(Options):
             for keyword in COLUMN_OPTIONS
             if keyword in values
         }
+        if "categories" in values:
+            values["encodings"] = _by_selector("categories", values.pop("categories"))
         settings = {key: values.pop(key) for key in declared(MethodSettings) if key in values}
         read = values.pop("read", ReadOptions()).overruling(earlier.read)
         values.setdefault("weights", earlier.weights)
@@ -234,10 +253,18 @@ class Request(Options):
         return named + (self.recipe.scaling_selectors if self.recipe else [])
 
     @property
+    def reads_keys(self) -> bool:
+        """Whether cells are matched as text, for which whole numbers must not become floats."""
+        requests = [self, *filter(None, [self.recipe])]
+        return any(one.by or one.where or one.encodings for one in requests)
+
+    @property
     def selectors(self) -> list[str]:
         """Those, and all that name a column for another part in the fit."""
         requests = [self, *filter(None, [self.recipe])]
-        named = [name for one in requests for name in (*one.by, one.weights) if name]
+        named = [
+            name for one in requests for name in (*one.by, one.weights, *one.encodings) if name
+        ]
         named += [
             c.column for one in requests for text in one.where for c in Condition.splits(text)
         ]
@@ -247,10 +274,12 @@ class Request(Options):
 def _by_selector(keyword: str, value: Any) -> dict[str | None, Any]:
     values = value if isinstance(value, Mapping) else {None: value}
     return {
-        None if selector is None else str(selector): COLUMN_OPTIONS[keyword].checked(keyword, one)
+        None if selector is None else str(selector): FIT_OPTIONS[keyword].checked(keyword, one)
         for selector, one in values.items()
     }
 
 
 # Every option of `fit` but those on reading, by keyword.
-FIT_OPTIONS = declared(MethodChoice, Request, BeforeMethod, MethodSettings, AfterMethod)
+FIT_OPTIONS = declared(
+    MethodChoice, Request, EncodingChoice, BeforeMethod, MethodSettings, AfterMethod
+)

@@ -38,6 +38,7 @@ class Given:
     named: Collection[int] = ()  # these must be numeric, and may hold amounts
     wanted: Collection[int] = ()  # if these are numeric, they are measurements
     targets: Collection[int] = ()
+    or_words: Collection[int] = ()  # those of the named that may be categories instead
     known: Collection[int] | None = None  # a recipe's columns, beyond which none is scaled
     # Without it, flags and classes count as measurements. A fit tells them by all their values.
     finds_labels: bool = False
@@ -113,6 +114,8 @@ def _declared(table: Table, given: Given, column: int) -> Field | None:
     if column in given.fields:
         return given.fields[column]
     name, kind = table.names[column], table.kinds[column]
+    if column in given.or_words and table.declared.get(column) == roles.CATEGORY and kind == "text":
+        return Field(roles.CATEGORY)
     if column in given.named and (column in given.wanted or column not in table.declared):
         return None if kind == "text" else _MEASUREMENT
     if column in table.declared and column not in given.wanted:
@@ -137,9 +140,9 @@ def _measurement(given: Given, column: int) -> Field:
 
 def _inferred(table: Table, given: Given, column: int, profile: Profile, is_final: bool) -> Field:
     """A column's field by its name and its values."""
-    if column in given.named:
-        return Field(unit=profile.unit, is_guess=not (is_final or profile.unit))
     evidence = profile.evidence
+    if column in given.named and not (column in given.or_words and _holds_words(evidence)):
+        return Field(unit=profile.unit, is_guess=not (is_final or profile.unit))
     if evidence and not (table.is_text and evidence.verdict in ("numeric", "empty")):
         why = _reason_of_text(evidence)
         is_guess = table.is_text and why != roles.DATE and not (is_final and evidence.is_blind)
@@ -157,6 +160,12 @@ def _inferred(table: Table, given: Given, column: int, profile: Profile, is_fina
     if found.reason or (table.is_live and profile.filled):
         found = Field(roles.EMPTY)
     return replace(found, evidence=evidence, is_guess=may_change)
+
+
+def _holds_words(evidence: Evidence | None) -> bool:
+    if not evidence or evidence.is_blind or evidence.verdict not in ("text", "code"):
+        return False
+    return _reason_of_text(evidence) != roles.DATE
 
 
 def _reason_of_text(evidence: Evidence) -> str:

@@ -44,6 +44,7 @@ class Results:
         # Of each changed column by its slot, or of the items of a changed list.
         self.types = {self._slot(at): _POLARS_TYPES[one] for at, one in self._dtypes.items()}
         self.types |= {slot(at): pl.Int8() for at, new in added.items() if new.is_indicator}
+        self.types |= {slot(at): getattr(pl, new.type)() for at, new in added.items() if new.type}
 
     def _slot(self, column: int) -> str:
         """That of the output column which takes a column's results."""
@@ -52,7 +53,7 @@ class Results:
 
     def columns(self, batch: Batch, results: Iterable[Scaled]) -> dict[str, pl.Series]:
         """The changed columns of a batch by slot, with null for what is missing or invalid."""
-        changed = {}
+        changed = {slot(at): cells.alias(slot(at)) for at, cells in self._rewrite.recode(batch)}
         for scaled in results:
             first = scaled.columns[0]
             if scaled.vectors:

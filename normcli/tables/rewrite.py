@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import polars as pl
+
 from normcli.arrays import Floats, Indices
 from normcli.errors import Finding
 from normcli.findings import Ignore
@@ -56,6 +58,10 @@ class Rewrite:
     def scale(self, batch: Batch) -> Iterable[Scaled]:
         """The results of one batch. It is called on any thread, in any order."""
         raise NotImplementedError
+
+    def recode(self, batch: Batch) -> Iterable[tuple[int, pl.Series]]:
+        """The added columns that hold no floats, with their numbers. It is called as `scale` is."""
+        return ()
 
     def scale_in_order(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Iterable[Scaled]]]:
         """Every row in order, with its results. Batches may be held back or sliced."""

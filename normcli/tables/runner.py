@@ -8,6 +8,7 @@ import polars as pl
 
 from normcli.columns.names import compare, difference
 from normcli.errors import DataError, Finding, Warn, option, quoted
+from normcli.limits import SIZES
 from normcli.options import WriteOptions
 from normcli.storage.output import appears_whole, open_output, refuse_overwriting
 from normcli.storage.sources import partitions_of
@@ -21,7 +22,7 @@ from normcli.tables.small_batches import is_small, joined
 from normcli.tables.table import TableFile
 from normcli.tables.table_pass import TablePass
 from normcli.tables.unscaled_columns import unscaled_findings
-from normcli.threads import prefetch
+from normcli.threads import in_order, prefetch
 
 
 def write_table(
@@ -107,7 +108,7 @@ class _Run:
         self, untouched: Sequence[int], prepare: Callable[[TableFile], None] | None = None
     ) -> Iterator[Any]:
         """The encoded batches in order. Where order does not matter, worker threads do the work."""
-        rewrite, output = self._rewrite, self._rewrite.output
+        rewrite, table, output = self._rewrite, self._rewrite.table, self._rewrite.output
         numeric = [*output.scaled, *output.dropped]
         other = [
             *untouched,
@@ -123,10 +124,21 @@ class _Run:
             if prepare:
                 prepare(file)
 
-        reading = TablePass(rewrite.table, rewrite.schema, numeric, other, rewrite.log, admit)
+        reading = TablePass(table, rewrite.schema, numeric, other, rewrite.log, admit)
         if rewrite.ordered:
             for batch, scaled in rewrite.scale_in_order(reading.map(self._guard)):
                 yield self._encoded(batch, scaled)
+            return
+        if table.sources and (added := sum(bool(new.type) for new in output.added)):
+            # One-hot columns may outnumber those that are read, whose size cut the batches.
+            rows = max(1, SIZES.batch_bytes // (2 * added))
+            batches = reading.map(self._guard)
+            parts = (
+                b.slice(top, top + rows)
+                for b in batches
+                for top in range(0, max(1, b.frame.height), rows)
+            )
+            yield from in_order(lambda part: self._encoded(part, rewrite.scale(part)), parts)
             return
         for piece in joined(reading.map(self._encoded_unless_small)):
             yield self._encoded(piece, rewrite.scale(piece)) if isinstance(piece, Batch) else piece
@@ -156,7 +168,8 @@ def _output_table(
         origins={slot(new): table.names[table.lists.source(at)] for at, new in beside.items()},
         measurements={slot(at) for at in beside if at not in schema.units},
         keys={slot(column) for column in rewrite.keys},
-        trained_types={slot(at): one.type for at, one in enumerate(schema.fields) if one.type},
+        trained_types={slot(at): one.type for at, one in enumerate(schema.fields) if one.type}
+        | {name: "text" for name, dtype in results.types.items() if dtype == pl.String},
         first=table.first,
         style=schema.style,
         later=table.later_readers if len(table.sources) > 1 else None,
@@ -173,7 +186,7 @@ def _output_table(
 def _in_folder(table: OutputTable, staged: Staged, writer: type[Writer]) -> OutputTable:
     """One file of a folder: without the columns that its path holds, in the order of the others."""
     keys = partitions_of(table.path, "").keys() - {*table.first.names}
-    names = {at: name for at, name in table.names.items() if name not in keys}
+    names = {at: n for at, n in table.names.items() if n not in keys or at in table.changed}
     if not writer.has_schema:
         return replace(table, names=names, staged=staged)
     if like := staged.like:
@@ -183,7 +196,7 @@ def _in_folder(table: OutputTable, staged: Staged, writer: type[Writer]) -> Outp
         slots = list(names)
         names = {slots[place]: name for place, name in zip(places, like.names)}
     # Only text is sure to hold what other files have in a column that training lacked.
-    types = {at: table.trained_types.get(at, "text") for at in names if at not in table.changed}
+    types = {at: table.trained_types.get(at, "text") for at in names}
     return replace(table, names=names, trained_types=types, staged=staged)
 
 

@@ -89,7 +89,7 @@ def test_the_table_on_a_terminal():
     ]
     assert "█" in plain and "auto: income gets yeo-johnson" in plain
     assert "\x1b[3" not in on_terminal("fit", TRAIN, "-o", "s.json", NO_COLOR="1")[1]
-    assert "drift in 0 of 4" in on_terminal("check", TRAIN, "-s", "s.json")[1]
+    assert "drift in 0 of 5" in on_terminal("check", TRAIN, "-s", "s.json")[1]
     assert (
         run("show", "-", "--json", stdin=Path("s.json").read_bytes()).stdout
         == Path("s.json").read_bytes()

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from normcli.columns.lists import with_whole_lists
 from normcli.columns.names import match, nearest, select
 from normcli.errors import PLACE, DataError, Place, counted, listed, option
+from normcli.jobs.applying.codings import find_codings, in_place
 from normcli.jobs.applying.predictions import for_predictions
 from normcli.options import require
 from normcli.options.applying import ApplyOptions
@@ -61,16 +62,20 @@ class ColumnMap:
         if how.as_:
             transform = Transform.of(for_predictions(transform.file, how.as_, header.names))
         if how.only_fitted:
-            outputs = transform.outputs or [*transform.names, *transform.indicators.values()]
+            outputs = transform.outputs or [*transform.fitted_names, *transform.indicators.values()]
             transform = replace(transform, outputs=with_whole_lists(outputs, transform.lists))
         self.transform, self.header, self.how = transform, header, how
         self.found, self.keys = locate(transform, header)
-        self._refuse_absent()
         # For each column of the table that was fitted, its number in the transform.
         self.fitted = {at: transform.numbers[name] for name, at in self.found.items()}
         self.indicators, self.output = self._with_indicators()
         if how.suffix:
             self.output = self._with_results_beside(how.suffix)
+        first = len(header.names) + len(self.output.added)
+        self.codings, lacking = find_codings(transform, header, how, first)
+        self._refuse_absent(lacking)
+        encoded = (added for coding in self.codings for added in coding.outputs.values())
+        self.output = replace(self.output, added=[*self.output.added, *encoded])
         self.output = replace(
             self.output,
             selected=self._selection(),
@@ -79,12 +84,15 @@ class ColumnMap:
         if only is not None:
             self._cut_to(only)
 
-    def _refuse_absent(self) -> None:
+    def _refuse_absent(self, of_categories: list[str]) -> None:
         """Fail if the table lacks a required column or, if that is allowed, every fitted one."""
         transform, how, found = self.transform, self.how, self.found
         absent = [name for name in transform.names if name not in found]
-        if found:
-            absent = [] if how.allow_missing else list(filter(transform.is_required, absent))
+        if found or self.codings:
+            absent = [*filter(transform.is_required, absent), *of_categories]
+            absent = [] if how.allow_missing else absent
+        else:
+            absent += of_categories or transform.encoded
         if not absent:
             return
         remedies = []
@@ -138,11 +146,12 @@ class ColumnMap:
             results = [
                 beside.get(at, at) for at in columns if at in beside or source(at) not in copied
             ]
-            taken = {*results, *self.output.dropped}
+            results = in_place(results, self.codings, keeps_inputs=False)
+            taken = {*results, *self.output.dropped, *self._replaced()}
             kept = select(how.keep, self.header.names, option("keep"))
             return [*(at for at in kept if at not in taken), *results]
         require(not how.keep, f"{option('keep')} goes with {option('only_fitted', True)}")
-        if not (outputs or beside):
+        if not (outputs or beside or self.codings):
             return None
         added = set(beside.values())
         order = [at for at in self.output.written() if at not in added]
@@ -150,15 +159,22 @@ class ColumnMap:
         if outputs:  # the fitted columns go back to the order that training had
             fitted = iter(self.fitted)
             order = [next(fitted) if at in self.fitted else at for at in order]
-        return [one for at in order for one in dict.fromkeys([at, beside.get(at, at)])]
+        order = [one for at in order for one in dict.fromkeys([at, beside.get(at, at)])]
+        return in_place(order, self.codings, keeps_inputs=bool(how.suffix))
+
+    def _replaced(self) -> list[int]:
+        """The columns of categories whose results take their names."""
+        names, added = self.header.names, self.output.added
+        return [new.source for new in added if new.type and new.name == names[new.source]]
 
     def _outputs(self, names: list[str]) -> list[int]:
         """The stats file's `outputs`, as far as the table has them."""
         places = dict(zip(names, match(names, self.header.names))) | self.found
+        places |= {coding.name: coding.inputs[0] for coding in self.codings}
         if self.how.inverse:  # back in the training order, and without the indicators
             written, trained = (
                 set(names),
-                with_whole_lists(self.transform.names, self.transform.lists),
+                with_whole_lists(self.transform.fitted_names, self.transform.lists),
             )
             names = [name for name in trained if name in written]
         else:
@@ -171,6 +187,7 @@ class ColumnMap:
         columns = output.written().items()
         selected = [at for at, n in columns if output.folded_into.get(at, (at, n))[1] in names]
         written = set(selected)
+        self.codings = [coding for coding in self.codings if not written.isdisjoint(coding.outputs)]
         self.fitted = {
             at: number
             for at, number in self.fitted.items()

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from normcli.columns.names import Names, list_name, nearest, position_names, select
 from normcli.errors import UsageError, option, quoted
 from normcli.options import require
+from normcli.scaling.stats.category import Category
 from normcli.scaling.stats.model import Column, StatsFile
 
 StandIns = Sequence[tuple[str, str]]  # selectors of predictions, each with its fitted column
@@ -24,7 +25,8 @@ def for_predictions(
     The selectors choose among a table's `names`, or without those are plain names. A name beats
     a pattern. The positions of a list stand for those of a fitted list.
     """
-    fitted, matched, named = Names(stats.numeric), dict[str, Column](), dict[str, Column]()
+    fitted = Names([*stats.numeric, *stats.categories])
+    matched, named = dict[str, Column | Category](), dict[str, Column | Category]()
     lists: dict[str, int] = {}
     for selector, original in stand_ins:
         length, at = stats.lists.get(original), fitted.find(original)
@@ -44,12 +46,29 @@ def for_predictions(
                 )
                 lists[owner] = length
             source = fitted[at] if at is not None else original + name.removeprefix(owner)
-            if entry := stats.columns.get(source):
+            if category := stats.categories.get(source):
+                require(
+                    category.encoding == "ordinal",
+                    f"{option('as_')}: one number stands for a level of {quoted(source)} only "
+                    f"after a fit with {option('categories', {source: 'ordinal'})}",
+                )
+                (named if outright else matched)[name] = category.model_copy(
+                    update={"target": False}
+                )
+            elif entry := stats.columns.get(source):
                 entry = entry.model_copy(update={"target": False, "indicator": None})
                 (named if outright else matched)[name] = entry
-    columns = {name: entry for name, entry in (matched | named).items() if entry.numeric}
+    entries = (matched | named).items()
+    columns = {name: one for name, one in entries if isinstance(one, Column) and one.numeric}
+    categories = {name: one for name, one in entries if isinstance(one, Category)}
     for key in stats.by:
         require(key not in columns, f"{option('as_')} picks {quoted(key)}, a {option('by')} key")
     return stats.model_copy(
-        update={"columns": columns, "together": [], "outputs": None, "lists": lists}
+        update={
+            "columns": columns,
+            "together": [],
+            "outputs": None,
+            "lists": lists,
+            "categories": categories,
+        }
     )

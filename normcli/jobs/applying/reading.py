@@ -34,6 +34,8 @@ def open_table(
     lists = lists_for(transform.lists, as_)
     singles = [name for name in transform.names if list_name(name) not in transform.lists]
     marks = transform.indicators.values() if scaled else ()
+    for name, category in transform.encoded.items():
+        singles += category.output_names(name) if scaled else [name]
     expected = [name for name, _ in as_] or [*transform.by, *singles, *lists, *marks]
     return open_like_training(
         transform.reading, data, options, progress, scaled, lists, is_second_attempt, expected

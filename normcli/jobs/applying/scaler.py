@@ -18,6 +18,7 @@ from normcli.errors import (
     option,
     quoted,
 )
+from normcli.jobs.applying.codings import coding_findings
 from normcli.jobs.applying.column_map import ColumnMap
 from normcli.options.applying import ApplyOptions
 from normcli.options.methods import UNSCALED
@@ -128,6 +129,7 @@ class Scaler(ColumnMap):
                 "global statistics"
             )
             found.append(Finding("unseen", message))
+        found += coding_findings(self.codings, tally)
         return self.absent_indicators + found + self.beyond_range.findings(tally)
 
     def _label_findings(self, tally: Tally) -> Iterator[Finding]:

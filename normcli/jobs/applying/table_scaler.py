@@ -16,6 +16,7 @@ from normcli.jobs.applying.block_scaler import BlockScaler
 from normcli.jobs.applying.earlier_scalings import EarlierScalings
 from normcli.jobs.applying.reading import trained_schema
 from normcli.jobs.applying.scaler import Scaler
+from normcli.jobs.applying.table_encoder import decode, encode
 from normcli.options.applying import ApplyOptions
 from normcli.scaling.blocks.invalid import Origin
 from normcli.scaling.blocks.tally import EXAMPLES
@@ -54,6 +55,7 @@ class TableScaler(Rewrite):
         self._unscaled = table.lists.split(scaler.consulted)[0]
         self._lists = table.lists.split([*scaler.output.scaled, *scaler.consulted])[1]
         consulted = [*self._unscaled, *(one.column for one in self._lists)]
+        consulted += [column for coding in scaler.codings for column in coding.inputs]
         super().__init__(table, schema, scaler.output, keys=scaler.keys, consulted=consulted)
         groups = scaler.transform.groups if scaler.keys else None
         self._trained_keys = TrainedKeys(groups.keys, groups.spellings) if groups else None
@@ -78,6 +80,11 @@ class TableScaler(Rewrite):
             yield from self._scale_block(scaler, block, groups, batch, origin)
         for one in self._lists:
             yield from self._scale_list(one, batch, groups)
+
+    def recode(self, batch: Batch) -> Iterator[tuple[int, pl.Series]]:
+        convert = decode if self._scaler.how.inverse else encode
+        for coding in self._scaler.codings:
+            yield from zip(coding.outputs, convert(coding, batch, self.tally), strict=True)
 
     def _scale_list(
         self, one: ListColumn, batch: Batch, groups: Indices | None
@@ -158,10 +165,10 @@ class TableScaler(Rewrite):
         return groups.fill_null(len(trained.keys)).to_numpy().astype(np.intp)
 
     def stops_in(self, file: Reader) -> list[Finding]:
-        return list(dict.fromkeys(EarlierScalings(self._scaler).stops(file)))
+        return list(EarlierScalings(self._scaler, file).stops())
 
     def scalings(self) -> dict[str, list[str]]:
-        return EarlierScalings(self._scaler).after(self.table.first)
+        return EarlierScalings(self._scaler, self.table.first).after()
 
     def why_undefined(self, column: int) -> tuple[str, str]:
         return self._scaler.why_undefined(column)

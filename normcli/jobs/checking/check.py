@@ -1,16 +1,18 @@
 """Comparing a table with the training data, as the stats file describes that."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext
 
 import numpy as np
+import polars as pl
 
 from normcli.arrays import Floats
-from normcli.columns.names import list_name, select
-from normcli.errors import Finding, counted, listed, option
+from normcli.columns.names import list_name, match, select
+from normcli.errors import MEND, DataError, Finding, counted, listed, option
 from normcli.findings import DRIFT_KINDS, Ignore
 from normcli.jobs.applying.column_map import absence_error, locate
 from normcli.jobs.applying.reading import trained_schema
+from normcli.jobs.checking.categories import check_category
 from normcli.jobs.checking.judge import Judge
 from normcli.jobs.checking.refusals import missing_code, refusal
 from normcli.jobs.checking.results import Check, ColumnCheck, GroupDrift, UnseenGroups
@@ -21,80 +23,121 @@ from normcli.options.applying import CheckOptions
 from normcli.scaling.stats.model import Groups, StatsFile, finite_or_none
 from normcli.scaling.stats.transform import Transform
 from normcli.tables.inference import can_reread
+from normcli.tables.level_counts import LevelCounter, has_levels
+from normcli.tables.schema import Schema
 from normcli.tables.table import Table
+from normcli.tables.table_pass import TablePass
 
 
 def check(transform: Transform, table: Table, options: CheckOptions, ignore: Ignore) -> Check:
     """Read a table, and judge each chosen column."""
-    stats = transform.file
+    stats, fitted = transform.file, [*transform.names, *transform.categories]
     located, keys = locate(transform, table.header)
-    if not located:
-        raise absence_error(table.header, transform.names, ())
-    matched = {*located.values(), *table.lists.by_column}
-    names = [*transform.names, *(name for at, name in enumerate(table.names) if at not in matched)]
+    categories = _locate_categories(transform, table)
+    if not (located or categories.keys() & transform.encoded.keys()):
+        raise absence_error(table.header, transform.fitted_names, ())
+    matched = {*located.values(), *categories.values(), *table.lists.by_column}
+    names = [*fitted, *(name for at, name in enumerate(table.names) if at not in matched)]
     ignore.require_columns(names)
-    chosen = _chosen(names, len(transform.names), options)
-    if not (found := [name for name in chosen if name in located]):
+    chosen = _chosen(names, len(fitted), options)
+    found = [name for name in chosen if name in located]
+    categories = {name: categories[name] for name in chosen if name in categories}
+    if not (found or categories):
         raise absence_error(table.header, chosen, ())
-    schema, judge = (
-        trained_schema(stats.reading, table, located, scaled=False),
-        Judge(options.max_psi, len(chosen)),
-    )
+    schema = trained_schema(stats.reading, table, located, scaled=False)
+    judge, ignored = Judge(options.max_psi, len(chosen)), ignore.codes_by_column(chosen)
     weights = table.names.find(stats.weights) if stats.weights else None
-    columns = {
-        name: ColumnCheck(
-            ["absent"] if transform.is_required(name) and not options.allow_missing else [],
-            absent=True,
-        )
-        for name in chosen
-        if name not in located
-    }
-    warnings, samples, scans = list[Finding](), dict[str, Floats](), list[Scan]()
-    ignored = ignore.codes_by_column(chosen)
+    absent = [name for name in chosen if name not in located and name not in categories]
+    columns, warnings = _absences(transform, absent, options.allow_missing)
+    samples, scans, levels = dict[str, Floats](), list[Scan](), LevelCounter([*categories.values()])
     # Each nested list gets a pass of its own, unless the input is a pipe that cannot be kept.
-    sets = table.lists.by_height([located[name] for name in found])
-    for places in sets if len(sets) == 1 or can_reread(table.data) else [list(range(len(found)))]:
+    sets = table.lists.by_height([located[name] for name in found]) if found else []
+    for places in sets if len(sets) <= 1 or can_reread(table.data) else [list(range(len(found)))]:
         some = [found[place] for place in places]
-        scan = Scan(
-            [stats.columns[name] for name in some], stats.groups, weighted=bool(stats.weights)
-        )
+        scan = Scan([stats.columns[name] for name in some], stats.groups, bool(stats.weights))
         with table.reopened() if scans else nullcontext(table) as source:
-            scan.read(source, schema, [located[name] for name in some], keys, weights)
+            counter = LevelCounter([]) if scans else levels
+            scan.read(source, schema, [located[name] for name in some], keys, weights, counter)
         scans.append(scan)
         warnings += [*table.findings(scan.log), *scan.log.invalid.findings()]
         samples |= zip(some, scan.samples)
         columns |= zip(some, _judged(scan, stats, judge))
-        warnings += _refusals(
-            scan, some, columns, stats, ignored, table.options.on_invalid == "error"
-        )
-    scan, warnings = scans[0], list(dict.fromkeys(warnings))
+        stops = table.options.on_invalid == "error"
+        warnings += _refusals(scan, some, columns, stats, ignored, stops)
+    if not scans:
+        warnings += _count_levels(table, schema, levels)
+    for name, column in categories.items():
+        columns[name] = check_category(stats.categories[name], levels.counts[column], judge)
     for name, record in columns.items():
         kinds = [kind for kind in DRIFT_KINDS if kind in record.drift]
         record.drift = [kind for kind in kinds if kind not in ignored[name]]
         record.ignored = [kind for kind in kinds if kind in ignored[name]]
     unseen, refused = None, options.unseen == "error"
-    if stats.groups:
-        unseen = UnseenGroups(False, int(scan.new_groups.rows[-1]), scan.unseen_keys)
-    if stats.groups and unseen and unseen.rows:
-        known, trained = scan.new_groups.rows[:-1].sum(), stats.groups.rows.sum()
-        before, now = np.array([[[trained, 0.0]], [[known, unseen.rows]]])
-        many = bool(judge.differ(before, now)[0]) and "unseen" not in ignored[None]
-        unseen.drift = many or (refused and "refused" not in ignored[None])
-        if not unseen.drift:
-            warnings.append(Finding("unseen", f"unseen ({unseen.describe(refused)})"))
+    if stats.groups and scans:
+        unseen = _unseen(scans[0], stats.groups, judge, refused, ignored[None])
+    if unseen and unseen.rows and not unseen.drift:
+        warnings.append(Finding("unseen", f"unseen ({unseen.describe(refused)})"))
     others = f" and {counted(len(table.sources) - 1, 'more file')}" * (len(table.sources) > 1)
     if stats.weights and weights is None:
         others += f", which lacks the fit's weights {listed([stats.weights])}"
     return Check(
         source=table.label + others,
-        rows=scan.rows,
+        rows=scans[0].rows if scans else levels.counts[levels.columns[0]].rows,
         max_psi=judge.max_psi,
         columns={name: columns[name] for name in chosen},
         unseen_groups=unseen,
         unseen_refused=refused,
-        warnings=ignore.enforce(warnings),
+        warnings=ignore.enforce(list(dict.fromkeys(warnings))),
         samples=samples,
     )
+
+
+def _locate_categories(transform: Transform, table: Table) -> dict[str, int]:
+    """Where those that the table has stand in it. A column of lists has no levels."""
+    names, dtypes = list(transform.categories), dict(enumerate(table.first.dtypes))
+    places = zip(names, match(names, table.names))
+    return {
+        name: at
+        for name, at in places
+        if at is not None and has_levels(dtypes.get(at, pl.String()))
+    }
+
+
+def _absences(
+    transform: Transform, absent: Sequence[str], is_allowed: bool
+) -> tuple[dict[str, ColumnCheck], list[Finding]]:
+    """A column that `apply` needs is drift if it is absent. Another category gets a warning."""
+    records, warnings = {}, []
+    for name in absent:
+        is_drift = transform.is_required(name) and not is_allowed
+        records[name] = ColumnCheck(["absent"] if is_drift else [], absent=True)
+        category = transform.categories.get(name)
+        if category and not (is_drift or is_allowed or category.target):
+            message = f"absent (a category of training); if that is expected, pass {MEND}"
+            warnings.append(Finding("absent", message, name, mend={"allow_missing": True}))
+    return records, warnings
+
+
+def _count_levels(table: Table, schema: Schema, levels: LevelCounter) -> list[Finding]:
+    """The pass of a check that has only categories. Gives the findings on the table."""
+    reading = TablePass(table, schema, [], levels.columns)
+    for counts in reading.map(levels.measure):
+        levels.add(counts)
+    if not levels.counts[levels.columns[0]].rows:
+        raise DataError(f"{table.label}: there are no rows to check")
+    return table.findings(reading.log)
+
+
+def _unseen(
+    scan: Scan, groups: Groups, judge: Judge, is_refused: bool, ignored: Collection[str]
+) -> UnseenGroups:
+    unseen = UnseenGroups(False, int(scan.new_groups.rows[-1]), scan.unseen_keys)
+    if unseen.rows:
+        known, trained = scan.new_groups.rows[:-1].sum(), groups.rows.sum()
+        before, now = np.array([[[trained, 0.0]], [[known, unseen.rows]]])
+        many = bool(judge.differ(before, now)[0]) and "unseen" not in ignored
+        unseen.drift = many or (is_refused and "refused" not in ignored)
+    return unseen
 
 
 def _judged(scan: Scan, stats: StatsFile, judge: Judge) -> list[ColumnCheck]:

@@ -21,6 +21,7 @@ from normcli.scaling.summaries.sample import Sample, sample_size
 from normcli.scaling.summaries.weights import LARGEST_WEIGHT
 from normcli.tables.cells.keys import TrainedKeys
 from normcli.tables.formats.batch import Batch, slot
+from normcli.tables.level_counts import LevelCounter
 from normcli.tables.list_columns import Numbers
 from normcli.tables.parsing import numbers_of
 from normcli.tables.results import float32_columns
@@ -68,17 +69,21 @@ class Scan:
         positions: Sequence[int],
         keys: Sequence[int],
         weights: int | None,
+        levels: LevelCounter,
     ) -> None:
         """Summarise the columns, which stand at `positions`, by the group `keys`.
 
-        `weights` is the column that holds those, if any does.
+        `weights` is the column that holds those, if any does. `levels` counts on the way.
         """
         # A column that was empty in training may well be one of text, which counts as missing.
         empty = [at for at, column in zip(positions, self.columns) if not column.summary.count]
         empty = table.lists.split(empty)[0]
         numeric = [at for at in positions if at not in empty] if empty else positions
         reading = TablePass(
-            table, schema, numeric, [*keys, *empty, *([] if weights is None else [weights])]
+            table,
+            schema,
+            numeric,
+            [*keys, *empty, *levels.columns, *([] if weights is None else [weights])],
         )
         width, padding, na = len(positions), np.zeros(len(positions) + 1, np.intp), table.options.na
         float32 = float32_columns(table.first)
@@ -99,7 +104,8 @@ class Scan:
             )
 
         def batches() -> Iterator[Numbers]:
-            for one in reading.map(numbers):
+            for one, counts in reading.map(lambda batch: (numbers(batch), levels.measure(batch))):
+                levels.add(counts)
                 padding[:] += one.padding
                 yield one
 

@@ -14,6 +14,7 @@ from normcli.jobs.exports.symbols import (
     Symbol,
     Symbolic,
     missing_markers,
+    refuse_categories,
     refuse_groups,
     with_float32,
 )
@@ -195,6 +196,7 @@ def to_c(stats: StatsFile, prefix: str, inverse: bool) -> str:
         f"{option('name')}: {quoted(prefix)} is not a letter followed by letters, digits and _",
     )
     refuse_groups(stats, "C")
+    refuse_categories(stats, "C")
     markers, signature = with_float32(missing_markers(stats, inverse)), Signature.of(stats, inverse)
     inputs, outputs = signature.inputs, signature.outputs
     functions = {f"{prefix}_product": _PRODUCT.format(prefix=prefix)}

@@ -3,6 +3,7 @@
 from typing import Any
 
 from normcli.errors import DataError, listed, option, quoted
+from normcli.jobs.exports.symbols import refuse_categories
 from normcli.scaling.stats.model import Column, StatsFile
 from normcli.scaling.steps.primitives import Affine, Linear, Range
 
@@ -17,6 +18,7 @@ def to_dict(stats: StatsFile) -> dict[str, dict[str, Any]]:
             f"statistics {option('by')} {listed(stats.by)} have no single centre and scale; "
             f"export to SQL, or fit without {option('by')}"
         )
+    refuse_categories(stats, "centres and scales")
     columns, owners = stats.numeric, stats.list_of_position
     numbers: dict[str, dict[str, Any]] = {}
     for name in filter(columns.__contains__, stats.output_names):

@@ -12,6 +12,7 @@ from normcli.jobs.exports.symbols import (
     Symbolic,
     as_float32,
     missing_markers,
+    refuse_categories,
     refuse_groups,
     with_float32,
 )
@@ -98,6 +99,7 @@ def to_onnx(stats: StatsFile, inverse: bool, dtype: Dtype) -> bytes:
     `dtype` is the type of its input and output. It computes in doubles, as `apply` does.
     """
     refuse_groups(stats, "ONNX")
+    refuse_categories(stats, "ONNX")
     on, markers, narrow = OnOnnx(), missing_markers(stats, inverse), dtype == "float32"
     markers = list(map(as_float32, markers)) if narrow else with_float32(markers)
     given = Symbol("input", on)

@@ -11,7 +11,7 @@ import numpy as np
 from normcli.columns.names import list_name
 from normcli.errors import DataError, as_flags, message_of, option, quoted
 from normcli.jobs.exports.sql_dialects import DIALECTS, Engine
-from normcli.jobs.exports.sql_groups import join_groups, key_columns
+from normcli.jobs.exports.sql_groups import join_groups, key_columns, level_label, level_number
 from normcli.jobs.exports.symbols import (
     Signature,
     Symbol,
@@ -177,12 +177,15 @@ class OnSql(Symbolic):
         return f"CASE {' '.join(cases)} ELSE {rest} END"
 
 
-def _check_keep(keep: Sequence[str], stats: StatsFile, signature: Signature) -> None:
+def _check_keep(
+    keep: Sequence[str], stats: StatsFile, signature: Signature, encoded: Sequence[str]
+) -> None:
     """Refuse a pattern, and a name under which the query gives something else."""
     known = {*stats.columns, *stats.excluded, *stats.left_alone, *stats.by}
     scaled = (name for name, column in stats.numeric.items() if column.steps)
     computed = signature.outputs.keys() & {*scaled, *stats.indicators.values()}
     computed |= {list_name(name) for name in computed} & stats.lists.keys()
+    computed |= set(encoded)
     for name in keep:
         require(
             "*" not in name or name in known,
@@ -208,8 +211,13 @@ def to_sql(
     dialect = DIALECTS[dialect_name]
     on, name_of = OnSql(dialect), dialect.identifier
     markers, signature = missing_markers(stats, inverse), Signature.of(stats, inverse)
-    _check_keep(keep, stats, signature)
-    names = list(dict.fromkeys([*keep, *signature.outputs]))
+    encoded = _categories(on, stats, inverse)
+    _check_keep(keep, stats, signature, [name for one in encoded.values() for name in one])
+    places = {name: at for at, name in enumerate(stats.roles)} if encoded else {}
+    fitted = sorted([*signature.outputs, *encoded], key=lambda name: places.get(name, len(places)))
+    names = list(
+        dict.fromkeys([*keep, *(new for name in fitted for new in encoded.get(name, [name]))])
+    )
     folded = Counter(name if dialect.name == "postgres" else name.lower() for name in names)
     if twins := [name for name in names if folded[name.lower()] > 1]:
         raise DataError(
@@ -236,7 +244,7 @@ def to_sql(
     def number(name: str) -> Symbol:
         return on.source(dialect.number.format(cell(name)))
 
-    computed = {}
+    computed = {name: text for outputs in encoded.values() for name, text in outputs.items()}
     for name, column in stats.numeric.items():
         if not (column.steps or column.indicator):
             continue
@@ -261,12 +269,14 @@ def to_sql(
         lists[owner] = f"CASE WHEN {is_whole} THEN {dialect.list_of.format(', '.join(items))} END"
     outputs = {(source := owners.get(n, n)): lists.get(source, text) for n, text in outputs.items()}
     queries: list[str] = []
+    keys = [*stats.by, *(() if inverse else encoded)]
+    levels = [new for name, one in stats.encoded.items() for new in one.output_names(name)]
+    read = [*keep, *signature.inputs, *keys, *(levels if inverse else ())]
+    cells = [f"{cell(n)} AS {name_of(n)}" for n in dict.fromkeys(owners.get(n, n) for n in read)]
+    cells += key_columns(keys, dialect)
+    if keys and not stats.groups:
+        origin = f"(SELECT {', '.join(cells)} FROM {origin}{dialect.fence}) AS t"
     if groups := stats.groups:
-        read = dict.fromkeys(
-            owners.get(name, name) for name in [*keep, *signature.inputs, *groups.by]
-        )
-        cells = [f"{cell(name)} AS {name_of(name)}" for name in read]
-        cells += key_columns(groups, dialect)
         if not keep:  # with no id to match them by, the joins must not shuffle the rows
             cells.append("row_number() OVER () AS normcli_row")
             order = on.source("t.normcli_row").text
@@ -286,6 +296,21 @@ def to_sql(
         + f"\nSELECT\n  {selected}\nFROM normcli_{len(on.layers) - 1}"
         + (f"\nORDER BY normcli_{len(on.layers) - 1}.{order}\n" if order else "\n")
     )  # fmt: skip
+
+
+def _categories(on: OnSql, stats: StatsFile, inverse: bool) -> dict[str, dict[str, str]]:
+    """For each encoded category, the SQL of the columns that it gives."""
+    outputs = {}
+    for key, (name, category) in enumerate(stats.encoded.items(), len(stats.by)):
+        if inverse:
+            outputs[name] = {name: on.source(level_label(name, category, on.dialect)).text}
+            continue
+        number = on.source(level_number(name, key, category, on.dialect)).text
+        outputs[name] = {
+            new: f"CAST({number} = {at} AS INTEGER)" if category.encoding == "onehot" else number
+            for at, new in enumerate(category.output_names(name))
+        }
+    return outputs
 
 
 def _layers(on: OnSql, results: list[str], origin: str) -> list[str]:

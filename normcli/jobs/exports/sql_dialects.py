@@ -37,7 +37,7 @@ class Engine:
 
     def string(self, text: str) -> str:
         if "\0" in text:
-            raise DataError(f"{self.name} cannot hold the group key {quoted(text)}")
+            raise DataError(f"{self.name} cannot hold the key or level {quoted(text)}")
         text = text.replace("'", "''")
         if self.name == "postgres" and "\\" in text:  # right under any server setting
             return "E'" + text.replace("\\", "\\\\") + "'"

@@ -1,4 +1,4 @@
-"""The SQL joins that find each row's group, by the rule that `apply` follows.
+"""The SQL that finds each row's group, or a category's level, by the rule that `apply` follows.
 
 A cell matches the trained key with the same text, or else the one trained key with the same
 value. Each way to match is a join to a list of distinct entries, so no row is multiplied.
@@ -12,18 +12,54 @@ import polars as pl
 
 from normcli.columns.key_values import TrainedSpellings
 from normcli.jobs.exports.sql_dialects import Engine
+from normcli.scaling.stats.category import Category
 from normcli.scaling.stats.model import Groups
 
 _MIDNIGHT = "0000-00-00 00:00:00.000000000"
 _DIGITS = "'0123456789'"
 
 
-def key_columns(groups: Groups, dialect: Engine) -> list[str]:
-    """Select-list entries with the text of each key of the table `t`, for `join_groups`."""
+def key_columns(names: Sequence[str], dialect: Engine) -> list[str]:
+    """Select-list entries with the text of each of these keys and categories of the table `t`."""
     return [
         f"{_cell_text(f't.{dialect.identifier(name)}', dialect)} AS normcli_key{i}"
-        for i, name in enumerate(groups.by)
+        for i, name in enumerate(names)
     ]
+
+
+def _as_float(cell: str, text: str, dialect: Engine) -> str:
+    return f"CASE WHEN {text} IS NULL THEN {dialect.float_key.format(cell)} END"
+
+
+def level_number(name: str, key: int, category: Category, dialect: Engine) -> str:
+    """SQL for the number of a row's level, or -1. `key` is its place among the `key_columns`.
+
+    It joins nothing, since SQLite allows only 64 tables.
+    """
+    cell, text = f"t.{dialect.identifier(name)}", f"t.normcli_key{key}"
+    probes = text, _canonical_sql(text), _as_float(cell, text, dialect)
+    matches = []
+    for probe, lookup in zip(probes, _lookups(category.trained_spellings, dialect)):
+        cases = (
+            f"WHEN {entry} THEN {category.number_of(level)}" for entry, level in lookup.items()
+        )
+        matches += [f"CASE {probe} {' '.join(cases)} END"] if lookup else []
+    return f"COALESCE({', '.join(matches)}, -1)"
+
+
+def level_label(name: str, category: Category, dialect: Engine) -> str:
+    """SQL for the label that a category's encoded columns stand for, or NULL if for none."""
+    cells = [
+        dialect.number.format(f"t.{dialect.identifier(one)}") for one in category.output_names(name)
+    ]
+    cases = []
+    for number, label in enumerate(category.labels[:-1]):
+        test = (
+            f"{cells[0]} = {number}" if category.encoding == "ordinal" else f"{cells[number]} = 1"
+        )
+        literal = dialect.string(label) if isinstance(label, str) else repr(label).upper()
+        cases.append(f"{test} THEN {'NULL' if label is None else literal}")
+    return _case(cases)
 
 
 def join_groups(
@@ -37,7 +73,7 @@ def join_groups(
     for i, name in enumerate(groups.by):
         numbers = {text: n for n, text in enumerate(dict.fromkeys(key[i] for key in groups.keys))}
         cell, text = f"t.{dialect.identifier(name)}", f"t.normcli_key{i}"
-        as_float = f"CASE WHEN {text} IS NULL THEN {dialect.float_key.format(cell)} END"
+        as_float = _as_float(cell, text, dialect)
         as_value = f"CASE WHEN by_text{i}.n IS NULL THEN {_canonical_sql(text)} END"
         spellings = TrainedSpellings(groups.keys, groups.spellings, i)
         texts, values, floats = _lookups(spellings, dialect)

@@ -110,8 +110,9 @@ def exported(stats: StatsFile, direction: Direction) -> StatsFile:
     """The part of a stats file that an export holds: its features, or the given predictions."""
     if direction.as_:
         stats = for_predictions(stats, direction.as_)
-    if not stats.features:
-        target = next(iter(stats.numeric))
+    encoded = {name: one for name, one in stats.encoded.items() if not one.target}
+    if not (stats.features or encoded):
+        target = next(iter(stats.numeric | stats.encoded))
         raise DataError(
             "the stats file has no feature to export; to bring predictions back, pass "
             f"{option('inverse', True)} {option('as_', {'prediction': target})}"
@@ -121,7 +122,7 @@ def exported(stats: StatsFile, direction: Direction) -> StatsFile:
     columns = {
         name: features.get(name, untouched) for name in with_whole_lists(features, stats.lists)
     }
-    return stats.model_copy(update={"columns": columns, "together": []})
+    return stats.model_copy(update={"columns": columns, "together": [], "categories": encoded})
 
 
 def refuse_groups(stats: StatsFile, language: str) -> None:
@@ -130,6 +131,15 @@ def refuse_groups(stats: StatsFile, language: str) -> None:
         raise DataError(
             f"statistics {option('by')} {listed(stats.by)} cannot be written as {language}: an "
             f"array of numbers holds no group keys; export to SQL, or fit without {option('by')}"
+        )
+
+
+def refuse_categories(stats: StatsFile, language: str) -> None:
+    """Fail on encoded categories, for an export whose input is numbers alone."""
+    if encoded := [name for name, category in stats.encoded.items() if not category.target]:
+        raise DataError(
+            f"the categories {listed(encoded)} cannot be written as {language}, which takes only "
+            f"numbers; export to SQL, or fit without {option('categories')}"
         )
 
 

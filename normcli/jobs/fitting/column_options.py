@@ -56,18 +56,26 @@ class Layer:
         """A name beats a pattern, and a later one an earlier."""
         layer = cls()
         for keyword, assignments in given.items():
-            matched: dict[int, Any] = {}
-            named: dict[int, Any] = {}
-            for selector, value in assignments.items():
-                if selector is None:
-                    layer.general[keyword] = value
-                    continue
-                for column, outright in select([selector], names, option(keyword)).items():
-                    (named if outright else matched)[column] = value
+            named, matched = by_column(assignments, names, keyword)
+            if None in assignments:
+                layer.general[keyword] = assignments[None]
             for column, value in (matched | named).items():
                 layer.by_column.setdefault(column, {})[keyword] = value
             layer.named |= {c for c, value in named.items() if value not in (UNSCALED, None)}
         return layer
+
+
+def by_column(
+    assignments: Mapping[str | None, Any], names: Sequence[str], keyword: str
+) -> tuple[dict[int, Any], dict[int, Any]]:
+    """The values of an option for the columns that it names, and for those that it matches."""
+    named: dict[int, Any] = {}
+    matched: dict[int, Any] = {}
+    for selector, value in assignments.items():
+        picked = {} if selector is None else select([selector], names, option(keyword))
+        for column, outright in picked.items():
+            (named if outright else matched)[column] = value
+    return named, matched
 
 
 def resolve(

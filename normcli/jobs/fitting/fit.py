@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from normcli.columns.roles import FIXED, LEFT_OUT
-from normcli.errors import DataError, Finding, Progress, listed, option
+from normcli.columns.roles import ENCODED, FIXED, LEFT_OUT
+from normcli.errors import DataError, Finding, Progress
+from normcli.jobs.fitting.categories import category_entries, refuse_taken_names
 from normcli.jobs.fitting.columns import FittedColumns
 from normcli.jobs.fitting.entries import notes, roles_of, small_groups, text_entry
 from normcli.jobs.fitting.passes import LocalPasses, Passes
@@ -20,6 +21,7 @@ from normcli.options import ReadOptions, Request, given_flags
 from normcli.options.methods import UNSCALED
 from normcli.scaling.diagnostics.missing_codes import shared_codes
 from normcli.scaling.diagnostics.warnings import diagnose, may_stop, stops
+from normcli.scaling.stats.category import Category
 from normcli.scaling.stats.file import KnotBudget
 from normcli.scaling.stats.model import Column, Groups, Reading, StatsFile
 from normcli.scaling.stats.transform import Transform
@@ -39,7 +41,8 @@ MakePasses = Callable[[Table, Plan], Passes]
 class _PartialFit(NamedTuple):
     """The fit of columns that have equally many values: all of them, unless lists are nested."""
 
-    columns: FittedColumns
+    columns: FittedColumns | None  # a table may have only categories
+    categories: dict[str, Category]
     rows: int
     log: ReadLog
     groups: Groups | None
@@ -75,22 +78,28 @@ def fit(
     """Learn a table's statistics. Those that will be `stored` must fit a stats file's limit."""
     plan = make_plan(table, request, run="fit")
     parts = list(_fit_parts(table, plan, make_passes, KnotBudget(stored)))
-    fitted = [part.columns for part in parts]
+    fitted = [part.columns for part in parts if part.columns]
+    categories = {name: entry for part in parts for name, entry in part.categories.items()}
+    if not (fitted or any(entry.is_encoded for entry in categories.values())):
+        first = next(finding for finding in parts[0].findings if finding.code == "many-levels")
+        raise DataError(
+            f"{table.label}: nothing to scale or encode; {first.heading}{first.unspelled}"
+        )
     indicators = {name: new for columns in fitted for name, new in columns.indicators().items()}
-    _refuse_taken_names(table, set(indicators.values()))
+    refuse_taken_names(table.label, table.names, set(indicators.values()), categories)
     codes = _enforce_stops(plan, fitted)
     findings = dict.fromkeys(finding for part in parts for finding in part.findings)
     findings_to_store = [_without_folders(finding, table) for finding in findings]
-    if plan.keys or table.lists.names:
+    if plan.keys or table.lists.names or not fitted:
         scaled = {name for name, column in _all_entries(fitted).items() if column.steps}
-        facts = _table_facts(table, request, plan, parts[0], scaled)
+        facts = _table_facts(table, request, plan, parts[0], scaled, categories)
         return Transform.of(
             _stats_file(facts, _names_in_order(table), fitted, findings_to_store, codes)
         )
     [columns] = fitted
     names, chains = [column.name for column in plan.columns], columns.chains()
     scaled = {names[at] for chain in chains for at in chain.columns.tolist()}
-    facts = _table_facts(table, request, plan, parts[0], scaled)
+    facts = _table_facts(table, request, plan, parts[0], scaled, categories)
     return Transform(
         names=names,
         methods=columns.methods(),
@@ -102,6 +111,8 @@ def fit(
         reading=facts["reading"],
         make_file=_Once(partial(_stats_file, facts, table.names, fitted, findings_to_store, codes)),
         together=facts["together"],
+        categories=facts["categories"],
+        training_order=table.names,
     )
 
 
@@ -123,7 +134,7 @@ def _fit_parts(
     table: Table, plan: Plan, make_passes: MakePasses, budget: KnotBudget
 ) -> Iterator[_PartialFit]:
     """Each nested list gets passes of its own, so that no other column is padded to its length."""
-    sets = table.lists.by_height(plan.positions, plan.together)
+    sets = table.lists.by_height(plan.positions, plan.together) or [[]]
     if len(sets) > 1:
         can_reread(table.data)
     for number, places in enumerate(sets):
@@ -146,6 +157,10 @@ def _fit_part(table: Table, plan: Plan, passes: Passes, budget: KnotBudget) -> _
     findings = [*plan.findings, *table.findings(first.log), *first.log.invalid.findings()]
     findings += unscaled_findings(table, plan.schema)
     plan.ignore.enforce(findings)
+    categories, of_levels = category_entries(plan.categories, first.levels.counts, rows)
+    findings += of_levels
+    if not plan.columns:
+        return _PartialFit(None, categories, rows, first.log, None, findings)
     groups, key_groups = None, np.zeros(0, np.intp)
     if plan.keys:
         keys, key_groups = distinct_groups(first.keys.keys)
@@ -157,7 +172,7 @@ def _fit_part(table: Table, plan: Plan, passes: Passes, budget: KnotBudget) -> _
             rows=first.summaries.groups.rows,
         )
     columns = FittedColumns(plan, first, key_groups, passes, budget, bool(table.options.na))
-    return _PartialFit(columns, rows, first.log, groups, findings)
+    return _PartialFit(columns, categories, rows, first.log, groups, findings)
 
 
 def _enforce_stops(plan: Plan, fitted: list[FittedColumns]) -> dict[str, list[float]]:
@@ -172,7 +187,12 @@ def _enforce_stops(plan: Plan, fitted: list[FittedColumns]) -> dict[str, list[fl
 
 
 def _table_facts(
-    table: Table, request: Request, plan: Plan, part: _PartialFit, scaled: set[str]
+    table: Table,
+    request: Request,
+    plan: Plan,
+    part: _PartialFit,
+    scaled: set[str],
+    categories: dict[str, Category],
 ) -> dict[str, Any]:
     """All that a stats file holds beside its columns and warnings, by key."""
     schema, types = plan.schema, untouched_types(table, plan.schema.style, scaled, plan.keys)
@@ -181,7 +201,11 @@ def _table_facts(
         for name, field in zip(table.names, schema.fields)
         if field.reason and name not in table.lists.lengths
     }
+    for name, entry in categories.items():
+        if entry.is_encoded:
+            entry.type, left_alone[name] = types.get(name, "text"), ENCODED
     return {
+        "categories": categories,
         "rows": part.rows,
         "options": request.settings,
         "reading": reading_of(table, schema, part.log, types),
@@ -219,11 +243,13 @@ def _stats_file(
             columns[finding.column].warnings[:0] = notes([finding])
         elif finding.column is not None:
             columns[finding.column] = text_entry(notes([finding]), facts["rows"])
+    reasons = facts["left_alone"]
+    facts = facts | {"left_alone": {name: why for name, why in reasons.items() if why != ENCODED}}
     return StatsFile(
         **facts,
         columns={name: columns[name] for name in names if name in columns},
         warnings=notes([f for f in findings if f.column is None] + small_groups(facts["groups"])),
-        roles=roles_of(names, columns, facts["left_alone"]),
+        roles=roles_of(names, columns, reasons),
     )
 
 
@@ -242,14 +268,6 @@ def reading_of(table: Table, schema: Schema, log: ReadLog, types: dict[str, Any]
     )
     flags = given_flags(table.options)
     return Reading(na=sorted(set(table.options.na)), units=units, types=types, flags=flags, **style)
-
-
-def _refuse_taken_names(table: Table, indicators: set[str]) -> None:
-    if taken := [name for name in table.names if name in indicators]:
-        raise DataError(
-            f"{table.label} already has {listed(taken)}, which {option('indicator', True)} would "
-            "add; rename that column"
-        )
 
 
 def _without_folders(finding: Finding, table: Table) -> Finding:

@@ -28,6 +28,7 @@ from normcli.scaling.methods.method import Method, Need, Quantiles
 from normcli.scaling.methods.registry import method_named
 from normcli.scaling.summaries.blocks import Block, Run, block_rows, fold_blocks, into_blocks
 from normcli.scaling.summaries.groups import GroupMoments
+from normcli.scaling.summaries.levels import LevelCounts
 from normcli.scaling.summaries.moments import Moments
 from normcli.scaling.summaries.sample import Hashes, Sample, sample_size
 from normcli.scaling.summaries.selection import Guess
@@ -36,6 +37,7 @@ from normcli.tables.cells.keys import KeyIndex
 from normcli.tables.chosen_rows import pass_over
 from normcli.tables.contradictions import SchemaGuard
 from normcli.tables.formats.batch import Batch, slot
+from normcli.tables.level_counts import LevelCounter
 from normcli.tables.list_columns import Numbers
 from normcli.tables.parsing import numbers_of
 from normcli.tables.read_log import ReadLog
@@ -55,6 +57,7 @@ class FirstPass:
     log: ReadLog
     guess: Guess | None
     padding: Indices  # of the rows that nested lists have added: in each column, and in a plain one
+    levels: LevelCounter
 
     def merge(self, other: "FirstPass") -> "FirstPass":
         mine, theirs = self.summaries, other.summaries
@@ -67,11 +70,12 @@ class FirstPass:
         _limit_groups(self.keys, mine.sample.width)
         mine.groups.merge(theirs.groups)
         self.log.merge(other.log)
+        self.levels.add(other.levels.counts)
         return self
 
 
 def _limit_groups(keys: KeyIndex, columns: int) -> None:
-    if len(keys.keys) > (most := min(MOST_GROUPS, MOST_GROUP_COLUMNS // columns)):
+    if len(keys.keys) > (most := min(MOST_GROUPS, MOST_GROUP_COLUMNS // max(1, columns))):
         raise DataError(
             f"{option('by')} makes more than {most:,} groups; the limits are {MOST_GROUPS:,} "
             f"groups and {MOST_GROUP_COLUMNS:,} groups times columns. Is the key a row id?"
@@ -150,7 +154,9 @@ class LocalPasses:
         self._guard = SchemaGuard(table, plan.schema, plan.ignore)
         self._is_spent = False  # whether the first pass has read this table
         demands = cache(partial(_demands, plan.settings))
-        self._floors, self._needs = zip(*(demands(one.method, one.before) for one in plan.columns))
+        each = [demands(one.method, one.before) for one in plan.columns]
+        self._floors, self._needs = [floor for floor, _ in each], [needs for _, needs in each]
+        self._levels = LevelCounter(plan.counted, is_exact_only=True)
         self.in_memory = self._whole_block()
         again = [at for at, one in enumerate(plan.columns) if self._needs[at] or one.method == AUTO]
         is_parked = spill and again and not (self.in_memory or self._is_one_pass_likely(again))
@@ -176,6 +182,8 @@ class LocalPasses:
         table, plan = self._table, self._plan
         if plan.keys or plan.weights is not None or self._guard.columns or table.options.na:
             return None
+        if not plan.columns:
+            return None
         if (values := table.in_memory(plan.positions)) is None or not len(values[0]):
             return None
         if any(floor is not None for floor in self._floors):
@@ -194,16 +202,18 @@ class LocalPasses:
         blocks = into_blocks([Run(values, rows)], block_rows(len(self._plan.columns)))
         return [block.columns(columns) for block in blocks]
 
+    def _weighted(self, batch: Batch) -> tuple[Batch, Floats | None]:
+        """The rows that count, and their weights."""
+        if self._plan.weights is None:
+            return batch, None
+        weights = _checked_weights(batch, self._plan.weights, self._table.options.na)
+        return batch.filter(pl.Series(weights > 0)), weights[weights > 0]
+
     def _numbers(
-        self, columns: Indices, is_first: bool, batch: Batch, invalid: InvalidCells
+        self, columns: Indices, batch: Batch, weights: Floats | None, invalid: InvalidCells
     ) -> Numbers:
         """Some columns of a batch, without the values that a method cannot take. On any thread."""
-        plan, table, weights = self._plan, self._table, None
-        if is_first:
-            self._guard(batch)
-        if plan.weights is not None:
-            weights = _checked_weights(batch, plan.weights, table.options.na)
-            batch, weights = batch.filter(pl.Series(weights > 0)), weights[weights > 0]
+        plan, table = self._plan, self._table
         positions = [plan.columns[at].position for at in columns]
         numbers = Numbers.of(table.lists, batch, positions, table.options.na)._replace(
             weights=weights
@@ -230,17 +240,24 @@ class LocalPasses:
         """A pass over the table, and the log and the counts of padding that it fills."""
         plan = self._plan
         numeric = [plan.columns[column].position for column in columns]
-        other = [*(plan.keys if keys else []), *(self._guard.columns if is_first else [])]
+        other = [
+            *(plan.keys if keys else []),
+            *([*self._guard.columns, *plan.counted] if is_first else []),
+        ]
         if plan.weights is not None:
             other.append(plan.weights)
         reading = pass_over(table, plan.schema, numeric, other)
         padding = np.zeros(len(columns) + 1, np.intp)
 
+        def work(batch: Batch) -> tuple[Numbers, dict[int, LevelCounts]]:
+            batch, weights = self._weighted(self._guard(batch) if is_first else batch)
+            numbers = self._numbers(columns, batch, weights, reading.log.invalid)
+            return numbers, self._levels.measure(batch) if is_first else {}
+
         def batches() -> Iterator[Numbers]:
             rows = 0
-            for numbers in reading.map(
-                partial(self._numbers, columns, is_first, invalid=reading.log.invalid)
-            ):
+            for numbers, levels in reading.map(work):
+                self._levels.add(levels)
                 rows += len(numbers.values[0])
                 padding[:] += numbers.padding
                 yield numbers
@@ -263,6 +280,10 @@ class LocalPasses:
     def first(self, limits: Hashes | None = None) -> FirstPass:
         if self.in_memory:
             return self._first_in_memory(self.in_memory)
+        if not self._plan.columns:
+            rows, log = self._count_levels()
+            nothing = Summaries(rows, Moments.empty(0), Sample(0, 0), GroupMoments.empty(0))
+            return FirstPass(nothing, KeyIndex(), log, None, np.zeros(1, np.intp), self._levels)
         self._is_spent = True
         width, keys, guess = len(self._plan.columns), KeyIndex(), None
         blocks, log, padding = self._blocks(
@@ -281,7 +302,7 @@ class LocalPasses:
         summaries = summarise(blocks, sample, guess, self._spill.add if self._spill else None)
         if self._start:
             sample.settle()  # so that a worker sends no more than the sample
-        return FirstPass(summaries, keys, log, guess, padding)
+        return FirstPass(summaries, keys, log, guess, padding, self._levels)
 
     def _first_in_memory(self, whole: Block) -> FirstPass:
         blocks, size = self._blocks_in_memory(np.arange(whole.width)), sample_size(whole.width)
@@ -295,7 +316,26 @@ class LocalPasses:
                 sample.add(block)
         summaries = Summaries(whole.height, moments, sample, GroupMoments.empty(whole.width))
         log, padding = self._table.new_log(self._plan.schema), np.zeros(whole.width + 1, np.intp)
-        return FirstPass(summaries, KeyIndex(), log, None, padding)
+        if self._plan.counted:
+            self._count_levels()
+        return FirstPass(summaries, KeyIndex(), log, None, padding, self._levels)
+
+    def _count_levels(self) -> tuple[int, ReadLog]:
+        """A pass for the categories alone, where no numbers need one. Gives its rows and log."""
+        plan, rows = self._plan, 0
+        weights = [] if plan.weights is None else [plan.weights]
+        reading = pass_over(
+            self._table, plan.schema, [], [*plan.counted, *self._guard.columns, *weights]
+        )
+
+        def work(batch: Batch) -> tuple[int, dict[int, LevelCounts]]:
+            batch = self._weighted(self._guard(batch))[0]
+            return batch.frame.height, self._levels.measure(batch)
+
+        for height, levels in reading.map(work):
+            rows += height
+            self._levels.add(levels)
+        return rows, reading.log
 
     def _again(self, columns: Indices, keys: KeyIndex | None) -> Iterable[Block]:
         if self.in_memory:

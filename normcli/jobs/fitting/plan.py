@@ -10,6 +10,7 @@ from normcli.columns import roles
 from normcli.columns.names import select
 from normcli.errors import MEND, Finding, listed, option, quoted
 from normcli.findings import Ignore
+from normcli.jobs.fitting.categories import CategoryPlan, Encodings, plan_categories
 from normcli.jobs.fitting.column_options import ColumnOptions, Layer, resolve
 from normcli.options import AfterMethod, BeforeMethod, MethodSettings, Request, require
 from normcli.options.methods import ACTIVATIONS, AUTO, METHODS, UNSCALED
@@ -52,16 +53,29 @@ class Plan:
     settings: MethodSettings
     findings: list[Finding]
     weights: int | None = None  # the column of the table that holds them
+    categories: Sequence[CategoryPlan] = ()
+
+    @property
+    def counted(self) -> list[int]:
+        """The columns whose levels are counted."""
+        return [plan.position for plan in self.categories if plan.is_counted]
 
     @property
     def positions(self) -> list[int]:
         return [column.position for column in self.columns]
 
     def only(self, places: list[int]) -> "Plan":
-        """The plan of some of the `columns`. It must not part those that share statistics."""
+        """The plan of some of the `columns`. It must not part those that share statistics.
+
+        The categories go with the first column.
+        """
         new = {place: number for number, place in enumerate(places)}
         together = [[new[at] for at in members] for members in self.together if members[0] in new]
-        return replace(self, columns=[self.columns[at] for at in places], together=together)
+        columns, categories = (
+            [self.columns[at] for at in places],
+            self.categories if 0 in new else (),
+        )
+        return replace(self, columns=columns, together=together, categories=categories)
 
 
 def make_plan(
@@ -94,13 +108,19 @@ def make_plan(
     weights = _weights(request, names, keys, named)
     unscaled = [*keys, *([] if weights is None else [weights])]
     known = {column: outright for column, outright in known.items() if column != weights}
+    encodings = Encodings(request, names, flags.named)
+    _require_unscaled(table, encodings, flags.named.union(*sets), unscaled)
     fields, named = _left_by_options(table, request, keys, weights, named, known, lists)
+    fields |= _encoded_fields(table, request, encodings)
+    named -= fields.keys()
+    may_be_words = {at for at in named if at in targets or encodings.of(at) != "none"}
     given = replace(
         given,
         fields={**fields, **given.fields},
         named=named - given.fields.keys(),
         wanted=wanted,
         targets=targets,
+        or_words=may_be_words - flags.named - known.keys() if run == "fit" else (),
         known={*known, *named} if request.recipe and not request.columns else None,
         finds_labels=run == "streaming",
     )
@@ -117,7 +137,8 @@ def make_plan(
         and column not in table.lists.by_column
         and holds_vectors(table.first, column)
     ]
-    if not (numeric or lists):
+    categories = plan_categories(table, schema, encodings, targets) if run == "fit" else []
+    if not (numeric or lists or (not keys and any(c.encoding != "none" for c in categories))):
         raise nothing_to_scale(table, schema, vectors)
     marked = None if recipe.indicators is None else select(recipe.indicators, names, None)
     methods = (resolve(layers, column, False)["method"] for column in (*numeric, *lists))
@@ -171,7 +192,28 @@ def make_plan(
         request.settings,
         findings,
         weights,
+        categories,
     )
+
+
+def _require_unscaled(
+    table: Table, encodings: Encodings, scaled: Collection[int], unscaled: Collection[int]
+) -> None:
+    """Refuse to encode a column that is also to be scaled, or is a key or the weights."""
+    for column in encodings.named:
+        require(
+            column not in scaled
+            and column not in unscaled
+            and column not in table.lists.by_position,
+            f"{quoted(table.names[column])} cannot be both encoded and scaled, a "
+            f"{option('by')} key, the weights or a part of a list",
+        )
+
+
+def _encoded_fields(table: Table, request: Request, encodings: Encodings) -> dict[int, Field]:
+    """The columns that are categories because they are named as such, unless they are excluded."""
+    excluded = select(request.exclude, table.names, None)
+    return {at: Field(roles.ENCODED) for at in encodings.named if at not in excluded}
 
 
 def _weights(

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from normcli.columns.names import compare, match
-from normcli.columns.roles import FLAG
+from normcli.columns.roles import FLAG, TEXT
 from normcli.columns.styles import ColumnType
 from normcli.errors import DataError, listed, option, quoted
 from normcli.findings import Ignore
+from normcli.jobs.fitting.categories import category_findings, refuse_taken_names
 from normcli.jobs.fitting.entries import (
     fill_empty_column,
     notes,
@@ -19,6 +20,7 @@ from normcli.jobs.fitting.entries import (
     text_entry,
 )
 from normcli.jobs.fitting.labels import as_if_reshaped, blank_markers, leave_if_label
+from normcli.jobs.merging.categories import merge_categories
 from normcli.jobs.merging.parts import parts_of
 from normcli.jobs.merging.refit import group_moments, mixed_percentiles, refit, total_moments
 from normcli.options import BeforeMethod, MethodSettings
@@ -73,7 +75,17 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
             column.indicator = f"{name}_missing"
     scaled = {name: columns[name].summary for name in fits if columns[name].method != UNSCALED}
     diagnose({name: columns[name] for name in fits}, first.together, shared_codes(scaled))
-    left_alone = {name: why for file in files for name, why in file.left_alone.items()}
+    categories = merge_categories(files, labels)
+    for name, category in categories.items():
+        columns.pop(name, None)
+        if findings := category_findings(name, category):
+            columns[name] = text_entry(notes(findings), rows)
+    reasons = {name: why for file in files for name, why in file.left_alone.items()}
+    reasons |= {name: TEXT for name in categories if name not in reasons}
+    encoded = {name for name, category in categories.items() if category.is_encoded}
+    left_alone = {name: why for name, why in reasons.items() if name not in encoded}
+    indicators = [column.indicator for column in columns.values() if column.indicator]
+    refuse_taken_names("the merge", [*fits, *reasons], indicators, categories)
     accepted = {*ignore.given, *(rule for file in files for rule in file.ignore)}
     merged = StatsFile(
         rows=rows,
@@ -86,9 +98,10 @@ def merge(files: Sequence[StatsFile], labels: Sequence[str], ignore: Ignore) -> 
         weights=first.weights,
         excluded=list(dict.fromkeys(name for file in files for name in file.excluded)),
         left_alone=left_alone,
-        roles=roles_of((name for file in files for name in file.roles), columns, left_alone),
+        roles=roles_of((name for file in files for name in file.roles), columns, reasons),
         lists=first.lists,
         columns=columns,
+        categories=categories,
         warnings=notes(small_groups(groups)),
         groups=groups,
         ignore=sorted(accepted - {"already-merged"}),

@@ -20,7 +20,10 @@ def _digest(file: StatsFile) -> str:
         for name, one in sorted((name, column.summary) for name, column in file.numeric.items())
     ]
     groups = file.groups and [file.groups.keys, file.groups.rows.tolist()]
-    return blake2b(json.dumps([figures, groups]).encode(), digest_size=8).hexdigest()
+    levels = sorted([name, one.levels, one.counts] for name, one in file.categories.items())
+    return blake2b(
+        json.dumps([file.rows, figures, groups, levels]).encode(), digest_size=8
+    ).hexdigest()
 
 
 def without_repeats(

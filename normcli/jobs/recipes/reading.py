@@ -4,6 +4,8 @@ import tomllib
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from normcli.columns.cells import key_text
+from normcli.columns.key_values import key_identity
 from normcli.columns.names import nearest
 from normcli.errors import DataError, UsageError, message_of, printable, quoted
 from normcli.jobs.recipes.writing import to_toml
@@ -35,9 +37,13 @@ def from_toml(text: str, label: str) -> Request:
 
 def _recipe(document: dict[str, Any]) -> Request:
     top = _table(document, [*FIT_OPTIONS, "read", "indicators"], "")
-    columns = top.pop("columns", None)
+    columns = top.pop("columns", {})
+    top["categories"], top["levels"] = _categories(top.pop("categories", {}))
     advice = 'add a line such as age = "standard" under [columns]'
-    require(columns and isinstance(columns, dict), f"it names no column; {advice}")
+    require(
+        (columns or top["categories"]) and isinstance(columns, dict),
+        f"it names no column; {advice}",
+    )
     require("for_activation" not in top, "it takes the activation's method, under [columns]")
     per_column: dict[str, Any] = {
         key: {None: top.pop(key)} if key in top else {} for key in COLUMN_OPTIONS
@@ -56,6 +62,24 @@ def _recipe(document: dict[str, Any]) -> Request:
     # TOML has no null.
     read = {key: None if value == "none" else value for key, value in read.items()}
     return Request.of(columns=list(columns), read=ReadOptions(**read), **top, **per_column)
+
+
+def _categories(given: Any) -> tuple[dict[str | None, Any], dict[str, list[str]]]:
+    """The encodings by selector, and the levels of the columns that have some."""
+    if not isinstance(given, dict):
+        return {None: given}, {}
+    encodings: dict[str | None, Any] = {}
+    levels = {}
+    for name, entry in given.items():
+        entry = entry if isinstance(entry, dict) else {"encoding": entry}
+        entry = _table(entry, ("encoding", "levels"), f" for the category {quoted(name)}")
+        require("encoding" in entry, f"the category {quoted(name)} needs an encoding")
+        encodings[name] = entry["encoding"]
+        if (listed := entry.get("levels")) is not None:
+            levels[name] = list(map(key_text, listed)) if isinstance(listed, list) else []
+            is_distinct = len(set(map(key_identity, levels[name]))) == len(levels[name]) > 0
+            require(is_distinct, f"the levels of {quoted(name)} must be a list, with each one once")
+    return encodings, levels
 
 
 def _table(table: Any, keys: Collection[str], where: str) -> dict[str, Any]:

@@ -34,7 +34,7 @@ def to_toml(stats: StatsFile) -> str:
         entries[name] = method | particular if particular else of_column["method"]
     top = {
         "by": stats.by,
-        "target": [name for name, column in columns.items() if column.target],
+        "target": [name for name, one in (columns | stats.categories).items() if one.target],
         "where": stats.where,
         "first": stats.first,
         "together": stats.together,
@@ -50,6 +50,8 @@ def to_toml(stats: StatsFile) -> str:
         top["indicators"] = list(stats.indicators)
     read = stats.reading.options()
     lines = [_HEADING, *_pairs(top), *["", "[read]"] * bool(read), *_pairs(read)]
+    encoded = {n: {"encoding": c.encoding, "levels": c.levels} for n, c in stats.encoded.items()}
+    lines += ["", "[categories]", *_pairs(encoded)]
     return "\n".join([*lines, "", "[columns]", *_pairs(entries), ""])
 
 

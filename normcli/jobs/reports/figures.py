@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from normcli.arrays import Floats
 from normcli.errors import counted, listed, printable
 from normcli.jobs.checking.results import ColumnCheck
 from normcli.scaling.diagnostics.shape import skew_and_kurtosis
+from normcli.scaling.stats.category import Category
 from normcli.scaling.stats.model import Column, StatsFile, finite_or_none
 from normcli.scaling.steps.on_numpy import evaluate
 from normcli.scaling.steps.primitives import Affine, Linear, Step
@@ -50,7 +51,7 @@ def stats_title(stats: StatsFile) -> str:
     if stats.imported:
         columns = counted(len(stats.numeric), "column")
         return f"{columns} from {printable(stats.imported)}, without the training data's statistics"
-    title = f"{chosen_rows(stats)}, {counted(len(stats.numeric), 'column')}"
+    title = f"{chosen_rows(stats)}, {counted(len(stats.numeric) + len(stats.encoded), 'column')}"
     if not (groups := stats.groups):
         return title
     by = f"{counted(len(groups.keys), 'group')} by {listed(groups.by)}"
@@ -114,6 +115,21 @@ def stats_cells(column: Column) -> list[str]:
     ]
 
 
+def with_categories(stats: StatsFile, names: Iterable[str]) -> dict[str, Column]:
+    """The entries of the columns, and after those one without statistics for some categories."""
+    bare = Column(method="none", numeric=False, steps=[], warnings=[])
+    return stats.columns | {name: stats.columns.get(name, bare) for name in names}
+
+
+def level_shares(category: Category) -> list[tuple[str, str]]:
+    """Each level with its share as text, the most frequent first, and last the pooled ones."""
+    levels = sorted(zip(category.levels, category.counts), key=lambda one: -one[1])
+    named = [(printable(level) or "(gap)", count) for level, count in levels]
+    if category.others:
+        named.append(("(others)" if category.counted else "(too many levels)", category.others))
+    return [(level, share(count, category.rows)) for level, count in named]
+
+
 def check_cells(column: ColumnCheck) -> list[str]:
     """A checked column's figures as short text, in the order of `CHECK_HEADINGS`."""
     return [
@@ -167,6 +183,9 @@ def option_notes(stats: StatsFile) -> list[str]:
         ]
         for note in filter(None, notes):
             having[note].append(name)
+    for name, category in stats.categories.items():
+        if category.target:
+            having["target"].append(name)
     lines = [f"{note}: {listed(names)}" for note, names in having.items()]
     kinds = stats.left_alone | {name: c.label for name, c in stats.numeric.items() if c.label}
     for kind in dict.fromkeys(kinds.values()):

@@ -9,6 +9,7 @@ import numpy as np
 from jinja2 import Environment, StrictUndefined
 
 from normcli.errors import counted, listed, printable, shown, text_and_flags
+from normcli.jobs.checking.categories import CategoryCheck
 from normcli.jobs.checking.results import Check
 from normcli.jobs.reports.figures import (
     CHECK_HEADINGS,
@@ -16,14 +17,18 @@ from normcli.jobs.reports.figures import (
     bin_edges,
     check_cells,
     chosen_rows,
+    level_shares,
     number,
     option_notes,
     result_edges,
     scaled,
+    share,
     stats_cells,
     stats_title,
+    with_categories,
 )
 from normcli.jobs.reports.plots import BLUE, GREY, ORANGE, Plotter
+from normcli.scaling.stats.category import Category
 from normcli.scaling.stats.model import Column, StatsFile
 from normcli.scaling.summaries.percentiles import Percentiles
 
@@ -44,6 +49,14 @@ class ColumnSection:
     alarm: str = ""
     new: Percentiles | None = None  # of the data that was checked
     pictures: Sequence[tuple[str, str]] = ()
+    category: Category | None = None
+    levels: Sequence[
+        Sequence[str]
+    ] = ()  # of that: each with its share, in training and perhaps now
+
+    @property
+    def method(self) -> str:
+        return self.category.encoding if self.category else self.column.method
 
 
 def _severity(column: Column) -> tuple[int, float]:
@@ -90,15 +103,20 @@ def _render(entries: list[ColumnSection], checked: bool, **values: Any) -> str:
     )
     environment.filters.update(number=number, pieces=_pieces, shown=shown)
     template = files("normcli.jobs.reports").joinpath("page.html").read_text("utf-8")
-    return environment.from_string(template).render(entries=entries, most=MOST_PICTURED, **values)
+    return environment.from_string(template).render(
+        entries=entries, most=MOST_PICTURED, checked=checked, **values
+    )
 
 
 def stats_page(stats: StatsFile) -> str:
     """The page of `show --html`, with the columns that have the worst warnings first."""
     entries = [
         ColumnSection(name, c, stats_cells(c), [w.code for w in c.warnings])
-        for name, c in stats.columns.items()
+        for name, c in with_categories(stats, stats.categories).items()
     ]
+    for entry in entries:
+        if category := stats.categories.get(entry.name):
+            entry.category, entry.levels = category, level_shares(category)
     entries.sort(key=lambda entry: _severity(entry.column), reverse=True)
     warned, groups = sum(bool(entry.tags) for entry in entries), stats.groups
     by = f", in {counted(len(groups.keys), 'group')} by {listed(groups.by)}" if groups else ""
@@ -121,16 +139,30 @@ def stats_page(stats: StatsFile) -> str:
     )
 
 
+def _compared_levels(found: CategoryCheck) -> list[list[str]]:
+    """Each level with its share in training and now, and last the others and the gaps."""
+    if found.missing_change is None or found.missing_rate is None:
+        return []
+    levels = sorted(found.levels, key=lambda one: -one.training_share)
+    rows = [(printable(one.level), one.training_share, one.share) for one in levels]
+    rows.append(("(others)", found.training_other_share, found.other_share))
+    rows.append(("(gap)", abs(found.missing_rate - found.missing_change), found.missing_rate))
+    return [[level, *(share(part, 1) for part in parts)] for level, *parts in rows if any(parts)]
+
+
 def check_page(stats: StatsFile, result: Check) -> str:
     """The page of `check --html`, with the columns that drifted most first."""
     entries: list[ColumnSection] = []
+    columns = with_categories(stats, stats.categories)
     worst = sorted(result.columns.items(), key=lambda c: (-len(c[1].drift), -(c[1].psi or 0)))
     for name, found in worst:
         alarm, new = found.describe(), None
-        if found.count and len(entries) < MOST_PICTURED:
+        if found.count and name in result.samples and len(entries) < MOST_PICTURED:
             new = Percentiles.of(result.samples[name][: found.count])
         cells = check_cells(found)
-        entries.append(ColumnSection(name, stats.columns[name], cells, found.drift, alarm, new))
+        entries.append(ColumnSection(name, columns[name], cells, found.drift, alarm, new))
+        entries[-1].category = stats.categories.get(name)
+        entries[-1].levels = _compared_levels(found) if isinstance(found, CategoryCheck) else ()
     drifted, alarms = sum(bool(entry.tags) for entry in entries), result.alarms()
     where = f"{drifted} of {counted(len(entries), 'column')}" if drifted else "the groups"
     return _render(

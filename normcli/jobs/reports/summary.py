@@ -9,7 +9,13 @@ import polars as pl
 from rich.cells import cell_len
 
 from normcli.errors import DataError, option, printable
-from normcli.jobs.reports.figures import center_and_scale, number, skew_after, stats_title
+from normcli.jobs.reports.figures import (
+    center_and_scale,
+    number,
+    skew_after,
+    stats_title,
+    with_categories,
+)
 from normcli.scaling.stats.model import StatsFile
 
 _SCHEMA = {
@@ -31,7 +37,7 @@ def summary_frame(stats: StatsFile) -> pl.DataFrame:
     rows = [
         (
             name,
-            column.method,
+            stats.categories[name].encoding if name in stats.categories else column.method,
             *center_and_scale(column),
             summary.missing / summary.cells
             if column.numeric and (summary := column.summary).cells
@@ -43,7 +49,7 @@ def summary_frame(stats: StatsFile) -> pl.DataFrame:
             column.auto.reason if column.auto else None,
             skew_after(column),
         )
-        for name, column in stats.columns.items()
+        for name, column in with_categories(stats, stats.encoded).items()
     ]
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 

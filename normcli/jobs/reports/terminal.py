@@ -17,16 +17,19 @@ from normcli.jobs.reports.figures import (
     bin_edges,
     check_cells,
     histogram,
+    level_shares,
     option_notes,
     result_edges,
     scaled,
     stats_cells,
     stats_title,
 )
+from normcli.scaling.stats.category import FEW_LEVELS, GAP, Category
 from normcli.scaling.stats.model import Column, StatsFile
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _BINS = 8
+_FEW_LEVELS = 4
 
 
 def plain_text(table: RenderableType) -> str:
@@ -36,14 +39,14 @@ def plain_text(table: RenderableType) -> str:
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
-def _table(*figures: str) -> Table:
+def _table(*figures: str, heading: str = "column") -> Table:
     table = Table(
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0, header_style="bold"
     )
-    table.add_column("column", overflow="fold")
+    table.add_column(heading, overflow="fold")
     for heading in figures:
-        wraps = heading in ("warnings", "drift")
-        left = wraps or heading in ("method", "shape")
+        wraps = heading in ("warnings", "drift", "levels")
+        left = wraps or heading in ("method", "shape", "encoding")
         table.add_column(heading, justify="left" if left else "right", no_wrap=not wraps)
     return table
 
@@ -63,7 +66,8 @@ def stats_table(stats: StatsFile, most: int | None, rest: str) -> RenderableType
 
     `rest` names what the reader can use to see the others.
     """
-    names = list(stats.columns)
+    names = [name for name in stats.columns if name not in stats.encoded]
+    room = None if most is None else max(1, most - len(names))
     if most and len(names) > most:
         kept = set(sorted(names, key=lambda name: not stats.columns[name].warnings)[:most])
         names = [name for name in names if name in kept]
@@ -87,10 +91,27 @@ def stats_table(stats: StatsFile, most: int | None, rest: str) -> RenderableType
         notes.append("* the power or the knots come from a sample")
     if any(stats.columns[name].approximate for name in names):
         notes.append("* merged quantiles are approximate")
-    if len(names) < len(stats.columns):
-        notes.append(f"... and {len(stats.columns) - len(names):,} more columns: see {rest}")
+    categories = {n: c for n, c in stats.categories.items() if c.levels and c.levels != [GAP]}
+    listed_categories = sorted(categories, key=lambda name: not categories[name].is_encoded)[:room]
+    if hidden := len({*stats.columns, *stats.encoded} - {*names, *listed_categories}):
+        notes.append(f"... and {hidden:,} more columns: see {rest}")
+    tables = [table] if names else []
+    if listed_categories:
+        tables.append(_levels_table({name: categories[name] for name in listed_categories}, most))
     lines = (Text(printable(note), "dim") for note in notes)
-    return Group(Text(stats_title(stats), "bold"), table, *lines)
+    return Group(Text(stats_title(stats), "bold"), *tables, *lines)
+
+
+def _levels_table(categories: dict[str, Category], most: int | None) -> Table:
+    """A line for each category. Where room is short, it has only the most frequent levels."""
+    table = _table("encoding", "levels", heading="category")
+    for name, category in categories.items():
+        shares = [f"{level} {part}" for level, part in level_shares(category)]
+        count = _FEW_LEVELS if most else FEW_LEVELS + 1
+        more = [f"and {len(shares) - count:,} more"] if len(shares) > count else []
+        levels = Text(", ".join([*shares[:count], *more]), no_wrap=bool(most), overflow="ellipsis")
+        table.add_row(Text(shown(name)), category.encoding, levels)
+    return table
 
 
 def check_table(result: Check) -> RenderableType:

@@ -38,6 +38,7 @@ class Added(NamedTuple):
     name: str
     source: int
     is_indicator: bool = False  # it holds the integers 0 and 1
+    type: str | None = None  # Polars' name for it, if it holds a category's numbers or labels
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ class OutputColumns:
 
     def written(self) -> dict[int, str]:
         """The columns that are written, in order and by number. A taken new name is refused."""
-        self._refuse_taken([new.name for new in self.added])
+        known = self.header.names  # a category may come back under its own name
+        self._refuse_taken([n.name for n in self.added if not n.type or n.name != known[n.source]])
         names = dict(enumerate([*self.header.names, *(new.name for new in self.added)]))
         if self.selected is not None:
             return {column: names[column] for column in self.selected}

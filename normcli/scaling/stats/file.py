@@ -106,7 +106,7 @@ def _write(
 
 
 def _takes_lines(key: str | None, item: Any) -> bool:
-    return key != "mend" if type(item) is dict else not isinstance(item[0], str | float)
+    return key != "mend" if type(item) is dict else not isinstance(item[0], str | float | int)
 
 
 def _compacted(entry: dict[str, Any]) -> Any:

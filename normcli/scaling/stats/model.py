@@ -24,6 +24,7 @@ from normcli.columns.styles import ColumnType, NumberStyle
 from normcli.errors import MEND, DataError, Finding, Level, mend_flags, printable
 from normcli.options import AfterMethod, BeforeMethod, MethodSettings, ReadOptions, given_flags
 from normcli.options.fitting import QUARTILES
+from normcli.scaling.stats.category import Category
 from normcli.scaling.steps.fields import Counts, Model, Parameter, check, floats
 from normcli.scaling.steps.primitives import Fill, Step, join
 from normcli.scaling.summaries.moments import Moments
@@ -384,12 +385,14 @@ class StatsFile(Model):
     lists: dict[str, PositiveInt] = Field(default={}, exclude_if=lambda lists: not lists)
     outputs: list[str] | None = None  # the only columns that `apply` gives, in their order
     columns: dict[str, Column]
+    categories: dict[str, Category] = Field(default={}, exclude_if=lambda entries: not entries)
     warnings: list[Note]
     groups: Groups | None = None
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        check(self, self.numeric, "there is no column")
+        check(self, self.numeric or self.encoded, "there is no column")
+        check(self, self.numeric.keys().isdisjoint(self.categories), "a column is listed twice")
         fitted = self.rows > 0 and "options" in self.model_fields_set
         check(self, not self.rows if self.imported else fitted, "wrong or absent rows or options")
         numeric = self.numeric
@@ -438,6 +441,10 @@ class StatsFile(Model):
     @property
     def numeric(self) -> dict[str, Column]:
         return {name: column for name, column in self.columns.items() if column.numeric}
+
+    @property
+    def encoded(self) -> dict[str, Category]:
+        return {name: one for name, one in self.categories.items() if one.is_encoded}
 
     def require_statistics(self, task: str) -> None:
         """Refuse a task, such as "merge a.json", if the training data's statistics are unknown."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from normcli.arrays import Indices
 from normcli.columns.names import list_name
+from normcli.scaling.stats.category import Category
 from normcli.scaling.stats.model import Column, Groups, Reading, StatsFile
 from normcli.scaling.steps.primitives import Fill, Step, join
 from normcli.scaling.summaries.moments import Moments
@@ -59,6 +60,8 @@ class Transform:
     groups: Groups | None = None
     outputs: list[str] | None = None
     is_imported: bool = False
+    categories: Mapping[str, Category] = field(default_factory=dict)
+    training_order: Sequence[str] = ()  # of the table's columns, where there are categories
 
     @classmethod
     def of(cls, file: StatsFile) -> Self:
@@ -69,7 +72,7 @@ class Transform:
             names=list(columns),
             methods=[column.method for column in entries],
             chains=chains_of(dict(enumerate(entries))),
-            training=Moments(np.array(moments).T),
+            training=Moments(np.array(moments).reshape(-1, 9).T),
             targets={name for name, column in columns.items() if column.target},
             indicators=file.indicators,
             labels={name: column.label for name, column in columns.items() if column.label},
@@ -80,6 +83,8 @@ class Transform:
             groups=file.groups,
             outputs=file.outputs,
             is_imported=bool(file.imported),
+            categories=file.categories,
+            training_order=list(file.roles),
         )
 
     @property
@@ -90,6 +95,19 @@ class Transform:
     def by(self) -> list[str]:
         """The names of the group key columns."""
         return self.groups.by if self.groups else []
+
+    @cached_property
+    def encoded(self) -> dict[str, Category]:
+        return {name: one for name, one in self.categories.items() if one.is_encoded}
+
+    @cached_property
+    def fitted_names(self) -> list[str]:
+        """In the training order, the numeric columns, the encoded ones and any target of words."""
+        others = [name for name, one in self.categories.items() if one.is_encoded or one.target]
+        if not others:
+            return self.names
+        places = {name: at for at, name in enumerate(self.training_order)}
+        return sorted([*self.names, *others], key=lambda name: places.get(name, len(places)))
 
     @property
     def entries_per_column(self) -> int:
@@ -141,6 +159,10 @@ class Transform:
                 for values in of_column.parameters.values():
                     numbers = np.concatenate(values) if isinstance(values, list) else values
                     hashes[owner].update((numbers + 0.0).astype("<f8").tobytes())
+        for name, category in self.encoded.items():
+            hashes[name] = blake2b(
+                json.dumps([category.encoding, category.levels]).encode(), digest_size=8
+            )
         return {name: one.hexdigest() for name, one in hashes.items()}
 
     @property
@@ -150,5 +172,7 @@ class Transform:
 
     def is_required(self, name: str) -> bool:
         """Whether new data must have a column: a feature that `apply` changes or selects."""
+        if category := self.categories.get(name):
+            return category.is_encoded and not category.target
         is_used = name in self.indicators or name in (self.outputs or ())
         return name not in self.targets and bool(is_used or self.has_steps[self.numbers[name]])

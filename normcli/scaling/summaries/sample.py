@@ -122,7 +122,8 @@ class Sample:
         other.settle()
         if not self.opening_rows.size:
             self.opening_rows = other.opening_rows
-        self._keep_lowest(zip(other._hashes, other._values), other._hashes[0])
+        if self.width:
+            self._keep_lowest(zip(other._hashes, other._values), other._hashes[0])
         return self
 
     def sorted(self, moments: Moments) -> Floats:

@@ -88,6 +88,10 @@ class Reader(Protocol):
         Those in `numeric` come as a Polars number type or as text.
         """
 
+    def declared_order(self, column: int) -> Sequence[str]:
+        """The levels of a column, if it is declared to be a category whose levels have an order."""
+        return ()
+
     def in_memory(self, columns: Sequence[int]) -> Columns | None:
         """All the values of some columns, if those lie in memory as floats."""
         return None

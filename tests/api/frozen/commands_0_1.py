@@ -99,7 +99,10 @@ normcli("check -s s.json", 3, b"x\n2\n")
 normcli("check -s s.json --allow-missing --strict -q", 0, b"x\n2\n")
 
 normcli("merge s.json s.json --ignore already-merged --strict -q -o twice.json")
-normcli("merge twice.json - --ignore already-merged --quiet --output thrice.json", stdin=Path("s.json").read_bytes())
+normcli(
+    "merge twice.json - --ignore already-merged --quiet --output thrice.json",
+    stdin=Path("s.json").read_bytes(),
+)
 gives(normcli("apply d.csv -s thrice.json"), Z)
 
 sql = "export s.json --to sql --table t --keep k --inverse --unseen global --dialect"

@@ -117,7 +117,7 @@ def test_no_keyword_is_ignored(name):
         others = {key: value for key, value in options.items() if key != keyword}
         assert not normcli.fit(TRAIN, **others).apply(wider, **QUIET).equals(scaled), keyword
     tried = {keyword for options, _ in OPTIONS.values() for keyword in options}
-    assert FIT_OPTIONS.keys() - tried == {"by", "first", "ignore"}  # each has tests of its own
+    assert FIT_OPTIONS.keys() - tried == {"by", "categories", "first", "ignore"}  # tested apart
 
 
 def test_inverse(name):

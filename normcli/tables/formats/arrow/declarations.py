@@ -2,11 +2,14 @@
 
 import json
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
+import polars as pl
 import pyarrow as pa
 
 from normcli.columns import roles
+from normcli.tables.cells.cell_text import as_text
 from normcli.tables.formats.arrow.tensors import is_tensor
 
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
@@ -29,6 +32,19 @@ def declared_reasons(schema: Any) -> dict[int, str]:
                 by_name[name] = roles.CLASSES
     reasons = (_of_type(field) or by_name.get(field.name) for field in schema)
     return {column: reason for column, reason in enumerate(reasons) if reason}
+
+
+def declared_order(field: Any, array: Any) -> list[str]:
+    """The levels of an ordered dictionary, and none for any other type."""
+    if not getattr(field.type, "ordered", False):
+        return []
+    # Polars stores all the levels of an Enum beside a dictionary of those that occur.
+    dtype = pl.DataFrame(pa.record_batch([pa.nulls(0, field.type)], pa.schema([field]))).dtypes[0]
+    if isinstance(dtype, pl.Enum) and len(dtype.categories):
+        return dtype.categories.to_list()
+    chunks = array.chunks if isinstance(array, pa.ChunkedArray) else [array]
+    texts = (as_text(pl.Series(chunk.dictionary)).drop_nulls() for chunk in chunks)
+    return list(dict.fromkeys(chain.from_iterable(texts)))
 
 
 def _of_type(field: Any) -> str | None:

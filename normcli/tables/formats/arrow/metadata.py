@@ -12,7 +12,16 @@ from normcli.tables.formats.arrow.types import leaf_types
 
 # Readers believe these rather than the file, and normcli cannot correct them.
 _OTHER_SCHEMA = re.compile(rb"(avro|iceberg|proto|thrift)\.(schema|descriptor)")
-_SPARK_TYPES = {"double": "double", "float": "float", "int8": "byte", "string": "string"}
+_SPARK_TYPES = {
+    "double": "double",
+    "float": "float",
+    "int8": "byte",
+    "int32": "integer",
+    "int64": "long",
+    "bool": "boolean",
+    "string": "string",
+    "large_string": "string",
+}
 # What Spark notes of a column's values and of its type. The other notes are the user's.
 _SPARK_NOTES = ("ml_attr", "__CHAR_VARCHAR_TYPE_STRING")
 
@@ -61,8 +70,9 @@ def _correct_pandas(described: Any, new: Mapping[str, Any]) -> None:
             described["columns"].remove(entry)
             described["index_columns"] = [one for one in described["index_columns"] if one != name]
         else:
-            numpy_type = "object" if pa.types.is_nested(dtype) else _numpy_name(dtype)
-            entry.update(pandas_type=_numpy_name(dtype), numpy_type=numpy_type, metadata=None)
+            kind = "unicode" if "string" in str(dtype) else _numpy_name(dtype)
+            numpy_type = kind if pa.types.is_primitive(dtype) else "object"
+            entry.update(pandas_type=kind, numpy_type=numpy_type, metadata=None)
 
 
 def _correct_pandas_without_range(described: Any, new: Mapping[str, Any]) -> None:

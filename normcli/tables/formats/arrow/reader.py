@@ -14,7 +14,7 @@ from normcli.storage.os_errors import os_errors_as_data_errors
 from normcli.storage.pipe_copy import PipeCopy
 from normcli.storage.s3 import is_s3
 from normcli.storage.streams import OpenSource
-from normcli.tables.formats.arrow.declarations import declared_reasons
+from normcli.tables.formats.arrow.declarations import declared_order, declared_reasons
 from normcli.tables.formats.arrow.scaling_record import read_record
 from normcli.tables.formats.arrow.types import (
     by_type,
@@ -114,6 +114,13 @@ class ArrowReader(Reader):
         return self._batch(
             arrow[:rows], {column: slot(column) for column in columns}, set(), 0
         ).batch
+
+    def declared_order(self, column: int) -> Sequence[str]:
+        field = self.schema.field(column)
+        if not getattr(field.type, "ordered", False):
+            return ()
+        arrow = next(self.record_batches([column]), None) or self._no_rows()
+        return declared_order(field, arrow.column(field.name))
 
     def loaders(self, slots: dict[int, str], numeric: set[int]) -> Iterator[Loader]:
         first = self.first_row

@@ -27,7 +27,10 @@ from normcli.tables.formats.arrow.types import as_floats
 from normcli.tables.formats.batch import Batch
 from normcli.tables.formats.writer import FileSchema, OutputTable, Writer
 
-_ARROW_TYPES = {"Float64": pa.float64(), "Float32": pa.float32(), "Int8": pa.int8()}
+_ARROW_TYPES = {
+    "Float64": pa.float64(), "Float32": pa.float32(), "Int8": pa.int8(), "Int32": pa.int32(),
+    "Int64": pa.int64(), "Boolean": pa.bool_(), "String": pa.string(),
+}  # fmt: skip
 
 
 class _Rows(NamedTuple):

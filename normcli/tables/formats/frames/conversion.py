@@ -168,7 +168,7 @@ def to_polars(
     import pyarrow as pa
 
     from normcli.tables.formats.arrow import types as arrow_types
-    from normcli.tables.formats.arrow.declarations import declared_reasons
+    from normcli.tables.formats.arrow.declarations import declared_order, declared_reasons
 
     def converted(name: str, array: Any) -> pl.Series:
         # Decimals that Polars can hold stay exact, since they may be group keys.
@@ -183,9 +183,11 @@ def to_polars(
     columns |= _index_keys(source, names, keys)
     arrays = columns if is_arrow else {name: _to_arrow(cells) for name, cells in columns.items()}
     fields = [source.field(name) if is_arrow else (name, arrays[name].type) for name in arrays]
-    declared = declared_reasons(pa.schema(fields, source.schema.metadata if is_arrow else None))
+    schema = pa.schema(fields, source.schema.metadata if is_arrow else None)
     series = {name: converted(name, array) for name, array in arrays.items()}
-    return StandInFrame.of(series, "the frame", True, declared)
+    frame = StandInFrame.of(series, "the frame", True, declared_reasons(schema))
+    frame.order_of = lambda at: declared_order(schema.field(at), arrays[schema.field(at).name])
+    return frame
 
 
 def read_parquet(path: str) -> pl.DataFrame:

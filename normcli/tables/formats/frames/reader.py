@@ -1,6 +1,6 @@
 """A Polars frame as batches."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -44,6 +44,9 @@ class StandInFrame(pl.DataFrame):
     label: str
     has_rows: bool  # whether a message names the row too
     declared: Mapping[int, str]
+    order_of: Callable[[int], Sequence[str]] | None = (
+        None  # gives the levels that a column declares
+    )
 
     @classmethod
     def of(
@@ -91,6 +94,12 @@ class FrameReader(Reader):
 
     def head(self, columns: Sequence[int]) -> Batch:
         return self._loaded(self._columns({c: slot(c) for c in columns}, SIZES.head_rows), 0).batch
+
+    def declared_order(self, column: int) -> Sequence[str]:
+        if isinstance(self._frame, StandInFrame) and self._frame.order_of:
+            return self._frame.order_of(column)
+        dtype = self.dtypes[column]
+        return dtype.categories.to_list() if isinstance(dtype, pl.Enum) else ()
 
     def in_memory(self, columns: Sequence[int]) -> Columns | None:
         if isinstance(self._frame, pl.LazyFrame):
