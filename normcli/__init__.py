@@ -11,6 +11,7 @@ from normcli.options import ReadOptions
 
 if TYPE_CHECKING:
     from normcli.api.check import CheckResult
+    from normcli.api.compare import Comparison, compare
     from normcli.api.fit import fit
     from normcli.api.merge import merge
     from normcli.api.norm import norm
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 __version__ = "0.3.0"
 __all__ = [
     "CheckResult",
+    "Comparison",
     "DataError",
     "Finding",
     "NormError",
@@ -26,6 +28,7 @@ __all__ = [
     "ReadOptions",
     "Stats",
     "UsageError",
+    "compare",
     "fit",
     "from_sklearn",
     "load",
@@ -33,7 +36,14 @@ __all__ = [
     "norm",
 ]
 # The module of api/ that holds a name, where that is not `stats`.
-_MODULES = {"CheckResult": "check", "fit": "fit", "merge": "merge", "norm": "norm"}
+_MODULES = {
+    "CheckResult": "check",
+    "Comparison": "compare",
+    "compare": "compare",
+    "fit": "fit",
+    "merge": "merge",
+    "norm": "norm",
+}
 
 
 def __getattr__(name: str) -> Any:

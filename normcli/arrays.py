@@ -40,7 +40,7 @@ def reduced(how: np.ufunc, lines: Floats) -> Floats:
     NumPy is slow over short rows, so several of those are first laid side by side.
     """
     width, height = lines.shape
-    side_by_side = min(_LONG_ROW // width, height // 16)
+    side_by_side = min(_LONG_ROW // (width or 1), height // 16)
     if side_by_side < 2 or not (lies_by_rows(lines) and lines.flags.f_contiguous):
         return np.asarray(how.reduce(lines, axis=1))
     whole = height - height % side_by_side

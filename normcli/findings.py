@@ -20,6 +20,7 @@ CODES = (
     "constant",
     "empty",
     "empty-rows",
+    "eps",
     "formula",
     "header",
     "held-out",
@@ -64,6 +65,9 @@ CODES = (
     "zero-iqr",
 )
 DRIFT_KINDS = ("absent", "refused", "values", "magnitude", "range", "levels", "missing")
+SHAPE_CODES = ("skewed", "outliers", "non-normal")
+# The way out of a warning on shape for which no rule has a method.
+ASK_COMPARE = "normcli compare can tell whether another scaling would help"
 
 
 def joint_mend(findings: Iterable[Finding]) -> Mend:

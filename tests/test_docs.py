@@ -64,7 +64,7 @@ def test_the_guide_from_a_raw_table_to_predictions():
     predicted, true = pl.read_csv("predictions.csv"), pl.read_csv("sample_data/test.csv")
     assert predicted["id"].equals(true["id"])
     assert (predicted["prediction"] - true["basket"]).abs().median() < 8
-    assert 'basket = "asinh"' in Path("recipe.toml").read_text()
+    assert 'basket = "root"' in Path("recipe.toml").read_text()
     assert shell(f"set -e\n{one_file}").returncode == 0
     assert abs(pl.read_parquet("all.parquet")["age"][:600].mean()) < 1e-12
 

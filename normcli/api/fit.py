@@ -129,13 +129,10 @@ def _fitting(
     progress: Progress | None = None,
 ) -> Iterator[tuple[Stats, Data]]:
     """A fit, and its input. A pipe can be read again for as long as the context lasts."""
-    Ignore(request.ignore)  # refuses an unknown code before any input is read
     paths = as_paths(source)
     require(paths or not cluster, f"{option('cluster')} goes with paths, not frames")
     require(paths or not scaled, f"{option('scaled')} goes with paths; for a frame, use apply")
-    data = _as_data(source, request)
-    if isinstance(data, Sequence):
-        Ignore(request.ignore).enforce(list(held_out_findings(data, bool(request.where))))
+    data = training_data(source, request)
     if scaled and isinstance(data, Sequence):
         refuse_overwriting(scaled, [one.path for one in data], "the training data")
     if cluster and isinstance(data, Sequence):
@@ -156,12 +153,17 @@ def _fitting(
         yield Stats(fit_data(data, request, request.read, progress, lists)), data
 
 
-def _as_data(source: Any, request: Request) -> Data:
+def training_data(source: Any, request: Request) -> Data:
+    """Paths or a frame in the form that a fit reads. Refuses files that hold test rows."""
+    ignore = Ignore(request.ignore)  # refuses an unknown code before any input is read
     if isinstance(source, Matrix):
         return source
+    if sources := as_sources(source):
+        ignore.enforce(list(held_out_findings(sources, bool(request.where))))
+        return sources
     keys = request.by or (request.recipe.by if request.recipe else ())
     matrix = None if request.reads_keys else as_matrix(source)
-    return matrix or as_sources(source) or to_polars(source, keys=keys)
+    return matrix or to_polars(source, keys=keys)
 
 
 def _write_scaled(

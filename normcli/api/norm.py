@@ -94,7 +94,7 @@ def norm(kind: NormKind, source: Any, output: Any = None, **options: Unpack[Norm
 
     - "batch": each column, over each run of rows (`batch_size`, `method`, `eps`, `gamma`, `beta`)
     - "instance": each column, within each sample (`by`, `eps`, `gamma`, `beta`)
-    - "layer": each row or list, to mean 0 and deviation 1 (`eps`, `gamma`, `beta`)
+    - "layer": each row or list, less its mean, over sqrt(variance + eps) (`eps`, `gamma`, `beta`)
     - "unit": each row or list, to length 1 (`order`)
     - "softmax": each row or list, to shares that sum to 1
     - "adain": each column, to the mean and deviation of `style`, which is a path, a frame or a
@@ -134,21 +134,16 @@ def _start(
         options = RollingOptions(**given)
         return partial(rolling_norm, options=options, read=read, progress=progress, output=path)
     request = Request.of(**{key: value for key, value in given.items() if key in FIT_OPTIONS})
-    formula = {
-        "layer": rows.layer(request.settings.eps),
-        "unit": rows.unit(given.get("order", "l2")),
-        "softmax": rows.softmax,
-    }.get(kind)
 
     @contextmanager
     def in_one_pass(data: Data, is_second: bool) -> Iterator[Rewrite]:
         with Table(data, read, live=True, progress=progress, is_second_attempt=is_second) as table:
-            if formula:
-                yield rows.RowNorm(table, request, formula)
+            if kind in _BY_ROW:
+                yield rows.RowNorm(table, request, kind, given.get("order", "l2"))
             else:
                 yield BatchNorm(table, request, given["batch_size"])
 
-    if formula or given.get("batch_size"):
+    if kind in _BY_ROW or given.get("batch_size"):
         return in_one_pass
     if kind == "rank":
         return partial(rank_norm, request=request, read=read, progress=progress)

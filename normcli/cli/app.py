@@ -11,7 +11,7 @@ import typer
 import normcli
 from normcli.cli.commands import command, example
 
-_COMMANDS = ("fit", "apply", "show", "check", "merge", "export", "norm")
+_COMMANDS = ("fit", "apply", "compare", "show", "check", "merge", "export", "norm")
 
 
 def build_app(arguments: Sequence[str]) -> typer.Typer:

@@ -15,7 +15,7 @@ from normcli.errors import Finding, counted
 from normcli.findings import Ignore
 
 if TYPE_CHECKING:
-    from normcli.errors import Progress
+    from normcli.errors import Progress, Warn
 
 _PROGRESS_AFTER = 0.5
 _COLOURS = {"error": "1;31", "drift": "1;31", "warning": "33"}
@@ -72,13 +72,14 @@ class Console:
 
     def worded(self, findings: list[Finding], room: int | None = None) -> list[str]:
         """The lines that report some findings: on a terminal, at most `room` of them."""
-        messages, mend = ([], {}) if self.quiet else folded(findings)
-        blocks = [_line("warning", message) for message in messages]
+        messages, mend, rest = folded([] if self.quiet else findings)
+        blocks, last = ([_line("warning", text) for text in some] for some in (messages, rest))
         if mend:
             arguments = sys.argv[1:] if sys.argv[1:2] == ["fit"] else ["fit"]
             blocks.append(command_line(arguments, mend, _screen_width()))
-            if room and sum(map(_height, blocks)) > room:
+            if room and sum(map(_height, blocks + last)) > room:
                 blocks[-1] = command_line(arguments, {"method": "auto"}, _screen_width())
+        blocks += last
         ends = list(accumulate(map(_height, blocks)))
         if room and os.isatty(2) and ends and ends[-1] > room:
             blocks = blocks[: max(1, bisect_left(ends, room))]
@@ -95,18 +96,30 @@ class Console:
             say("error", f"--strict stops at {count}; {self.unwritten}")
             raise Alarm
 
+    def holding(self, warnings: list[Finding]) -> "Warn":
+        """A `warn` function that keeps the warnings for later, unless --strict stops at them."""
+
+        def warn(findings: list[Finding]) -> None:
+            warnings.extend(self.ignore.remaining(findings))
+            if warnings and self.strict:
+                self.warn(warnings)  # which fails, before anything is written
+
+        return warn
+
     def done(self, text: str) -> None:
         if self.watched:
             say("done", text)
 
     @contextmanager
-    def progress(self, verb: str, output: str = "") -> Iterator["Progress | None"]:
+    def progress(
+        self, verb: str, output: str = "", in_bytes: bool = True
+    ) -> Iterator["Progress | None"]:
         """A `progress` function that draws a bar on a long run, unless data shares the screen."""
         started = time.monotonic()
 
         def update(done: int, total: int | None) -> None:
             if self._bar is None and time.monotonic() - started > _PROGRESS_AFTER:
-                self._bar = _start_bar(verb)
+                self._bar = _start_bar(verb, in_bytes)
             if self._bar is not None:
                 self._bar.update(self._bar.task_ids[0], completed=done, total=total)
 
@@ -120,12 +133,13 @@ class Console:
             self._bar.stop()
 
 
-def _start_bar(verb: str) -> Any:
+def _start_bar(verb: str, in_bytes: bool) -> Any:
     from rich import progress
     from rich.console import Console as Screen
 
     spinner, screen = progress.SpinnerColumn(finished_text="…"), Screen(stderr=True)
-    columns = spinner, verb, progress.BarColumn(), progress.DownloadColumn()
+    amount = progress.DownloadColumn() if in_bytes else progress.TaskProgressColumn()
+    columns = spinner, verb, progress.BarColumn(), amount
     bar = progress.Progress(*columns, console=screen, transient=True, redirect_stdout=False)
     bar.add_task(verb, total=None)
     bar.start()

@@ -77,7 +77,7 @@ def _reserve_standard_descriptors() -> None:
 
 def _tune_libraries() -> None:
     """Set libraries up before they load. The Python API leaves its host process as it is."""
-    # normcli uses no BLAS, whose idle threads would spin while it starts.
+    # The idle threads of BLAS would spin while normcli starts, and `compare` gains nothing by them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with suppress(AttributeError):  # other C libraries
         for setting, value in _HEAP_SETTINGS.items():

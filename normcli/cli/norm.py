@@ -24,7 +24,7 @@ _HELP = {
         "Each column, within each sample. It needs --by.",
         "pixels.parquet --by image -c r,g,b -o out.parquet",
     ),
-    "layer": ("Each row, to mean 0 and deviation 1.", "features.csv -c 'f*'"),
+    "layer": ("Each row, less its mean, over sqrt(variance + --eps).", "features.csv -c 'f*'"),
     "unit": (
         "Each row, to length 1. A row of zeros stays zero.",
         "embeddings.parquet -c vector -o unit.parquet",

@@ -50,13 +50,8 @@ def save_stats(make: Callable[..., "normcli.Stats"], output: str | None, console
     warnings: list[Finding] = []
     is_preview = _is_preview(output)
 
-    def warn(findings: list[Finding]) -> None:
-        warnings.extend(console.ignore.remaining(findings))
-        if warnings and console.strict:
-            console.warn(warnings)  # which fails, before anything is written
-
     path = None if is_preview else or_stdout(output)
-    stats = make(output=path, ignore=console.ignore.given, warn=warn)
+    stats = make(output=path, ignore=console.ignore.given, warn=console.holding(warnings))
     if is_preview:
         room = _screen_room()
         for_warnings = max(room // 2, room - 4 - len(stats.columns))
@@ -65,14 +60,19 @@ def save_stats(make: Callable[..., "normcli.Stats"], output: str | None, console
         say("note", "nothing was saved; add -o stats.json to save these statistics")
         return
     if console.watched:
-        from rich.console import Console as Screen
-
-        Screen(stderr=True, highlight=False).print(stats, height=40)
+        print_to_stderr(stats)
     console.warn(warnings)
 
 
+def print_to_stderr(table: object) -> None:
+    from rich.console import Console as Screen
+
+    Screen(stderr=True, highlight=False).print(table, height=40)
+
+
 def print_table(
-    result: "normcli.Stats | normcli.CheckResult", warnings: Sequence[Finding] = ()
+    result: "normcli.Stats | normcli.CheckResult | normcli.Comparison",
+    warnings: Sequence[Finding] = (),
 ) -> None:
     """Print a table, and the warnings below it, to stdout."""
     from rich.text import Text

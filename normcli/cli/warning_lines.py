@@ -3,6 +3,7 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from normcli.errors import (
     Finding,
@@ -14,7 +15,7 @@ from normcli.errors import (
     shell_word,
     text_and_flags,
 )
-from normcli.findings import joint_mend
+from normcli.findings import ASK_COMPARE, joint_mend
 
 _FOLD_ABOVE = 5
 _FOLD_SHAPES_ABOVE = 3
@@ -24,27 +25,42 @@ _SHAPES = {"skewed": "skewed", "outliers": "squeezed by outliers", "non-normal":
 _ADJECTIVES = ("constant", "empty", "binary", "mixed", "mostly-missing")
 
 
-def folded(findings: list[Finding]) -> tuple[list[str], Mend]:
-    """Messages for the first finding of each column, and the methods that folded ones suggest."""
+class Folded(NamedTuple):
+    """What to print of some findings, in this order."""
+
+    messages: list[str]
+    mend: Mend  # the methods that folded findings suggest
+    rest: list[str]  # on shapes for which no flag is advised
+
+
+def folded(findings: list[Finding]) -> Folded:
+    """Messages for the first finding of each column."""
     first: dict[Hashable, Finding] = {}
     for finding in findings:
         first.setdefault(finding if finding.column is None else finding.column, finding)
-    order = {code: rank for rank, code in enumerate([*_WRONG_DATA, None, *_SHAPES])}
+    order = {code: rank for rank, code in enumerate([*_WRONG_DATA, None])}
     by_code: dict[str, list[Finding]] = defaultdict(list)
     for finding in sorted(first.values(), key=lambda one: order.get(one.code, order[None])):
         by_code[finding.code].append(finding)
     shapes = [finding for code in _SHAPES for finding in by_code.pop(code, [])]
     lines = [line for alike in by_code.values() for line in _alike(alike)]
-    if len(shapes) <= _FOLD_SHAPES_ABOVE:
-        return [*lines, *map(_in_full, shapes)], {}
-    if advised := [one for one in shapes if "method" in one.mend]:
+    advised = [one for one in shapes if "method" in one.mend]
+    clipped = [one for one in shapes if "squash" in one.mend]
+    mend: Mend = {}
+    if len(advised) <= _FOLD_SHAPES_ABOVE:
+        lines += map(_in_full, advised)
+    else:
+        mend = joint_mend(advised) if len(advised) <= _MOST_FLAGS else {"method": "auto"}
+    if len(clipped) <= _FOLD_SHAPES_ABOVE:
+        lines += map(_in_full, clipped)
+    else:
+        lines.append(f"{_count(clipped, 'squeezed by outliers')}; try {options(clipped[0].mend)}")
+    if mend:
         lines.append(_count(advised, "skewed"))
-    for code, what in _SHAPES.items():
-        if rest := [one for one in shapes if one.code == code and "method" not in one.mend]:
-            clip = options(joint_mend(rest))
-            though = f", though {clip} would rein in the far values" if clip else ""
-            lines.append(f"{_count(rest, what)}; no other method is likely to help{though}")
-    return lines, joint_mend(advised) if len(advised) <= _MOST_FLAGS else {"method": "auto"}
+    if len(rest := [one for one in shapes if not one.mend]) <= 1:
+        return Folded(lines, mend, list(map(_in_full, rest)))
+    kinds = " or ".join(dict.fromkeys(_SHAPES[one.code] for one in rest))
+    return Folded(lines, mend, [f"{_count(rest, kinds)}; {ASK_COMPARE}"])
 
 
 def _in_full(finding: Finding) -> str:

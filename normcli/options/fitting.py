@@ -283,3 +283,8 @@ def _by_selector(keyword: str, value: Any) -> dict[str | None, Any]:
 FIT_OPTIONS = declared(
     MethodChoice, Request, EncodingChoice, BeforeMethod, MethodSettings, AfterMethod
 )
+# Those that `compare` gives to every candidate.
+COMPARE_OPTIONS = {
+    keyword: FIT_OPTIONS[keyword]
+    for keyword in ("columns", "exclude", "where", "first", "categories", "fill", "indicator")
+}

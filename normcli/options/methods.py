@@ -2,12 +2,14 @@
 
 METHODS = {
     "standard": "normcli.scaling.methods.linear.Standard",
+    "center": "normcli.scaling.methods.linear.Center",
     "minmax": "normcli.scaling.methods.linear.MinMax",
     "robust": "normcli.scaling.methods.robust.Robust",
     "robust-minmax": "normcli.scaling.methods.robust.RobustMinMax",
     "mad": "normcli.scaling.methods.robust.MedianAbsoluteDeviation",
     "maxabs": "normcli.scaling.methods.linear.MaxAbs",
     "l2": "normcli.scaling.methods.linear.L2",
+    "root": "normcli.scaling.methods.root.TaperedRoot",
     "log": "normcli.scaling.methods.reshaping.Log",
     "asinh": "normcli.scaling.methods.reshaping.InverseSinh",
     "yeo-johnson": "normcli.scaling.methods.power.YeoJohnsonPower",

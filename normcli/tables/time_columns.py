@@ -1,4 +1,4 @@
-"""Which columns hold the time by which `norm rolling` orders rows, and how their dates are read."""
+"""Which columns hold the time by which rows are ordered, and how their dates are read."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -123,12 +123,18 @@ class _FirstRows:
 
 
 def evident_time_columns(
-    head: Batch, names: Sequence[str], schema: Schema, free: Collection[int], keys: Sequence[int]
+    head: Batch,
+    names: Sequence[str],
+    schema: Schema,
+    free: Collection[int],
+    keys: Sequence[int],
+    dates_only: bool = False,
 ) -> list[int]:
     """Those of the `free` columns that hold the time, coarsest first, or none.
 
     Among several that have the role of a time, it takes one with a plain name such as `date`, and
-    else the one whose rows are most nearly in order, either way.
+    else the one whose rows are most nearly in order, either way. Failing that, and unless it is
+    for `dates_only`, it takes whole numbers that only fall.
     """
     usable = {
         column: plain_name(names[column])
@@ -150,7 +156,8 @@ def evident_time_columns(
         or rows.is_year(column)
     ]
     numeric = (c for c in usable if schema[c].role != "category" or TIME_NAME.fullmatch(usable[c]))
-    found = found or [column for column in numeric if rows.only_falls(column)]
+    if not (found or dates_only):
+        found = [column for column in numeric if rows.only_falls(column)]
     if not found:
         return []
     best = max(found, key=lambda c: (bool(_PLAIN_NAME.fullmatch(usable[c])), rows.orderliness(c)))

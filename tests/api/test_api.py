@@ -27,6 +27,7 @@ KINDS = {
 def test_the_public_surface():
     assert normcli.__all__ == [
         "CheckResult",
+        "Comparison",
         "DataError",
         "Finding",
         "NormError",
@@ -34,6 +35,7 @@ def test_the_public_surface():
         "ReadOptions",
         "Stats",
         "UsageError",
+        "compare",
         "fit",
         "from_sklearn",
         "load",

@@ -41,17 +41,19 @@ def test_one_plain_line_for_each_column_that_needs_one():
 def test_wrong_data_comes_first_and_shapes_fold_into_one_command():
     random = np.random.default_rng(0)
     frame = pl.DataFrame(random.lognormal(size=(500, 12)), [*"abcdefghijk", "l m,n"]).with_columns(
-        flat=random.uniform(size=500), t=np.append(random.normal(size=495), [-777] * 5)
+        flat=random.uniform(size=500),
+        left=100 - random.lognormal(size=500),
+        t=np.append(random.normal(size=495), [-777] * 5),
     )
     frame.write_csv("t.csv")
-    code, skewed, flat, command = run("fit", "t.csv", "-o", "s.json").stderr.splitlines()
+    code, skewed, command, rest = run("fit", "t.csv", "-o", "s.json").stderr.splitlines()
     assert code.startswith("warning: t: sentinel")
     assert skewed == "warning: 12 columns are skewed: a, b, c, d, e, ..."
-    assert flat == "warning: 1 column is non-normal: flat; no other method is likely to help"
+    assert rest.startswith("warning: 2 columns are ") and "left, flat; normcli compare" in rest
     assert len(normcli.load("s.json").warnings) > 24
-    assert command.startswith("try: normcli fit t.csv -o s.json -m a=yeo-johnson")
-    assert "skewed" not in run(*shlex.split(command)[2:]).stderr
-    assert list(normcli.load("s.json").columns.values()).count("yeo-johnson") == 12
+    assert command.startswith("try: normcli fit t.csv -o s.json -m a=root")
+    assert "=root" not in run(*shlex.split(command)[2:]).stderr
+    assert list(normcli.load("s.json").columns.values()).count("root") == 12
 
 
 def test_a_flag_never_wraps_in_the_middle():
@@ -61,7 +63,7 @@ def test_a_flag_never_wraps_in_the_middle():
     for command in (["fit", "t.csv", "-o", "s.json"], ["show", "s.json"]):
         shown = on_terminal(*command, TERM="dumb")[1]
         assert max(map(len, shown.splitlines())) <= 80
-        assert all(f"-m '{name}=yeo-johnson'" in shown for name in names)
+        assert all(f"-m '{name}=root'" in shown for name in names)
 
 
 def test_strict_writes_no_file():
@@ -87,7 +89,7 @@ def test_the_table_on_a_terminal():
         "shape",
         "warnings",
     ]
-    assert "█" in plain and "auto: income gets yeo-johnson" in plain
+    assert "█" in plain and "auto: income, basket get root" in plain
     assert "\x1b[3" not in on_terminal("fit", TRAIN, "-o", "s.json", NO_COLOR="1")[1]
     assert "drift in 0 of 5" in on_terminal("check", TRAIN, "-s", "s.json")[1]
     assert (

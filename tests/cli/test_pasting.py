@@ -36,4 +36,4 @@ def test_the_try_line_gives_each_column_its_method_and_runs_nothing_else(termina
     done = subprocess.run(line, shell=True, capture_output=True, env={"PATH": path})
     assert (done.returncode, done.stderr) == (0, b"") and not Path("MARK").exists()
     methods = normcli.load("it's mine.json").columns
-    assert methods == {**dict.fromkeys(NAMES, "yeo-johnson"), "two lines": "standard"}
+    assert methods == {**dict.fromkeys(NAMES, "root"), "two lines": "standard"}

@@ -78,7 +78,7 @@ def test_quantiles_are_marked_and_close_in_rank(method):
         ({}, {"exclude": "bell"}, "different columns, only one has bell"),
         ({}, {"by": "counts"}, "by="),
         ({}, {"read": normcli.ReadOptions(na=["-1"])}, r"ReadOptions\(na="),
-        ({"method": "box-cox"}, {"method": "box-cox"}, "its own box-cox power"),
+        ({"method": "box-cox"}, {"method": "box-cox"}, "its own box-cox curve"),
         (
             {"method": "robust", "by": "counts"},
             {"method": "robust", "by": "counts"},

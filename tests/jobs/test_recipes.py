@@ -85,7 +85,7 @@ def test_it_holds_the_resolved_methods_and_nothing_learned():
     assert tomllib.loads(text)["columns"] == stats.columns and "\x1b" not in text
     later = TRAIN.with_columns(skewed=pl.col("skewed").log())
     again = normcli.fit(later, recipe=stats)
-    assert again.columns["skewed"] == "yeo-johnson" and again.to_recipe() == text
+    assert again.columns["skewed"] == "root" and again.to_recipe() == text
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from normcli.jobs.fitting.plan import Plan
 from normcli.jobs.fitting.rounds import SummaryBatch
 from normcli.options import AfterMethod, BeforeMethod
 from normcli.options.methods import AUTO, UNSCALED
-from normcli.scaling.diagnostics.advice import ASINH, PLAIN, POWER, Advice, advise
+from normcli.scaling.diagnostics.advice import advise
 from normcli.scaling.methods.composed import Pooled, filling_method, scaling_method
 from normcli.scaling.methods.fits import Fits
 from normcli.scaling.methods.method import Method
@@ -194,16 +194,8 @@ class FittedColumns:
         if not undecided:
             return
         groups = self._groups.moments if self.plan.keys else None
-        questions = [(column.summary, groups and groups[at]) for at, column in undecided.items()]
-        advice = dict(zip(undecided, advise(questions)))
-        for members in self.plan.together:
-            advised = [at for at in members if at in advice]
-            if len(methods := {advice[at].method for at in advised}) > 1:
-                shared = ASINH if methods == {POWER, ASINH} else PLAIN
-                advice |= dict.fromkeys(
-                    advised, Advice(shared, "shared with columns of another shape")
-                )
-        for at, (chosen, reason) in advice.items():
+        questions = {at: (one.summary, groups and groups[at]) for at, one in undecided.items()}
+        for at, (chosen, reason) in advise(questions, self.plan.together).items():
             column = columns[at]
             column.method = chosen
             column.auto = Choice(reason=reason, skew_before=column.summary.skew, skew_after=None)

@@ -67,7 +67,7 @@ def refit(
     merging = scaling.for_merging([fit.reshaping for fit in every if fit.summary.count])
     if merging is None:
         winsorized = first.before.winsorize
-        what = f"limits for {option('winsorize')}" if winsorized else f"{first.method} power"
+        what = f"limits for {option('winsorize')}" if winsorized else f"{first.method} curve"
         instead = f"leave out {option('winsorize')}" if winsorized else _OTHER_METHOD
         shared.refuse(f"each fit chose its own {what}", instead)
     grouped = any(fit.groups for fit in every)

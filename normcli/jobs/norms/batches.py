@@ -10,6 +10,7 @@ from normcli.batching import RowCutter
 from normcli.errors import DataError, Finding, option, quoted
 from normcli.jobs.fitting.plan import ColumnPlan, make_plan
 from normcli.jobs.fitting.rounds import SummaryBatch
+from normcli.jobs.norms.eps import EpsWatch
 from normcli.jobs.norms.whole_input import small_batch
 from normcli.options import MethodSettings, Request
 from normcli.scaling.blocks.output_columns import OutputColumns
@@ -35,6 +36,7 @@ class BatchNorm(Rewrite):
         )
         self.columns, self._size = plan.positions, size
         self._rest = 0  # the rows of the last, unfinished run
+        self._eps = [EpsWatch(plan.settings.eps) for _ in plan.columns]
 
     def scale_in_order(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Iterable[Scaled]]]:
         rows = RowCutter(batches, lambda batch: batch.frame.height)
@@ -47,26 +49,39 @@ class BatchNorm(Rewrite):
         x = np.hstack([batch.floats(self.columns) for batch in batches])
         y = np.empty_like(x)
         for line, column in enumerate(self._plan.columns if x.size else ()):
-            y[line] = _scale_runs(x[line], self._size, column, self._plan.settings)
+            y[line] = _scale_runs(x[line], self._size, column, self._plan.settings, self._eps[line])
         ends = np.cumsum([batch.frame.height for batch in batches])[:-1]
         for batch, before, after in zip(batches, np.hsplit(x, ends), np.hsplit(y, ends)):
             yield batch, [Scaled(self.columns, before, after)]
 
     def findings(self) -> list[Finding]:
         size = option("batch_size")
-        return super().findings() + (
-            small_batch(self._size, f"raise {size}")
-            or small_batch(self._rest, f"choose a {size} that leaves more for the last one")
+        shrunk = [
+            finding
+            for column, eps in zip(self._plan.columns, self._eps)
+            for finding in eps.findings("run", column.name)
+        ]
+        return (
+            super().findings()
+            + shrunk
+            + (
+                small_batch(self._size, f"raise {size}")
+                or small_batch(self._rest, f"choose a {size} that leaves more for the last one")
+            )
         )
 
 
-def _scale_runs(x: Floats, size: int, column: ColumnPlan, settings: MethodSettings) -> Floats:
+def _scale_runs(
+    x: Floats, size: int, column: ColumnPlan, settings: MethodSettings, eps: EpsWatch
+) -> Floats:
     """One column's values, each scaled by the statistics of its own run of `size` rows."""
     method, size = method_named(column.method), min(size, len(x))
     runs = np.pad(x, (0, -len(x) % size), constant_values=np.nan).reshape(-1, size)
     finite = np.where(np.isinf(runs), np.nan, runs)
     finite[np.isnan(finite).all(axis=1), 0] = 0  # so that infinities alone pass through
     moments, every = Moments.of(finite).settled(), np.arange(len(runs))
+    if "eps" in method.settings:
+        eps.add(moments)
     series = SummaryBatch(moments, lambda: Sorted(np.sort(finite, axis=1)))
     try:
         steps = series.fit({method: every}, settings)[method].of(every).steps

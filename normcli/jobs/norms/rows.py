@@ -11,6 +11,7 @@ from normcli.arrays import STRIP_CELLS, Floats, Indices
 from normcli.columns.names import select
 from normcli.errors import Finding, option, shown
 from normcli.jobs.fitting.plan import ColumnPlan, make_plan
+from normcli.jobs.norms.eps import EpsWatch
 from normcli.options import Request
 from normcli.options.norms import Order
 from normcli.scaling.blocks.output_columns import OutputColumns
@@ -50,13 +51,14 @@ class Rows:
 Formula = Callable[[Rows], Floats]
 
 
-def layer(eps: float) -> Formula:
-    """Each row to mean 0 and deviation 1, with `eps` added to its variance."""
+def layer(eps: EpsWatch) -> Formula:
+    """Each row less its mean, over sqrt(variance + eps)."""
 
     def formula(rows: Rows) -> Floats:
         moments = rows.moments().settled()
+        eps.add(moments)
         unit = moments.unit
-        spread = np.hypot(np.where(moments.constant, 0, moments.std()), np.sqrt(eps))
+        spread = np.hypot(np.where(moments.constant, 0, moments.std()), np.sqrt(eps.value))
         centred = rows.divided(rows.values, unit) - rows.each(moments.mean / unit)
         return rows.divided(centred, np.where(spread > 0, spread, 1.0) / unit)
 
@@ -87,7 +89,7 @@ def softmax(rows: Rows) -> Floats:
 class RowNorm(Rewrite):
     """Runs a formula across the chosen numeric columns, and along each chosen list column."""
 
-    def __init__(self, table: Table, request: Request, formula: Formula) -> None:
+    def __init__(self, table: Table, request: Request, kind: str, order: Order) -> None:
         names = table.names
         picked = select(request.columns, names, option("columns")) or range(len(names))
         excluded = select(request.exclude, names, option("exclude"))
@@ -95,7 +97,8 @@ class RowNorm(Rewrite):
         self._plan = plan = make_plan(table, request, lists, "by row")
         output = OutputColumns(table.header, plan.positions, whole_lists=lists)
         super().__init__(table, plan.schema, output, ignore=plan.ignore)
-        self.columns, self._formula = plan.positions, formula
+        self.columns, self._eps = plan.positions, EpsWatch(request.settings.eps)
+        self._formula = {"layer": layer(self._eps), "unit": unit(order), "softmax": softmax}[kind]
         self._moments, self._lock = Moments.empty(len(self.columns)), Lock()
 
     def scale(self, batch: Batch) -> Iterator[Scaled]:
@@ -124,9 +127,8 @@ class RowNorm(Rewrite):
         return Scaled([column.position for column in columns], x, y)
 
     def findings(self) -> list[Finding]:
-        return super().findings() + _unlike_scales(
-            [self.table.names[c] for c in self.columns], self._moments
-        )
+        unlike = _unlike_scales([self.table.names[c] for c in self.columns], self._moments)
+        return super().findings() + unlike + self._eps.findings("row")
 
 
 def _unlike_scales(names: list[str], moments: Moments) -> list[Finding]:

@@ -10,9 +10,11 @@ from normcli.errors import DataError, Finding, Progress, counted, listed, option
 from normcli.jobs.applying.reading import open_table
 from normcli.jobs.applying.table_scaler import TableScaler
 from normcli.jobs.fitting.fit import fit_data
+from normcli.jobs.norms.eps import EpsWatch
 from normcli.options import ReadOptions, Request
 from normcli.options.applying import ApplyOptions
 from normcli.scaling.diagnostics.warnings import SMALL_GROUP
+from normcli.scaling.methods.registry import method_named
 from normcli.scaling.stats.model import StatsFile
 from normcli.scaling.stats.transform import Transform
 from normcli.scaling.steps.primitives import Linear
@@ -48,11 +50,20 @@ def fitted_scaler(
             adjust(stats)
         findings = [finding for finding in stats.findings() if finding.code in _RELEVANT]
         findings += [] if stats.groups else small_batch(stats.rows, "give it more rows")
+        findings += _eps_findings(stats)
         transform = Transform.of(stats)
         with open_table(
             transform, data, read, progress, is_second_attempt=is_second_attempt
         ) as table:
             yield TableScaler(transform, table, ApplyOptions(), findings)
+
+
+def _eps_findings(stats: StatsFile) -> Iterator[Finding]:
+    for name, column in stats.numeric.items():
+        if stats.options.eps and "eps" in method_named(column.method).settings:
+            eps = EpsWatch(stats.options.eps)
+            eps.add((column.groups or column).summary.moments)
+            yield from eps.findings("sample" if column.groups else None, name)
 
 
 def restyle(style: StatsFile, label: str, stats: StatsFile) -> None:

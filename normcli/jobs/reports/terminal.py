@@ -39,15 +39,21 @@ def plain_text(table: RenderableType) -> str:
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
-def _table(*figures: str, heading: str = "column") -> Table:
+def figure_table(*figures: str, heading: str = "column") -> Table:
+    """An empty table with a column of names, and then these."""
     table = Table(
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0, header_style="bold"
     )
     table.add_column(heading, overflow="fold")
     for heading in figures:
-        wraps = heading in ("warnings", "drift", "levels")
+        wraps = heading in ("warnings", "drift", "levels", "flags")
         left = wraps or heading in ("method", "shape", "encoding")
-        table.add_column(heading, justify="left" if left else "right", no_wrap=not wraps)
+        table.add_column(
+            heading,
+            justify="left" if left else "right",
+            no_wrap=not wraps,
+            overflow="fold" if heading == "flags" else "ellipsis",
+        )
     return table
 
 
@@ -71,7 +77,7 @@ def stats_table(stats: StatsFile, most: int | None, rest: str) -> RenderableType
     if most and len(names) > most:
         kept = set(sorted(names, key=lambda name: not stats.columns[name].warnings)[:most])
         names = [name for name in names if name in kept]
-    table = _table("method", "centre", "scale", "missing", "skew", "shape", "warnings")
+    table = figure_table("method", "centre", "scale", "missing", "skew", "shape", "warnings")
     chosen = defaultdict(list)
     for name in names:
         column = stats.columns[name]
@@ -88,7 +94,7 @@ def stats_table(stats: StatsFile, most: int | None, rest: str) -> RenderableType
     ]
     notes += option_notes(stats)
     if any(stats.columns[name].sampled for name in names):
-        notes.append("* the power or the knots come from a sample")
+        notes.append("* the curve comes from a sample")
     if any(stats.columns[name].approximate for name in names):
         notes.append("* merged quantiles are approximate")
     categories = {n: c for n, c in stats.categories.items() if c.levels and c.levels != [GAP]}
@@ -104,7 +110,7 @@ def stats_table(stats: StatsFile, most: int | None, rest: str) -> RenderableType
 
 def _levels_table(categories: dict[str, Category], most: int | None) -> Table:
     """A line for each category. Where room is short, it has only the most frequent levels."""
-    table = _table("encoding", "levels", heading="category")
+    table = figure_table("encoding", "levels", heading="category")
     for name, category in categories.items():
         shares = [f"{level} {part}" for level, part in level_shares(category)]
         count = _FEW_LEVELS if most else FEW_LEVELS + 1
@@ -116,7 +122,7 @@ def _levels_table(categories: dict[str, Category], most: int | None) -> Table:
 
 def check_table(result: Check) -> RenderableType:
     """A line for each checked column, with its figures and its verdict."""
-    table = _table(*CHECK_HEADINGS, "drift")
+    table = figure_table(*CHECK_HEADINGS, "drift")
     for name, column in result.columns.items():
         verdict = Text(", ".join(column.drift), "bold red")
         if not column.drift and column.ignored:

@@ -13,8 +13,9 @@ from normcli.columns.missing_codes import code_finding, is_known_code
 from normcli.columns.names import Names, selector_of
 from normcli.columns.roles import may_be_codes
 from normcli.errors import MEND, Finding, Level, Mend, counted
+from normcli.findings import ASK_COMPARE
 from normcli.options.methods import UNSCALED
-from normcli.scaling.diagnostics.advice import ASINH, PLAIN, advise
+from normcli.scaling.diagnostics.advice import PLAIN, advise
 from normcli.scaling.diagnostics.missing_codes import likely_codes, sure_codes
 from normcli.scaling.diagnostics.shape import (
     Shape,
@@ -34,7 +35,6 @@ from normcli.scaling.summaries.percentiles import Percentiles
 SMALL_GROUP = 8
 _LONGEST_REPEATED = 200  # characters of a selector
 _COUNTER_NAME = re.compile(r"(^|[\W_])(index|idx|key|row|no|nr)$", re.IGNORECASE)
-_NO_METHOD = "and no other method is likely to help"
 
 
 class _Subject(NamedTuple):
@@ -86,17 +86,16 @@ def diagnose(
     for names in together:
         shared |= dict.fromkeys(names, selector_of(names, every))
     each = list(varied.values())
-    advice = advise([(c.summary, c.groups.summary.moments if c.groups else None) for c in each])
+    groups = {
+        name: column.groups.summary.moments for name, column in varied.items() if column.groups
+    }
+    advice = advise({n: (c.summary, groups.get(n)) for n, c in varied.items()}, together)
     outliers = for_each(outlier_figures, [_held_table(column) for column in each])
     shapes = _shapes_left(each, [name in shared for name in varied])
     figures = {
-        name: _Figures(shape, advised.method, *rest)
-        for name, shape, advised, rest in zip(varied, shapes, advice, outliers)
+        name: _Figures(shape, advice[name].method, *rest)
+        for name, shape, rest in zip(varied, shapes, outliers)
     }
-    for names in together:  # a set takes one method, and the gentler curve suits them all
-        skewed = [name for name in names if name in figures and figures[name].advised != PLAIN]
-        if any(figures[name].advised == ASINH for name in skewed):
-            figures |= {name: figures[name]._replace(advised=ASINH) for name in skewed}
     advised_sets: set[str | None] = set()
     for name, column in columns.items():
         subject = _Subject(name, shared.get(name), every, codes.get(name, []))
@@ -329,13 +328,11 @@ def _shape_findings(subject: _Subject, column: Column, figures: _Figures) -> Ite
     if column.method == figures.advised != PLAIN or not _is_misshapen(figures):
         return  # it has had the one treatment that helps, or needs none
     mend, skewed = _suggestion(subject, column, figures), shape.skewed
-    advice = f"try {MEND}" if mend else _NO_METHOD
-    if not mend and column.method == PLAIN and (skewed or figures.squeeze > 0):
+    if not mend and column.method == PLAIN and figures.squeeze > 0:
         if column.after.squash in ("soft-clip", "hard-clip"):
             return  # so has this one
         if not (column.after.squash or column.target):
             mend = {"squash": "soft-clip"}
-            advice = f"{_NO_METHOD}, though {MEND} would rein in the far values"
     if skewed:
         fate = "leaves" if column.reshaping else "scaling keeps"
         found.append(("skewed", f"(skew {shape.skew:.1f}); {column.method} {fate} that shape"))
@@ -356,4 +353,5 @@ def _shape_findings(subject: _Subject, column: Column, figures: _Figures) -> Ite
         )
         # Where the bulk is lopsided too, the skew is the cause and the outliers a symptom.
         found.insert(bool(skewed and figures.lopsided), ("outliers", text))
-    yield from (subject.finding(code, f"{text}, {advice}", mend) for code, text in found)
+    advice = f", try {MEND}" if mend else f", and {ASK_COMPARE}"
+    yield from (subject.finding(code, text + advice, mend) for code, text in found)

@@ -34,6 +34,16 @@ class Standard(Method):
         return [standardised(moments, moments, settings)]
 
 
+class Center(Method):
+    """x - mean."""
+
+    warns_of = ()
+    can_keep_zero = False
+
+    def fit(self, moments: Moments, settings: MethodSettings) -> Fitting:
+        return [centred(moments.mean, np.ones_like(moments.mean))]
+
+
 class MinMax(Method):
     """The training range lands on 0..1, or on the range that was asked for."""
 

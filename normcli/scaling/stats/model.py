@@ -312,9 +312,10 @@ class Column(Model):
 
     @property
     def reshaping(self) -> list[Step]:
-        """The method's steps that change the column's shape. A squash comes after the method."""
+        """The method's steps, from the first to the last that changes the column's shape."""
         unsquashed = self.steps[:-1] if self.after.squash else self.steps
-        return [step for step in unsquashed if step.bends]
+        bending = [at for at, step in enumerate(unsquashed) if step.bends]
+        return unsquashed[bending[0] : bending[-1] + 1] if bending else []
 
     @property
     def chain(self) -> list[Step]:

@@ -15,6 +15,7 @@ _EDGE = 1e-7  # the share at which a normal quantile map stops, as in scikit-lea
 _EDGE_Z = 5.1993375  # a hair inside the normal quantile there
 _SATURATED = 1 - 1e-7
 _CLIP_LIMIT = 3.0  # of a hard or soft clip
+_TAPER_FROM = 3.0  # deviations
 _SIGMOID_REACH = 700.0  # exp overflows soon after
 
 
@@ -199,6 +200,46 @@ class Asinh(_Step):
         return on.sinh(y)
 
 
+class Root(_Step):
+    """The eighth root of |x| + unit, less that of the unit, with the sign of x."""
+
+    op: Literal["root"] = "root"
+    bends = True
+    unit: Parameter
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        return check(self, np.all(self.unit > 0), "unit must be above 0")
+
+    def forward(self, x: Value, on: Arithmetic) -> Value:
+        root = on.call("abs", x) + on.parameter(self.unit)
+        for _ in range(3):
+            root = on.call("sqrt", root)
+        return on.signed(x, root - self._at_zero(on))
+
+    def inverse(self, y: Value, on: Arithmetic) -> Value:
+        size = on.keep(on.call("abs", y) + self._at_zero(on))
+        for _ in range(3):
+            size = on.keep(size * size)
+        return on.signed(y, size - on.parameter(self.unit))
+
+    def _at_zero(self, on: Arithmetic) -> Value:
+        return on.parameter(np.sqrt(np.sqrt(np.sqrt(self.unit))))
+
+
+class Taper(_Step):
+    """3 * asinh(z / 3), which draws far scores in. It has no limit, so none of them merge."""
+
+    op: Literal["taper"] = "taper"
+    bends = True
+
+    def forward(self, x: Value, on: Arithmetic) -> Value:
+        return on.asinh(on.keep(on.divide(x, _TAPER_FROM))) * _TAPER_FROM
+
+    def inverse(self, y: Value, on: Arithmetic) -> Value:
+        return on.sinh(on.keep(on.divide(y, _TAPER_FROM))) * _TAPER_FROM
+
+
 def _nonzero(power: Any) -> Any:
     """The power, with 0 replaced by one so small that expm1(power * u) / power is exactly u."""
     return np.where(power == 0, 2.0**-100, power)
@@ -366,7 +407,7 @@ class Squash(_Step):
 
 Step = Annotated[
     Affine | Range | Linear | Clip | Log1p | Asinh | BoxCox | YeoJohnson | Interpolate | Probit
-    | Squash | Fill | Winsorize,
+    | Root | Taper | Squash | Fill | Winsorize,
     Field(discriminator="op"),
 ]  # fmt: skip
 

@@ -138,8 +138,8 @@ def test_a_flag_with_gaps_is_filled_and_marked():
 @pytest.mark.parametrize("kind", ["layer", "unit", "softmax"])
 def test_a_row_norm_keeps_flags_in_the_row_and_ids_out(kind):
     frame = pl.DataFrame({"id": np.arange(ROWS), "flag": FLAG, "x": X / 30})
-    named = normcli.norm(kind, frame, columns=["flag", "x"])
-    assert normcli.norm(kind, frame).equals(named) and named["id"].equals(frame["id"])
+    named = normcli.norm(kind, frame, columns=["flag", "x"], ignore="eps")
+    assert normcli.norm(kind, frame, ignore="eps").equals(named) and named["id"].equals(frame["id"])
 
 
 def test_a_streaming_norm_stops_where_a_flag_proves_a_count():

@@ -14,7 +14,7 @@ TRAIN = positive_frame(1500).with_columns(
     skewed=pl.when(pl.int_range(pl.len()) % 4 == 0).then("skewed"),
     k=pl.Series([*"aaaaaaabbc"] * 150),
 )
-SAMPLED = ("yeo-johnson", "box-cox", "quantile", "quantile-normal")
+SAMPLED = ("root", "yeo-johnson", "box-cox", "quantile", "quantile-normal")
 QUIET = {"warn": len}
 
 
@@ -54,9 +54,15 @@ def test_a_clip_holds_to_their_shared_range():
 
 
 def test_auto_and_the_warnings_keep_them_together():
-    stats = normcli.fit(TRAIN, method="auto", together=["bell", "skewed"])
-    assert stats.columns["bell"] == stats.columns["skewed"]
-    assert any("-m bell,skewed=yeo-johnson" in finding.message for finding in stats.warnings)
+    train = TRAIN.with_columns(twice=2 * pl.col("skewed"))
+    for other, method in {"bell": "standard", "twice": "root"}.items():
+        stats = normcli.fit(train, method="auto", together=["skewed", other])
+        assert stats.columns["skewed"] == stats.columns[other] == method
+        warnings = normcli.fit(train, together=["skewed", other]).warnings
+        advised = {selector for one in warnings for selector in one.mend.get("method", {})}
+        assert {s for s in advised if "skewed" in s} == (
+            {"skewed,twice"} if method == "root" else set()
+        )
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from normcli.sklearn import NormScaler
 from tests.helpers import close, positive_frame, run, write
 
 W, QUIET = pl.col("w"), {"warn": len}
-SAMPLED = ("yeo-johnson", "box-cox", "quantile", "quantile-normal")
+SAMPLED = ("root", "yeo-johnson", "box-cox", "quantile", "quantile-normal")
 OPTIONS = [
     *({"method": method} for method in METHODS),
     {"ddof": 1, "fill": "mean"},

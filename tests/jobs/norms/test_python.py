@@ -38,7 +38,7 @@ KINDS = {
 )
 def test_every_table_gets_the_numbers_of_the_command(flags, options):
     FRAME.write_parquet("t.parquet")
-    kind = flags.split()[0]
+    kind, options = flags.split()[0], {**options, "ignore": "eps"}
     expected = pl.read_parquet(run("norm", *flags.split(), "t.parquet").stdout)
     assert normcli.norm(kind, "t.parquet", "o.parquet", **options) == "o.parquet"
     assert pl.read_parquet("o.parquet").equals(expected)

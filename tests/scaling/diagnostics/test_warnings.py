@@ -75,7 +75,7 @@ def test_a_suggested_method_lessens_the_skew_and_leaves_no_warning(method):
         for finding in normcli.fit(SHAPES, method=method).warnings
         if (found := re.search(r"-m \w+=([\w-]+)", finding.message))
     }
-    assert suggested and set(suggested.values()) <= {"yeo-johnson", "asinh"}
+    assert set(suggested.values()) == {"root"}
     mended = normcli.fit(SHAPES, columns=list(suggested), method=suggested)
     assert mended.warnings == []
     before, after = (
@@ -92,20 +92,20 @@ def test_auto_and_the_suggestions_are_one_rule():
     }
 
 
-def test_where_nothing_helps_nothing_is_suggested():
-    rare = pl.DataFrame({"rare": np.repeat([11, 12, 13], [950, 47, 2])})
-    for frame in (rare, SHAPES.select("two_humps"), SHAPES.select("ratings")):
+def test_where_the_rule_has_no_method_none_is_suggested():
+    capped = SHAPES.select(100 - pl.col("exponential"))
+    for frame in (capped, SHAPES.select("two_humps"), SHAPES.select("ratings")):
         first, *rest = normcli.fit(frame).warnings
-        assert "no other method is likely to help" in first.message
-        assert not any("-m" in finding.message.split() for finding in (first, *rest))
+        assert "normcli compare" in first.message
+        assert not any(finding.mend for finding in (first, *rest))
 
 
-def test_a_clip_is_named_where_no_method_helps_and_ends_the_warning():
-    rare = pl.DataFrame({"rare": np.repeat([11, 12, 13], [950, 47, 2])})
-    assert "--squash soft-clip" in normcli.fit(rare).warnings[0].message
-    assert not normcli.fit(rare, squash="soft-clip").warnings
+def test_a_clip_is_named_for_outliers_on_both_sides_of_zero_and_ends_the_warning():
+    spiked = SHAPES.select("spiked")
+    assert "try --squash soft-clip" in normcli.fit(spiked).warnings[0].message
+    assert not normcli.fit(spiked, squash="soft-clip").warnings
     assert normcli.fit(SHAPES.select("two_humps"), squash="soft-clip").warnings
-    for frame, options in [(rare + 0.5, {"target": "rare"}), (SHAPES.select("two_humps"), {})]:
+    for frame, options in [(spiked, {"target": "spiked"}), (SHAPES.select("two_humps"), {})]:
         assert "--squash" not in normcli.fit(frame, **options).warnings[0].message
 
 
@@ -228,11 +228,10 @@ def test_warnings_about_the_values_themselves():
 def test_auto_says_why_and_takes_any_new_value():
     stats = normcli.fit(SHAPES, method="auto")
     skewed = {column.name for column in SHAPES if abs(scipy_stats.skew(column)) > 1}
-    far_values = {"heavy", "spiked", "mostly_zero"}
-    for method, names in {"yeo-johnson": skewed - far_values, "asinh": far_values}.items():
-        assert {name for name, chosen in stats.columns.items() if chosen == method} == names
+    rooted = {name for name, method in stats.columns.items() if method == "root"}
+    assert rooted == skewed - {"heavy", "spiked"}  # which have values of both signs
     assert {name for name, method in stats.columns.items() if method == "none"} == {"label"}
-    assert set(stats.columns.values()) == {"standard", "yeo-johnson", "asinh", "none"}
+    assert set(stats.columns.values()) == {"standard", "root", "none"}
     new = stats.apply(
         pl.DataFrame({name: [-3.0, 0, 600, 700] for name in SHAPES.columns}), ignore="binary"
     )
@@ -241,7 +240,8 @@ def test_auto_says_why_and_takes_any_new_value():
     stats.save("s.json")
     choice = json.loads(Path("s.json").read_text())["columns"]["lognormal"]["auto"]
     skews = [scipy_stats.skew(frame["lognormal"]) for frame in (SHAPES, stats.apply(SHAPES))]
-    close([choice["skew_before"], choice["skew_after"]], skews, 1e-9)
+    close(choice["skew_before"], skews[0], 1e-9)
+    close(choice["skew_after"], skews[1], 0.02)  # it comes from the percentiles
     assert choice["reason"].startswith("skewed")
     assert (
         normcli.fit(SHAPES, method="auto", squash="tanh")

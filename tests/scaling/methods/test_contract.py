@@ -107,7 +107,7 @@ def test_each_group_is_fitted_as_a_table_of_its_own(method, large, request):
 def test_a_merge_gives_nearly_one_fit_or_says_why_not(method):
     days = [positive_frame(2000, seed) for seed in range(2)]
     fits = [normcli.fit(day, method=method) for day in days]
-    if method in ("mad", "yeo-johnson", "box-cox", "auto"):
+    if method in ("mad", "root", "yeo-johnson", "box-cox", "auto"):
         with pytest.raises(normcli.DataError, match=r"cannot merge.*fit "):
             normcli.merge(*fits)
         return

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy import special
@@ -31,6 +32,7 @@ def scale(train, test=None, **options):
     ("arguments", "scaler"),
     [
         ([], sk.StandardScaler()),
+        (["-m", "center"], sk.StandardScaler(with_std=False)),
         (["-m", "minmax", "--range", "-1,2"], sk.MinMaxScaler((-1, 2))),
         (["-m", "minmax", "--clip"], sk.MinMaxScaler(clip=True)),
         (["-m", "robust"], sk.RobustScaler()),
@@ -213,3 +215,27 @@ def test_minmax_reaches_both_ends_of_its_range_exactly(ends):
     frame = pl.DataFrame({"x": [2.0, 3.0, 7.0]})
     scaled = normcli.fit(frame, method="minmax", range=ends).apply(frame)["x"]
     assert (scaled.min(), scaled.max()) == ends
+
+
+@pytest.mark.parametrize("zeros", [0, 0.7])
+@pytest.mark.parametrize("shift", [0, -20])
+def test_root_is_its_formula(zeros, shift):
+    random = np.random.default_rng(0)
+    x = (random.lognormal(3, 1.5, 997) + shift) * (random.random(997) >= zeros)
+    new = np.array([-1234, -1, 0, 1e-3, 50, 1.234e12])
+    sizes = np.sort(abs(x[x != 0]))
+    unit = sizes[len(sizes) // 10]
+
+    def root(values):
+        return np.sign(values) * ((1 + abs(values) / unit) ** 0.125 - 1)
+
+    scores = (root(new) - root(x).mean()) / root(x).std()
+    close(scale(x, new, method="root"), 3 * np.arcsinh(scores / 3), 1e-10)
+    assert scale(x, [0], method="root", center=False) == [0]
+
+
+@pytest.mark.parametrize("kind", [pl.DataFrame, pd.DataFrame, np.asarray])
+@pytest.mark.parametrize("rows", [3, 100_000])
+def test_none_for_every_column_changes_nothing(kind, rows):
+    x = np.random.default_rng(0).normal(size=(rows, 2))
+    close(normcli.fit(kind(x), method="none").apply(kind(x), ignore="off-scale"), x)

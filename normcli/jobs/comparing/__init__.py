@@ -1,0 +1,1 @@
+"""`compare`: which scaling serves models best on one table."""
