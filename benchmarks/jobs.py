@@ -47,6 +47,10 @@ def apply(source, output="OUT"):
     return f"{NORMCLI} apply {source} -s stats.json -q -o {output}"
 
 
+def compare(source, output):
+    return f"{NORMCLI} compare {source} -x id --target normal0 -q -o {output} > /dev/null"
+
+
 def prepare_to_apply(source):
     """Write stats.json for normcli, and the same numbers as pairs.json for its peers."""
     once(fit(source, output="stats.json"))
@@ -131,6 +135,15 @@ def reshaping(scale):
     once(fit(source, "-m quantile-normal -x 'counts*'", "stats.json"))
     peers = {SKLEARN: peer("sklearn_quantile_apply", source, "stats.json", "OUT")}
     yield Job(f"`apply` of quantile-normal, {what}", "parquet", apply(source), peers, 1e-6)
+
+
+def advice(scale):
+    rows = round(ROWS / 5 * scale)
+    for form in FORMATS:
+        source, target = long_table(form, rows), "--target normal0"
+        peers, what = {"a plain `fit`": fit(source, target)}, f"{rows:,} rows, {form}"
+        yield Job(f"`fit -m auto`, {what}", "json", fit(source, f"{target} -m auto"), peers, None)
+        yield Job(f"`compare`, {what}", "json", compare(source, "OUT"), peers, None)
 
 
 def rolling(scale):
@@ -272,6 +285,7 @@ def memory_commands(rows):
         "`fit -m robust --by`, parquet": fit(parquet, "-m robust --by shop", "/dev/null"),
         "`apply`, parquet": apply(parquet, "/dev/null"),
         "`check`, parquet": f"{NORMCLI} check {parquet} -s stats.json -q",
+        "`compare`, parquet": compare(parquet, "/dev/null"),
         "`norm layer`, parquet": f"{NORMCLI} norm layer {parquet} -x id -q -o /dev/null",
         "`norm rolling`, parquet": f"{NORMCLI} norm rolling {parquet} --window 20 {by_shop}",
         "`norm rank`, parquet": f"{NORMCLI} norm rank {parquet} {by_shop}",
@@ -289,6 +303,7 @@ TABLES = {
         pandas,
         duckdb,
         reshaping,
+        advice,
         rolling,
         rank,
     ],

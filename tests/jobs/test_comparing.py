@@ -65,7 +65,7 @@ def test_the_winner_is_saved_and_its_flags_give_the_same_file():
 
 def test_the_errors_are_those_of_pipelines_in_scikit_learn():
     x, y = LOGS.select("a", "b").to_numpy(), LOGS["y"].to_numpy()
-    folds = trials.shuffled_folds(ROWS)
+    folds = trials.shuffled_folds(ROWS, 2)
 
     class Kernel(KernelRidge):
         def fit(self, x, y):

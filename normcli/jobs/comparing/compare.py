@@ -55,7 +55,8 @@ def compare(
 
     examples = with_second_attempt(data, attempt)
     in_time, sampled = folds_in_time(examples.moments), len(examples.values)
-    trials = list(product(in_time or shuffled_folds(sampled), candidates))
+    width = len(examples.columns) + examples.others.shape[1]
+    trials = list(product(in_time or shuffled_folds(sampled, width), candidates))
     squares: dict[str, list[np.ndarray]] = {name: [] for name in candidates}
     for done, (fold, name) in enumerate(trials, 1):
         squares[name].append(squared_errors(examples, candidates[name], fold))

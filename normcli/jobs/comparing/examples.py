@@ -1,6 +1,5 @@
 """What the models learn from: a table's sample as features and a target."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from normcli.jobs.fitting.categories import category_entries
 from normcli.jobs.fitting.plan import ColumnPlan, Plan, make_plan
 from normcli.options import Request, require
 from normcli.options.methods import UNSCALED
-from normcli.scaling.stats.category import GAP, by_level
+from normcli.scaling.stats.category import GAP, Category, by_level
 from normcli.scaling.summaries.levels import MOST_LEVELS
 from normcli.tables.cells.cell_text import as_text
 from normcli.tables.cells.times import read_times
@@ -27,7 +26,7 @@ from normcli.tables.time_columns import date_order, evident_time_columns
 
 LEAST_ROWS = 30
 # The models' work grows with the square of the rows, times the columns.
-_ROWS, _CELLS = (300, 3000), 300_000
+_ROWS, _CELLS = (300, 3000), 600_000
 
 
 class Examples(NamedTuple):
@@ -52,8 +51,10 @@ def examples_of(table: Table, request: Request, time: str | None) -> Examples:
     categories = [
         c.position for c in plan.categories if c.target or (c.encoding != "none" and c.is_counted)
     ]
-    size = int(np.clip(_CELLS // max(1, len(plan.columns)), *_ROWS))
-    drawn = draw(table, plan, target, categories, times, size)
+    drawn = draw(table, plan, target, categories, times, _sample_size(len(plan.columns)))
+    encoded = _encodings(plan, drawn)
+    width = len(plan.columns) + sum(len(one.output_names("")) for one in encoded.values())
+    drawn = drawn._replace(sample=drawn.sample.least(_sample_size(width)))
     name, numbers = table.names[target], drawn.sample.numbers
     if drawn.labelled < LEAST_ROWS:
         raise DataError(
@@ -65,7 +66,11 @@ def examples_of(table: Table, request: Request, time: str | None) -> Examples:
     if not (scaled := [at for at in features if at not in labels]):
         raise DataError(f"{table.label}: there is no measurement to scale beside {quoted(name)}")
     gaps = [np.isnan(numbers[:, at]) for at in features if plan.columns[at].before.indicator]
-    others = [numbers[:, sorted(labels)], *filter(np.any, gaps), *_encoded(plan, drawn)]
+    others = [
+        numbers[:, sorted(labels)],
+        *filter(np.any, gaps),
+        *(_encode(_texts(drawn, column), entry) for column, entry in encoded.items()),
+    ]
     return Examples(
         [plan.columns[at] for at in scaled],
         numbers[:, scaled],
@@ -76,6 +81,10 @@ def examples_of(table: Table, request: Request, time: str | None) -> Examples:
         _moments([drawn.sample.cells[slot(column)] for column in times], len(numbers)),
         drawn.labelled,
     )
+
+
+def _sample_size(columns: int) -> int:
+    return int(np.clip(_CELLS // max(1, columns), *_ROWS))
 
 
 def _target(table: Table, request: Request, plan: Plan) -> int:
@@ -115,15 +124,17 @@ def _has_classes(column: ColumnPlan, levels: Floats, count: int) -> bool:
     )
 
 
-def _encoded(plan: Plan, drawn: Drawn) -> Iterator[Floats]:
-    """The columns of numbers that `--categories` makes of the features."""
+def _encodings(plan: Plan, drawn: Drawn) -> dict[int, Category]:
+    """The features that `--categories` encodes, by their places in the table."""
     asked = [c for c in plan.categories if c.position in drawn.levels and not c.target]
     rows = max((counts.rows for counts in drawn.levels.values()), default=0)
-    for one, entry in zip(asked, category_entries(asked, drawn.levels, rows)[0].values()):
-        if entry.is_encoded:
-            texts = _texts(drawn, one.position)
-            numbers = np.array([entry.number_of(text) for text in texts], float)
-            yield numbers if entry.encoding == "ordinal" else _one_hot(numbers)
+    entries = category_entries(asked, drawn.levels, rows)[0]
+    return {one.position: entries[one.name] for one in asked if entries[one.name].is_encoded}
+
+
+def _encode(texts: list[str], category: Category) -> Floats:
+    numbers = np.array(list(map(category.number_of, texts)), float)
+    return numbers if category.encoding == "ordinal" else _one_hot(numbers)
 
 
 def _answers(plan: Plan, drawn: Drawn, target: int, name: str) -> tuple[int, Floats]:

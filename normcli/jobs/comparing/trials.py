@@ -20,7 +20,7 @@ from normcli.tables.formats.frames.matrix import Matrix
 
 Fold = tuple[Indices, Indices]  # the rows to learn from, and those that are held out
 
-_FEW_ROWS = 2000  # up to which five folds are affordable, and not just three
+_FEW_ROWS, _FEW_CELLS = 2000, 200_000  # up to which five folds are affordable, and not just three
 _SHARES_OF_THE_PAST = (0.4, 0.55, 0.7, 0.85)
 _LEAST_TO_LEARN = 10  # rows
 _NEIGHBOURS = 15
@@ -36,8 +36,8 @@ def folds_in_time(moments: Indices) -> list[Fold]:
     return [(order[:start], order[start:stop]) for start, stop in zip(starts, [*starts[1:], None])]
 
 
-def shuffled_folds(rows: int) -> list[Fold]:
-    count = 5 if rows <= _FEW_ROWS else 3
+def shuffled_folds(rows: int, columns: int) -> list[Fold]:
+    count = 5 if rows <= _FEW_ROWS and rows * columns <= _FEW_CELLS else 3
     fold = np.random.default_rng(0).permutation(rows) % count
     return [(np.flatnonzero(fold != one), np.flatnonzero(fold == one)) for one in range(count)]
 
