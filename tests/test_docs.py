@@ -155,3 +155,8 @@ def test_the_sample_data_is_what_its_script_makes():
         assert pl.concat(
             read(SAMPLES / f"{name}.{extension}") for name in ("train", "test")
         ).equals(made)
+
+
+def test_the_guide_to_comparing():
+    done = shell(blocks("docs/compare.md", "sh")[0])
+    assert done.returncode == 0 and "\nnone " in done.stdout and Path("stats.json").exists()

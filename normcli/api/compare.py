@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -18,13 +19,15 @@ from normcli.options.declaration import given
 from normcli.options.fitting import COMPARE_OPTIONS
 from normcli.storage.output import refuse_overwriting_inputs
 from normcli.storage.sources import as_paths
-from normcli.tables.table import rereadable
+from normcli.tables.formats.frames.conversion import label_levels, to_polars
+from normcli.tables.table import Data, rereadable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from normcli.jobs.comparing.compare import Compared
 
+_ANSWERED = (*SHAPE_CODES, "zero-iqr")  # warnings that would ask for another method
 _STEPS = 1000  # of progress, over all the stages
 
 
@@ -110,14 +113,23 @@ def compare(
         return tell
 
     def without_advice(findings: list[Finding]) -> None:
-        if warn:  # the comparison has answered what those on shape ask
-            warn([finding for finding in findings if finding.code not in SHAPE_CODES])
+        if warn:
+            warn([finding for finding in findings if finding.code not in _ANSWERED])
 
     with rereadable(training_data(source, request)) as data:
-        found = job.compare(data, request, tried, time, stage(0, 0.2), stage(0.2, 0.8))
+        found = job.compare(
+            *_with_index(source, data, request), tried, time, stage(0, 0.2), stage(0.2, 0.8)
+        )
         best = Request.of(**shared, **found.options[found.verdict.winner])
         stats = Stats(fit_data(data, best, best.read, stage(0.8, 1), dict.fromkeys(best.selectors)))
     report(stats, without_advice)
     if output is not None:
         stats.save(output)
     return Comparison(found, stats)
+
+
+def _with_index(source: Any, data: Data, request: Request) -> tuple[Data, Request]:
+    """The labels of a pandas frame's rows as further columns: no features, but perhaps the time."""
+    if not (labels := [name for name in label_levels(source) if name not in source.columns]):
+        return data, request
+    return to_polars(source, keys=labels), replace(request, exclude=[*request.exclude, *labels])

@@ -134,6 +134,19 @@ def test_a_time_can_be_named_and_a_sorted_count_or_one_day_is_none():
     assert not facts(LOGS.with_columns(date=DAYS[0]))["time"]
 
 
+def test_a_pandas_index_of_dates_is_the_time():
+    dated = LOGS.with_columns(date=DAYS)
+    frame = dated.to_pandas().set_index("date")
+    assert facts(frame) == facts(dated) and facts(frame.rename_axis(None))["time"]
+    assert not facts(frame.set_axis([*"pq"] * 100), categories="onehot")["time"]
+
+
+def test_rows_without_a_class_take_no_part():
+    labels = pl.Series(["yes", "no", "?", None] * 50)
+    found = facts(LOGS.with_columns(y=labels), read=ReadOptions(na=["?"]))
+    assert (found["classes"], found["rows"]) == (2, 100)
+
+
 def test_no_fold_learns_from_the_present_or_the_future():
     moments = np.random.default_rng(0).integers(0, 12, 300)
     folds = trials.folds_in_time(moments)
@@ -198,6 +211,7 @@ def test_a_pipe_chosen_rows_and_added_methods():
         (LOGS, {"method": "best"}, "best"),
         (LOGS, {"method": {"y": "log"}}, "only the scaled features"),
         (BELLS, {"method": "log"}, "a sampled row, column '.'"),
+        (LOGS.with_columns(t=pl.lit("soon")), {"time": "t"}, "cannot split the rows"),
         (LOGS[:29], {}, "has 29 values"),
         (LOGS.select("y", flag=pl.col("a").gt(9).cast(int)), {}, "no measurement to scale"),
         (LOGS.with_columns(y=1.5), {}, "has one value"),

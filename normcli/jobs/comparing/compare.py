@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normcli.errors import Progress
+from normcli.errors import DataError, Progress, option
 from normcli.jobs.comparing.candidates import Candidate, sparing_target
 from normcli.jobs.comparing.examples import Examples, examples_of
 from normcli.jobs.comparing.trials import folds_in_time, shuffled_folds, squared_errors
@@ -55,6 +55,11 @@ def compare(
 
     examples = with_second_attempt(data, attempt)
     in_time, sampled = folds_in_time(examples.moments), len(examples.values)
+    if examples.time and time and not in_time:
+        raise DataError(
+            f"{option('time', time)} cannot split the rows: it needs dates or numbers, and "
+            "several different ones"
+        )
     width = len(examples.columns) + examples.others.shape[1]
     trials = list(product(in_time or shuffled_folds(sampled, width), candidates))
     squares: dict[str, list[np.ndarray]] = {name: [] for name in candidates}

@@ -15,7 +15,7 @@ from normcli.jobs.fitting.categories import category_entries
 from normcli.jobs.fitting.plan import ColumnPlan, Plan, make_plan
 from normcli.options import Request, require
 from normcli.options.methods import UNSCALED
-from normcli.scaling.stats.category import GAP, Category, by_level
+from normcli.scaling.stats.category import Category
 from normcli.scaling.summaries.levels import MOST_LEVELS
 from normcli.tables.cells.cell_text import as_text
 from normcli.tables.cells.times import read_times
@@ -140,23 +140,18 @@ def _encode(texts: list[str], category: Category) -> Floats:
 def _answers(plan: Plan, drawn: Drawn, target: int, name: str) -> tuple[int, Floats]:
     """The number of classes or else 0, and what the models are to give."""
     if target in drawn.levels:
-        found = drawn.levels[target]
-        count, has_classes = len(by_level(found.counts)[0].keys() - {GAP}) + found.uncounted, True
-        texts = _texts(drawn, target)
-        usual = usual_spellings(texts)
-        values = np.array([usual[text] for text in texts])
+        usual = usual_spellings(texts := _texts(drawn, target))
+        values, has_classes = np.array([usual[text] for text in texts]), True
     else:
-        line, count = plan.positions.index(target), len(drawn.target_values)
+        line = plan.positions.index(target)
         values = drawn.sample.numbers[:, line]
         has_classes = _has_classes(plan.columns[line], drawn.target_values, drawn.labelled)
-    if len(np.unique(values)) < 2:
+    if (count := len(np.unique(values))) < 2:
         raise DataError(f"the target {quoted(name)} has one value, so there is nothing to predict")
     if not has_classes:
         return 0, values[:, None] / abs(values).max()
-    if count > min(MOST_LEVELS, drawn.labelled / 2):
-        raise DataError(
-            f"the target {quoted(name)} has too many different values to be classes; is it an id?"
-        )
+    if count > min(MOST_LEVELS, len(values) / 2):
+        raise DataError(f"the target {quoted(name)} has too many different values to be classes")
     return count, _one_hot(values)
 
 

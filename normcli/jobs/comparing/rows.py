@@ -69,7 +69,7 @@ def draw(
     for (batch, lines, *_), levels in reading.map(look):
         counter.add(levels)
         if line is None:
-            rows = np.flatnonzero(_is_filled(batch.keys([target]).to_series()))
+            rows = np.flatnonzero(_is_filled(batch.keys([target]).to_series(), table.options.na))
         else:
             rows = np.flatnonzero(np.isfinite(lines[line]))
             if len(values) <= MOST_LEVELS:
@@ -91,5 +91,5 @@ def _lowest(lots: Floats, count: int) -> Indices:
     return np.arange(len(lots)) if len(lots) <= count else np.sort(lots.argpartition(count)[:count])
 
 
-def _is_filled(texts: pl.Series) -> pl.Series:
-    return ~texts.is_in([text for text in texts.unique() if key_value(text) is None])
+def _is_filled(texts: pl.Series, na: Sequence[str]) -> pl.Series:
+    return ~texts.is_in([text for text in texts.unique() if key_value(text) is None or text in na])

@@ -1,4 +1,4 @@
-"""The warnings about fitted columns. For each, what is wrong with the data comes before shape."""
+"""The warnings about fitted columns. Of each one's, a shape that has no advice comes last."""
 
 import math
 import re
@@ -13,7 +13,7 @@ from normcli.columns.missing_codes import code_finding, is_known_code
 from normcli.columns.names import Names, selector_of
 from normcli.columns.roles import may_be_codes
 from normcli.errors import MEND, Finding, Level, Mend, counted
-from normcli.findings import ASK_COMPARE
+from normcli.findings import ASK_COMPARE, SHAPE_CODES
 from normcli.options.methods import UNSCALED
 from normcli.scaling.diagnostics.advice import PLAIN, advise
 from normcli.scaling.diagnostics.missing_codes import likely_codes, sure_codes
@@ -104,6 +104,7 @@ def diagnose(
             findings = [finding for finding in findings if not subject.mends_a_long_set(finding)]
         elif any(map(subject.mends_a_long_set, findings)):
             advised_sets.add(subject.sharing)
+        findings.sort(key=lambda finding: finding.code in SHAPE_CODES and not finding.mend)
         column.warnings = list(map(Note.of, findings))
         if column.auto:
             bent = column.reshaping and name in figures

@@ -248,3 +248,8 @@ def test_auto_says_why_and_takes_any_new_value():
         .apply(SHAPES)["label"]
         .equals(SHAPES["label"])
     )
+
+
+def test_what_can_be_acted_on_comes_before_a_shape_without_advice():
+    sparse = SHAPES.select(pl.when(pl.col("normal") > 0.5).then("two_humps"))
+    assert codes(normcli.fit(sparse), "two_humps") == ["mostly-missing", "non-normal"]
