@@ -77,7 +77,7 @@ class GroupMoments:
         self.rows[other.groups] += other.rows
         mine, theirs = (Moments(each.moments.data.swapaxes(1, 2)) for each in (self, other))
         in_line = np.array_equal(other.groups, self.groups[: len(other.groups)])
-        step = max(1, _MERGED_AT_ONCE // columns)
+        step = max(1, _MERGED_AT_ONCE // (columns or 1))
         for top in range(0, len(other.groups), step):
             some = slice(top, min(top + step, len(other.groups)))
             at = some if in_line else other.groups[some]
