@@ -22,7 +22,7 @@ from normcli.jobs.comparing import examples, trials
 from normcli.options import ReadOptions, Request
 from normcli.storage.sources import Source
 from normcli.tables.table import Table
-from tests.helpers import close, on_terminal, run
+from tests.helpers import close, on_terminal, run, write
 
 ROWS = 200
 random = np.random.default_rng(0)
@@ -132,6 +132,12 @@ def test_a_time_can_be_named_and_a_sorted_count_or_one_day_is_none():
     frame = LOGS.with_columns(step=np.arange(ROWS)[::-1] * 7)
     assert facts(frame, time="step")["time"] == ["step"] and not facts(frame)["time"]
     assert not facts(LOGS.with_columns(date=DAYS[0]))["time"]
+
+
+def test_the_date_of_a_hive_folder_is_the_time():
+    for day, part in enumerate(LOGS.iter_slices(40), 1):
+        write(f"lake/day=2024-03-0{day}/part.csv", part.write_csv())
+    assert facts("lake")["time"] == ["day"]
 
 
 def test_a_pandas_index_of_dates_is_the_time():

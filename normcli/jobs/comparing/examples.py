@@ -18,7 +18,7 @@ from normcli.options.methods import UNSCALED
 from normcli.scaling.stats.category import Category
 from normcli.scaling.summaries.levels import MOST_LEVELS
 from normcli.tables.cells.cell_text import as_text
-from normcli.tables.cells.times import read_times
+from normcli.tables.cells.times import is_date, read_times
 from normcli.tables.formats.batch import slot
 from normcli.tables.inference import Given, infer_schema
 from normcli.tables.table import Table
@@ -100,13 +100,16 @@ def _target(table: Table, request: Request, plan: Plan) -> int:
 
 
 def _time_columns(table: Table, time: str | None, target: int) -> list[int]:
-    """The columns that are named as the time, or else the evident ones."""
+    """The columns that are named as the time, or else the evident ones, or a Hive folder's date."""
     if time is not None:
         return [] if time == "none" else list(select([time], table.names, option("time")))
     free = [at for at in table.stored(range(len(table.names))) if at != target]
     schema = infer_schema(table, Given())
     head = table.head(free or [0], schema.style)
-    return evident_time_columns(head, table.names, schema, free, [], dates_only=True)
+    folders = table.sources[0].partitions if table.sources else {}
+    dated = [table.names.index(name) for name, value in folders.items() if is_date(value or "")]
+    found = evident_time_columns(head, table.names, schema, free, [], dates_only=True)
+    return found or dated[:1]
 
 
 def _is_label(column: ColumnPlan, values: Floats) -> bool:
