@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -206,3 +207,12 @@ def test_a_missing_extra_gives_its_install_line(module, extra, arguments):
     normcli.fit(TRAIN).save("s.json")
     done = run_without([module], *arguments)
     assert done.returncode == 1 and f"pip install 'normcli[{extra}]'" in done.stderr
+
+
+def test_only_a_workbook_asks_for_the_excel_extra():
+    pl.read_csv(TRAIN).write_excel("t.xlsx")
+    with zipfile.ZipFile("t.zip", "w") as archive:
+        archive.write(TRAIN, "t.csv")
+    for path, words in {"t.xlsx": "pip install 'normcli[excel]'", "t.zip": "unzip -p"}.items():
+        done = run_without(["python_calamine"], "fit", path)
+        assert done.returncode == 1 and words in done.stderr

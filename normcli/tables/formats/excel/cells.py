@@ -13,9 +13,6 @@ from normcli.options import ReadOptions
 from normcli.tables.formats.excel.tags import CellTags
 from normcli.tables.formats.excel.workbook import MOST_BYTES, Workbook
 
-with needs_extra("excel"):
-    from python_calamine import CalamineError, CellError, load_workbook
-
 Cell = tuple[int, int]  # a row and a column of the sheet, counted from 0
 
 
@@ -65,6 +62,9 @@ def read_table(book: Workbook, sheet: str, options: ReadOptions) -> SheetTable:
 
 def _values(book: Workbook, sheet: str, uncalculated: Any, has_merges: bool) -> Any:
     """A matrix of Python's values from A1 on, large enough for the formulas that have none."""
+    with needs_extra("excel"):  # only now, so that any other zip archive is named as one
+        from python_calamine import CalamineError, load_workbook
+
     with book.reporting_damage(CalamineError):
         book.file.seek(0)
         loaded = load_workbook(book.file).get_sheet_by_name(sheet, load_merged_cells=has_merges)
@@ -125,8 +125,8 @@ def _text(cell: Any, has_times: bool) -> str | None:
     """Of a cell that is no number. A date has midnight if others in its column have a time."""
     if cell is None or isinstance(cell, str):
         return cell.replace("\r\n", "\n").replace("\r", "\n") if cell else None
-    if isinstance(cell, CellError):
-        return cell.value
+    if hasattr(cell, "value"):  # an error, such as #DIV/0!
+        return str(cell.value)
     if isinstance(cell, timedelta):
         hours, rest = divmod(abs(cell), timedelta(hours=1))
         sign = "-" if cell < timedelta() else ""
