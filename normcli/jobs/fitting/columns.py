@@ -158,7 +158,8 @@ class FittedColumns:
         points = np.array([_table_points(one.method, self.plan) for one in planned])
         for some in strip_slices(len(columns), max(128, points.max(), sample.values.shape[1])):
             lines = sample.lines(columns[some])
-            whole.extend(not line.any() for line in abs(lines.values - np.rint(lines.values)) > 0)
+            has_fraction = abs(lines.values - np.rint(lines.values)) > 0
+            whole += np.logical_not(has_fraction.any(axis=1)).tolist()
             tables[some] = _percentiles(lines, moments.count[some], points[some])
         summaries = Summary.of(
             moments, self._cells[columns], self.plan.settings.ddof, whole, tables

@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -64,8 +65,7 @@ class ParquetWriter(ArrowWriter):
     def write_tables(self, tables: Iterator[Any], output: Output) -> None:
         usual = SIZES.batch_bytes
         wanted = min(max(usual, len(self.table.names) * _BYTES_PER_COLUMN), 5 * usual // 2)
-        tables = map(_with_plain_categories, tables)
-        groups = map(pa.concat_tables, gather(tables, _held_bytes, wanted))
+        groups = _row_groups(tables, wanted)
         group, encoded = next(groups), Chunks()
         self._require_storable(group)
         categories = _Categories(_plain_categories(self.declared or group.schema), group.schema)
@@ -162,11 +162,6 @@ def _plain_categories(schema: Any) -> Any:
     return schema
 
 
-def _with_plain_categories(table: Any) -> Any:
-    schema = _plain_categories(table.schema)
-    return table if schema == table.schema else table.cast(schema)
-
-
 def _with_text_metadata(schema: Any) -> Any:
     """A footer's own entries must be UTF-8. The Arrow schema in it holds the others."""
     entries = (schema.metadata or {}).items()
@@ -175,8 +170,23 @@ def _with_text_metadata(schema: Any) -> Any:
     )
 
 
-def _held_bytes(table: Any) -> int:
-    return int(table.nbytes + table.num_columns * _ARRAY_OVERHEAD)
+def _row_groups(tables: Iterator[Any], wanted: int) -> Iterator[Any]:
+    """Tables of one schema, joined until they hold the `wanted` bytes."""
+    first = next(tables)
+    schema = _plain_categories(first.schema)
+    needs_cast, tables = schema != first.schema, chain(iter([first]), tables)
+    del first
+    # PyArrow takes long to measure a column, so it is asked only where the type does not tell.
+    fixed = {at: t.bit_width for at, t in enumerate(schema.types) if pa.types.is_primitive(t)}
+    varying, row_bits = [at for at in range(len(schema)) if at not in fixed], sum(fixed.values())
+
+    def held_bytes(table: Any) -> int:
+        cells = table.num_rows * row_bits // 8 + table.select(varying).nbytes
+        return int(cells + len(schema) * _ARRAY_OVERHEAD)
+
+    if needs_cast:
+        tables = (table.cast(schema) for table in tables)
+    return map(pa.concat_tables, gather(tables, held_bytes, wanted))
 
 
 def _repeats(cells: Any) -> bool:
