@@ -59,6 +59,11 @@ def line_extremes(lines: Floats) -> tuple[Floats, Floats, Any]:
     return low, high, reduced(np.add, lines == lines)
 
 
+def has_fraction(values: Floats) -> NDArray[np.bool_]:
+    """Which values lie between two whole numbers. A gap and an infinity do not."""
+    return abs(values - np.rint(values)) > 0
+
+
 def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
     """The array, with zeros appended until it is at least this long.
 

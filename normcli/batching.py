@@ -1,9 +1,16 @@
-"""The two ways to resize a stream of batches: up to a size in bytes, and to exact row counts."""
+"""A stream of batches: looking ahead in it, and resizing it by bytes or to exact row counts."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
+
+
+def peek(items: Iterator[T]) -> tuple[T, Iterator[T]]:
+    """The first item, and a stream that still begins with it."""
+    first = next(items)
+    return first, chain(iter([first]), items)  # a bare list would keep it in memory to the end
 
 
 def gather(items: Iterable[T], size: Callable[[T], int], enough: int) -> Iterator[list[T]]:

@@ -115,7 +115,7 @@ def text_and_flags(message: str) -> list[str]:
 
 def as_flags(message: str) -> str:
     """A message with its options spelled so that they can be pasted into a shell."""
-    return "".join(text_and_flags(message)) if _MARK in message else message
+    return "".join(text_and_flags(message))
 
 
 def _as_keyword(found: re.Match[str]) -> str:

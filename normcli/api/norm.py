@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
-from itertools import chain
 from typing import Any, TypeVar, Unpack, overload
 
 import numpy as np
@@ -14,6 +13,7 @@ import polars as pl
 from normcli.api.keywords import OutputOptions, warner, write_options
 from normcli.api.rewriting import Start, rewrite_source
 from normcli.api.stats import Path, Paths, Stats
+from normcli.batching import peek
 from normcli.columns.cells import as_rows, masked_like
 from normcli.errors import NormError, Progress, option
 from normcli.jobs.fitting.fit import fit_data
@@ -201,10 +201,10 @@ def _norm_lazily(start: Start, source: pl.LazyFrame, options: NormOptions) -> pl
     def schema() -> pl.Schema:
         """The values decide which columns are scaled, so this begins the first run."""
         try:
-            first = next(rest := frames())
+            first, run = peek(frames())
         except NormError:  # Polars would hide its type here, and the run raises it again
             return source.collect_schema()
-        begun.append(chain([first], rest))
+        begun.append(run)
         return first.schema
 
     return lazily(lambda *_: begun.pop() if begun else frames(), schema)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from normcli.arrays import has_fraction
 from normcli.columns import roles
 from normcli.columns.names import match
 from normcli.errors import MEND, PLACE, Contradiction, Finding, option, quoted
@@ -119,7 +120,7 @@ class SchemaGuard:
         if not _FRACTION.search(" ".join(filter(None, cells.to_list()))):
             return
         numbers = numbers_of(cells, batch.style, self._na).reshape(sample.width, -1)
-        fractions = np.count_nonzero(abs(numbers - np.rint(numbers)) > 0, axis=1)
+        fractions = np.count_nonzero(has_fraction(numbers), axis=1)
         suspects = [self._words[at] for at in np.flatnonzero(fractions >= _FEWEST_NUMBERS)]
         rows = Batch(sample, lambda row: batch.place(row * step), style=batch.style)
         for column, profile in profiles_of(rows, suspects, self._na).items():

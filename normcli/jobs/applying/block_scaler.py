@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from normcli.arrays import Floats, Indices, line_extremes
+from normcli.arrays import Floats, Indices, has_fraction, line_extremes
 from normcli.columns.missing_codes import HIGHEST_PLAIN, LOWEST_PLAIN, is_known_code
 from normcli.jobs.applying.scaler import Scaler
 from normcli.options import Dtype
@@ -170,7 +170,7 @@ class BlockScaler:
         given, values = block.given[lines].astype(float), block.values[lines]
         is_code = is_known_code(given) | (np.isnan(values) & ~np.isnan(given))
         is_new = (values < self._least[lines, None]) | (values > self._most[lines, None])
-        is_new |= abs(values - np.rint(values)) > 0
+        is_new |= has_fraction(values)
         for word, cells in [("label-code", is_code), ("new-label", is_new)]:
             for line in np.flatnonzero(cells.any(axis=1)).tolist():
                 row = int(cells[line].argmax())

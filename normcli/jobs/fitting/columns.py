@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import ValidationError
 
-from normcli.arrays import Indices, strip_slices
+from normcli.arrays import Indices, has_fraction, strip_slices
 from normcli.columns.roles import most_classes
 from normcli.errors import DataError, option, quoted
 from normcli.jobs.fitting.entries import FitsOfColumn, add_steps, checked_steps, fill_empty_column
@@ -158,8 +158,7 @@ class FittedColumns:
         points = np.array([_table_points(one.method, self.plan) for one in planned])
         for some in strip_slices(len(columns), max(128, points.max(), sample.values.shape[1])):
             lines = sample.lines(columns[some])
-            has_fraction = abs(lines.values - np.rint(lines.values)) > 0
-            whole += np.logical_not(has_fraction.any(axis=1)).tolist()
+            whole += np.logical_not(has_fraction(lines.values).any(axis=1)).tolist()
             tables[some] = _percentiles(lines, moments.count[some], points[some])
         summaries = Summary.of(
             moments, self._cells[columns], self.plan.settings.ddof, whole, tables

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from normcli.arrays import Floats, Indices, line_extremes
+from normcli.arrays import Floats, Indices, has_fraction, line_extremes
 from normcli.columns.roles import fit_a_flag, most_classes
 from normcli.errors import PLACE, DataError, option, quoted
 from normcli.jobs.fitting.first_pass import Summaries, blocks_of, summarise
@@ -99,7 +99,7 @@ def _checked_weights(batch: Batch, column: int, na: Sequence[str]) -> Floats:
 
 def _may_be_label(column: ColumnPlan, values: Floats) -> bool:
     if most_classes(column.name, column.target):
-        return not (abs(values - np.rint(values)) > 0).any()
+        return not has_fraction(values).any()
     return fit_a_flag(values)
 
 

@@ -249,7 +249,7 @@ def _scaling_findings(
     elif summary.whole and _is_like_an_id(subject.name, summary):
         text = f"(whole numbers from {low:.0f} to {high:.0f}); if it is a row id, pass {MEND}"
         yield subject.finding("identifier", text, subject.leave_out())
-    elif (low, high) == (1, 2) and _has_only_two_values(summary):
+    elif _is_like_a_label(summary):
         text = f"(only {low:g} and {high:g}); if it is a label or a flag, pass {MEND}"
         yield subject.finding("binary", text, subject.leave_out())
     elif summary.whole and _may_hold_codes(subject.name, summary):
@@ -276,10 +276,10 @@ def _is_like_an_id(name: str, summary: Summary) -> bool:
     return bool(unique and (dense or is_named or (is_flat and table.equal.max() == 1)))
 
 
-def _has_only_two_values(summary: Summary) -> bool:
-    """Whether several rows hold just two values, as a label does, though a count may as well."""
+def _is_like_a_label(summary: Summary) -> bool:
+    """Whether a column holds just 1 and 2, as a label does, though a count may as well."""
     table = summary.table
-    return summary.count >= 4 and len(table.values) == 2 and not table.gaps.any()
+    return summary.count >= 4 and table.values.tolist() == [1, 2] and not table.gaps.any()
 
 
 def _may_hold_codes(name: str, summary: Summary) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from normcli.batching import gather
+from normcli.batching import gather, peek
 from normcli.errors import PLACE, Finding, Place
 from normcli.options import ReadOptions
 from normcli.storage.foreign import refuse_foreign
@@ -164,9 +164,9 @@ def _with_fixed_categories(tables: Iterator[Any], declared: Any) -> Iterator[Any
 
     The last row may bring a new one, so the rows wait on disk. Nested categories become values.
     """
-    table = next(tables)
+    table, tables = peek(tables)
     schema = pa.schema(map(_without_nested_categories, table.schema), table.schema.metadata)
-    tables = (_in_schema(one, schema) for one in chain([table], tables))
+    tables = (_in_schema(one, schema) for one in tables)
     categories = {
         at: _entries(pa.nulls(0, dtype))
         for at, dtype in enumerate(schema.types)

@@ -1,12 +1,12 @@
 """A table as Arrow tables of one schema, for any format that stores Arrow types."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain
 from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
 
+from normcli.batching import peek
 from normcli.columns.styles import NumberStyle
 from normcli.errors import PLACE, Contradiction, DataError, Finding, Place, quoted
 from normcli.storage.output import Output
@@ -106,10 +106,9 @@ class ArrowWriter(Writer):
 
     def _described(self, tables: Iterator[Any]) -> Iterator[Any]:
         """The tables with the record of their scalings, and in the types of their folder."""
-        first = next(tables)
+        first, tables = peek(tables)
         schema = self.declared or first.schema
         schema = schema.with_metadata(with_record(schema.metadata, self.table.scalings()))
-        tables = chain(iter([first]), tables)
         # A text that has left its trained type is a stop of its own, which a user may accept.
         is_conformed = self.table.staged and self.has_schema and not self._misfits
         self.declared = folder_schema(schema, self.table) if is_conformed else schema

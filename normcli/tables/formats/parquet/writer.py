@@ -3,7 +3,6 @@
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from normcli.batching import gather
+from normcli.batching import gather, peek
 from normcli.errors import DataError, option, quoted
 from normcli.limits import SIZES
 from normcli.storage.output import Output
@@ -172,20 +171,19 @@ def _with_text_metadata(schema: Any) -> Any:
 
 def _row_groups(tables: Iterator[Any], wanted: int) -> Iterator[Any]:
     """Tables of one schema, joined until they hold the `wanted` bytes."""
-    first = next(tables)
+    first, tables = peek(tables)
     schema = _plain_categories(first.schema)
-    needs_cast, tables = schema != first.schema, chain(iter([first]), tables)
-    del first
+    if schema != first.schema:
+        tables = (table.cast(schema) for table in tables)
     # PyArrow takes long to measure a column, so it is asked only where the type does not tell.
     fixed = {at: t.bit_width for at, t in enumerate(schema.types) if pa.types.is_primitive(t)}
-    varying, row_bits = [at for at in range(len(schema)) if at not in fixed], sum(fixed.values())
+    varying = [at for at in range(len(schema)) if at not in fixed]
+    row_bits = sum(fixed.values())
 
     def held_bytes(table: Any) -> int:
         cells = table.num_rows * row_bits // 8 + table.select(varying).nbytes
         return int(cells + len(schema) * _ARRAY_OVERHEAD)
 
-    if needs_cast:
-        tables = (table.cast(schema) for table in tables)
     return map(pa.concat_tables, gather(tables, held_bytes, wanted))
 
 
